@@ -1,0 +1,102 @@
+//! Applies edits to one document, and proves that they did only what was meant.
+
+use std::ops::Range;
+
+use serde_json::{Map, Value};
+
+use super::splice::{self, Splice};
+use super::syntax::{self, AliasBudget, Tree};
+use super::{Path, Step, emit};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Edit {
+    pub path: Path,
+    pub action: Action,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Action {
+    Remove,
+    /// Creates the mappings above the field where they are missing.
+    Set(Value),
+    Rename(&'static str),
+    /// Puts items at the front of a list. Must be the last edit to that list.
+    Prepend(Vec<Value>),
+}
+
+impl Edit {
+    /// Makes the change to a parsed value. `None` when the path leads nowhere.
+    pub fn apply_to(&self, root: &mut Value) -> Option<()> {
+        match &self.action {
+            Action::Set(value) => *descend(root, self.path.steps())? = value.clone(),
+            Action::Prepend(items) => {
+                descend(root, self.path.steps())?.as_array_mut()?.splice(..0, items.iter().cloned());
+            }
+            Action::Remove | Action::Rename(_) if self.path.get(root).is_none() => {}
+            Action::Remove | Action::Rename(_) => {
+                let (_, parents) = self.path.steps().split_last()?;
+                let map = descend(root, parents)?.as_object_mut()?;
+                let value = map.swap_remove(self.path.last_key()?)?;
+                if let Action::Rename(name) = self.action {
+                    map.insert(name.to_owned(), value);
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+pub(super) fn descend<'a>(root: &'a mut Value, steps: &[Step]) -> Option<&'a mut Value> {
+    steps.iter().try_fold(root, |value, step| match step {
+        Step::Index(index) => value.get_mut(index),
+        Step::Key(key) => {
+            if value.is_null() {
+                *value = Value::Object(Map::new());
+            }
+            Some(value.as_object_mut()?.entry(key).or_insert(Value::Null))
+        }
+    })
+}
+
+/// The edited document, or `None` if no splice gives exactly the intended result.
+///
+/// A field is first changed where it is written. When an anchor shares it with
+/// a place that must not change, the aliases involved are written out and the
+/// splice is tried again.
+pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
+    let mut text = document.to_owned();
+    let mut tree = parse(&text)?;
+    let mut intended = tree.root.to_value();
+    edits.iter().try_for_each(|edit| edit.apply_to(&mut intended))?;
+    loop {
+        let splices = splice::plan(&text, &tree.root, edits)?;
+        let edited = splice::apply(&text, &splices);
+        if let Some(edited) = edited.filter(|edited| parse(edited).is_some_and(|tree| tree.root.to_value() == intended))
+        {
+            return Some(edited);
+        }
+        let expansions = expand_aliases(&tree, &splices);
+        if expansions.is_empty() {
+            return None;
+        }
+        text = splice::apply(&text, &expansions)?;
+        tree = parse(&text)?;
+    }
+}
+
+fn parse(text: &str) -> Option<Tree> {
+    syntax::parse(text, &mut AliasBudget::default()).ok()
+}
+
+/// Writes out each alias whose target one of `splices` touches.
+fn expand_aliases(tree: &Tree, splices: &[Splice]) -> Vec<Splice> {
+    let touched = |target: &Range<usize>| {
+        let first_beyond = splices.partition_point(|splice| splice.range.start <= target.end);
+        splices[..first_beyond].iter().rev().any(|splice| splice.range.end >= target.start)
+    };
+    tree.aliases
+        .iter()
+        .filter(|(_, target)| touched(&target.span))
+        .map(|(span, target)| Splice { range: span.clone(), text: emit::flow(&target.to_value()) })
+        .collect()
+}

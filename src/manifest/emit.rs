@@ -1,0 +1,58 @@
+//! Spells new values so that every YAML reader gives them one meaning.
+
+use std::fmt::Write;
+
+use serde_json::{Map, Value};
+
+use super::scalar;
+
+/// JSON, which is valid YAML in any position.
+pub fn flow(value: &Value) -> String {
+    let mut text = String::new();
+    for character in value.to_string().chars() {
+        // JSON leaves these bare; YAML refuses them or reads a line break.
+        if matches!(character, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') {
+            let _ = write!(text, "\\u{:04x}", u32::from(character));
+        } else {
+            text.push(character);
+        }
+    }
+    text
+}
+
+/// A value on one line of a block mapping: bare where that is safe.
+pub fn inline(value: &Value) -> String {
+    match value {
+        Value::String(text) if is_safe_bare(text) => text.clone(),
+        _ => flow(value),
+    }
+}
+
+fn is_safe_bare(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=.-_".contains(&byte))
+        && scalar::typed(text).is_none()
+}
+
+/// Block entries joined by `separator`: a line break and the indentation.
+pub fn block(entries: &Map<String, Value>, separator: &str) -> String {
+    let entry = |(key, value): (&String, &Value)| {
+        let key = inline(&Value::from(key.as_str()));
+        match value {
+            Value::Object(children) if !children.is_empty() => {
+                let deeper = format!("{separator}  ");
+                format!("{key}:{deeper}{}", block(children, &deeper))
+            }
+            _ => format!("{key}: {}", inline(value)),
+        }
+    };
+    entries.iter().map(entry).collect::<Vec<_>>().join(separator)
+}
+
+pub fn append_document(stream: &mut Vec<u8>, object: &Value) {
+    if stream.last().is_some_and(|&last| last != b'\n') {
+        stream.push(b'\n');
+    }
+    let body = object.as_object().map_or_else(|| flow(object), |entries| block(entries, "\n"));
+    stream.extend_from_slice(format!("---\n{body}\n").as_bytes());
+}

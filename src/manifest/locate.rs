@@ -1,0 +1,93 @@
+//! Finds the line and column of a field.
+
+use std::collections::HashMap;
+
+use super::syntax::{self, AliasBudget, Entry, Kind, Tree};
+use super::{Manifest, Origin, Path, Step};
+
+/// The offset at which each line starts.
+pub(super) struct Lines(Vec<usize>);
+
+impl Lines {
+    pub fn of(text: &[u8]) -> Self {
+        Self([0].into_iter().chain(memchr::memchr_iter(b'\n', text).map(|newline| newline + 1)).collect())
+    }
+
+    /// The line and column of `offset`, counted from one.
+    pub fn at(&self, text: &[u8], offset: usize) -> (usize, usize) {
+        /// Counting characters on a whole file of minified JSON, per finding, would be quadratic.
+        const LONGEST_COUNTED: usize = 4096;
+        let line = self.0.partition_point(|&start| start <= offset);
+        let before = &text[self.0[line - 1]..offset];
+        let column = match before.len() {
+            0..LONGEST_COUNTED => String::from_utf8_lossy(before).trim_start_matches('\u{feff}').chars().count(),
+            bytes => bytes,
+        };
+        (line, column + 1)
+    }
+}
+
+/// Where a key is written.
+pub struct Position<'a> {
+    pub line: usize,
+    pub column: usize,
+    pub key: &'a str,
+    /// What stands between the key and its colon.
+    pub padding: &'a str,
+    /// The value as written, if it is a scalar.
+    pub scalar: Option<&'a str>,
+}
+
+/// Parses each document that it is asked about once.
+pub struct Locator<'a> {
+    manifest: &'a Manifest,
+    lines: Lines,
+    trees: HashMap<usize, Option<Tree>>,
+}
+
+impl<'a> Locator<'a> {
+    pub fn new(manifest: &'a Manifest) -> Self {
+        Self { manifest, lines: Lines::of(&manifest.text), trees: HashMap::new() }
+    }
+
+    /// The field at `path`, or the nearest key above it that exists.
+    pub fn find(&mut self, origin: &Origin, path: &Path) -> Option<Position<'a>> {
+        let range = self.manifest.documents.get(origin.document)?.clone();
+        let bytes = &self.manifest.text[range.clone()];
+        let parse = || syntax::parse(str::from_utf8(bytes).ok()?, &mut AliasBudget::default()).ok();
+        let tree = self.trees.entry(origin.document).or_insert_with(parse).as_ref()?;
+        let entry = nearest_entry(tree, &origin.path.join(path))?;
+
+        let slice = |span: std::ops::Range<usize>| str::from_utf8(bytes.get(span)?).ok();
+        let padding = bytes[entry.key.end..].iter().take_while(|byte| b" \t".contains(byte)).count();
+        let is_scalar = matches!(entry.value.kind, Kind::Scalar { .. } | Kind::Alias(_));
+        let (line, column) = self.lines.at(&self.manifest.text, range.start + entry.key.start);
+        Some(Position {
+            line,
+            column,
+            key: slice(entry.key.clone())?,
+            padding: slice(entry.key.end..entry.key.end + padding)?,
+            scalar: slice(entry.value.span.clone()).filter(|_| is_scalar),
+        })
+    }
+}
+
+fn nearest_entry<'t>(tree: &'t Tree, path: &Path) -> Option<&'t Entry> {
+    let mut node = tree.root.as_ref();
+    let mut nearest = None;
+    for step in path.steps() {
+        let next = match (step, &node.resolved().kind) {
+            (Step::Index(index), Kind::Sequence { items, .. }) => items.get(*index),
+            (Step::Index(_), _) => None,
+            (Step::Key(key), _) => {
+                node.definitions().into_iter().rfind(|(_, _, entry)| entry.name == *key).map(|(_, _, entry)| {
+                    nearest = Some(entry);
+                    &entry.value
+                })
+            }
+        };
+        let Some(next) = next else { break };
+        node = next;
+    }
+    nearest
+}

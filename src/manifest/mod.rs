@@ -1,0 +1,185 @@
+//! A YAML stream as objects, and edits to those objects as bytes.
+//!
+//! Nothing is ever re-emitted: an edit splices the bytes of one field, and is
+//! checked by parsing the result. This module knows nothing of certificates.
+
+mod edit;
+mod emit;
+mod encoding;
+mod inventory;
+mod locate;
+mod object;
+mod path;
+mod scalar;
+mod schema;
+mod splice;
+mod split;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use edit::{Action, Edit};
+pub use encoding::{Encoding, decode};
+pub use inventory::Inventory;
+pub use locate::{Locator, Position};
+pub use object::{Fields, Object, ObjectName, Origin};
+pub use path::{Path, Step};
+pub use schema::Schemas;
+use syntax::{AliasBudget, Failure};
+
+/// The largest input that caulk reads.
+pub const MAX_INPUT_BYTES: usize = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{file} is over the input limit of 256 MiB")]
+    TooLarge { file: Arc<str> },
+    #[error("{file} starts as UTF-16 but is cut short or damaged; save it as UTF-8")]
+    Encoding { file: Arc<str> },
+    #[error("{file}:{line}: {limit}")]
+    Limit { file: Arc<str>, line: usize, limit: &'static str },
+    #[error(
+        "{file}:{line}: cannot change {field} without disturbing the YAML around it; \
+         simplify it, or annotate the object with caulk/keep: \"true\""
+    )]
+    Uneditable { file: Arc<str>, line: usize, field: Path },
+}
+
+/// A document that did not parse. It passes through every edit untouched.
+#[derive(Debug, Clone)]
+pub struct Unreadable {
+    pub file: Arc<str>,
+    pub document: usize,
+    pub line: usize,
+    pub column: usize,
+    /// Never quotes the input, which may be a Secret.
+    pub problem: &'static str,
+}
+
+/// A parsed YAML stream.
+pub struct Manifest {
+    pub file: Arc<str>,
+    pub objects: Vec<Arc<Object>>,
+    pub unreadable: Vec<Unreadable>,
+    /// The stream is a kustomize function's `ResourceList`.
+    pub is_resource_list: bool,
+    text: Vec<u8>,
+    encoding: Encoding,
+    documents: Vec<Range<usize>>,
+}
+
+impl Manifest {
+    pub fn parse(file: &str, bytes: Vec<u8>, schemas: Schemas) -> Result<Self, Error> {
+        let file = Arc::<str>::from(file);
+        if bytes.len() > MAX_INPUT_BYTES {
+            return Err(Error::TooLarge { file });
+        }
+        let Some((text, encoding)) = decode(bytes) else {
+            return Err(Error::Encoding { file });
+        };
+        let mut manifest = Self {
+            file,
+            objects: Vec::new(),
+            unreadable: Vec::new(),
+            is_resource_list: false,
+            documents: split::documents(&text),
+            text,
+            encoding,
+        };
+        manifest.read_documents(schemas)?;
+        Ok(manifest)
+    }
+
+    fn read_documents(&mut self, schemas: Schemas) -> Result<(), Error> {
+        let mut budget = AliasBudget::default();
+        let mut lines = None;
+        for (document, range) in self.documents.iter().enumerate() {
+            let file = self.file.clone();
+            match schema::read(&self.text[range.clone()], schemas, &mut budget) {
+                Ok(value) => {
+                    self.is_resource_list |= object::is_resource_list(&value);
+                    let origin = Origin { file, document, path: Path::default() };
+                    object::collect(value, origin, &mut self.objects);
+                }
+                Err(Failure::Limit(limit)) => {
+                    return Err(Error::Limit { file, line: self.first_line(document), limit });
+                }
+                Err(Failure::Syntax { offset, problem }) => {
+                    let lines = lines.get_or_insert_with(|| locate::Lines::of(&self.text));
+                    let (line, column) = lines.at(&self.text, range.start + offset);
+                    self.unreadable.push(Unreadable { file, document, line, column, problem });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The stream as UTF-8.
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// The bytes of each document, without its `---`.
+    pub fn documents(&self) -> impl Iterator<Item = &[u8]> {
+        self.documents.iter().map(|range| &self.text[range.clone()])
+    }
+
+    /// The stream with `edits` applied and `additions` as new objects, in its own encoding.
+    pub fn rewrite<'a>(
+        &self,
+        edits: impl IntoIterator<Item = (&'a Origin, &'a Edit)>,
+        additions: &[Value],
+    ) -> Result<Vec<u8>, Error> {
+        let mut by_document = BTreeMap::<usize, Vec<Edit>>::new();
+        for (origin, edit) in edits {
+            let path = origin.path.join(&edit.path);
+            by_document.entry(origin.document).or_default().push(Edit { path, action: edit.action.clone() });
+        }
+        // A function's whole output is its one list, so new objects join the items.
+        let list = self.objects.first().and_then(|object| object.origin.as_ref()).filter(|_| self.is_resource_list);
+        if let (Some(origin), false) = (list, additions.is_empty()) {
+            let edit = Edit { path: Path::of("items"), action: Action::Prepend(additions.to_vec()) };
+            by_document.entry(origin.document).or_default().push(edit);
+        }
+
+        let mut output = Vec::with_capacity(self.text.len());
+        let mut copied = 0;
+        for (document, edits) in by_document {
+            let range = &self.documents[document];
+            let edited = str::from_utf8(&self.text[range.clone()])
+                .ok()
+                .and_then(|text| edit::apply(text, &edits))
+                .ok_or_else(|| Error::Uneditable {
+                    file: self.file.clone(),
+                    line: self.first_line(document),
+                    field: edits[0].path.clone(),
+                })?;
+            output.extend_from_slice(&self.text[copied..range.start]);
+            output.extend_from_slice(edited.as_bytes());
+            copied = range.end;
+        }
+        output.extend_from_slice(&self.text[copied..]);
+        if list.is_none() {
+            additions.iter().for_each(|object| emit::append_document(&mut output, object));
+        }
+        Ok(self.encoding.encode(output))
+    }
+
+    fn first_line(&self, document: usize) -> usize {
+        memchr::memchr_iter(b'\n', &self.text[..self.documents[document].start]).count() + 1
+    }
+}
+
+/// Reads one document that is not a Kubernetes object, such as a values file.
+pub fn read_value(text: &[u8]) -> Option<Value> {
+    let mut documents = split::documents(text).into_iter();
+    documents.find_map(|range| {
+        schema::read(&text[range], Schemas::Parse, &mut AliasBudget::default()).ok().filter(|value| !value.is_null())
+    })
+}

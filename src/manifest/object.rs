@@ -1,0 +1,154 @@
+//! A Kubernetes object, rendered or live.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Path;
+
+/// Reads untrusted values without fuss: a field of the wrong type counts as empty.
+pub trait Fields {
+    fn text(&self) -> &str;
+    fn items(&self) -> &[Value];
+    fn entries(&self) -> impl Iterator<Item = (&str, &Value)>;
+
+    fn strings(&self) -> impl Iterator<Item = &str> {
+        self.items().iter().filter_map(Value::as_str)
+    }
+
+    fn non_empty(&self) -> Option<&str> {
+        Some(self.text()).filter(|text| !text.is_empty())
+    }
+}
+
+impl Fields for Value {
+    fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
+    }
+
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+    }
+}
+
+/// Where in the input an object was read.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Origin {
+    pub file: Arc<str>,
+    pub document: usize,
+    /// Empty unless the object is an item of a list.
+    pub path: Path,
+}
+
+#[derive(Debug, Clone)]
+pub struct Object {
+    pub value: Value,
+    /// `None` for a live object.
+    pub origin: Option<Origin>,
+}
+
+impl Object {
+    pub fn live(value: Value) -> Self {
+        Self { value, origin: None }
+    }
+
+    pub fn kind(&self) -> &str {
+        self.value["kind"].text()
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.value["apiVersion"].text()
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn name(&self) -> &str {
+        self.value["metadata"]["name"].text()
+    }
+
+    /// The namespace as written. Charts also set one on cluster-scoped kinds, where it means nothing.
+    pub fn namespace(&self) -> Option<&str> {
+        self.value["metadata"]["namespace"].non_empty().filter(|_| !is_cluster_scoped(self.kind()))
+    }
+
+    pub fn labels(&self) -> &Value {
+        &self.value["metadata"]["labels"]
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.value["metadata"]["annotations"][key].as_str()
+    }
+
+    /// The events of a Helm hook; none for an ordinary object.
+    pub fn hook_events(&self) -> impl Iterator<Item = &str> {
+        self.annotation("helm.sh/hook").into_iter().flat_map(|events| events.split(',')).map(str::trim)
+    }
+
+    pub fn is_hook(&self) -> bool {
+        self.hook_events().next().is_some()
+    }
+
+    pub fn full_name(&self) -> ObjectName {
+        ObjectName {
+            kind: self.kind().to_owned(),
+            namespace: self.namespace().map(str::to_owned),
+            name: self.name().to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind(), self.name())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub struct ObjectName {
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+pub(super) fn is_cluster_scoped(kind: &str) -> bool {
+    matches!(
+        kind,
+        "ValidatingWebhookConfiguration"
+            | "MutatingWebhookConfiguration"
+            | "CustomResourceDefinition"
+            | "APIService"
+            | "ClusterRole"
+            | "ClusterRoleBinding"
+            | "Namespace"
+    )
+}
+
+pub(super) fn is_resource_list(value: &Value) -> bool {
+    value["kind"] == "ResourceList" && value["apiVersion"].text().starts_with("config.kubernetes.io/")
+}
+
+/// Adds the objects in a document: itself, or the items of a list.
+pub(super) fn collect(mut value: Value, origin: Origin, objects: &mut Vec<Arc<Object>>) {
+    if value["kind"].text().ends_with("List") && value["items"].is_array() {
+        let Value::Array(items) = value["items"].take() else { return };
+        for (index, item) in items.into_iter().enumerate() {
+            collect(item, Origin { path: origin.path.key("items").index(index), ..origin.clone() }, objects);
+        }
+    } else if value["kind"].is_string() && value["apiVersion"].is_string() {
+        objects.push(Arc::new(Object { value, origin: Some(origin) }));
+    }
+}

@@ -1,0 +1,108 @@
+//! The address of a field inside an object.
+
+use std::fmt;
+
+use serde_json::Value;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Path(Vec<Step>);
+
+impl Path {
+    /// A path from keys joined by dots. Use [`Path::key`] for a key that has one.
+    pub fn of(dotted: &str) -> Self {
+        Self(dotted.split('.').map(|key| Step::Key(key.to_owned())).collect())
+    }
+
+    pub fn key(&self, key: &str) -> Self {
+        self.with([Step::Key(key.to_owned())])
+    }
+
+    pub fn index(&self, index: usize) -> Self {
+        self.with([Step::Index(index)])
+    }
+
+    pub fn join(&self, tail: &Self) -> Self {
+        self.with(tail.0.iter().cloned())
+    }
+
+    fn with(&self, steps: impl IntoIterator<Item = Step>) -> Self {
+        Self(self.0.iter().cloned().chain(steps).collect())
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.0
+    }
+
+    pub fn last_key(&self) -> Option<&str> {
+        match self.0.last()? {
+            Step::Key(key) => Some(key),
+            Step::Index(_) => None,
+        }
+    }
+
+    /// The value here. A field that is present and null gives `Some(Null)`.
+    pub fn get<'a>(&self, root: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(root, |value, step| match step {
+            Step::Key(key) => value.get(key),
+            Step::Index(index) => value.get(index),
+        })
+    }
+
+    /// The value here, or null.
+    pub fn read<'a>(&self, root: &'a Value) -> &'a Value {
+        self.get(root).unwrap_or(&Value::Null)
+    }
+
+    /// Calls `visit` with every scalar under `root` and its path.
+    pub fn for_each_scalar(root: &Value, visit: &mut impl FnMut(&Self, &Value)) {
+        Self::default().walk(root, visit);
+    }
+
+    fn walk(&mut self, value: &Value, visit: &mut impl FnMut(&Self, &Value)) {
+        let children: Vec<(Step, &Value)> = match value {
+            Value::Object(map) => map.iter().map(|(key, child)| (Step::Key(key.clone()), child)).collect(),
+            Value::Array(items) => items.iter().enumerate().map(|(index, child)| (Step::Index(index), child)).collect(),
+            scalar => return visit(self, scalar),
+        };
+        for (step, child) in children {
+            self.0.push(step);
+            self.walk(child, visit);
+            self.0.pop();
+        }
+    }
+
+    /// The path as an RFC 6901 JSON pointer.
+    pub fn pointer(&self) -> String {
+        let segment = |step: &Step| match step {
+            Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
+            Step::Index(index) => format!("/{index}"),
+        };
+        self.0.iter().map(segment).collect()
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Key(key) if key.contains(['.', '[', ' ']) => write!(f, "[{key:?}]")?,
+                Step::Key(key) if position == 0 => f.write_str(key)?,
+                Step::Key(key) => write!(f, ".{key}")?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl serde::Serialize for Path {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,53 @@
+//! Cuts a stream into documents, so that one bad document spoils no other.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// The range of each document. Like Helm, this cuts at every line that starts
+/// with `---`, whatever follows on it.
+pub fn documents(text: &[u8]) -> Vec<Range<usize>> {
+    let first = skip_byte_order_mark(text, 0);
+    let line_starts = |marker: &'static [u8]| memmem::find_iter(text, marker).map(|newline| newline + 1);
+    let mut cuts: Vec<usize> = line_starts(b"\n---")
+        .chain(line_starts(b"\n...").filter(|&start| text.get(start + 3).is_none_or(u8::is_ascii_whitespace)))
+        .chain(line_starts(b"\n\xEF\xBB\xBF---"))
+        .chain(text[first..].starts_with(b"---").then_some(first))
+        .collect();
+    cuts.sort_unstable();
+
+    let mut documents = Vec::with_capacity(cuts.len() + 1);
+    let mut start = first;
+    for cut in cuts {
+        if start < cut {
+            documents.push(start..cut);
+        }
+        start = content_start(text, skip_byte_order_mark(text, cut) + 3).min(text.len());
+    }
+    if start < text.len() {
+        documents.push(start..text.len());
+    }
+    documents.retain(|range| !is_directives(&text[range.clone()]));
+    documents
+}
+
+fn content_start(text: &[u8], after_marker: usize) -> usize {
+    let blanks = text[after_marker..].iter().take_while(|byte| b" \t".contains(byte)).count();
+    let start = after_marker + blanks;
+    let line_break = [&b"\r\n"[..], b"\n"].into_iter().find(|ending| text[start..].starts_with(ending));
+    skip_byte_order_mark(text, start + line_break.map_or(0, <[u8]>::len))
+}
+
+fn skip_byte_order_mark(text: &[u8], at: usize) -> usize {
+    if text[at..].starts_with(BYTE_ORDER_MARK) { at + BYTE_ORDER_MARK.len() } else { at }
+}
+
+/// Directives, comments and blank lines hold no object.
+fn is_directives(document: &[u8]) -> bool {
+    document.starts_with(b"%")
+        && document
+            .split(|&byte| byte == b'\n')
+            .all(|line| matches!(line.trim_ascii().first(), None | Some(b'%' | b'#')))
+}

@@ -1,0 +1,304 @@
+//! One document as a tree of nodes that remember their bytes.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::rc::Rc;
+use std::sync::Once;
+
+use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
+use serde_json::{Map, Value};
+
+use super::scalar;
+
+const MAX_DEPTH: usize = 256;
+const MAX_ALIASED_NODES: usize = 1_000_000;
+const TOO_DEEP: Failure = Failure::Limit("the YAML is nested deeper than the limit of 256 levels");
+const TOO_MANY_ALIASES: Failure = Failure::Limit("YAML aliases expand past the limit of a million nodes");
+/// A long scalar weighs as several nodes, so that aliases cannot multiply it without bound.
+const SCALAR_BYTES_PER_NODE: usize = 256;
+const MAX_DIALECT_RETRIES: usize = 32;
+
+#[derive(Debug)]
+pub enum Failure {
+    Syntax { offset: usize, problem: &'static str },
+    Limit(&'static str),
+}
+
+/// The nodes that aliases have added to a stream so far.
+#[derive(Default, Clone)]
+pub struct AliasBudget(usize);
+
+pub struct Node {
+    /// Includes the anchor and tag; excludes trailing blanks and comments.
+    pub span: Range<usize>,
+    pub kind: Kind,
+    /// The size and height once aliases are expanded.
+    weight: usize,
+    height: usize,
+}
+
+pub enum Kind {
+    Scalar { value: Value, quoted: bool },
+    Sequence { items: Vec<Rc<Node>>, flow: bool },
+    Mapping { entries: Vec<Entry>, flow: bool },
+    Alias(Rc<Node>),
+}
+
+pub struct Entry {
+    pub name: String,
+    pub is_merge: bool,
+    pub key: Range<usize>,
+    pub value: Rc<Node>,
+}
+
+pub struct Tree {
+    pub root: Rc<Node>,
+    /// The span of each alias, with its target.
+    pub aliases: Vec<(Range<usize>, Rc<Node>)>,
+    pub has_anchors: bool,
+}
+
+impl Node {
+    pub fn resolved(&self) -> &Self {
+        match &self.kind {
+            Kind::Alias(target) => target,
+            _ => self,
+        }
+    }
+
+    /// Every entry that gives this mapping a key, with the mapping that holds
+    /// it. Of duplicates and merges, Helm's reader lets the last one win.
+    pub fn definitions(&self) -> Vec<(&Self, usize, &Entry)> {
+        let mapping = self.resolved();
+        let Kind::Mapping { entries, .. } = &mapping.kind else {
+            return Vec::new();
+        };
+        let mut definitions = Vec::with_capacity(entries.len());
+        for (index, entry) in entries.iter().enumerate() {
+            match &entry.value.resolved().kind {
+                Kind::Mapping { .. } if entry.is_merge => definitions.extend(entry.value.definitions()),
+                Kind::Sequence { items, .. } if entry.is_merge => {
+                    definitions.extend(items.iter().rev().flat_map(|item| item.definitions()));
+                }
+                _ => definitions.push((mapping, index, entry)),
+            }
+        }
+        definitions
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &self.kind {
+            Kind::Scalar { value, .. } => value.clone(),
+            Kind::Sequence { items, .. } => items.iter().map(|item| item.to_value()).collect(),
+            Kind::Mapping { .. } => {
+                let definitions = self.definitions();
+                let mut map = Map::with_capacity(definitions.len());
+                for (_, _, entry) in definitions {
+                    map.insert(entry.name.clone(), entry.value.to_value());
+                }
+                Value::Object(map)
+            }
+            Kind::Alias(target) => target.to_value(),
+        }
+    }
+}
+
+/// Parses one document, in the dialect that Helm reads.
+pub fn parse(text: &str, budget: &mut AliasBudget) -> Result<Tree, Failure> {
+    let mut respelt: Option<String> = None;
+    let mut retries = 0..MAX_DIALECT_RETRIES;
+    loop {
+        let current = respelt.as_deref().unwrap_or(text);
+        let mut spent = budget.clone();
+        match without_panic(|| Builder::new(current, &mut spent).document()) {
+            Err(Failure::Syntax { offset, problem }) => match retries.next().and(respell(current, offset, problem)) {
+                Some(text) => respelt = Some(text),
+                None => return Err(Failure::Syntax { offset: offset.min(text.len()), problem }),
+            },
+            result => {
+                *budget = spent;
+                return result;
+            }
+        }
+    }
+}
+
+/// Go accepts a few spellings that libyaml refuses. A stand-in of the same
+/// length keeps every span right; it never reaches the output.
+fn respell(text: &str, offset: usize, problem: &str) -> Option<String> {
+    let rest = text.get(offset..)?;
+    if text.contains('\u{feff}') {
+        Some(text.replace('\u{feff}', "\u{fffd}"))
+    } else if problem.contains("unknown escape") && rest.starts_with("\\'")
+        || problem.contains("unexpected ':'") && rest.starts_with(':')
+    {
+        Some(format!("{}_{}", &text[..offset], &rest[1..]))
+    } else {
+        None
+    }
+}
+
+/// libyaml-safer panics on some malformed tags. That is a syntax error, and prints nothing.
+fn without_panic(parse: impl FnOnce() -> Result<Tree, Failure>) -> Result<Tree, Failure> {
+    thread_local!(static PARSING: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !PARSING.get() {
+                report(info);
+            }
+        }));
+    });
+    PARSING.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(parse));
+    PARSING.set(false);
+    result.unwrap_or(Err(Failure::Syntax { offset: 0, problem: "found a malformed tag or scalar" }))
+}
+
+struct Builder<'a> {
+    text: &'a str,
+    parser: Parser<Box<dyn BufRead + 'a>>,
+    anchors: HashMap<String, Rc<Node>>,
+    aliases: Vec<(Range<usize>, Rc<Node>)>,
+    budget: &'a mut AliasBudget,
+}
+
+impl<'a> Builder<'a> {
+    fn new(text: &'a str, budget: &'a mut AliasBudget) -> Self {
+        let mut parser = Parser::<Box<dyn BufRead>>::new();
+        // The parser panics on a block scalar that ends the input without a line break.
+        let ending: &[u8] = if text.ends_with('\n') { b"" } else { b"\n" };
+        parser.set_input(Box::new(BufReader::new(text.as_bytes().chain(ending))));
+        // Left to detect the encoding, it would skip a byte-order mark without counting it.
+        parser.set_encoding(libyaml_safer::Encoding::Utf8);
+        Self { text, parser, anchors: HashMap::new(), aliases: Vec::new(), budget }
+    }
+
+    fn next(&mut self) -> Result<Event, Failure> {
+        // A refused character comes without a mark.
+        let refused = || self.text.find(|character: char| character.is_control() && !character.is_whitespace());
+        self.parser.parse().map_err(|error| Failure::Syntax {
+            offset: error.problem_mark().map(|mark| mark.index as usize).or_else(refused).unwrap_or(0),
+            problem: error.problem(),
+        })
+    }
+
+    fn document(mut self) -> Result<Tree, Failure> {
+        let mut root = None;
+        loop {
+            let event = self.next()?;
+            match event.data {
+                EventData::StreamEnd => break,
+                EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {}
+                _ if root.is_some() => {
+                    let offset = event.start_mark.index as usize;
+                    return Err(Failure::Syntax {
+                        offset,
+                        problem: "found a second document without a separator line",
+                    });
+                }
+                _ => root = Some(self.node(event, 1)?),
+            }
+        }
+        let empty = || {
+            Rc::new(Node { span: 0..0, kind: Kind::Scalar { value: Value::Null, quoted: false }, weight: 1, height: 1 })
+        };
+        Ok(Tree { root: root.unwrap_or_else(empty), aliases: self.aliases, has_anchors: !self.anchors.is_empty() })
+    }
+
+    fn node(&mut self, event: Event, depth: usize) -> Result<Rc<Node>, Failure> {
+        let start = (event.start_mark.index as usize).min(self.text.len());
+        let end = (event.end_mark.index as usize).clamp(start, self.text.len());
+        let (anchor, node) = match event.data {
+            EventData::Alias { anchor } => (None, self.alias(&anchor, start..end, depth)?),
+            EventData::Scalar { anchor, tag, value, style, .. } => {
+                let weight = 1 + value.len() / SCALAR_BYTES_PER_NODE;
+                let kind = Kind::Scalar {
+                    value: scalar::resolve(value, tag.as_deref(), style == ScalarStyle::Plain),
+                    quoted: matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted),
+                };
+                let length = self.text.as_bytes()[start..end].trim_ascii_end().len();
+                (anchor, Node { span: start..start + length, kind, weight, height: 0 })
+            }
+            EventData::SequenceStart { anchor, style, .. } => {
+                let flow = style == SequenceStyle::Flow;
+                (anchor, self.collection(start, flow, depth, |items, _| Kind::Sequence { items, flow })?)
+            }
+            EventData::MappingStart { anchor, style, .. } => {
+                let flow = style == MappingStyle::Flow;
+                (
+                    anchor,
+                    self.collection(start, flow, depth, |nodes, text| Kind::Mapping {
+                        entries: entries(&nodes, text),
+                        flow,
+                    })?,
+                )
+            }
+            _ => return Err(Failure::Syntax { offset: start, problem: "did not find expected node content" }),
+        };
+        let node = Rc::new(node);
+        if let Some(anchor) = anchor {
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    fn alias(&mut self, anchor: &str, span: Range<usize>, depth: usize) -> Result<Node, Failure> {
+        let unknown = Failure::Syntax { offset: span.start, problem: "found an alias without an anchor" };
+        let target = self.anchors.get(anchor).ok_or(unknown)?.clone();
+        self.budget.0 += target.weight;
+        if self.budget.0 > MAX_ALIASED_NODES {
+            return Err(TOO_MANY_ALIASES);
+        }
+        if depth + target.height > MAX_DEPTH + 1 {
+            return Err(TOO_DEEP);
+        }
+        self.aliases.push((span.clone(), target.clone()));
+        Ok(Node { span, weight: target.weight, height: target.height, kind: Kind::Alias(target) })
+    }
+
+    fn collection(
+        &mut self,
+        start: usize,
+        flow: bool,
+        depth: usize,
+        kind: impl FnOnce(Vec<Rc<Node>>, &str) -> Kind,
+    ) -> Result<Node, Failure> {
+        if depth > MAX_DEPTH {
+            return Err(TOO_DEEP);
+        }
+        let mut children = Vec::new();
+        let closing = loop {
+            let event = self.next()?;
+            if matches!(event.data, EventData::SequenceEnd | EventData::MappingEnd) {
+                break (event.end_mark.index as usize).min(self.text.len());
+            }
+            children.push(self.node(event, depth + 1)?);
+        };
+        // A block's closing event sits at the next token, past blank lines and comments.
+        let end = children.last().filter(|_| !flow).map_or(closing, |last| last.span.end);
+        Ok(Node {
+            span: start..end.max(start),
+            weight: 1 + children.iter().map(|child| child.weight).sum::<usize>(),
+            height: 1 + children.iter().map(|child| child.height).max().unwrap_or(0),
+            kind: kind(children, self.text),
+        })
+    }
+}
+
+fn entries(nodes: &[Rc<Node>], text: &str) -> Vec<Entry> {
+    let entry = |[key, value]: &[Rc<Node>; 2]| {
+        let name = match key.to_value() {
+            Value::String(name) => name,
+            other => other.to_string(),
+        };
+        let is_merge = name == "<<"
+            && text.get(key.span.clone()).is_some_and(|key| key.ends_with("<<") || key.starts_with("!!merge"));
+        Entry { name, is_merge, key: key.span.clone(), value: value.clone() }
+    };
+    nodes.as_chunks().0.iter().map(entry).collect()
+}

@@ -1,0 +1,229 @@
+//! A parsed certificate, reduced to what verification and reports need.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use aws_lc_rs::digest;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use x509_parser::prelude::{FromDer, GeneralName, GeneralSubtree, ParsedExtension, X509Certificate, X509Version};
+
+use super::pem;
+
+/// Cheap to clone. Two certificates are equal when their bytes are.
+#[derive(Clone)]
+pub struct Certificate(Arc<Parsed>);
+
+#[derive(Default)]
+pub struct Parsed {
+    pub der: Vec<u8>,
+    pub subject: String,
+    pub issuer: String,
+    pub common_name: String,
+    pub dns_names: Vec<String>,
+    pub ip_addresses: Vec<Vec<u8>>,
+    pub not_before: Timestamp,
+    pub not_after: Timestamp,
+    pub is_ca: bool,
+    pub(super) raw_subject: Vec<u8>,
+    pub(super) raw_issuer: Vec<u8>,
+    pub(super) public_key: Vec<u8>,
+    pub(super) is_v3: bool,
+    pub(super) max_path_length: Option<u32>,
+    pub(super) forbids_signing: bool,
+    pub(super) usages: Option<Usages>,
+    pub(super) permitted_names: Vec<String>,
+    pub(super) excluded_names: Vec<String>,
+    pub(super) has_unknown_critical_extension: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Usages {
+    pub server: bool,
+    pub client: bool,
+}
+
+impl Certificate {
+    pub fn from_der(der: &[u8]) -> Option<Self> {
+        let (rest, x509) = X509Certificate::from_der(der).ok()?;
+        let has_negative_serial = x509.raw_serial().first().is_some_and(|first| first & 0x80 != 0);
+        if !rest.is_empty() || has_negative_serial {
+            return None;
+        }
+        // The year 9999, which means "never", is just past what a timestamp holds.
+        let time =
+            |time: x509_parser::time::ASN1Time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX);
+        let common_name = x509.subject().iter_common_name().next().and_then(|name| name.as_str().ok());
+        let mut parsed = Parsed {
+            der: der.to_vec(),
+            subject: x509.subject().to_string(),
+            issuer: x509.issuer().to_string(),
+            common_name: common_name.unwrap_or_default().to_owned(),
+            not_before: time(x509.validity().not_before),
+            not_after: time(x509.validity().not_after),
+            raw_subject: x509.subject().as_raw().to_vec(),
+            raw_issuer: x509.issuer().as_raw().to_vec(),
+            public_key: x509.public_key().subject_public_key.data.to_vec(),
+            is_v3: x509.version() == X509Version::V3,
+            ..Parsed::default()
+        };
+        for extension in x509.extensions() {
+            parsed.read_extension(extension.parsed_extension(), extension.critical);
+        }
+        Some(Self(Arc::new(parsed)))
+    }
+
+    /// The certificates that Go finds in PEM text.
+    pub fn all_in(text: &[u8]) -> Vec<Self> {
+        let blocks = pem::blocks(text);
+        blocks
+            .iter()
+            .filter(|block| block.label == pem::CERTIFICATE)
+            .filter_map(|block| Self::from_der(&block.der))
+            .collect()
+    }
+
+    /// The certificates in PEM text as people save it.
+    pub fn salvage(text: &[u8]) -> Vec<Self> {
+        // OpenSSL's "trusted" form appends its own data to the certificate.
+        let leading = |der: &[u8]| Self::from_der(&der[..der.len() - X509Certificate::from_der(der).ok()?.0.len()]);
+        let blocks = pem::salvage(text);
+        blocks
+            .iter()
+            .filter(|block| block.label.ends_with(pem::CERTIFICATE))
+            .filter_map(|block| leading(&block.der))
+            .collect()
+    }
+
+    pub fn pem(&self) -> String {
+        pem::encode(pem::CERTIFICATE, &self.der)
+    }
+
+    pub fn covers(&self, host: &str) -> bool {
+        self.dns_names.iter().any(|name| Self::name_covers(name, host))
+    }
+
+    /// A wildcard stands for exactly one whole label, the first.
+    pub fn name_covers(name: &str, host: &str) -> bool {
+        match (name.strip_prefix("*."), host.split_once('.')) {
+            (Some(domain), Some((_, rest))) => domain.eq_ignore_ascii_case(rest),
+            _ => name.eq_ignore_ascii_case(host),
+        }
+    }
+
+    pub fn has_same_names(&self, other: &Self) -> bool {
+        fn sorted<T: Ord>(items: &[T]) -> std::collections::BTreeSet<&T> {
+            items.iter().collect()
+        }
+        self.common_name == other.common_name
+            && sorted(&self.dns_names) == sorted(&other.dns_names)
+            && sorted(&self.ip_addresses) == sorted(&other.ip_addresses)
+    }
+
+    pub fn is_expired(&self, now: Timestamp) -> bool {
+        now > self.not_after
+    }
+
+    pub fn lifetime(&self) -> SignedDuration {
+        self.not_after.duration_since(self.not_before)
+    }
+
+    pub fn remaining(&self, now: Timestamp) -> SignedDuration {
+        self.not_after.duration_since(now)
+    }
+
+    /// Helm's `genCA` and its siblings put both usages on everything they make, CAs too.
+    pub fn has_server_and_client_usage(&self) -> bool {
+        self.usages.is_some_and(|usages| usages.server && usages.client)
+    }
+
+    pub fn facts(&self, role: &'static str) -> Facts {
+        Facts {
+            role,
+            subject: self.subject.clone(),
+            issuer: self.issuer.clone(),
+            not_before: self.not_before.to_string(),
+            not_after: self.not_after.to_string(),
+            sha256: sha256_hex(&self.der),
+        }
+    }
+}
+
+impl Parsed {
+    fn read_extension(&mut self, extension: &ParsedExtension, critical: bool) {
+        match extension {
+            ParsedExtension::BasicConstraints(constraints) => {
+                self.is_ca = constraints.ca;
+                self.max_path_length = constraints.path_len_constraint;
+            }
+            ParsedExtension::KeyUsage(usage) => self.forbids_signing = usage.flags != 0 && !usage.key_cert_sign(),
+            ParsedExtension::ExtendedKeyUsage(usage) => {
+                self.usages = Some(Usages { server: usage.any || usage.server_auth, client: usage.client_auth });
+            }
+            ParsedExtension::SubjectAlternativeName(names) => {
+                for name in &names.general_names {
+                    match name {
+                        GeneralName::DNSName(name) => self.dns_names.push((*name).to_owned()),
+                        GeneralName::IPAddress(address) => self.ip_addresses.push(address.to_vec()),
+                        _ => {}
+                    }
+                }
+            }
+            ParsedExtension::NameConstraints(constraints) => {
+                self.permitted_names = dns_subtrees(constraints.permitted_subtrees.as_deref());
+                self.excluded_names = dns_subtrees(constraints.excluded_subtrees.as_deref());
+            }
+            ParsedExtension::CertificatePolicies(_)
+            | ParsedExtension::PolicyConstraints(_)
+            | ParsedExtension::PolicyMappings(_)
+            | ParsedExtension::InhibitAnyPolicy(_)
+            | ParsedExtension::CRLDistributionPoints(_) => {}
+            _ => self.has_unknown_critical_extension |= critical,
+        }
+    }
+}
+
+fn dns_subtrees(subtrees: Option<&[GeneralSubtree]>) -> Vec<String> {
+    let dns = |subtree: &GeneralSubtree| match subtree.base {
+        GeneralName::DNSName(name) => Some(name.to_owned()),
+        _ => None,
+    };
+    subtrees.unwrap_or_default().iter().filter_map(dns).collect()
+}
+
+impl Deref for Certificate {
+    type Target = Parsed;
+
+    fn deref(&self) -> &Parsed {
+        &self.0
+    }
+}
+
+impl PartialEq for Certificate {
+    fn eq(&self, other: &Self) -> bool {
+        self.der == other.der
+    }
+}
+
+impl fmt::Debug for Certificate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Certificate({})", self.subject)
+    }
+}
+
+/// What a report may say about a certificate.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Facts {
+    pub role: &'static str,
+    pub subject: String,
+    pub issuer: String,
+    pub not_before: String,
+    pub not_after: String,
+    pub sha256: String,
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    digest::digest(&digest::SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}

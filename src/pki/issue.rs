@@ -1,0 +1,126 @@
+//! Issues serving certificates, under a new CA or the user's own.
+
+use jiff::{SignedDuration, Timestamp};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
+};
+
+use super::{Certificate, PrivateKey, Refusal, verify};
+
+/// Only an upgrade can renew it, and a release may go years without one.
+const VALIDITY: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum IssueError {
+    #[error(
+        "the key is encrypted or of an unsupported kind; use an unencrypted RSA (2048 bits or more), ECDSA or Ed25519 key"
+    )]
+    UnreadableKey,
+    #[error("the key belongs to none of the CA certificates")]
+    WrongKey,
+    #[error("cannot sign a certificate: {0}")]
+    Signing(#[from] rcgen::Error),
+    #[error("the API server would refuse a certificate signed by this CA: {0}")]
+    Refused(&'static str),
+}
+
+pub struct Issued {
+    pub authority: Certificate,
+    pub certificate: Certificate,
+    pub key_pem: String,
+}
+
+/// The source of new keys.
+pub struct Issuer {
+    /// Without one, each certificate gets a CA of its own, whose key is then dropped.
+    authority: Option<(Certificate, PrivateKey)>,
+    now: Timestamp,
+    not_before: Timestamp,
+}
+
+impl Issuer {
+    /// Certificates last from `now`, but are valid already by the `real` clock, which the API server uses.
+    pub fn new(now: Timestamp, real: Timestamp) -> Self {
+        Self { authority: None, now, not_before: now.min(real).saturating_sub(CLOCK_SKEW).unwrap_or(now) }
+    }
+
+    pub fn signing_with(self, authorities: &[Certificate], key: PrivateKey) -> Result<Self, IssueError> {
+        if !key.is_readable() {
+            return Err(IssueError::UnreadableKey);
+        }
+        let authority = authorities.iter().find(|authority| key.belongs_to(authority)).ok_or(IssueError::WrongKey)?;
+        Ok(Self { authority: Some((authority.clone(), key)), ..self })
+    }
+
+    pub fn authority(&self) -> Option<&Certificate> {
+        self.authority.as_ref().map(|(certificate, _)| certificate)
+    }
+
+    /// Whether `certificate` is in the second half of its life, and a new one would do better.
+    pub fn should_renew(&self, certificate: &Certificate) -> bool {
+        let on_offer = self.not_after().duration_since(self.now);
+        certificate.remaining(self.now) < certificate.lifetime().min(on_offer) / 2
+    }
+
+    fn not_after(&self) -> Timestamp {
+        let full_term = self.now.saturating_add(VALIDITY).unwrap_or(Timestamp::MAX);
+        self.authority().map_or(full_term, |authority| authority.not_after.min(full_term))
+    }
+
+    /// A verified certificate for `names`. The first is its common name.
+    pub fn issue(&self, names: &[String]) -> Result<Issued, IssueError> {
+        let name = names.first().map_or("", String::as_str);
+        let (authority, authority_key) = match &self.authority {
+            Some((certificate, key)) => (certificate.clone(), key.key_pair()?),
+            None => self.new_authority(name)?,
+        };
+        let signer = rcgen::Issuer::from_ca_cert_der(&authority.der.as_slice().into(), authority_key)?;
+
+        let mut params = self.params(name, names)?;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.use_authority_key_identifier_extension = true;
+        let key = KeyPair::generate()?;
+        let certificate = parse(&params.signed_by(&key, &signer)?)?;
+
+        verify(std::slice::from_ref(&certificate), std::slice::from_ref(&authority), self.now).map_err(|refusal| {
+            IssueError::Refused(match refusal {
+                Refusal::Expired(_) | Refusal::NotYetValid(_) => "the CA has expired or is not yet valid",
+                Refusal::Unusable { reason, .. } => reason,
+                Refusal::UnknownAuthority { .. } => {
+                    "its subject repeats an attribute, which caulk cannot write as an issuer"
+                }
+            })
+        })?;
+        Ok(Issued { authority, certificate, key_pem: key.serialize_pem() })
+    }
+
+    fn new_authority(&self, name: &str) -> Result<(Certificate, KeyPair), IssueError> {
+        let mut params = self.params(&format!("caulk CA for {name}"), &[])?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let key = KeyPair::generate()?;
+        Ok((parse(&params.self_signed(&key)?)?, key))
+    }
+
+    fn params(&self, common_name: &str, names: &[String]) -> Result<CertificateParams, rcgen::Error> {
+        const LONGEST_COMMON_NAME: usize = 64;
+        let time = |time: Timestamp| {
+            time::OffsetDateTime::from_unix_timestamp(time.as_second()).map_err(|_| rcgen::Error::Time)
+        };
+        let mut params = CertificateParams::new(names)?;
+        params.distinguished_name = DistinguishedName::new();
+        params
+            .distinguished_name
+            .push(DnType::CommonName, common_name.chars().take(LONGEST_COMMON_NAME).collect::<String>());
+        params.not_before = time(self.not_before)?;
+        params.not_after = time(self.not_after())?;
+        Ok(params)
+    }
+}
+
+fn parse(certificate: &rcgen::Certificate) -> Result<Certificate, rcgen::Error> {
+    Certificate::from_der(certificate.der()).ok_or(rcgen::Error::CouldNotParseCertificate)
+}

@@ -1,0 +1,62 @@
+//! PEM as Go reads it. Other readers accept text that the API server refuses.
+
+use memchr::memmem;
+
+use super::bundle::{decode_base64, encode_base64};
+
+pub const CERTIFICATE: &str = "CERTIFICATE";
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Block {
+    pub label: String,
+    pub der: Vec<u8>,
+}
+
+impl Block {
+    pub fn is_private_key(&self) -> bool {
+        self.label.ends_with("PRIVATE KEY")
+    }
+}
+
+/// The well-formed blocks: each marker alone on its line, and not indented.
+pub fn blocks(text: &[u8]) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    let mut open: Option<(&[u8], Vec<u8>)> = None;
+    for line in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end) {
+        let marker = |prefix: &[u8]| line.strip_prefix(prefix)?.strip_suffix(b"-----");
+        if let Some(label) = marker(b"-----BEGIN ") {
+            open = Some((label, Vec::new()));
+        } else if line.starts_with(b"-----END ") {
+            let closed = open.take().filter(|(label, _)| marker(b"-----END ") == Some(label));
+            blocks.extend(closed.and_then(|(label, body)| block(label, &body)));
+        } else if let Some((_, body)) = &mut open {
+            body.extend_from_slice(line);
+        }
+    }
+    blocks
+}
+
+/// The blocks that a person would see, however they are indented, joined or escaped.
+pub fn salvage(text: &[u8]) -> Vec<Block> {
+    let text = String::from_utf8_lossy(text).replace("\\n", "\n").replace("\\r", "");
+    let read = |section: &str| {
+        let (label, rest) = section.split_once("-----")?;
+        block(label.as_bytes(), rest.split_once("-----END ")?.0.as_bytes())
+    };
+    text.split("-----BEGIN ").skip(1).filter_map(read).collect()
+}
+
+fn block(label: &[u8], body: &[u8]) -> Option<Block> {
+    let compact: Vec<u8> = body.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    Some(Block { label: String::from_utf8_lossy(label).into_owned(), der: decode_base64(&compact)? })
+}
+
+pub fn mentions_private_key(text: &[u8]) -> bool {
+    memmem::find(text, b"PRIVATE KEY-----").is_some()
+}
+
+pub fn encode(label: &str, der: &[u8]) -> String {
+    let body = encode_base64(der);
+    let lines: Vec<_> = body.as_bytes().chunks(64).map(String::from_utf8_lossy).collect();
+    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
+}
