@@ -1,0 +1,179 @@
+//! What is known of a cluster so far, as plain data.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use super::resource::Resource;
+use crate::helm::Release;
+use crate::manifest::{Inventory, Object};
+use crate::pki::Certificate;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Seen<T> {
+    Found(T),
+    Absent,
+    /// Offline, or forbidden.
+    Hidden,
+    /// Not fetched yet. A result that depends on this is thrown away.
+    Pending,
+}
+
+impl<T> Seen<T> {
+    pub fn found(self) -> Option<T> {
+        match self {
+            Self::Found(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Absent)
+    }
+
+    pub fn is_pending(&self) -> bool {
+        matches!(self, Self::Pending)
+    }
+
+    pub fn is_known(&self) -> bool {
+        matches!(self, Self::Found(_) | Self::Absent)
+    }
+
+    /// Looks inside what was found. Finding nothing there makes it absent.
+    pub fn and_then<U>(self, inner: impl FnOnce(T) -> Option<U>) -> Seen<U> {
+        match self {
+            Self::Found(value) => inner(value).map_or(Seen::Absent, Seen::Found),
+            Self::Absent => Seen::Absent,
+            Self::Hidden => Seen::Hidden,
+            Self::Pending => Seen::Pending,
+        }
+    }
+}
+
+/// A TLS handshake to make, in order to see a serving certificate.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Handshake {
+    pub route: Route,
+    pub host: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Route {
+    Forward { namespace: String, pod: String, port: u16 },
+    Direct(SocketAddr),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Query {
+    Get { resource: &'static Resource, namespace: Option<String>, name: String },
+    List { resource: &'static Resource, namespace: Option<String>, selector: String },
+    SecretNames { namespace: String },
+    Release { namespace: String, name: String },
+    Handshake(Handshake),
+}
+
+pub(super) enum Answer {
+    Object(Arc<Object>),
+    Objects(Inventory),
+    Release(Release),
+    Served(Result<Vec<Certificate>, String>),
+    Absent,
+    /// Says what could not be read.
+    Hidden(String),
+}
+
+#[derive(Default)]
+pub struct Snapshot {
+    is_live: bool,
+    answers: HashMap<Query, Answer>,
+    wanted: RefCell<BTreeSet<Query>>,
+}
+
+impl Snapshot {
+    /// Shows nothing and asks for nothing.
+    pub fn offline() -> Self {
+        Self::default()
+    }
+
+    pub fn live() -> Self {
+        Self { is_live: true, ..Self::default() }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
+    pub fn get(&self, kind: &str, namespace: Option<&str>, name: &str) -> Seen<&Object> {
+        let Some(resource) =
+            Resource::of(kind).filter(|resource| self.is_live && (namespace.is_some() || !resource.namespaced))
+        else {
+            return Seen::Hidden;
+        };
+        let namespace = namespace.filter(|_| resource.namespaced);
+        for scope in [None, namespace] {
+            let whole_list = Query::List { resource, namespace: scope.map(str::to_owned), selector: String::new() };
+            if let Some(Answer::Objects(all)) = self.answers.get(&whole_list) {
+                return all.find(kind, namespace, name).map_or(Seen::Absent, Seen::Found);
+            }
+        }
+        let query = Query::Get { resource, namespace: namespace.map(str::to_owned), name: name.to_owned() };
+        self.ask(query)
+            .and_then(|answer| if let Answer::Object(object) = answer { Some(object.as_ref()) } else { None })
+    }
+
+    /// Without a namespace, lists all of them.
+    pub fn list(&self, kind: &str, namespace: Option<&str>, selector: &str) -> Seen<&Inventory> {
+        let Some(resource) = Resource::of(kind) else { return Seen::Hidden };
+        self.objects(Query::List { resource, namespace: namespace.map(str::to_owned), selector: selector.to_owned() })
+    }
+
+    /// The Secrets of a namespace, without their data.
+    pub fn secret_names(&self, namespace: &str) -> Seen<&Inventory> {
+        self.objects(Query::SecretNames { namespace: namespace.to_owned() })
+    }
+
+    pub fn release(&self, namespace: &str, name: &str) -> Seen<&Release> {
+        let query = Query::Release { namespace: namespace.to_owned(), name: name.to_owned() };
+        self.ask(query).and_then(|answer| if let Answer::Release(release) = answer { Some(release) } else { None })
+    }
+
+    /// The chain that was served, or why none was seen.
+    pub fn handshake(&self, handshake: Handshake) -> Seen<&Result<Vec<Certificate>, String>> {
+        self.ask(Query::Handshake(handshake))
+            .and_then(|answer| if let Answer::Served(served) = answer { Some(served) } else { None })
+    }
+
+    /// What could not be read, for the user to know.
+    pub fn blind_spots(&self) -> BTreeSet<&str> {
+        self.answers
+            .values()
+            .filter_map(|answer| if let Answer::Hidden(what) = answer { Some(what.as_str()) } else { None })
+            .collect()
+    }
+
+    fn objects(&self, query: Query) -> Seen<&Inventory> {
+        self.ask(query).and_then(|answer| if let Answer::Objects(objects) = answer { Some(objects) } else { None })
+    }
+
+    fn ask(&self, query: Query) -> Seen<&Answer> {
+        match self.answers.get(&query) {
+            Some(Answer::Absent) => Seen::Absent,
+            Some(Answer::Hidden(_)) => Seen::Hidden,
+            Some(answer) => Seen::Found(answer),
+            None if self.is_live => {
+                self.wanted.borrow_mut().insert(query);
+                Seen::Pending
+            }
+            None => Seen::Hidden,
+        }
+    }
+
+    pub(super) fn take_wanted(&mut self) -> BTreeSet<Query> {
+        self.wanted.take()
+    }
+
+    pub(super) fn insert(&mut self, query: Query, answer: Answer) {
+        self.answers.insert(query, answer);
+    }
+}

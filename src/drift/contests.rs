@@ -1,0 +1,117 @@
+//! Fields that both the chart and something in the cluster set.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::cluster::Seen;
+use crate::manifest::{Fields, Object, Path};
+use crate::trust::{Graph, LiveField, Site, TlsSecret, TrustPoint, World, looks_like_tls};
+
+/// The labels by which AKS keeps webhooks out of its own namespaces.
+const AKS_LABELS: [&str; 2] = ["control-plane", "kubernetes.azure.com/managedby"];
+
+pub struct Contest<'a> {
+    pub object: &'a Object,
+    pub path: Path,
+    pub kind: Kind<'a>,
+    /// `None` while the cluster has no value to protect.
+    pub live: Option<LiveField<'a>>,
+    /// The field in the last manifest.
+    pub last: Seen<&'a Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind<'a> {
+    SecretKey(&'a str),
+    FailurePolicy,
+    NamespaceSelector,
+}
+
+pub fn find<'a>(graph: &Graph<'a>) -> Vec<Contest<'a>> {
+    let writers = graph.points.iter().filter(|point| point.source.is_writer()).map(|point| &point.backend);
+    let mounted = writers.flat_map(|backend| backend.mounts.iter().filter_map(|mount| backend.rendered_secret(mount)));
+    let mounted: HashSet<*const Object> = mounted.map(std::ptr::from_ref).collect();
+    let keys = graph
+        .world
+        .input
+        .of_kind("Secret")
+        .flat_map(|secret| secret_keys(graph.world, secret, mounted.contains(&std::ptr::from_ref(secret))));
+    keys.chain(graph.points.iter().flat_map(|point| webhook_fields(graph.world, point))).collect()
+}
+
+fn secret_keys<'a>(world: World<'a>, secret: &'a Object, is_writers: bool) -> Vec<Contest<'a>> {
+    let is_blank = |value: &Value| matches!(value.text().trim(), "" | "Cg==");
+    let entries = || ["data", "stringData"].into_iter().flat_map(|section| secret.value[section].entries());
+    if !is_writers && !entries().any(|(key, value)| is_blank(value) && looks_like_tls(key)) {
+        return Vec::new();
+    }
+    let rendered = TlsSecret::read(secret);
+    let live = world.live(secret).found().filter(|live| world.is_in_release_of(secret, live));
+    let live_field = |key: &str| {
+        let field = LiveField::read(live?, &Path::of("data").key(key));
+        let is_written = if is_writers { field.other_owner() } else { field.writer() }.is_some();
+        (is_written && !is_blank(field.value)).then_some(field)
+    };
+    let last = |key: &str| world.last(secret).and_then(|last| last.value["data"].get(key));
+
+    let mut contests = Vec::new();
+    for entry in rendered.entries.iter().filter(|entry| entry.is_empty()) {
+        let (key, live) = (entry.key, live_field(entry.key));
+        if live.is_some() || is_writers && looks_like_tls(key) {
+            let last = if live.is_some() { last(key) } else { Seen::Hidden };
+            contests.push(Contest { object: secret, path: entry.path.clone(), kind: Kind::SecretKey(key), live, last });
+        }
+    }
+    // Helm also deletes a key that the chart has just dropped.
+    for (key, _) in
+        live.into_iter().flat_map(|live| live.value["data"].entries()).filter(|(key, _)| rendered.entry(key).is_none())
+    {
+        if let (Some(live), last @ Seen::Found(_)) = (live_field(key), last(key)) {
+            contests.push(Contest {
+                object: secret,
+                path: Path::of("data").key(key),
+                kind: Kind::SecretKey(key),
+                live: Some(live),
+                last,
+            });
+        }
+    }
+    contests
+}
+
+fn webhook_fields<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Vec<Contest<'a>> {
+    let (Some((rendered, path)), Some(Site { object: live, webhook: Some((_, live_path)), .. })) =
+        (&point.site.webhook, point.live_bundle().map(|live| &live.site))
+    else {
+        return Vec::new();
+    };
+    let object = point.site.object;
+    let contest = |(field, kind): (&str, Kind<'a>)| {
+        let live = LiveField::read(live, &live_path.key(field));
+        let is_contested = live.writer().is_some()
+            && match kind {
+                // Never the other way: a weaker policy must not outlast the chart's.
+                Kind::FailurePolicy => rendered[field] == "Ignore" && live.value == "Fail",
+                _ => rendered.get(field).is_some_and(|rendered| is_extended_by_aks(rendered, live.value)),
+            };
+        let last = || world.last(object).and_then(|last| point.site.counterpart(last)?.webhook?.0.get(field));
+        is_contested.then(|| Contest { object, path: path.key(field), kind, live: Some(live), last: last() })
+    };
+    [("failurePolicy", Kind::FailurePolicy), ("namespaceSelector", Kind::NamespaceSelector)]
+        .into_iter()
+        .filter_map(contest)
+        .collect()
+}
+
+/// Whether `live` is the chart's selector plus AKS's exclusions, and nothing else.
+fn is_extended_by_aks(rendered: &Value, live: &Value) -> bool {
+    let own = rendered["matchExpressions"].items();
+    let (kept, added): (Vec<_>, Vec<_>) =
+        live["matchExpressions"].items().iter().partition(|expression| own.contains(expression));
+    let labels = |selector: &Value| selector["matchLabels"].as_object().cloned().unwrap_or_default();
+    kept.len() == own.len()
+        && labels(rendered) == labels(live)
+        && !added.is_empty()
+        && added.iter().all(|expression| AKS_LABELS.contains(&expression["key"].text()))
+}

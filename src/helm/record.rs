@@ -1,0 +1,149 @@
+//! The records in which Helm stores each revision of a release.
+
+use std::collections::HashMap;
+use std::io::{Read, Write};
+
+use anyhow::{Context, Result, bail};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::manifest::{Fields, Inventory, MAX_INPUT_BYTES, Manifest, Object, Schemas};
+use crate::pki::{decode_base64, encode_base64};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Storage {
+    Secret,
+    ConfigMap,
+}
+
+impl Storage {
+    /// `None` for a driver that keeps releases outside the cluster.
+    pub fn of_driver(driver: Option<&str>) -> Option<Self> {
+        match driver.unwrap_or_default() {
+            "" | "secret" | "secrets" => Some(Self::Secret),
+            "configmap" | "configmaps" => Some(Self::ConfigMap),
+            _ => None,
+        }
+    }
+
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::Secret => "Secret",
+            Self::ConfigMap => "ConfigMap",
+        }
+    }
+}
+
+/// What Helm will compare the next manifest with.
+#[derive(Debug)]
+pub struct Release {
+    pub revision: u64,
+    pub server_side: bool,
+    /// The manifest and the hooks.
+    pub objects: Inventory,
+}
+
+impl Release {
+    /// The deployed revision, else the latest. `None` when the next operation is an install.
+    pub fn current(stored: &[&Object]) -> Result<Option<Self>> {
+        let latest = stored.iter().copied().max_by_key(|object| Record::revision_of(object));
+        let Some(latest) = latest.filter(|latest| Record::status_of(latest) != "uninstalled") else {
+            return Ok(None);
+        };
+        let deployed = stored.iter().copied().filter(|object| Record::status_of(object) == "deployed");
+        let base = deployed.max_by_key(|object| Record::revision_of(object)).unwrap_or(latest);
+        let record = Record::decode(base)?;
+        // The apply method is inherited from the latest revision, even a failed one.
+        let method = if std::ptr::eq(base, latest) {
+            record.field("apply_method")
+        } else {
+            Record::decode(latest)?.field("apply_method")
+        };
+        let mut objects = record.manifest()?.objects;
+        objects.extend(record.hooks()?.objects);
+        Ok(Some(Self {
+            revision: Record::revision_of(base),
+            server_side: method == "ssa",
+            objects: Inventory::new(objects, base.namespace()),
+        }))
+    }
+}
+
+/// One revision. Its JSON is kept as text, so that a rewrite changes nothing but the manifest.
+pub struct Record {
+    name: String,
+    is_secret: bool,
+    json: String,
+    fields: HashMap<String, std::ops::Range<usize>>,
+}
+
+impl Record {
+    pub fn selector(release: &str) -> String {
+        format!("owner=helm,name={release}")
+    }
+
+    pub fn revision_of(stored: &Object) -> u64 {
+        stored.labels()["version"].text().parse().unwrap_or(0)
+    }
+
+    pub fn status_of(stored: &Object) -> &str {
+        stored.labels()["status"].text()
+    }
+
+    pub fn decode(stored: &Object) -> Result<Self> {
+        let is_secret = stored.kind() == "Secret";
+        let read = || {
+            let json = unpack(stored.value["data"]["release"].text(), is_secret)?;
+            let raw: HashMap<String, &RawValue> =
+                serde_json::from_str(&json).ok().context("it is not a JSON object")?;
+            let range = |raw: &RawValue| {
+                let start = raw.get().as_ptr().addr() - json.as_ptr().addr();
+                start..start + raw.get().len()
+            };
+            let fields = raw.into_iter().map(|(name, raw)| (name, range(raw))).collect();
+            anyhow::Ok(Self { name: stored.to_string(), is_secret, json, fields })
+        };
+        read().with_context(|| format!("cannot read the release record {stored}"))
+    }
+
+    pub fn field(&self, name: &str) -> Value {
+        self.fields.get(name).and_then(|range| serde_json::from_str(&self.json[range.clone()]).ok()).unwrap_or_default()
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        Ok(Manifest::parse(&self.name, self.field("manifest").text().into(), Schemas::Skip)?)
+    }
+
+    pub fn hooks(&self) -> Result<Manifest> {
+        let stream: String =
+            self.field("hooks").items().iter().map(|hook| format!("\n---\n{}", hook["manifest"].text())).collect();
+        Ok(Manifest::parse(&format!("{} (hooks)", self.name), stream.into(), Schemas::Skip)?)
+    }
+
+    /// The stored `data.release` of this record with another manifest.
+    pub fn with_manifest(&self, manifest: &[u8]) -> Result<String> {
+        let range = self.fields.get("manifest").with_context(|| format!("{} has no manifest", self.name))?;
+        let mut json = self.json.clone();
+        json.replace_range(range.clone(), &serde_json::to_string(str::from_utf8(manifest)?)?);
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
+        gzip.write_all(json.as_bytes())?;
+        let data = encode_base64(&gzip.finish()?);
+        Ok(if self.is_secret { encode_base64(data.as_bytes()) } else { data })
+    }
+}
+
+fn unpack(data: &str, is_secret: bool) -> Result<String> {
+    let mut bytes = data.as_bytes().to_vec();
+    for _ in 0..=u8::from(is_secret) {
+        bytes = decode_base64(&bytes).context("it is not base64")?;
+    }
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return String::from_utf8(bytes).ok().context("it is not text");
+    }
+    let mut json = String::new();
+    if GzDecoder::new(bytes.as_slice()).take(MAX_INPUT_BYTES as u64 + 1).read_to_string(&mut json)? > MAX_INPUT_BYTES {
+        bail!("it unpacks past the limit of 256 MiB");
+    }
+    Ok(json)
+}

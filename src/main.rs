@@ -1,0 +1,9 @@
+mod cluster;
+mod drift;
+mod helm;
+mod manifest;
+mod pki;
+mod platform;
+mod rules;
+mod trust;
+fn main() {}

@@ -1,0 +1,44 @@
+use super::{Finding, Rule, Severity};
+use crate::pki::Refusal;
+use crate::trust::{Graph, TrustPoint};
+
+pub static RULE: Rule = Rule {
+    name: "cert-unusable",
+    level: Severity::Error,
+    summary: "The chain is complete, but the API server or the backend cannot use it",
+    explanation: "\
+The API server refuses a chain when an issuer is not a CA or may not sign, a certificate is for clients only, a \
+name or path-length constraint is broken, an unknown extension is critical, or a signature uses SHA-1. A backend \
+cannot start when its private key is not its certificate's.
+
+Issue the certificate again, from a CA with `CA:true`, for server use, with SHA-256 or better.",
+    applies_live: true,
+    check: |graph: &Graph| {
+        graph.points.iter().filter_map(|point| refused(point).or_else(|| wrong_key(point))).collect()
+    },
+};
+
+fn refused(point: &TrustPoint) -> Option<Finding> {
+    point.decisive_observations().iter().find_map(|observation| {
+        let Err(Refusal::Unusable { certificate, reason }) = &observation.verdict else { return None };
+        let finding = RULE.on_bundle(point, format!("the API server will refuse the chain from {}", observation.place));
+        Some(
+            finding
+                .server_says(format!("x509: {reason}"))
+                .showing("at fault", [certificate])
+                .help("Issue this certificate again without that restriction."),
+        )
+    })
+}
+
+fn wrong_key(point: &TrustPoint) -> Option<Finding> {
+    point.decisive_observations().iter().find(|observation| observation.is_secret)?;
+    let serving = point.serving().filter(|serving| serving.secret.has_wrong_key_for(serving.leaf()))?;
+    let message =
+        format!("the private key beside {} is not that certificate's, so the backend cannot serve it", serving.place());
+    Some(
+        RULE.on_bundle(point, message)
+            .showing("served", [serving.leaf()])
+            .help("Store the certificate and key of one and the same pair."),
+    )
+}

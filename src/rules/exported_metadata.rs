@@ -1,0 +1,30 @@
+use super::{Finding, Rule, Severity};
+use crate::drift::exported_fields;
+use crate::manifest::{Object, Path};
+use crate::trust::Graph;
+
+pub static RULE: Rule = Rule {
+    name: "exported-metadata",
+    level: Severity::Warning,
+    summary: "A manifest carries metadata that only the API server may set",
+    explanation: "\
+`resourceVersion`, `uid`, `selfLink`, `managedFields` and a dated `creationTimestamp` come along with \
+`kubectl get -o yaml`. They describe one object in one cluster, and make a create or an update fail elsewhere.
+
+Delete them. `creationTimestamp: null`, which generators emit, is harmless and is not reported.",
+    applies_live: false,
+    check,
+};
+
+fn check(graph: &Graph) -> Vec<Finding> {
+    let report = |object: &Object, path: Path| {
+        RULE.on(object, path, "this metadata was exported from a cluster, and can make a create or an update fail")
+            .help("Delete the field.")
+    };
+    graph
+        .world
+        .input
+        .objects()
+        .flat_map(|object| exported_fields(object).map(move |path| report(object, path)))
+        .collect()
+}

@@ -1,0 +1,81 @@
+use super::finding::restart_command;
+use super::{Finding, Rule, Severity};
+use crate::manifest::Fields;
+use crate::trust::{Backend, Graph, Serving, TrustPoint, World};
+
+pub static RULE: Rule = Rule {
+    name: "missing-tls-secret",
+    level: Severity::Error,
+    summary: "The Secret that holds the backend's certificate is absent from the cluster",
+    explanation: "\
+A pod cannot start while a Secret that it mounts is missing. A backend that keeps its CA and its serving pair in two \
+Secrets may not notice when only the pair is gone.
+
+Restore the Secret, or make whatever issued it run again. This rule needs a cluster.",
+    applies_live: true,
+    check,
+};
+
+fn check(graph: &Graph) -> Vec<Finding> {
+    let world = graph.world;
+    if !world.cluster.is_live() {
+        return Vec::new();
+    }
+    let unserved = graph
+        .points
+        .iter()
+        .filter(|point| (world.is_cluster() || !point.source.is_writer()) && point.serving().is_none());
+    unserved.filter_map(|point| mounted(graph, point).or_else(|| pair(point))).collect()
+}
+
+fn mounted<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
+    let (world, backend) = (graph.world, &point.backend);
+    let mut required = backend.mounts.iter().filter(|mount| !mount.optional && !is_requested(world, mount.secret));
+    let secret =
+        required.find(|mount| world.is_gone(point.site.object, "Secret", backend.namespace(), mount.secret))?.secret;
+    let finding = RULE.on_bundle(
+        point,
+        format!("the backend mounts the Secret {secret}, which does not exist, so its pods cannot start"),
+    );
+    let may_be_made = !world.is_cluster()
+        && (world.deployment.hides_hooks || graph.workloads.iter().any(crate::trust::Workload::is_job));
+    Some(if may_be_made {
+        finding.at_most(Severity::Warning).help("Create it, unless a hook of this chart does.")
+    } else {
+        finding.help("Restore the Secret, or make whatever issued it run again.")
+    })
+}
+
+fn is_requested(world: World, secret: &str) -> bool {
+    world.input.of_kind("Certificate").any(|request| request.value["spec"]["secretName"].text() == secret)
+}
+
+fn pair(point: &TrustPoint) -> Option<Finding> {
+    let backend = &point.backend;
+    if !point.observations().is_empty() || !point.searches_nearby() {
+        return None;
+    }
+    let nearby = backend.nearby_secrets();
+    let authority = nearby
+        .iter()
+        .find(|secret| {
+            secret.certificates().any(|certificate| certificate.is_ca) && Serving::candidates(secret).is_empty()
+        })?
+        .object;
+    let missing = match backend.missing_named_secret() {
+        Some(name) => format!("the Secret {name} for its serving pair"),
+        None if expects_pair(backend, authority.name()) => "the Secret for its serving pair".to_owned(),
+        None => return None,
+    };
+    let help = format!(
+        "Make the backend issue a new pair: `{}`. If it does not, delete {authority} and restart it again.",
+        restart_command(point)
+    );
+    Some(RULE.on_bundle(point, format!("the backend's CA is in {authority}, but {missing} is gone")).help(help))
+}
+
+/// Many backends store only a CA and keep the pair in memory. One whose CA is named for the Service's certificate stores both.
+fn expects_pair(backend: &Backend, authority: &str) -> bool {
+    let is_qualified = authority.strip_suffix("-ca").is_some_and(|stem| stem.ends_with("tls"));
+    authority.starts_with(&backend.host) || is_qualified
+}

@@ -1,0 +1,142 @@
+use serde_json::{Value, json};
+
+use super::finding::delete_command;
+use super::{Finding, Rule, Severity};
+use crate::manifest::Fields;
+use crate::trust::{Graph, Request, TrustPoint, World};
+
+pub static RULE: Rule = Rule {
+    name: "webhook-deadlock",
+    level: Severity::Error,
+    summary: "A fail-closed webhook blocks what is needed to bring it back",
+    explanation: "\
+`failurePolicy` defaults to Fail, and no namespace is exempt. While the backend is down, every request that the \
+webhook matches is refused.
+
+It is an error when that includes the backend's own pods, or the Secrets in which Helm records releases: then \
+neither a restart nor `helm rollback` can help. It is a warning for what kube-system, nodes and leases need, and \
+when a namespace label that caulk cannot see may exempt the backend. `matchConditions` are not evaluated, and lower \
+the finding to a note.
+
+Exclude the backend's namespace and kube-system with a `namespaceSelector` on `kubernetes.io/metadata.name`. \
+Cluster-scoped objects ignore that selector, so narrow `rules` too.",
+    applies_live: true,
+    check: |graph: &Graph| graph.points.iter().filter_map(|point| report(graph.world, point)).collect(),
+};
+
+struct Need<'a> {
+    what: &'static str,
+    severity: Severity,
+    request: Request<'a>,
+}
+
+fn report<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
+    let (webhook, path) = point.site.webhook.as_ref()?;
+    let default_policy = if point.site.object.api_version().ends_with("/v1beta1") { "Ignore" } else { "Fail" };
+    if webhook["failurePolicy"].non_empty().unwrap_or(default_policy) != "Fail" {
+        return None;
+    }
+    let mut blocked: Vec<_> = needs(world, point)
+        .into_iter()
+        .filter_map(|need| {
+            Some((
+                need.what,
+                if need.request.is_caught_by(webhook, world)?.is_certain() { need.severity } else { Severity::Warning },
+            ))
+        })
+        .collect();
+    blocked.dedup();
+    let severity = blocked.iter().map(|&(_, severity)| severity).max()?;
+    let mut message = format!(
+        "while its backend is down, this fail-closed webhook blocks {}",
+        list(&blocked.iter().map(|&(what, _)| what).collect::<Vec<_>>())
+    );
+    let is_conditional = !webhook["matchConditions"].items().is_empty();
+    if is_conditional {
+        message += ", unless its matchConditions exempt them";
+    }
+    let exempt = point
+        .backend
+        .namespace()
+        .filter(|&own| own != "kube-system" && !point.backend.is_url())
+        .map(|own| format!("{own} and "))
+        .unwrap_or_default();
+    let mut help = format!(
+        "Exclude {exempt}kube-system with a namespaceSelector on kubernetes.io/metadata.name, narrow the rules, or set failurePolicy to Ignore."
+    );
+    if world.is_cluster() {
+        help += &format!(
+            " To get out of a deadlock, save the configuration and run `{}`.",
+            delete_command(point.site.object)
+        );
+    }
+    let finding = RULE
+        .on_point(point, path.key("rules"), message)
+        .server_says("Internal error occurred: failed calling webhook")
+        .help(help);
+    Some(finding.severity(if is_conditional { Severity::Note } else { severity }))
+}
+
+fn needs<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Vec<Need<'a>> {
+    let need = |what, severity, group, resource, operations, namespace, labels| Need {
+        what,
+        severity,
+        request: Request { group, resource, operations, namespace, labels },
+    };
+    let (create, write): (&[&str], &[&str]) = (&["CREATE"], &["CREATE", "UPDATE"]);
+    let own = point.backend.namespace();
+    let installed_in = if world.is_cluster() {
+        world.release_name(point.site.object).map(|(namespace, _)| namespace)
+    } else {
+        world.input.namespace()
+    };
+    let system = Some("kube-system");
+
+    let own_pods =
+        point.backend.workloads.iter().map(|workload| {
+            need("its own pods", Severity::Error, "", "pods", create, own, workload.pod_labels().clone())
+        });
+    let helm_labels = json!({"owner": "helm", "name": world.deployment.release.as_deref().unwrap_or("release"), "status": "deployed"});
+    own_pods
+        .chain([
+            need(
+                "Helm's release Secrets",
+                Severity::Error,
+                "",
+                "secrets",
+                write,
+                installed_in.or(own).or(Some("default")),
+                helm_labels,
+            ),
+            need("pods in kube-system", Severity::Warning, "", "pods", create, system, Value::Null),
+            need("Services in kube-system", Severity::Warning, "", "services", create, system, Value::Null),
+            need(
+                "Secrets in kube-system (which nodes may need to join)",
+                Severity::Warning,
+                "",
+                "secrets",
+                write,
+                system,
+                Value::Null,
+            ),
+            need("nodes", Severity::Warning, "", "nodes", write, None, Value::Null),
+            need("leases", Severity::Warning, "coordination.k8s.io", "leases", write, system, Value::Null),
+            need(
+                "leases",
+                Severity::Warning,
+                "coordination.k8s.io",
+                "leases",
+                write,
+                Some("kube-node-lease"),
+                Value::Null,
+            ),
+        ])
+        .collect()
+}
+
+fn list(items: &[&str]) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}

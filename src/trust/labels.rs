@@ -1,0 +1,59 @@
+//! Label selectors, and an index that keeps matching linear.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::manifest::Fields;
+
+/// Whether a `matchLabels` and `matchExpressions` selector takes `labels`. An empty one takes all.
+pub fn selects(selector: &Value, labels: &Value) -> bool {
+    let satisfies = |expression: &Value| {
+        let label = labels.get(expression["key"].text());
+        let is_listed = label.is_some_and(|label| expression["values"].items().contains(label));
+        match expression["operator"].text() {
+            "In" => is_listed,
+            "NotIn" => !is_listed,
+            "Exists" => label.is_some(),
+            "DoesNotExist" => label.is_none(),
+            _ => false,
+        }
+    };
+    has_all(&selector["matchLabels"], labels) && selector["matchExpressions"].items().iter().all(satisfies)
+}
+
+pub fn has_all(wanted: &Value, labels: &Value) -> bool {
+    wanted.entries().all(|(key, value)| labels.get(key) == Some(value))
+}
+
+/// Finds items by their labels within a namespace.
+pub struct LabelIndex<'a, T> {
+    items: Vec<(&'a Value, T)>,
+    by_label: HashMap<(Option<&'a str>, &'a str, &'a str), Vec<usize>>,
+}
+
+impl<'a, T> LabelIndex<'a, T> {
+    pub fn new(entries: impl IntoIterator<Item = (Option<&'a str>, &'a Value, T)>) -> Self {
+        let mut index = Self { items: Vec::new(), by_label: HashMap::new() };
+        for (namespace, labels, item) in entries {
+            for (key, value) in labels.entries() {
+                index.by_label.entry((namespace, key, value.text())).or_default().push(index.items.len());
+            }
+            index.items.push((labels, item));
+        }
+        index
+    }
+
+    /// The items that have all of `wanted`. None, if it is empty.
+    pub fn matching(&self, namespace: Option<&'a str>, wanted: &'a Value) -> impl Iterator<Item = &T> {
+        let bucket = |(key, value): (&'a str, &'a Value)| {
+            self.by_label.get(&(namespace, key, value.text())).map_or(&[][..], Vec::as_slice)
+        };
+        let smallest = wanted.entries().map(bucket).min_by_key(|bucket| bucket.len()).unwrap_or_default();
+        smallest
+            .iter()
+            .map(|&index| &self.items[index])
+            .filter(move |(labels, _)| has_all(wanted, labels))
+            .map(|(_, item)| item)
+    }
+}

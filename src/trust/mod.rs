@@ -1,0 +1,61 @@
+//! The graph: trust point → Service → workload → Secret → serving certificate → CA,
+//! and who writes each bundle at run time. No I/O happens here.
+
+mod admission;
+mod backend;
+mod discovery;
+pub mod injection;
+mod labels;
+mod managers;
+mod point;
+mod replicas;
+mod rights;
+mod serving;
+mod site;
+mod source;
+mod tls_secret;
+mod workload;
+mod world;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+pub use admission::Request;
+pub use backend::{Address, Backend, Mount};
+pub use managers::{LiveField, Manager};
+pub use point::{Observation, TrustPoint};
+pub use serving::Serving;
+pub use site::{Site, TRUST_KINDS};
+pub use source::Source;
+pub use tls_secret::{TlsSecret, looks_like_tls};
+pub use workload::Workload;
+pub use world::{Apply, Deployment, Hint, KeyNames, Probe, Subject, World};
+
+pub struct Graph<'a> {
+    pub world: World<'a>,
+    pub points: Vec<TrustPoint<'a>>,
+    pub workloads: Vec<Workload<'a>>,
+}
+
+impl<'a> Graph<'a> {
+    pub fn build(world: World<'a>) -> Self {
+        let workloads: Vec<_> = world.input.objects().filter_map(Workload::of).collect();
+        let sites: Vec<_> = world.input.objects().flat_map(Site::all_in).collect();
+        if sites.is_empty() {
+            return Self { world, points: Vec::new(), workloads };
+        }
+        let resolver = backend::Resolver::new(world, &workloads);
+        let classifier = source::Classifier::new(world);
+        let mut backends = HashMap::new();
+        let point = |site: Site<'a>| {
+            let (address, hint) = (site.address(), world.hint_for(site.object));
+            let secret = hint.and_then(|hint| hint.secret.as_deref());
+            let backend =
+                backends.entry((address, secret)).or_insert_with(|| Rc::new(resolver.resolve(address, secret)));
+            let mut point = TrustPoint::new(world, site, Rc::clone(backend));
+            (point.source, point.evidence) = classifier.classify(&point);
+            point
+        };
+        Self { world, points: sites.into_iter().map(point).collect(), workloads }
+    }
+}

@@ -1,0 +1,89 @@
+//! Picks the serving certificate out of Secrets.
+
+use std::rc::Rc;
+
+use jiff::Timestamp;
+
+use super::TlsSecret;
+use super::tls_secret::is_named_ca;
+use crate::pki::{self, Certificate};
+
+/// A certificate chain in a Secret, which a backend may serve.
+#[derive(Clone)]
+pub struct Serving<'a> {
+    pub secret: Rc<TlsSecret<'a>>,
+    pub key: &'a str,
+    /// Never empty.
+    pub chain: Vec<Certificate>,
+}
+
+impl<'a> Serving<'a> {
+    /// Every value that could be served. A copy of the CA, or of an older certificate, is not.
+    pub fn candidates(secret: &Rc<TlsSecret<'a>>) -> Vec<Self> {
+        let chains = secret.entries.iter().filter(|entry| !entry.certificates.is_empty());
+        let mut candidates: Vec<_> = chains
+            .map(|entry| Self { secret: secret.clone(), key: entry.key, chain: entry.certificates.clone() })
+            .collect();
+        candidates.retain(|candidate| {
+            let leaf = candidate.leaf();
+            !leaf.is_ca || !leaf.dns_names.is_empty() || leaf.common_name.ends_with(".svc")
+        });
+        if candidates.iter().any(|candidate| !is_named_ca(candidate.key)) {
+            candidates.retain(|candidate| !is_named_ca(candidate.key));
+        } else {
+            candidates.retain(|candidate| secret.key_of(candidate.leaf()).is_some());
+        }
+        if candidates.len() > 1 && candidates.iter().any(|candidate| secret.key_of(candidate.leaf()).is_some()) {
+            candidates.retain(|candidate| secret.key_of(candidate.leaf()).is_some());
+        }
+        candidates
+    }
+
+    /// The candidate made for `host`, else one that `bundle` signed.
+    pub fn pick<'c>(candidates: &'c [Self], host: &str, bundle: &[Certificate]) -> Option<&'c Self> {
+        let covering = || candidates.iter().filter(|candidate| candidate.leaf().covers(host));
+        let is_signed = |candidate: &&Self| pki::signer_of(&candidate.chain, bundle).is_some();
+        covering().find(is_signed).or_else(|| covering().next()).or_else(|| candidates.iter().find(is_signed))
+    }
+
+    pub fn leaf(&self) -> &Certificate {
+        &self.chain[0]
+    }
+
+    /// The certificate that signed this one, or itself, among `bundle` and its own Secret.
+    pub fn signer(&self, bundle: &[Certificate]) -> Option<Certificate> {
+        let known: Vec<_> = bundle.iter().chain(self.secret.certificates()).cloned().collect();
+        pki::signer_of(&self.chain, &known).cloned()
+    }
+
+    /// A CA in this Secret that the API server would accept the chain with.
+    pub fn authority(&self, now: Timestamp) -> Option<Certificate> {
+        authority_for(&self.chain, self.secret.certificates(), now)
+    }
+
+    pub fn place(&self) -> String {
+        format!("{} ({})", self.secret.object, self.key)
+    }
+}
+
+/// The first of `candidates` that verifies `chain`. A leaf counts only if it
+/// signed itself: pinning any other would break at its next renewal.
+pub(super) fn authority_for<'c>(
+    chain: &[Certificate],
+    candidates: impl Iterator<Item = &'c Certificate>,
+    now: Timestamp,
+) -> Option<Certificate> {
+    let is_pin = |candidate: &Certificate| chain.first() == Some(candidate) && candidate.subject != candidate.issuer;
+    let mut passing = candidates
+        .filter(|&candidate| !is_pin(candidate) && pki::verify(chain, std::slice::from_ref(candidate), now).is_ok());
+    let first = passing.next()?;
+    // A root outlives its intermediates.
+    Some(
+        [first]
+            .into_iter()
+            .chain(passing)
+            .find(|candidate| candidate.subject == candidate.issuer)
+            .unwrap_or(first)
+            .clone(),
+    )
+}

@@ -1,0 +1,104 @@
+//! The places in an object where the API server is told whom to trust.
+
+use serde_json::Value;
+
+use super::Address;
+use crate::manifest::{Fields, Object, Path};
+use crate::pki::{Bundle, BundleState, Defect};
+
+/// The kinds that hold trust points, each with its API group.
+pub const TRUST_KINDS: [(&str, &str); 4] = [
+    ("ValidatingWebhookConfiguration", "admissionregistration.k8s.io"),
+    ("MutatingWebhookConfiguration", "admissionregistration.k8s.io"),
+    ("CustomResourceDefinition", "apiextensions.k8s.io"),
+    ("APIService", "apiregistration.k8s.io"),
+];
+
+#[derive(Clone)]
+pub struct Site<'a> {
+    pub object: &'a Object,
+    /// The entry of a webhook configuration, with its path.
+    pub webhook: Option<(&'a Value, Path)>,
+    /// The mapping that holds `caBundle` and `service`.
+    pub config: Path,
+}
+
+impl<'a> Site<'a> {
+    pub fn can_be_in(object: &Object) -> bool {
+        TRUST_KINDS.contains(&(object.kind(), object.group()))
+    }
+
+    pub fn all_in(object: &'a Object) -> Vec<Self> {
+        let single = |config: &str| vec![Self { object, webhook: None, config: Path::of(config) }];
+        let mut sites = match object.kind() {
+            _ if !Self::can_be_in(object) => Vec::new(),
+            "APIService" if object.value["spec"]["service"].is_object() => single("spec"),
+            "APIService" => Vec::new(),
+            "CustomResourceDefinition" if object.api_version().ends_with("/v1beta1") => {
+                single("spec.conversion.webhookClientConfig")
+            }
+            "CustomResourceDefinition" => single("spec.conversion.webhook.clientConfig"),
+            _ => {
+                let site = |(index, webhook)| {
+                    let path = Path::of("webhooks").index(index);
+                    Self { object, config: path.key("clientConfig"), webhook: Some((webhook, path)) }
+                };
+                object.value["webhooks"].items().iter().enumerate().map(site).collect()
+            }
+        };
+        sites.retain(|site| site.config().is_object());
+        sites
+    }
+
+    /// The same site in another version of the object, where webhooks may have moved.
+    pub fn counterpart<'b>(&self, other: &'b Object) -> Option<Site<'b>> {
+        Site::all_in(other).into_iter().find(|site| site.webhook_name() == self.webhook_name())
+    }
+
+    pub fn webhook_name(&self) -> Option<&'a str> {
+        self.webhook.as_ref().map(|(webhook, _)| webhook["name"].text())
+    }
+
+    pub fn config(&self) -> &'a Value {
+        self.config.read(&self.object.value)
+    }
+
+    pub fn bundle_path(&self) -> Path {
+        self.config.key("caBundle")
+    }
+
+    pub fn bundle_field(&self) -> Option<&'a Value> {
+        self.config().get("caBundle")
+    }
+
+    pub fn bundle(&self) -> Bundle {
+        Bundle::without_certificates(match self.bundle_field() {
+            None => BundleState::Absent,
+            Some(Value::Null) => BundleState::Empty,
+            Some(Value::String(text)) => return Bundle::decode(text),
+            // An unexpanded `{{ CA }}` reads as a mapping.
+            Some(Value::Object(_)) => BundleState::Placeholder,
+            Some(_) => BundleState::Invalid(Defect::NotBase64),
+        })
+    }
+
+    pub fn is_api_service(&self) -> bool {
+        self.object.kind() == "APIService"
+    }
+
+    pub fn is_insecure(&self) -> bool {
+        self.is_api_service() && self.config()["insecureSkipTLSVerify"] == true
+    }
+
+    pub fn address(&self) -> Address<'a> {
+        let service = &self.config()["service"];
+        if !service.is_object() {
+            return self.config()["url"].non_empty().map_or(Address::Nowhere, Address::Url);
+        }
+        Address::Service {
+            namespace: service["namespace"].text(),
+            name: service["name"].text(),
+            port: service["port"].as_i64().unwrap_or(443),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Where a trust point's CA really comes from. The first row that matches decides.
+
+use std::cell::OnceCell;
+
+use serde::{Deserialize, Serialize};
+
+use super::rights::Rights;
+use super::{TrustPoint, World, injection};
+use crate::pki::{self, BundleState};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    Secret,
+    CertManager,
+    Openshift,
+    Insecure,
+    Controller,
+    External,
+    Job,
+    SystemRoots,
+    None,
+}
+
+impl Source {
+    /// Whether something sets the bundle at run time.
+    pub fn is_writer(self) -> bool {
+        matches!(self, Self::CertManager | Self::Openshift | Self::Controller | Self::Job)
+    }
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+type Verdict = Option<(Source, String)>;
+
+pub(super) struct Classifier<'a> {
+    world: World<'a>,
+    rights: OnceCell<Rights<'a>>,
+}
+
+impl<'a> Classifier<'a> {
+    pub fn new(world: World<'a>) -> Self {
+        Self { world, rights: OnceCell::new() }
+    }
+
+    pub fn classify(&self, point: &TrustPoint<'a>) -> (Source, String) {
+        let rows: [fn(&Self, &TrustPoint<'a>) -> Verdict; 10] = [
+            Self::configured,
+            Self::verified_secret,
+            Self::hidden_hook,
+            Self::injector,
+            Self::insecure,
+            Self::live_writer,
+            Self::external,
+            Self::rights_holder,
+            Self::failed_secret,
+            Self::system_roots,
+        ];
+        rows.iter()
+            .find_map(|row| row(self, point))
+            .unwrap_or_else(|| (Source::None, "no Secret, injector or writer was found".into()))
+    }
+
+    fn configured(&self, point: &TrustPoint<'a>) -> Verdict {
+        Some((self.world.hint_for(point.site.object)?.source?, "the configuration says so".into()))
+    }
+
+    fn verified_secret(&self, point: &TrustPoint<'a>) -> Verdict {
+        let serving = point.rendered.as_ref()?;
+        pki::verify(&serving.chain, &point.bundle.certificates, self.world.now).ok()?;
+        Some((Source::Secret, format!("the bundle verifies the certificate in {}", serving.place())))
+    }
+
+    /// A CA made a moment ago has its pair somewhere, whoever wrote the bundle before.
+    fn hidden_hook(&self, point: &TrustPoint<'a>) -> Verdict {
+        let is_fresh = point.bundle.certificates.iter().any(|certificate| self.world.is_fresh(certificate));
+        let outside = point.backend.outside_source().filter(|_| is_fresh && self.world.deployment.hides_hooks)?;
+        Some((Source::External, format!("this render made the CA, and {outside} may be a hook that Helm 3 hides")))
+    }
+
+    fn injector(&self, point: &TrustPoint<'a>) -> Verdict {
+        let injection = injection::requested(point.site.object)?;
+        Some((injection.source, format!("it is annotated with {}: {}", injection.annotation, injection.value)))
+    }
+
+    fn insecure(&self, point: &TrustPoint<'a>) -> Verdict {
+        point.site.is_insecure().then(|| (Source::Insecure, "insecureSkipTLSVerify is true".into()))
+    }
+
+    fn live_writer(&self, point: &TrustPoint<'a>) -> Verdict {
+        let writer = point.active_writer()?;
+        Some((Source::Controller, format!("the field manager {:?} owns the live bundle", writer.name)))
+    }
+
+    fn external(&self, point: &TrustPoint<'a>) -> Verdict {
+        if self.world.is_cluster() {
+            return self.observed(point);
+        }
+        if point.rendered.is_some()
+            || point.bundle.intended.iter().all(|certificate| certificate.is_expired(self.world.now))
+        {
+            return None;
+        }
+        let evidence = match point.backend.outside_source() {
+            _ if point.backend.is_url() => "the backend is a URL".to_owned(),
+            outside => format!("the backend gets its certificate from {}, outside the input", outside?),
+        };
+        Some((Source::External, evidence))
+    }
+
+    /// In a cluster nothing is outside the input, so what counts is where the certificate was seen.
+    fn observed(&self, point: &TrustPoint<'a>) -> Verdict {
+        if point.backend.is_url() && !point.bundle.certificates.is_empty() {
+            return Some((Source::External, "the backend is a URL".into()));
+        }
+        let verified = point.observations().iter().rfind(|observation| observation.verdict.is_ok())?;
+        let source = if verified.is_secret { Source::Secret } else { Source::External };
+        Some((source, format!("the bundle verifies the certificate from {}", verified.place)))
+    }
+
+    fn rights_holder(&self, point: &TrustPoint<'a>) -> Verdict {
+        let (object, servers) = (point.site.object, &point.backend.workloads);
+        if self.world.is_cluster() {
+            return Rights::of(self.world.last_manifest(object).found()?).writer_of(object, servers);
+        }
+        self.rights.get_or_init(|| Rights::of(self.world.input)).writer_of(object, servers)
+    }
+
+    fn failed_secret(&self, point: &TrustPoint<'a>) -> Verdict {
+        let serving = if self.world.is_cluster() { point.serving() } else { point.rendered.as_ref() }?;
+        Some((Source::Secret, format!("the backend serves the certificate in {}", serving.place())))
+    }
+
+    fn system_roots(&self, point: &TrustPoint<'a>) -> Verdict {
+        let has_no_bundle = matches!(point.bundle.state, BundleState::Absent | BundleState::Empty);
+        (point.backend.is_url() && has_no_bundle)
+            .then(|| (Source::SystemRoots, "a URL without a bundle uses the system's roots".into()))
+    }
+}

@@ -1,0 +1,89 @@
+//! The certificates and keys in a Secret. Key names vary, so every value is tried.
+
+use std::cell::OnceCell;
+
+use crate::manifest::{Fields, Object, Path};
+use crate::pki::{Certificate, PrivateKey, decode_base64};
+
+pub struct TlsSecret<'a> {
+    pub object: &'a Object,
+    pub entries: Vec<Entry<'a>>,
+}
+
+pub struct Entry<'a> {
+    pub key: &'a str,
+    /// Under `data` or `stringData`.
+    pub path: Path,
+    pub certificates: Vec<Certificate>,
+    bytes: Vec<u8>,
+    /// Loading an RSA key is slow, and seldom needed.
+    private_keys: OnceCell<Vec<PrivateKey>>,
+}
+
+impl<'a> TlsSecret<'a> {
+    pub fn read(object: &'a Object) -> Self {
+        let mut entries = Vec::new();
+        for section in ["data", "stringData"] {
+            for (key, value) in object.value[section].entries() {
+                let text = value.text().as_bytes();
+                let bytes = match section {
+                    "data" if object.value["stringData"].get(key).is_some() => continue,
+                    "data" => decode_base64(text).unwrap_or_else(|| text.to_vec()),
+                    _ => text.to_vec(),
+                };
+                let certificates = Certificate::all_in(&bytes);
+                entries.push(Entry {
+                    key,
+                    path: Path::of(section).key(key),
+                    certificates,
+                    bytes,
+                    private_keys: OnceCell::new(),
+                });
+            }
+        }
+        Self { object, entries }
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&Entry<'a>> {
+        self.entries.iter().find(|entry| entry.key == key)
+    }
+
+    pub fn certificates(&self) -> impl Iterator<Item = &Certificate> {
+        self.entries.iter().flat_map(|entry| &entry.certificates)
+    }
+
+    pub fn private_keys(&self) -> impl Iterator<Item = (&Entry<'a>, &PrivateKey)> {
+        self.entries.iter().flat_map(|entry| entry.private_keys().iter().map(move |key| (entry, key)))
+    }
+
+    pub fn key_of(&self, certificate: &Certificate) -> Option<(&Entry<'a>, &PrivateKey)> {
+        self.private_keys().find(|(_, key)| key.belongs_to(certificate))
+    }
+
+    /// Whether `certificate` lacks its key, while the Secret holds one that fits nothing.
+    pub fn has_wrong_key_for(&self, certificate: &Certificate) -> bool {
+        let is_stray = |key: &PrivateKey| key.is_readable() && !self.certificates().any(|other| key.belongs_to(other));
+        self.key_of(certificate).is_none() && self.private_keys().any(|(_, key)| is_stray(key))
+    }
+}
+
+impl Entry<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.bytes.trim_ascii().is_empty()
+    }
+
+    pub fn private_keys(&self) -> &[PrivateKey] {
+        self.private_keys.get_or_init(|| PrivateKey::all_in(&self.bytes))
+    }
+}
+
+/// Whether the name of a Secret, key or folder suggests certificates.
+pub fn looks_like_tls(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["tls", "cert", "crt", "pem", "ssl", "pki", ".key"].iter().any(|hint| name.contains(hint)) || is_named_ca(&name)
+}
+
+pub(super) fn is_named_ca(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.split(['.', '-', '_']).any(|word| matches!(word, "ca" | "cacert" | "cabundle" | "rootca" | "root"))
+}

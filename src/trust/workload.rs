@@ -1,0 +1,133 @@
+//! Objects that run pods.
+
+use serde_json::Value;
+
+use super::Mount;
+use super::tls_secret::looks_like_tls;
+use crate::manifest::{Fields, Object, Path};
+
+#[derive(Clone)]
+pub struct Workload<'a> {
+    pub object: &'a Object,
+    /// The pod template; empty for a Pod.
+    pub template: Path,
+}
+
+impl<'a> Workload<'a> {
+    pub fn of(object: &'a Object) -> Option<Self> {
+        let template = match (object.group(), object.kind()) {
+            ("", "Pod") => Path::default(),
+            ("batch", "CronJob") => Path::of("spec.jobTemplate.spec.template"),
+            ("apps" | "extensions", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
+            | ("batch", "Job")
+            | ("", "ReplicationController")
+            | ("argoproj.io", "Rollout")
+            | ("apps.openshift.io", "DeploymentConfig") => Path::of("spec.template"),
+            _ => return None,
+        };
+        Some(Self { object, template }).filter(|workload| workload.spec().is_object())
+    }
+
+    pub fn spec_path(&self) -> Path {
+        self.template.key("spec")
+    }
+
+    pub fn spec(&self) -> &'a Value {
+        &self.template.read(&self.object.value)["spec"]
+    }
+
+    pub fn pod_metadata(&self) -> &'a Value {
+        &self.template.read(&self.object.value)["metadata"]
+    }
+
+    pub fn pod_labels(&self) -> &'a Value {
+        &self.pod_metadata()["labels"]
+    }
+
+    /// Runs to completion.
+    pub fn is_job(&self) -> bool {
+        matches!(self.object.kind(), "Job" | "CronJob") || self.object.kind() == "Pod" && self.object.is_hook()
+    }
+
+    /// Whether caulk may change the pod template. A Pod's or Job's is immutable, and a custom kind's follows other rules.
+    pub fn is_editable(&self) -> bool {
+        !matches!(self.object.kind(), "Pod" | "Job" | "Rollout" | "DeploymentConfig")
+    }
+
+    /// The account that is named, under either spelling.
+    pub fn account(&self) -> Option<&'a str> {
+        self.spec()["serviceAccountName"].non_empty().or(self.spec()["serviceAccount"].non_empty())
+    }
+
+    pub fn containers(&self) -> impl Iterator<Item = (Path, &'a Value)> {
+        ["initContainers", "containers"].into_iter().flat_map(move |list| {
+            let located = move |(index, container)| (self.spec_path().key(list).index(index), container);
+            self.spec()[list].items().iter().enumerate().map(located)
+        })
+    }
+
+    /// Each container's command and arguments, and its variables as `NAME=value`.
+    pub fn settings(&self) -> Vec<String> {
+        let mut settings = Vec::new();
+        for (_, container) in self.containers() {
+            let mut words = container["command"].strings().chain(container["args"].strings()).peekable();
+            while let Some(word) = words.next() {
+                let value =
+                    words.next_if(|next| word.starts_with('-') && !word.contains('=') && !next.starts_with('-'));
+                settings.push(value.map_or(word.to_owned(), |value| format!("{word}={value}")));
+            }
+            settings.extend(
+                container["env"]
+                    .items()
+                    .iter()
+                    .map(|variable| format!("{}={}", variable["name"].text(), variable["value"].text())),
+            );
+        }
+        settings
+    }
+
+    pub fn volumes(&self) -> &'a [Value] {
+        self.spec()["volumes"].items()
+    }
+
+    /// The Secrets that could bring a certificate into the pod.
+    pub fn mounts(&self) -> Vec<Mount<'a>> {
+        let mut mounts = Vec::new();
+        for volume in self.volumes() {
+            let is_mount = |mount: &&Value| mount["name"] == volume["name"];
+            let folder = self.containers().find_map(|(_, container)| {
+                container["volumeMounts"].items().iter().find(is_mount)?["mountPath"].as_str()
+            });
+            let projected = volume["projected"]["sources"].items().iter().map(|source| (&source["secret"], "name"));
+            for (source, name_field) in [(&volume["secret"], "secretName")].into_iter().chain(projected) {
+                let mount = |secret| Mount {
+                    secret,
+                    items: source["items"].items(),
+                    folder,
+                    optional: source["optional"] == true,
+                };
+                mounts.extend(source[name_field].non_empty().map(mount));
+            }
+        }
+        let variables = self.containers().flat_map(|(_, container)| container["env"].items());
+        for reference in variables
+            .map(|variable| &variable["valueFrom"]["secretKeyRef"])
+            .filter(|reference| looks_like_tls(reference["key"].text()))
+        {
+            mounts.extend(
+                reference["name"]
+                    .non_empty()
+                    .map(|secret| Mount { optional: reference["optional"] == true, ..Mount::named(secret) }),
+            );
+        }
+        mounts
+    }
+
+    /// Whether a volume delivers files from something other than a Secret that we could read.
+    pub fn has_opaque_volume(&self) -> bool {
+        self.volumes().iter().any(|volume| {
+            volume["csi"].is_object()
+                || volume["projected"]["sources"].items().iter().any(|source| source["podCertificate"].is_object())
+        })
+    }
+}

@@ -1,0 +1,195 @@
+//! Everything that a decision may look at.
+
+use globset::GlobMatcher;
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::Source;
+use crate::cluster::{Seen, Snapshot};
+use crate::helm::{self, Release};
+use crate::manifest::{Inventory, Object, Unreadable};
+use crate::pki::Certificate;
+
+#[derive(Clone, Copy)]
+pub struct World<'a> {
+    pub subject: Subject,
+    pub input: &'a Inventory,
+    pub unreadable: &'a [Unreadable],
+    /// The last manifest as the user gave it, in place of Helm's record.
+    pub previous: Option<&'a Inventory>,
+    pub cluster: &'a Snapshot,
+    pub deployment: &'a Deployment,
+    pub hints: &'a [Hint],
+    pub now: Timestamp,
+}
+
+/// What the input is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Manifests,
+    Cluster(Probe),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Probe {
+    /// Reach each pod through the API server's port-forward
+    Forward,
+    /// Dial the Service's address, from inside the cluster
+    Direct,
+    /// Look at Secrets only
+    None,
+}
+
+/// How the input is about to be applied. The default is the most cautious guess.
+#[derive(Debug, Clone, Default)]
+pub struct Deployment {
+    pub release: Option<String>,
+    pub is_install: bool,
+    pub is_helm4: bool,
+    pub replaces: bool,
+    pub server_side: Option<bool>,
+    /// Helm 3 does not show hooks to a post-renderer.
+    pub hides_hooks: bool,
+    pub skips_hooks: bool,
+    /// The output will be printed, so it must gain no private data.
+    pub is_preview: bool,
+    /// When the render began, if it has just happened.
+    pub rendered_since: Option<Timestamp>,
+    /// The chart calls `lookup`, which finds nothing without a cluster.
+    pub may_reuse_live: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Apply {
+    ClientSide,
+    ServerSide,
+    Replace,
+}
+
+/// What the user has told us about an object's trust points.
+#[derive(Debug, Clone)]
+pub struct Hint {
+    pub object: GlobMatcher,
+    pub source: Option<Source>,
+    pub secret: Option<String>,
+    pub keys: KeyNames,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeyNames {
+    pub cert: Option<String>,
+    pub key: Option<String>,
+    pub ca: Option<String>,
+}
+
+impl<'a> World<'a> {
+    pub fn is_cluster(&self) -> bool {
+        self.subject != Subject::Manifests
+    }
+
+    pub fn hint_for(&self, object: &Object) -> Option<&'a Hint> {
+        self.hints.iter().find(|hint| hint.object.is_match(object.to_string()))
+    }
+
+    /// The object from the input, else from the cluster.
+    pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Seen<&'a Object> {
+        self.input.find(kind, namespace, name).map_or_else(|| self.cluster.get(kind, namespace, name), Seen::Found)
+    }
+
+    /// The cluster's version of an object.
+    pub fn live(&self, object: &'a Object) -> Seen<&'a Object> {
+        match object.origin {
+            None => Seen::Found(object),
+            Some(_) => self.cluster.get(object.kind(), self.input.namespace_of(object), object.name()),
+        }
+    }
+
+    /// The release that `object` is deployed in: the one named, else the one that its live version names.
+    pub fn release_name(&self, object: &'a Object) -> Option<(&'a str, &'a str)> {
+        let named = self.input.namespace().zip(self.deployment.release.as_deref());
+        named.or_else(|| helm::release_of(self.live(object).found()?))
+    }
+
+    /// The revision that Helm will compare `object` with.
+    pub fn release(&self, object: &'a Object) -> Seen<&'a Release> {
+        let Some((namespace, name)) = self.release_name(object) else {
+            return Seen::Hidden;
+        };
+        if self.deployment.is_install {
+            return Seen::Absent;
+        }
+        match self.cluster.release(namespace, name) {
+            // A Helm object without a record means that we looked in the wrong place.
+            Seen::Absent if self.live(object).found().and_then(helm::release_of).is_some() => Seen::Hidden,
+            seen => seen,
+        }
+    }
+
+    pub fn last_manifest(&self, object: &'a Object) -> Seen<&'a Inventory> {
+        self.previous.map_or_else(|| self.release(object).and_then(|release| Some(&release.objects)), Seen::Found)
+    }
+
+    /// The last manifest's version of an object.
+    pub fn last(&self, object: &'a Object) -> Seen<&'a Object> {
+        let namespace = self.input.namespace_of(object);
+        self.last_manifest(object)
+            .and_then(|last| last.find(object.kind(), namespace, object.name()).filter(|last| !last.is_hook()))
+    }
+
+    /// Whether the cluster shows that something `user` needs is missing, or is about to be deleted.
+    pub fn is_gone(&self, user: &'a Object, kind: &str, namespace: Option<&str>, name: &str) -> bool {
+        match self.find(kind, namespace, name) {
+            Seen::Found(live)
+                if live.origin.is_none()
+                    && !self.is_cluster()
+                    && live.annotation("helm.sh/resource-policy") != Some("keep") =>
+            {
+                let last = self.last_manifest(user).found();
+                last.and_then(|last| last.find(kind, namespace, name)).is_some_and(|dropped| !dropped.is_hook())
+            }
+            seen => seen.is_absent(),
+        }
+    }
+
+    pub fn apply_method(&self, object: &'a Object) -> Apply {
+        let inherited = || match self.release(object) {
+            Seen::Found(release) => release.server_side,
+            seen => seen.is_absent(),
+        };
+        if self.deployment.replaces || object.is_hook() {
+            Apply::Replace
+        } else if self.deployment.is_helm4 && self.deployment.server_side.unwrap_or_else(inherited) {
+            Apply::ServerSide
+        } else {
+            Apply::ClientSide
+        }
+    }
+
+    /// False for a hook that this operation does not run, which Helm 4 shows us all the same.
+    pub fn is_applied(&self, object: &'a Object) -> bool {
+        if !object.is_hook() || !self.cluster.is_live() {
+            return true;
+        }
+        let operation = if self.release(object).is_absent() { "-install" } else { "-upgrade" };
+        !self.deployment.skips_hooks && object.hook_events().any(|event| event.ends_with(operation))
+    }
+
+    /// Whether a live object belongs to the release of `member`. Private data may be copied from no other.
+    pub fn is_in_release_of(&self, member: &'a Object, live: &'a Object) -> bool {
+        let ours = self.release_name(member);
+        if let Some(theirs) = helm::release_of(live) {
+            return Some(theirs) == ours;
+        }
+        // Helm marks no hook as its own, but the record lists them.
+        let release = self.release(member).found();
+        live.is_hook()
+            && release.is_some_and(|release| release.objects.find(live.kind(), live.namespace(), live.name()).is_some())
+    }
+
+    /// Whether this very render made `certificate`, with `genCA` or one of its siblings.
+    pub fn is_fresh(&self, certificate: &Certificate) -> bool {
+        let is_new = |since: Timestamp| certificate.not_before.as_second() >= since.as_second();
+        self.deployment.rendered_since.is_some_and(is_new) && certificate.has_server_and_client_usage()
+    }
+}
