@@ -132,6 +132,12 @@ pub fn link(target: &Path, link: &Path) -> io::Result<()> {
         .try_for_each(|entry| entry.and_then(|entry| self::link(&entry.path(), &link.join(entry.file_name()))))
 }
 
+#[cfg(unix)]
+pub const STOP_SIGNALS: &[i32] =
+    &[signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM, signal_hook::consts::SIGHUP];
+#[cfg(not(unix))]
+pub const STOP_SIGNALS: &[i32] = signal_hook::consts::TERM_SIGNALS;
+
 /// Asks a child process to stop, as Ctrl-C would.
 pub fn interrupt(pid: u32) {
     if let Some(process) = inspect(&mut System::new(), Pid::from_u32(pid), ProcessRefreshKind::nothing()) {

@@ -71,12 +71,12 @@ impl Cluster {
     }
 
     /// Runs `read` until `snapshot` holds everything that it asks for.
-    pub fn settle(&self, snapshot: &mut Snapshot, mut read: impl FnMut(&Snapshot)) -> Result<()> {
+    pub fn settle<T>(&self, snapshot: &mut Snapshot, read: impl Fn(&Snapshot) -> T) -> Result<T> {
         loop {
-            read(snapshot);
+            let result = read(snapshot);
             let wanted = snapshot.take_wanted();
             if wanted.is_empty() {
-                return Ok(());
+                return Ok(result);
             }
             let Session { client, runtime } = self.session()?;
             let storage = Storage::of_driver(self.flags.driver.as_deref());

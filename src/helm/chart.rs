@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use flate2::read::GzDecoder;
 use serde_json::Value;
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::manifest::{self, Fields, MAX_INPUT_BYTES};
@@ -90,14 +91,21 @@ impl Chart {
         unpack().with_context(|| format!("cannot unpack {}", shown.display()))
     }
 
-    /// Writes the chart into an empty folder, with some files replaced.
-    pub fn write_to(&self, folder: &Path, replaced: &BTreeMap<String, Vec<u8>>) -> Result<()> {
+    /// A temporary copy of the chart, with some files replaced.
+    pub fn copy_with(&self, replaced: &BTreeMap<String, Vec<u8>>) -> Result<TempDir> {
+        let folder = tempfile::Builder::new().prefix("caulk-").tempdir()?;
         for (name, file) in &self.files {
-            let path = folder.join(name);
-            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            let path = folder.path().join(name);
+            fs::create_dir_all(path.parent().unwrap_or(folder.path()))?;
             fs::write(path, replaced.get(name).unwrap_or(&file.content))?;
         }
-        Ok(())
+        Ok(folder)
+    }
+
+    /// Whether any template contains `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        let templates = self.files.iter().filter(|(name, _)| name.contains("templates/"));
+        templates.into_iter().any(|(_, file)| memchr::memmem::find(&file.content, text.as_bytes()).is_some())
     }
 
     fn metadata(&self, prefix: &str) -> Value {

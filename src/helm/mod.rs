@@ -11,13 +11,13 @@ mod template_lines;
 mod values;
 
 pub use caller::{Caller, HelmProcess};
-pub use chart::{Chart, ChartFile};
+pub use chart::Chart;
 pub use command::{HelmCommand, KubeFlags, Verb};
 pub use program::{Helm, RenderOptions};
 pub use record::{Record, Release, Storage};
 pub use template_edit::{TemplateEdit, edit_template};
 pub use template_lines::{Marks, TemplateLine, source_files};
-pub use values::{ValuesFile, ValuesKey, find_values_key};
+pub use values::{ValuesFile, find_values_key};
 
 use crate::manifest::Object;
 

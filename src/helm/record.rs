@@ -38,7 +38,6 @@ impl Storage {
 /// What Helm will compare the next manifest with.
 #[derive(Debug)]
 pub struct Release {
-    pub revision: u64,
     pub server_side: bool,
     /// The manifest and the hooks.
     pub objects: Inventory,
@@ -62,11 +61,7 @@ impl Release {
         };
         let mut objects = record.manifest()?.objects;
         objects.extend(record.hooks()?.objects);
-        Ok(Some(Self {
-            revision: Record::revision_of(base),
-            server_side: method == "ssa",
-            objects: Inventory::new(objects, base.namespace()),
-        }))
+        Ok(Some(Self { server_side: method == "ssa", objects: Inventory::new(objects, base.namespace()) }))
     }
 }
 
@@ -119,6 +114,14 @@ impl Record {
         let stream: String =
             self.field("hooks").items().iter().map(|hook| format!("\n---\n{}", hook["manifest"].text())).collect();
         Ok(Manifest::parse(&format!("{} (hooks)", self.name), stream.into(), Schemas::Skip)?)
+    }
+
+    /// The values, templates and files that the revision was rendered from, as one text to search.
+    pub fn chart_text(&self) -> String {
+        let chart = self.field("chart");
+        let files = chart["templates"].items().iter().chain(chart["files"].items());
+        let contents = files.filter_map(|file| String::from_utf8(decode_base64(file["data"].text().as_bytes())?).ok());
+        contents.chain([chart["values"].to_string(), self.field("config").to_string()]).collect()
     }
 
     /// The stored `data.release` of this record with another manifest.

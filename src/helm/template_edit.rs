@@ -16,9 +16,9 @@ pub struct TemplateEdit {
 }
 
 /// `None` when an edit is of a kind that cannot be made in a template.
-pub fn edit_template(template: &[u8], edits: &[&TemplateEdit]) -> Option<Vec<u8>> {
+pub fn edit_template(template: &[u8], edits: &[TemplateEdit]) -> Option<Vec<u8>> {
     let mut text = str::from_utf8(template).ok()?.to_owned();
-    let mut edits = edits.to_vec();
+    let mut edits: Vec<_> = edits.iter().collect();
     edits.sort_by_key(|edit| std::cmp::Reverse(edit.place.offset));
     for TemplateEdit { place, action } in edits {
         let key = place.offset..place.offset + place.key.len();
@@ -93,7 +93,7 @@ mod tests {
         ] {
             let offset = template.find("ca").unwrap();
             let place = TemplateLine { file: String::new(), offset, line: 0, column: 0, key: "ca".into() };
-            let edited = edit_template(template.as_bytes(), &[&TemplateEdit { place, action: Action::Remove }]);
+            let edited = edit_template(template.as_bytes(), &[TemplateEdit { place, action: Action::Remove }]);
             assert_eq!(String::from_utf8(edited.unwrap()).unwrap(), expected);
         }
     }

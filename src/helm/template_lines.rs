@@ -21,6 +21,14 @@ pub struct TemplateLine {
     pub key: String,
 }
 
+impl TemplateLine {
+    /// What follows the key and its colon on this line of `template`.
+    pub fn value_in<'a>(&self, template: &'a [u8]) -> &'a str {
+        let line = template[self.offset + self.key.len()..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+        str::from_utf8(line).ok().and_then(|line| line.split_once(':')).map_or("", |(_, value)| value.trim())
+    }
+}
+
 /// Every place in a chart's templates where one of some keys is written.
 pub struct Marks {
     places: Vec<TemplateLine>,

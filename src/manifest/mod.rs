@@ -27,12 +27,14 @@ use serde_json::Value;
 pub use edit::{Action, Edit};
 pub use encoding::{Encoding, decode};
 pub use inventory::Inventory;
-pub use locate::{Locator, Position};
+pub use locate::Locator;
 pub use object::{Fields, Object, ObjectName, Origin};
 pub use path::{Path, Step};
 pub use schema::Schemas;
 use syntax::{AliasBudget, Failure};
 
+/// What messages call standard input.
+pub const STDIN_NAME: &str = "<stdin>";
 /// The largest input that caulk reads.
 pub const MAX_INPUT_BYTES: usize = 256 << 20;
 

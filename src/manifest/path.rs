@@ -39,6 +39,11 @@ impl Path {
         &self.0
     }
 
+    /// The keys alone, which stay the same when a list is reordered.
+    pub fn without_indices(&self) -> Self {
+        Self(self.0.iter().filter(|step| matches!(step, Step::Key(_))).cloned().collect())
+    }
+
     pub fn last_key(&self) -> Option<&str> {
         match self.0.last()? {
             Step::Key(key) => Some(key),

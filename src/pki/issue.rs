@@ -10,6 +10,7 @@ use super::{Certificate, PrivateKey, Refusal, verify};
 
 /// Only an upgrade can renew it, and a release may go years without one.
 const VALIDITY: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
+const AUTHORITY_PREFIX: &str = "caulk CA for ";
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -58,6 +59,11 @@ impl Issuer {
         self.authority.as_ref().map(|(certificate, _)| certificate)
     }
 
+    /// Whether this issuer could have signed with `authority`.
+    pub fn has_issued(&self, authority: &Certificate) -> bool {
+        self.authority().map_or(authority.common_name.starts_with(AUTHORITY_PREFIX), |own| own == authority)
+    }
+
     /// Whether `certificate` is in the second half of its life, and a new one would do better.
     pub fn should_renew(&self, certificate: &Certificate) -> bool {
         let on_offer = self.not_after().duration_since(self.now);
@@ -98,7 +104,7 @@ impl Issuer {
     }
 
     fn new_authority(&self, name: &str) -> Result<(Certificate, KeyPair), IssueError> {
-        let mut params = self.params(&format!("caulk CA for {name}"), &[])?;
+        let mut params = self.params(&format!("{AUTHORITY_PREFIX}{name}"), &[])?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let key = KeyPair::generate()?;

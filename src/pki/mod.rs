@@ -13,6 +13,6 @@ mod verify;
 
 pub use bundle::{Bundle, BundleState, Defect, decode_base64, encode_base64};
 pub use certificate::{Certificate, Facts, sha256_hex};
-pub use issue::{IssueError, Issued, Issuer};
+pub use issue::{Issued, Issuer};
 pub use key::PrivateKey;
 pub use verify::{Refusal, signer_of, verify};

@@ -111,6 +111,11 @@ impl Rule {
 }
 
 impl Finding {
+    /// Whether a report may quote the value at this finding's path.
+    pub fn may_show_value(&self) -> bool {
+        self.object.as_ref().is_some_and(|object| object.kind != "Secret") && self.path.last_key() != Some("value")
+    }
+
     pub(super) fn help(self, help: impl Into<String>) -> Self {
         Self { help: help.into(), ..self }
     }
@@ -119,11 +124,11 @@ impl Finding {
         Self { api_server_error: Some(words.into()), ..self }
     }
 
-    pub(super) fn at_most(self, severity: Severity) -> Self {
+    pub fn at_most(self, severity: Severity) -> Self {
         Self { severity: self.severity.min(severity), ..self }
     }
 
-    pub(super) fn severity(self, severity: Severity) -> Self {
+    pub fn severity(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }
 
@@ -142,7 +147,7 @@ pub(super) const UNKNOWN_AUTHORITY: &str = "x509: certificate signed by unknown 
 pub(super) const UNPARSABLE_BUNDLE: &str = "unable to load root certificates: unable to parse bytes as PEM block";
 
 /// Appended to advice that removes a field from a chart.
-pub(super) const REMOVAL_WARNING: &str =
+pub const REMOVAL_WARNING: &str =
     "Existing releases lose the live value on their next upgrade, unless that upgrade goes through caulk.";
 
 pub(super) fn date(time: jiff::Timestamp) -> String {

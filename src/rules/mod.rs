@@ -26,7 +26,7 @@ pub mod stale_service_account;
 pub mod unreadable_document;
 pub mod webhook_deadlock;
 
-pub use finding::{Finding, Location, Severity, ValuesLocation};
+pub use finding::{Finding, Location, REMOVAL_WARNING, Severity, ValuesLocation};
 
 use crate::trust::Graph;
 

@@ -27,7 +27,7 @@ pub use point::{Observation, TrustPoint};
 pub use serving::Serving;
 pub use site::{Site, TRUST_KINDS};
 pub use source::Source;
-pub use tls_secret::{TlsSecret, looks_like_tls};
+pub use tls_secret::{TlsSecret, is_named_ca, looks_like_tls};
 pub use workload::Workload;
 pub use world::{Apply, Deployment, Hint, KeyNames, Probe, Subject, World};
 

@@ -8,7 +8,7 @@ use super::rights::Rights;
 use super::{TrustPoint, World, injection};
 use crate::pki::{self, BundleState};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Source {
     Secret,

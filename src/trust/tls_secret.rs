@@ -83,7 +83,7 @@ pub fn looks_like_tls(name: &str) -> bool {
     ["tls", "cert", "crt", "pem", "ssl", "pki", ".key"].iter().any(|hint| name.contains(hint)) || is_named_ca(&name)
 }
 
-pub(super) fn is_named_ca(name: &str) -> bool {
+pub fn is_named_ca(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     name.split(['.', '-', '_']).any(|word| matches!(word, "ca" | "cacert" | "cabundle" | "rootca" | "root"))
 }

@@ -1,0 +1,136 @@
+//! Flags that several commands share.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::ColorChoice;
+use jiff::Timestamp;
+
+use super::{FAILURE, FINDINGS, console};
+use crate::config::Config;
+use crate::helm::KubeFlags;
+use crate::report::{Format, Report, Style};
+use crate::rules::Severity;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// The release's namespace; for a whole cluster, look only at backends in it
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+    /// The kubeconfig context to use
+    #[arg(long, value_name = "NAME")]
+    pub kube_context: Option<String>,
+    /// The kubeconfig file to use
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The configuration file (lint finds .caulk.yaml by itself)
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Judge certificates at this time, such as 2027-01-31T00:00:00Z
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Timestamp>,
+    /// When to use colour; NO_COLOR turns `auto` off
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+}
+
+impl Common {
+    pub fn now(&self) -> Timestamp {
+        self.now.unwrap_or_else(Timestamp::now)
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        self.config.as_deref().map_or_else(|| Ok(Config::default()), Config::load)
+    }
+
+    /// The namespace that the user asked for. Helm takes `-n` from a plugin's arguments and passes it in a variable.
+    pub fn chosen_namespace(&self) -> Option<String> {
+        let is_plugin = std::env::var_os("HELM_PLUGIN_NAME").is_some();
+        self.namespace
+            .clone()
+            .or_else(|| std::env::var("HELM_NAMESPACE").ok().filter(|namespace| is_plugin && namespace != "default"))
+    }
+
+    /// Our flags, over the variables that Helm would read.
+    pub fn kube_flags(&self) -> Result<KubeFlags> {
+        let inherited = KubeFlags::from_environment();
+        if let Some(missing) = self.kubeconfig.as_ref().filter(|path| !path.exists()) {
+            bail!("--kubeconfig: there is no file {}", missing.display());
+        }
+        Ok(KubeFlags {
+            kubeconfig: self.kubeconfig.clone().map_or(inherited.kubeconfig, |path| vec![path]),
+            context: self.kube_context.clone().or(inherited.context),
+            namespace: self.namespace.clone().or(inherited.namespace),
+            ..inherited
+        })
+    }
+
+    pub fn stdout_style(&self) -> Style {
+        let stdout = std::io::stdout();
+        let wants_color = || {
+            std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+                && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+        };
+        Style {
+            color: self.color == ColorChoice::Always
+                || self.color == ColorChoice::Auto && stdout.is_terminal() && wants_color(),
+            width: terminal_size::terminal_size_of(&stdout).map(|(width, _)| width.0.into()),
+        }
+    }
+
+    pub fn file_style(&self) -> Style {
+        Style { color: self.color == ColorChoice::Always, width: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum FailOn {
+    Error,
+    Warning,
+    Note,
+    Never,
+}
+
+impl FailOn {
+    pub fn threshold(self) -> Option<Severity> {
+        match self {
+            Self::Error => Some(Severity::Error),
+            Self::Warning => Some(Severity::Warning),
+            Self::Note => Some(Severity::Note),
+            Self::Never => None,
+        }
+    }
+}
+
+/// How `lint` and `doctor` report.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// The format of the report
+    #[arg(long, default_value = "human")]
+    pub format: Format,
+    /// Exit with 1 when an unfixed finding is at or above this level
+    #[arg(long, value_name = "LEVEL", default_value = "error")]
+    fail_on: FailOn,
+}
+
+impl Output {
+    pub fn finish(&self, report: &Report, common: &Common) -> Result<ExitCode> {
+        console::print(report.format(self.format, common.stdout_style()).as_bytes())?;
+        Ok(self.exit_code(report))
+    }
+
+    pub fn exit_code(&self, report: &Report) -> ExitCode {
+        let fails = self.fail_on.threshold().is_some_and(|threshold| report.has_unfixed(threshold));
+        failure_of(report).unwrap_or(if fails { ExitCode::from(FINDINGS) } else { ExitCode::SUCCESS })
+    }
+}
+
+/// Says what could not be done, if anything.
+pub fn failure_of(report: &Report) -> Option<ExitCode> {
+    report.errors.iter().for_each(|error| console::complain(&console::error_text(error)));
+    (!report.errors.is_empty()).then_some(ExitCode::from(FAILURE))
+}

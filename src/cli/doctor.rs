@@ -1,0 +1,218 @@
+//! `caulk doctor`: the rules on a live cluster.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::common::{Common, Output};
+use super::console;
+use super::scene::{self, Scene, View};
+use crate::cluster::{Cluster, Snapshot};
+use crate::manifest::{Action, Inventory, Object, ObjectName};
+use crate::plan::{Plan, live_repair};
+use crate::report::text::printable;
+use crate::report::{Report, summary};
+use crate::trust::{Address, Probe, Site, Subject, TRUST_KINDS};
+
+const WORKLOAD_KINDS: [&str; 4] = ["Deployment", "StatefulSet", "DaemonSet", "CronJob"];
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  caulk doctor
+  caulk doctor validate.example.com      the name in \"failed calling webhook\"
+  caulk doctor my-webhook --fix")]
+pub struct Args {
+    /// Configurations, webhooks, CRDs or APIServices to check [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// How to see the certificate that a backend serves
+    #[arg(long, default_value = "forward")]
+    probe: Probe,
+    /// Set a wrong bundle to the CA in the backend's own Secret
+    #[arg(long)]
+    fix: bool,
+    /// Do not ask before --fix changes anything
+    #[arg(short, long, requires = "fix")]
+    yes: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let mut checkup = Checkup::start(&args.names, args.probe, &args.common)?;
+    let (mut report, plan) = checkup.examine(false)?;
+    if args.fix && !plan.changes.is_empty() {
+        let changes = summary::describe(&plan.changes);
+        changes.iter().for_each(|change| console::complain(&format!("{}\n", printable(change))));
+        if args.yes || console::confirm("Make these changes?")? {
+            report = checkup.repair(report, &plan);
+        }
+    }
+    args.output.finish(&report, &args.common)
+}
+
+pub struct Checkup {
+    view: View,
+    scene: Scene,
+    scope: Scope,
+}
+
+/// What the user asked to see.
+struct Scope {
+    names: Vec<String>,
+    namespace: Option<String>,
+}
+
+impl Checkup {
+    pub fn start(names: &[String], probe: Probe, common: &Common) -> Result<Self> {
+        // A name pasted from an error message may bring its punctuation.
+        let names = names.iter().map(|name| name.trim_matches(['"', '\'', '\\', ':']).to_owned()).collect();
+        let scope = Scope { names, namespace: common.chosen_namespace() };
+        let config = Arc::new(common.config()?);
+        let mut view = View::new(Some(Cluster::new(common.kube_flags()?)));
+        let objects = view.read(|snapshot| scope.objects(snapshot))??;
+        Ok(Self {
+            view,
+            scene: Scene::new(Subject::Cluster(probe), Inventory::new(objects, None), config, common.now()),
+            scope,
+        })
+    }
+
+    pub fn examine(&mut self, with_chains: bool) -> Result<(Report, Plan)> {
+        let (mut report, mut plan) =
+            self.view.analyse(&self.scene, |graph| (scene::examine(graph, with_chains), live_repair::plan(graph)))?;
+        scene::apply_config(&mut report, &self.scene.config);
+
+        // The whole configuration was read, but the user may have named one webhook of it.
+        let sites = |name: &ObjectName| {
+            self.scene.input.find(&name.kind, None, &name.name).map(Site::all_in).unwrap_or_default()
+        };
+        let is_shown = |name: &ObjectName, webhook: Option<&str>| {
+            self.scope.is_everything()
+                || webhook.is_none()
+                || sites(name).iter().any(|site| site.webhook_name() == webhook && self.scope.includes(site))
+        };
+        report.trust_points.retain(|point| is_shown(&point.object, point.webhook.as_deref()));
+        report.findings.retain(|finding| {
+            finding.object.as_ref().is_none_or(|object| is_shown(object, finding.webhook.as_deref()))
+        });
+
+        let remedies = plan.remedies(&report.findings);
+        report.findings.iter_mut().zip(&remedies).for_each(|(finding, remedy)| finding.fixable = remedy.is_some());
+        let mut indices = 0..;
+        plan.changes.retain(|_| remedies.contains(&indices.next()));
+
+        let unseen = report
+            .trust_points
+            .iter()
+            .filter_map(|point| Some((&point.backend, point.live.as_ref()?.unseen.as_ref()?)));
+        report.notices.extend(
+            unseen.map(|(backend, why)| format!("could not see what {backend} serves ({why})")).collect::<Vec<_>>(),
+        );
+        Ok((report, plan))
+    }
+
+    /// One request per object, which fails if the object has changed since it was read.
+    fn repair(&self, mut report: Report, plan: &Plan) -> Report {
+        let mut by_object = BTreeMap::<_, Vec<_>>::new();
+        plan.changes.iter().for_each(|change| by_object.entry(&change.object).or_default().push(change));
+        for (name, changes) in by_object {
+            let edits = changes.iter().flat_map(|change| &change.edits);
+            let fields: Vec<_> = edits
+                .filter_map(|edit| {
+                    if let Action::Set(value) = &edit.action {
+                        Some((edit.path.pointer(), value.clone()))
+                    } else {
+                        None
+                    }
+                })
+                .collect();
+            let (Some(cluster), Some(object)) =
+                (&self.view.cluster, self.scene.input.find(&name.kind, None, &name.name))
+            else {
+                continue;
+            };
+            if let Err(error) = cluster.update(object, &fields) {
+                report.errors.push(format!("{error:#}"));
+                continue;
+            }
+            report.changes.extend(summary::describe(changes));
+            report
+                .findings
+                .iter_mut()
+                .filter(|finding| finding.object.as_ref() == Some(name))
+                .for_each(|finding| finding.fixed = finding.fixable);
+            report.notices.insert("the table shows the cluster before the fix; run doctor again to confirm it".into());
+        }
+        report
+    }
+}
+
+impl Scope {
+    fn is_everything(&self) -> bool {
+        self.names.is_empty() && self.namespace.is_none()
+    }
+
+    fn includes(&self, site: &Site) -> bool {
+        let is_in_namespace =
+            |wanted: &str| matches!(site.address(), Address::Service { namespace, .. } if namespace == wanted);
+        match &self.names[..] {
+            [] => self.namespace.as_deref().is_none_or(is_in_namespace),
+            names => names.iter().any(|name| is_called(site, name)),
+        }
+    }
+
+    /// The trust points in scope and, unless some were named, the workloads.
+    fn objects(&self, snapshot: &Snapshot) -> Result<Vec<Arc<Object>>> {
+        let mut objects = Vec::new();
+        let mut can_list = false;
+        for (kind, _) in TRUST_KINDS {
+            let listed = snapshot.list(kind, None, "");
+            can_list |= listed.is_known();
+            // A restricted user may get what they may not list.
+            let named = self.names.iter().filter(|_| !listed.is_known() && !listed.is_pending());
+            let named = named.filter_map(|name| snapshot.get(kind, None, name.rsplit('/').next()?).found());
+            objects.extend(listed.found().into_iter().flat_map(Inventory::objects).chain(named));
+        }
+        objects.retain(|object| Site::all_in(object).iter().any(|site| self.includes(site)));
+
+        let blind_spots = || snapshot.blind_spots().into_iter().map(|what| format!("; {what}")).collect::<String>();
+        if let Some(name) = self
+            .names
+            .iter()
+            .find(|name| !objects.iter().flat_map(|object| Site::all_in(object)).any(|site| is_called(&site, name)))
+        {
+            bail!(
+                "no webhook configuration, webhook, CRD conversion or APIService is called {name:?}{}",
+                blind_spots()
+            );
+        }
+        if self.names.is_empty() {
+            // One list answers every later question about an account.
+            snapshot.list("ServiceAccount", self.namespace.as_deref(), "");
+            let listed =
+                WORKLOAD_KINDS.iter().filter_map(|kind| snapshot.list(kind, self.namespace.as_deref(), "").found());
+            objects.extend(listed.flat_map(Inventory::objects));
+            if !can_list {
+                bail!("there is nothing that this user may check{}", blind_spots());
+            }
+        }
+        Ok(objects.into_iter().cloned().map(Arc::new).collect())
+    }
+}
+
+fn is_called(site: &Site, name: &str) -> bool {
+    let object = site.object;
+    let is_object = match name.split_once('/') {
+        Some((kind, name)) => {
+            name == object.name() && (object.kind().to_lowercase().starts_with(&kind.to_lowercase()) || kind == "crd")
+        }
+        None => name == object.name(),
+    };
+    is_object || site.webhook_name() == Some(name) || site.address().host() == name
+}

@@ -1,0 +1,55 @@
+//! `caulk explain`, `caulk completions` and `caulk man`.
+
+use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
+use clap_mangen::Man;
+
+use super::console;
+use crate::report::reference;
+use crate::rules::{self, RULES};
+
+#[derive(clap::Args)]
+pub struct ExplainArgs {
+    /// The rule, such as ca-mismatch
+    #[arg(value_parser = PossibleValuesParser::new(RULES.map(|rule| rule.name)), hide_possible_values = true)]
+    rule: Option<String>,
+    /// Print the whole rule reference as Markdown
+    #[arg(long, conflicts_with = "rule")]
+    markdown: bool,
+}
+
+pub fn explain(args: &ExplainArgs) -> Result<()> {
+    let text = match &args.rule {
+        Some(name) => reference::explain(rules::named(name).context("there is no such rule")?),
+        None if args.markdown => reference::markdown(),
+        None => reference::index(),
+    };
+    console::print(text.as_bytes())
+}
+
+pub fn completions(mut cli: clap::Command, shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut cli, "caulk", &mut script);
+    console::print(&script)
+}
+
+/// One page, with a section for each command.
+pub fn manual(cli: clap::Command) -> Result<()> {
+    let mut page = Vec::new();
+    let top = Man::new(cli.clone());
+    top.render_title(&mut page)?;
+    top.render_name_section(&mut page)?;
+    top.render_synopsis_section(&mut page)?;
+    top.render_description_section(&mut page)?;
+    let verbatim = |text: &str| {
+        text.lines().map(|line| format!("\\&{}\n", line.replace('\\', "\\e").replace('-', "\\-"))).collect::<String>()
+    };
+    let examples = cli.get_after_help().map(ToString::to_string).unwrap_or_default();
+    page.extend(format!(".PP\n.nf\n{}.fi\n", verbatim(&examples)).bytes());
+    for command in cli.get_subcommands() {
+        let name = format!("caulk {}", command.get_name());
+        let help = command.clone().bin_name(&name).term_width(72).render_long_help().to_string();
+        page.extend(format!(".SH \"{}\"\n.nf\n{}.fi\n", name.to_uppercase(), verbatim(&help)).bytes());
+    }
+    console::print(&page)
+}

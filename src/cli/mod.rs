@@ -1,0 +1,146 @@
+//! The command line: a file per command, and the only code that wires the other modules together.
+
+mod common;
+mod console;
+mod disown;
+mod doctor;
+mod gitops;
+mod graph;
+mod help;
+mod lint;
+mod render;
+mod scene;
+mod setup;
+mod sources;
+mod wrap;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+const FINDINGS: u8 = 1;
+const FAILURE: u8 = 2;
+
+/// Keeps caBundles and service accounts intact across Helm upgrades
+///
+/// With no command, caulk is a Helm post-renderer: it reads a rendered chart on
+/// standard input and writes it, corrected, to standard output.
+#[derive(Parser)]
+#[command(
+    name = "caulk",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  helm upgrade web ./chart --post-renderer caulk           Helm 3
+  helm upgrade web ./chart --post-renderer caulk-render    Helm 4, after `caulk setup`
+  caulk lint charts/
+  caulk doctor validate.example.com
+
+Exit status: 0 done, 1 a finding at or above --fail-on, 2 caulk could not do the job."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Correct a rendered chart: YAML in, YAML out (the default)
+    Render(render::Args),
+    /// Check charts and manifests
+    Lint(lint::Args),
+    /// Check the trust points of a live cluster
+    Doctor(doctor::Args),
+    /// Draw the trust chains of a chart or a cluster
+    Graph(graph::Args),
+    /// Print the ignore rules and patches that Argo CD or Flux needs
+    Gitops(gitops::Args),
+    /// Take fields that are set at run time out of a release's history
+    Disown(disown::Args),
+    /// Run `helm install` with caulk attached
+    Install(wrap::Args),
+    /// Run `helm upgrade` with caulk attached
+    Upgrade(wrap::Args),
+    /// Run `helm template` with caulk attached
+    Template(wrap::Args),
+    /// Register caulk-render, the post-renderer plugin that Helm 4 needs
+    Setup,
+    /// Explain a rule, or list them all
+    Explain(help::ExplainArgs),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+}
+
+pub fn run() -> ExitCode {
+    let arguments = with_command_first(std::env::args_os().collect());
+    let is_render = arguments.get(1).is_some_and(|command| command == "render");
+    match Cli::try_parse_from(arguments) {
+        Ok(cli) => dispatch(cli.command).unwrap_or_else(|error| {
+            console::complain(&console::error_text(&error));
+            ExitCode::from(FAILURE)
+        }),
+        Err(error) if is_render && error.use_stderr() => render::refuse(&error),
+        Err(error) => error.exit(),
+    }
+}
+
+fn dispatch(command: Command) -> Result<ExitCode> {
+    let done = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
+    match command {
+        Command::Render(args) => Ok(render::run(&args)),
+        Command::Lint(args) => lint::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Graph(args) => graph::run(&args),
+        Command::Gitops(args) => gitops::run(&args),
+        Command::Disown(args) => done(disown::run(&args)),
+        Command::Install(args) => wrap::run("install", &args),
+        Command::Upgrade(args) => wrap::run("upgrade", &args),
+        Command::Template(args) => wrap::run("template", &args),
+        Command::Setup => done(setup::run()),
+        Command::Explain(args) => done(help::explain(&args)),
+        Command::Completions { shell } => done(help::completions(Cli::command(), shell)),
+        Command::Man => done(help::manual(Cli::command())),
+    }
+}
+
+/// Lets flags come before the command, and makes `render` the command when there is none.
+fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let first = arguments.get(1).and_then(|first| first.to_str());
+    if matches!(first, Some("-h" | "--help" | "-V" | "--version" | "help"))
+        || arguments.len() < 2 && std::io::stdin().is_terminal()
+    {
+        return arguments;
+    }
+    let cli = Cli::command();
+    let takes_value = |word: &str| {
+        let mut options =
+            cli.get_subcommands().flat_map(clap::Command::get_opts).filter(|option| option.get_action().takes_values());
+        options.any(|option| {
+            word.strip_prefix("--") == option.get_long() && option.get_long().is_some()
+                || option.get_short().is_some_and(|short| word == format!("-{short}"))
+        })
+    };
+    let mut position = 1;
+    while let Some(flag) = arguments
+        .get(position)
+        .and_then(|word| word.to_str())
+        .filter(|word| word.starts_with('-') && !matches!(*word, "-" | "--"))
+    {
+        position += if takes_value(flag) { 2 } else { 1 };
+    }
+    let is_command = arguments.get(position).is_some_and(|word| cli.find_subcommand(word).is_some());
+    let command = if is_command { arguments.remove(position) } else { "render".into() };
+    // Everything after a Helm verb is Helm's, even `--` and `--help`.
+    let is_helms = ["install", "upgrade", "template"].iter().any(|verb| command == *verb);
+    arguments.splice(
+        1.min(arguments.len())..1.min(arguments.len()),
+        [command].into_iter().chain(is_helms.then(|| "--".into())),
+    );
+    arguments
+}

@@ -1,0 +1,33 @@
+//! `caulk setup`: registers the post-renderer plugin that Helm 4 needs.
+
+use anyhow::{Context, Result};
+
+use super::console;
+use crate::helm::{Helm, plugin};
+
+pub fn run() -> Result<()> {
+    let helm = Helm::find();
+    if helm.major_version()? < 4 {
+        let advice = "This is Helm 3, which needs no setup: use `--post-renderer caulk`.\nFor a Helm 4 elsewhere, run `HELM_BIN=PATH caulk setup`.\n";
+        return console::print(advice.as_bytes());
+    }
+    let plugins = helm.plugin_folders()?.into_iter().next().context("Helm names no plugin folder")?;
+    let folder = plugin::register(&plugins, &std::env::current_exe().context("cannot find caulk's own path")?)?;
+    console::print(
+        format!("Registered {0} in {1}\nUse `--post-renderer {0}`.\n", plugin::POST_RENDERER, folder.display())
+            .as_bytes(),
+    )?;
+
+    let shares_folder = |other: &Helm| {
+        other.major_version().is_ok_and(|major| major < 4)
+            && other.plugin_folders().is_ok_and(|folders| folders.contains(&plugins))
+    };
+    if let Some(helm3) = Helm::all_on_path().find(shares_folder) {
+        console::complain(&format!(
+            "caulk: warning: Helm 3 ({helm3}) shares this folder, and loads no plugins while a Helm 4 plugin is in it.\n\
+             Give each Helm its own HELM_PLUGINS, or delete {} and use `helm caulk upgrade`, which works on both.\n",
+            folder.display()
+        ));
+    }
+    Ok(())
+}

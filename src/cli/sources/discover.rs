@@ -1,0 +1,193 @@
+//! Sorts paths into charts and sets of loose manifests.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+
+use super::kustomize::Patches;
+use crate::cli::console;
+use crate::helm::Chart;
+use crate::manifest::Manifest;
+use crate::report::Report;
+
+const CHART_FILE: &str = "Chart.yaml";
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Unit {
+    Stdin,
+    /// Loose manifests in one folder.
+    Files(Vec<PathBuf>),
+    /// A folder or an archive.
+    Chart(PathBuf),
+}
+
+impl Unit {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Chart(path) => path,
+            Self::Files(files) if !files.is_empty() => &files[0],
+            _ => Path::new("-"),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Discovery {
+    units: Vec<Unit>,
+    folders: BTreeMap<PathBuf, Vec<PathBuf>>,
+    seen: HashSet<PathBuf>,
+    patches: Patches,
+    errors: Vec<String>,
+}
+
+/// The units under `paths`, each once, and the paths that could not be read.
+pub fn units(paths: &[PathBuf]) -> (Vec<Unit>, Vec<String>) {
+    let mut discovery = Discovery::default();
+    if paths.is_empty() {
+        discovery.add_path(Path::new("."));
+    }
+    paths.iter().for_each(|path| discovery.add_path(path));
+    discovery.units.extend(discovery.folders.into_values().map(Unit::Files));
+    (discovery.units, discovery.errors)
+}
+
+impl Discovery {
+    fn add_path(&mut self, path: &Path) {
+        if console::is_stdin(path) {
+            if !self.units.contains(&Unit::Stdin) {
+                self.units.push(Unit::Stdin);
+            }
+        } else if let Err(error) = path.metadata() {
+            self.errors.push(format!("cannot read {}: {error}", path.display()));
+        } else if path.join(CHART_FILE).is_file() {
+            self.add_chart(path);
+        } else if let Some(chart) = enclosing_chart(path) {
+            self.add_chart(&chart);
+        } else if path.is_dir() {
+            self.walk(path);
+        } else if is_archive(path) {
+            self.add_chart(path);
+        } else {
+            self.add_file(path);
+        }
+    }
+
+    fn walk(&mut self, root: &Path) {
+        let is_inside_chart =
+            |entry: &ignore::DirEntry| entry.path().parent().is_some_and(|parent| parent.join(CHART_FILE).is_file());
+        let mut walker = ignore::WalkBuilder::new(root);
+        walker
+            .require_git(false)
+            .ignore(false)
+            .sort_by_file_name(Ord::cmp)
+            .filter_entry(move |entry| !is_inside_chart(entry));
+        for entry in walker.build() {
+            let path = match &entry {
+                Ok(entry) => entry.path().strip_prefix(".").unwrap_or(entry.path()),
+                Err(error) => {
+                    self.errors.push(format!("cannot read {error}"));
+                    continue;
+                }
+            };
+            let is_packaged_chart =
+                || is_archive(path) && Chart::load(path).is_ok_and(|chart| chart.files.contains_key(CHART_FILE));
+            if path.join(CHART_FILE).is_file() || is_packaged_chart() {
+                self.add_chart(path);
+            } else if path.is_file() && has_extension(path, &["yaml", "yml", "json"]) {
+                self.add_file(path);
+            }
+        }
+    }
+
+    fn is_new(&mut self, path: &Path) -> bool {
+        self.seen.insert(path.canonicalize().unwrap_or(path.to_owned()))
+    }
+
+    fn add_chart(&mut self, path: &Path) {
+        if self.is_new(path) {
+            self.units.push(Unit::Chart(path.to_owned()));
+        }
+    }
+
+    fn add_file(&mut self, path: &Path) {
+        let absolute = std::path::absolute(path).unwrap_or(path.to_owned());
+        if self.is_new(path) && !self.patches.contains(&absolute) {
+            self.folders
+                .entry(absolute.parent().map(Path::to_owned).unwrap_or_default())
+                .or_default()
+                .push(path.to_owned());
+        }
+    }
+}
+
+/// The chart that renders `path`. A subchart needs its parent's values, so that is the parent.
+fn enclosing_chart(path: &Path) -> Option<PathBuf> {
+    let absolute = path.canonicalize().ok()?;
+    let mut chart = absolute.ancestors().find(|folder| folder.join(CHART_FILE).is_file())?;
+    while let Some(parent) = chart
+        .parent()
+        .filter(|charts| charts.ends_with("charts"))
+        .and_then(Path::parent)
+        .filter(|parent| parent.join(CHART_FILE).is_file())
+    {
+        chart = parent;
+    }
+    // Keep the user's spelling where it reaches that far.
+    let spelt = path.ancestors().map(|folder| if folder.as_os_str().is_empty() { Path::new(".") } else { folder });
+    Some(
+        spelt
+            .into_iter()
+            .find(|folder| folder.canonicalize().is_ok_and(|folder| folder == chart))
+            .unwrap_or(chart)
+            .to_owned(),
+    )
+}
+
+fn is_archive(path: &Path) -> bool {
+    has_extension(path, &["tgz"]) || path.to_string_lossy().ends_with(".tar.gz")
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+}
+
+/// The values files with which chart-testing would test a chart.
+pub fn ci_values(chart: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(chart.join("ci")).into_iter().flatten().flatten();
+    let mut files: Vec<_> =
+        entries.map(|entry| entry.path()).filter(|path| path.to_string_lossy().ends_with("-values.yaml")).collect();
+    files.sort();
+    files
+}
+
+/// Drops what is not for the cluster: kustomize's own files, and syntax errors in other tools' YAML.
+pub fn without_strays(mut manifest: Manifest, report: &mut Report) -> Manifest {
+    manifest.objects.retain(|object| object.group() != "kustomize.config.k8s.io");
+    if manifest.unreadable.is_empty() {
+        return manifest;
+    }
+    let lines = || {
+        manifest
+            .text()
+            .split(|&byte| byte == b'\n')
+            .map(|line| line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))
+    };
+    let is_manifest = lines().any(|line| {
+        line.starts_with(b"apiVersion:")
+            || line.starts_with(b"kind:")
+            || memmem::find(line, b"\"apiVersion\"").is_some()
+    });
+    let is_template =
+        lines().any(|line| [b"{{", b"{%"].iter().any(|opener| line.trim_ascii_start().starts_with(*opener)));
+    if is_manifest && is_template {
+        report.notices.insert(format!(
+            "{} looks like a template outside a chart, so parts of it were not checked",
+            manifest.file
+        ));
+    }
+    if !is_manifest || is_template {
+        manifest.unreadable.clear();
+    }
+    manifest
+}

@@ -1,0 +1,94 @@
+//! Which fields of a stored revision belong to a writer, and should leave Helm's history.
+
+use super::{Change, Plan, is_kept};
+use crate::drift::contests::{self, Kind};
+use crate::manifest::{Action, Fields, Object, Path};
+use crate::pki::{Bundle, Certificate};
+use crate::trust::{Graph, LiveField, Source, TrustPoint, Workload, World, injection};
+
+/// `graph` is of one revision. `chart_text` is its values and templates, which tell its own certificates from copies.
+pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
+    let world = graph.world;
+    let mut fields: Vec<(&Object, Path)> = Vec::new();
+    for point in &graph.points {
+        if has_writer(world, point, chart_text) {
+            fields.push((point.site.object, point.site.bundle_path()));
+            fields.extend(written_secret_keys(world, point));
+        }
+        fields.extend(raised_policy(point).map(|path| (point.site.object, path)));
+    }
+    let contested = contests::find(graph)
+        .into_iter()
+        .filter(|contest| contest.live.is_some() && matches!(contest.kind, Kind::SecretKey(_)));
+    fields.extend(contested.map(|contest| (contest.object, contest.path)));
+
+    fields.retain(|(object, path)| !object.is_hook() && !is_kept(object) && path.get(&object.value).is_some());
+    fields.sort_by_key(|(object, path)| (object.origin.clone(), path.clone()));
+    fields.dedup_by_key(|(object, path)| (object.origin.clone(), path.clone()));
+    let changes = fields
+        .into_iter()
+        .map(|(object, path)| Change::new(object, path.clone(), Action::Remove, format!("remove {path}")));
+    Plan { changes: changes.collect(), ..Plan::default() }
+}
+
+fn has_writer<'a>(world: World<'a>, point: &TrustPoint<'a>, chart_text: &str) -> bool {
+    match (point.source, point.active_writer()) {
+        // A bundle and Secret that were both copied from a rotator look like a pair of the chart's own.
+        (Source::Secret, Some(_)) => {
+            let is_copy = point.rendered.as_ref().is_some_and(|serving| !is_charts_own(serving.leaf(), chart_text));
+            is_copy && !written_secret_keys(world, point).is_empty()
+        }
+        (source, _) if !source.is_writer() => false,
+        (_, Some(_)) => !brings_own_secret(world, point),
+        // Nobody has written it yet. Where Helm alone owns it, server-side apply would delete it.
+        (_, None) => {
+            let is_helms = point.live_bundle().is_some_and(|live| {
+                point.site.bundle_field() == Some(live.field.value)
+                    && live.field.managers.iter().any(|manager| manager.used_apply)
+            });
+            !point.verifies_serving() && (!is_helms || point.bundle.certificates.is_empty())
+        }
+    }
+}
+
+fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {
+    let pem = certificate.pem();
+    let distinctive = pem.lines().rfind(|line| line.len() == 64);
+    let is_generated = certificate.has_server_and_client_usage()
+        && ["genSignedCert", "genSelfSignedCert"].iter().any(|name| chart_text.contains(name));
+    is_generated
+        || distinctive.is_some_and(|line| chart_text.contains(line))
+        || chart_text.contains(Bundle::encode([certificate]).get(..pem.len()).unwrap_or_default())
+}
+
+/// Whether the revision's backend used a Secret from outside that today's does not.
+fn brings_own_secret<'a>(world: World<'a>, point: &TrustPoint<'a>) -> bool {
+    let backend = &point.backend;
+    let live_workloads =
+        backend.workloads.iter().filter_map(|workload| Workload::of(world.live(workload.object).found()?));
+    let mounted_now: Vec<_> = live_workloads.flat_map(|workload| workload.mounts()).map(|mount| mount.secret).collect();
+    injection::requested(point.site.object).is_none()
+        && point.bundle.certificates.iter().any(|certificate| !certificate.is_expired(world.now))
+        && backend
+            .mounts
+            .iter()
+            .any(|mount| backend.rendered_secret(mount).is_none() && !mounted_now.contains(&mount.secret))
+}
+
+/// The keys of the backend's Secrets that a writer owns in the cluster.
+fn written_secret_keys<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Vec<(&'a Object, Path)> {
+    let mut keys = Vec::new();
+    for secret in point.backend.mounts.iter().filter_map(|mount| point.backend.rendered_secret(mount)) {
+        let Some(live) = world.live(secret).found() else { continue };
+        let paths = secret.value["data"].entries().map(|(key, _)| Path::of("data").key(key));
+        keys.extend(paths.filter(|path| LiveField::read(live, path).writer().is_some()).map(|path| (secret, path)));
+    }
+    keys
+}
+
+/// Without the field the policy is Fail, which is what the controller chose.
+fn raised_policy(point: &TrustPoint) -> Option<Path> {
+    let live = &point.live_bundle()?.site;
+    let policy = LiveField::read(live.object, &live.webhook.as_ref()?.1.key("failurePolicy"));
+    (policy.value == "Fail" && policy.writer().is_some()).then_some(point.site.webhook.as_ref()?.1.key("failurePolicy"))
+}

@@ -1,0 +1,50 @@
+//! A fix as a unified diff that shows nothing private.
+
+use similar::{ChangeTag, TextDiff};
+
+use super::text::{is_invisible, printable};
+use crate::manifest;
+use crate::pki::{Bundle, BundleState, Defect};
+
+pub fn unified(file: &str, before: &[u8], after: &[u8]) -> String {
+    let text = |bytes: &[u8]| {
+        String::from_utf8_lossy(&manifest::decode(bytes.to_vec()).map(|(text, _)| text).unwrap_or_default())
+            .into_owned()
+    };
+    let (before, after, file) = (text(before), text(after), printable(file));
+    let diff = TextDiff::from_lines(&before, &after);
+
+    let changed = |tag| {
+        diff.iter_all_changes().filter(|change| change.tag() == tag).map(|change| change.value()).collect::<String>()
+    };
+    if is_private(&changed(ChangeTag::Delete)) || is_private(&changed(ChangeTag::Insert)) {
+        return format!("# The change to {file} is not shown: its lines may hold a Secret or a private key.\n");
+    }
+    let context = if is_private(&before) { 0 } else { 3 };
+    let patch = diff.unified_diff().context_radius(context).header(&file, &file).to_string();
+    // The diff must stay one that `patch` can apply, so only what a terminal would act on is escaped.
+    let is_harmless = |character| !is_invisible(character) || "\n\t\u{feff}".contains(character);
+    let inert = |line: &str| {
+        let content = line.trim_end_matches(['\r', '\n']);
+        let is_command =
+            content.trim_start().starts_with("::") || content.contains("##[") || content.contains("##vso[");
+        if content.chars().all(is_harmless) && !is_command { line.to_owned() } else { printable(content) + "\n" }
+    };
+    patch.split_inclusive('\n').map(inert).collect()
+}
+
+fn is_private(text: &str) -> bool {
+    let is_blob = |character: char| character.is_ascii_alphanumeric() || "+/=".contains(character);
+    // A block scalar spreads one value over many lines.
+    let joined: String = text
+        .lines()
+        .map(|line| line.trim())
+        .map(|line| if line.chars().all(is_blob) { line.to_owned() } else { format!(" {line}") })
+        .collect();
+    let mut words = joined.split(|character| !is_blob(character));
+    text.contains("PRIVATE KEY")
+        || words.any(|word| {
+            word == "Secret"
+                || word.len() > 100 && Bundle::decode(word).state == BundleState::Invalid(Defect::PrivateKey)
+        })
+}

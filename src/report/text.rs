@@ -1,0 +1,68 @@
+//! Keeps text from a manifest inert, wherever it is shown.
+
+use std::fmt::Write;
+
+const LONGEST_TEXT: usize = 2000;
+
+/// Escapes terminal controls, and breaks up what a CI runner would take for a command.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars().take(LONGEST_TEXT) {
+        if is_invisible(character) {
+            safe.extend(character.escape_default());
+        } else {
+            if matches!(character, ':' | '#') && safe.ends_with(character) {
+                safe.push('\\');
+            }
+            safe.push(character);
+        }
+    }
+    if text.chars().nth(LONGEST_TEXT).is_some() {
+        safe.push('…');
+    }
+    safe
+}
+
+/// Like [`printable`], for text whose line breaks are its own.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+pub fn is_invisible(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Pretty JSON that means the same, and is as inert in a log.
+pub fn json(value: &impl serde::Serialize) -> String {
+    let text = serde_json::to_string_pretty(value).expect("reports have only strings as keys");
+    let mut safe = String::with_capacity(text.len() + 1);
+    for character in text.chars() {
+        if character != '\n' && is_invisible(character) || character == '#' && safe.ends_with('#') {
+            let _ = write!(safe, "\\u{:04x}", u32::from(character));
+        } else {
+            safe.push(character);
+        }
+    }
+    safe + "\n"
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn paint(text: &str, color: anstyle::AnsiColor, enabled: bool) -> String {
+    let style = color.on_default().bold();
+    if enabled { format!("{style}{text}{style:#}") } else { text.to_owned() }
+}
+
+/// Wraps at spaces only, so that names and commands can be copied.
+pub fn wrap(text: &str, width: usize, first: &str, rest: &str) -> String {
+    let options = textwrap::Options::new(width)
+        .initial_indent(first)
+        .subsequent_indent(rest)
+        .break_words(false)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text, options)
+}
