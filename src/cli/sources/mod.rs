@@ -29,6 +29,7 @@ const PROBE_RELEASE: &str = "lint-rel";
 const PROBE_NAMESPACE: &str = "lint-ns";
 
 #[derive(clap::Args)]
+#[group(id = "sources")]
 pub struct Args {
     /// Files, folders, charts or chart archives; `-` for standard input [default: .]
     #[arg(value_name = "PATH")]
