@@ -38,6 +38,8 @@ fn report<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
         }
         Some(_) => return None,
         None if world.is_cluster() && !is_gone => return None,
+        // A backend in another release is one cause, which `no-ca-source` already names.
+        None if !is_gone && point.source == Source::None && lookalike(world, point).is_none() => return None,
         None => absent(world, point, is_gone, on_service).server_says(format!("service \"{name}\" not found")),
     };
     let may_be_rewritten = point.source == Source::Controller && !world.is_cluster();

@@ -84,7 +84,7 @@ impl<'a> Classifier<'a> {
 
     fn injector(&self, point: &TrustPoint<'a>) -> Verdict {
         let injection = injection::requested(point.site.object)?;
-        Some((injection.source, format!("it is annotated with {}: {}", injection.annotation, injection.value)))
+        Some((injection.source, format!("the annotation {} is {}", injection.annotation, injection.value)))
     }
 
     fn insecure(&self, point: &TrustPoint<'a>) -> Verdict {
