@@ -1,0 +1,111 @@
+//! Certificates for tests, made without caulk's own code.
+
+use std::ops::Range;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose};
+use serde_json::{Value, json};
+use time::{Duration, OffsetDateTime};
+
+/// When a certificate is valid, relative to now.
+pub type Validity = Range<Duration>;
+
+/// From yesterday, so that it is not mistaken for one that a chart has just generated.
+const ONE_YEAR: Validity = Duration::days(-1)..Duration::days(364);
+
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    validity: Validity,
+}
+
+impl Authority {
+    pub fn new(name: &str) -> Self {
+        Self::valid(name, ONE_YEAR)
+    }
+
+    /// A CA whose certificates share its `validity`.
+    pub fn valid(name: &str, validity: Validity) -> Self {
+        Self::with_key(name, validity, KeyPair::generate().unwrap())
+    }
+
+    pub fn with_key(name: &str, validity: Validity, key: KeyPair) -> Self {
+        let mut params = params(name, &[], &validity);
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
+        Self { issuer: CertifiedIssuer::self_signed(params, key).unwrap(), validity }
+    }
+
+    /// A serving certificate for host names or IP addresses.
+    pub fn issue(&self, hosts: &[&str]) -> Pair {
+        self.issue_valid(hosts, &self.validity)
+    }
+
+    pub fn issue_valid(&self, hosts: &[&str], validity: &Validity) -> Pair {
+        let key = KeyPair::generate().unwrap();
+        let certificate = params(hosts[0], hosts, validity).signed_by(&key, &self.issuer).unwrap();
+        Pair { certificate: certificate.pem(), key: key.serialize_pem(), authority: self.pem() }
+    }
+
+    pub fn pem(&self) -> String {
+        self.issuer.pem()
+    }
+
+    pub fn der(&self) -> &[u8] {
+        self.issuer.der()
+    }
+
+    /// The value of a `caBundle` field.
+    pub fn bundle(&self) -> String {
+        base64(self.pem())
+    }
+
+    pub fn key(&self) -> &KeyPair {
+        self.issuer.key()
+    }
+}
+
+/// A serving certificate, its key and its CA, in PEM.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pair {
+    pub certificate: String,
+    pub key: String,
+    /// Empty when it came from a Secret without `ca.crt`.
+    pub authority: String,
+}
+
+impl Pair {
+    pub fn from_secret(secret: &Value) -> Self {
+        let read = |key: &str| unbase64(secret["data"][key].as_str().unwrap_or_default());
+        Self { certificate: read("tls.crt"), key: read("tls.key"), authority: read("ca.crt") }
+    }
+
+    /// The `data` of a TLS Secret.
+    pub fn secret_data(&self) -> Value {
+        json!({"tls.crt": base64(&self.certificate), "tls.key": base64(&self.key), "ca.crt": self.bundle()})
+    }
+
+    /// The value of a `caBundle` field that trusts this pair.
+    pub fn bundle(&self) -> String {
+        base64(&self.authority)
+    }
+}
+
+/// The usages are those of Helm's `genCA`, so that only the dates tell the two apart.
+fn params(name: &str, hosts: &[&str], validity: &Validity) -> CertificateParams {
+    let mut params = CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
+    params.distinguished_name.push(DnType::CommonName, name);
+    params.extended_key_usages = vec![ServerAuth, ClientAuth];
+    let now = OffsetDateTime::now_utc();
+    (params.not_before, params.not_after) = (now + validity.start, now + validity.end);
+    params
+}
+
+pub fn base64(bytes: impl AsRef<[u8]>) -> String {
+    STANDARD.encode(bytes)
+}
+
+pub fn unbase64(text: &str) -> String {
+    String::from_utf8(STANDARD.decode(text).expect("base64")).expect("text")
+}
