@@ -1,0 +1,79 @@
+//! caulk beside its peers, as ratios from one run.
+//!
+//!     cargo bench --bench speed [-- FILE...]
+//!
+//! Each FILE is a rendered chart. Without one, a large render is generated.
+
+mod inputs;
+mod measure;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod under_helm;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use measure::{medians, peak_memory, verdict};
+use support::tools;
+
+const MIB: f64 = 1024.0 * 1024.0;
+
+fn main() {
+    let scratch = tempfile::tempdir().expect("a temporary folder");
+    let given = std::env::args().skip(1).filter(|argument| !argument.starts_with("--"));
+    let mut files: Vec<PathBuf> =
+        given.map(|file| fs::canonicalize(&file).unwrap_or_else(|error| panic!("{file}: {error}"))).collect();
+    if files.is_empty() {
+        files.push(scratch.path().join("generated.yaml"));
+        fs::write(&files[0], inputs::large_render()).expect("a writable folder");
+    }
+    for file in &files {
+        let size = fs::metadata(file).expect("a readable input").len() as f64 / MIB;
+        println!("{} ({size:.1} MiB)", file.file_name().unwrap_or_default().display());
+        against_peers(file, scratch.path());
+        memory(file, size);
+        under_helm::upgrade(file);
+    }
+    scaling(scratch.path());
+    under_helm::lint(scratch.path());
+}
+
+fn render(file: &Path) -> Command {
+    let mut command = Command::new(tools::caulk());
+    command.arg("render").arg(file);
+    command
+}
+
+fn against_peers(file: &Path, scratch: &Path) {
+    fs::copy(file, scratch.join("input.yaml")).expect("a writable folder");
+    fs::write(scratch.join("kustomization.yaml"), inputs::KUSTOMIZATION).expect("a writable folder");
+    let mut yq = Command::new(tools::extra("yq"));
+    yq.arg("del(select(.webhooks) | .webhooks[].clientConfig.caBundle)").arg(file);
+    let mut kustomize = Command::new(tools::extra("kustomize"));
+    kustomize.arg("build").arg(scratch);
+
+    let [caulk, yq, kustomize] =
+        medians(9, [measure::running(render(file)), measure::running(yq), measure::running(kustomize)]);
+    println!("  render {:.1} ms, yq {:.0} ms, kustomize {:.0} ms", caulk * 1e3, yq * 1e3, kustomize * 1e3);
+    verdict("times faster than yq", yq / caulk, 25.0..);
+    verdict("times faster than kustomize", kustomize / caulk, 50.0..);
+}
+
+fn memory(file: &Path, size: f64) {
+    match peak_memory(&render(file)) {
+        Some(bytes) => verdict("MiB at the peak", bytes / MIB, ..2.0 * size + 16.0),
+        None => println!("  memory NOT MEASURED: it needs GNU time"),
+    }
+}
+
+fn scaling(scratch: &Path) {
+    let rendering = |releases: usize| {
+        let file = scratch.join(format!("{releases}.yaml"));
+        fs::write(&file, inputs::releases(releases)).expect("a writable folder");
+        measure::running(render(&file))
+    };
+    let [few, many] = medians(15, [rendering(300), rendering(3000)]);
+    println!("300 releases {:.0} ms, 3,000 releases {:.0} ms", few * 1e3, many * 1e3);
+    verdict("times as long", many / few, ..12.0);
+}

@@ -1,0 +1,105 @@
+//! What caulk adds to Helm's own work.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use rayon::prelude::*;
+use serde_json::json;
+
+use crate::inputs;
+use crate::measure::{self, medians, verdict};
+use crate::support::cluster::{Cluster, Options};
+use crate::support::helm::{Helm, Mode};
+use crate::support::tools;
+
+const CHARTS: usize = 100;
+
+/// Upgrades a real release of `file`, with and without a live render.
+pub fn upgrade(file: &Path) {
+    let text = fs::read_to_string(file).expect("a UTF-8 input");
+    for mode in [Mode::Helm3, Mode::Helm4] {
+        let cluster = Cluster::start(&Options::default());
+        for namespace in namespaces(&text).into_iter().filter(|name| *name != "default" && !name.starts_with("kube-")) {
+            cluster.api().create_namespace(namespace);
+        }
+        let helm = Helm::new(mode, &cluster, "default");
+        let chart = helm.home().join("chart");
+        write_as_chart(&text, &chart);
+
+        let upgrade = |verb, through_caulk: bool| {
+            let mut command = helm.command(verb);
+            command.arg("bench").arg(&chart).arg("--no-hooks");
+            match (through_caulk, mode) {
+                (false, _) => &mut command,
+                (true, Mode::Helm3) => command.arg("--post-renderer").arg(tools::caulk()),
+                (true, _) => command.args(["--post-renderer", "caulk-render"]),
+            };
+            command
+        };
+        // Registers the Helm 4 plugin as a side effect.
+        drop(helm.deploy("install", "bench", &chart, &json!({})).through_caulk());
+        measure::run(&mut upgrade("install", true));
+        let [plain, live] =
+            medians(9, [measure::running(upgrade("upgrade", false)), measure::running(upgrade("upgrade", true))]);
+        println!("  {mode:?} upgrade {plain:.2} s, through caulk {live:.2} s");
+        verdict("% added", (live / plain - 1.0) * 100.0, ..10.0);
+    }
+}
+
+fn namespaces(text: &str) -> BTreeSet<&str> {
+    let named = text.lines().filter_map(|line| {
+        line.strip_prefix("  namespace: ")
+            .or(line.strip_prefix("metadata: {")?.split_once("namespace: ").map(|(_, rest)| rest))
+    });
+    named.map(|name| name.trim_matches(['"', '}', ' '])).collect()
+}
+
+/// CRDs go in a subchart's `crds/`, as in real charts of this size: a release record holds only 1 MiB.
+fn write_as_chart(text: &str, chart: &Path) {
+    let (crds, rest): (Vec<_>, Vec<_>) =
+        text.split("\n---\n").partition(|document| document.contains("\nkind: CustomResourceDefinition"));
+    write_chart(chart, "{{ .Files.Get \"render.yaml\" }}");
+    write(&chart.join("render.yaml"), &rest.join("\n---\n"));
+    write(&chart.join("charts/crds/Chart.yaml"), "apiVersion: v2\nname: crds\nversion: 1.0.0\n");
+    for (index, crd) in crds.iter().enumerate() {
+        write(&chart.join(format!("charts/crds/crds/{index}.yaml")), crd);
+    }
+}
+
+/// Lints many charts, beside the bare renders that it cannot do without.
+pub fn lint(scratch: &Path) {
+    let faulty = inputs::release("guard");
+    let healthy: String =
+        faulty.lines().filter(|line| !line.contains("caBundle")).map(|line| format!("{line}\n")).collect();
+    let twice = format!("{faulty}---\n{}", inputs::release("other"));
+    for (index, (kind, template)) in
+        [("no finding", &healthy), ("one finding", &faulty), ("findings that need a second render to place", &twice)]
+            .into_iter()
+            .enumerate()
+    {
+        let folder = scratch.join(format!("charts-{index}"));
+        let charts: Vec<_> = (0..CHARTS).map(|index| folder.join(index.to_string())).collect();
+        charts.iter().for_each(|chart| write_chart(chart, template));
+
+        let mut lint = Command::new(tools::caulk());
+        lint.arg("lint").arg(&folder).env("HELM_BIN", tools::helm3());
+        let render =
+            |chart| measure::run(Command::new(tools::helm3()).args(["template", "--include-crds", "bench"]).arg(chart));
+        let [helm, caulk] = medians(3, [Box::new(|| charts.par_iter().for_each(render)), measure::running(lint)]);
+        println!("{CHARTS} charts with {kind}: helm template {helm:.2} s, caulk lint {caulk:.2} s");
+        verdict("times as long", caulk / helm, ..1.2);
+    }
+}
+
+fn write_chart(chart: &Path, template: &str) {
+    write(&chart.join("Chart.yaml"), "apiVersion: v2\nname: bench\nversion: 1.0.0\n");
+    write(&chart.join("templates/all.yaml"), template);
+}
+
+fn write(path: &Path, content: &str) {
+    fs::create_dir_all(path.parent().expect("a folder"))
+        .and_then(|()| fs::write(path, content))
+        .expect("a writable folder");
+}

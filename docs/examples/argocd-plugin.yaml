@@ -1,0 +1,16 @@
+apiVersion: argoproj.io/v1alpha1
+kind: ConfigManagementPlugin
+metadata:
+  name: caulk
+spec:
+  init:
+    command: [helm, dependency, build]
+  generate:
+    command: [bash, -c]
+    args:
+      # Without pipefail, a failed render would look like an empty application.
+      - |
+        set -euo pipefail
+        helm template "$ARGOCD_APP_NAME" . --include-crds --namespace "$ARGOCD_APP_NAMESPACE" \
+          --kube-version "$KUBE_VERSION" --api-versions "$KUBE_API_VERSIONS" |
+          caulk --offline --namespace "$ARGOCD_APP_NAMESPACE"
