@@ -1,0 +1,45 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .Release.Name }}{{ .Values.serviceSuffix }}
+spec:
+  {{- if eq .Values.kind "APIService" }}
+  # An APIService behind a cluster IP needs endpoints, and those cannot be on loopback.
+  type: ExternalName
+  externalName: 127.0.0.1
+  {{- end }}
+  selector:
+    app: {{ .Release.Name }}
+  ports:
+    - port: {{ .Values.port }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .Release.Name }}-backend
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  # Nothing runs pods in the test cluster, and Helm does not wait for a paused Deployment.
+  paused: true
+  selector:
+    matchLabels:
+      app: {{ .Release.Name }}
+  template:
+    metadata:
+      labels:
+        app: {{ .Release.Name }}
+    spec:
+      serviceAccountName: {{ .Release.Name }}-backend
+      containers:
+        - name: server
+          image: example.com/server:1
+          volumeMounts:
+            - {name: tls, mountPath: /tls}
+      volumes:
+        - name: tls
+          secret:
+            secretName: {{ .Release.Name }}-tls

@@ -1,0 +1,10 @@
+{{- if .Values.fail }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-failure
+  annotations:
+    helm.sh/hook: post-install,post-upgrade
+data:
+  not a valid key: ""
+{{- end }}

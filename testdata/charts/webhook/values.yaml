@@ -1,0 +1,17 @@
+# ValidatingWebhookConfiguration, CustomResourceDefinition or APIService.
+kind: ValidatingWebhookConfiguration
+port: 8443
+# Any string is rendered as it is, even an empty one. null leaves the field out.
+caBundle: null
+annotations: {}
+failurePolicy: Fail
+
+# The Secret that the backend mounts is called RELEASE-secretSuffix. The chart creates it only if it has data.
+secretSuffix: tls
+secretData: {}
+
+# Who may patch the trust point: "backend", "job" (a hook that runs at install only) or "" for nobody.
+patcher: ""
+
+# Adds a hook that the API server rejects, so that the operation fails after applying everything else.
+fail: false

@@ -1,0 +1,6 @@
+{{- with .Values.account }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ . }}
+{{- end }}

@@ -1,0 +1,68 @@
+//! A static CA in the chart, whose certificate reaches the backend from outside the release.
+
+use serde_json::json;
+
+use crate::support::helm::Mode;
+use crate::webhook::Webhook;
+
+/// The Secret exists and is being served; the chart is not installed yet.
+pub fn with_static_ca(mode: Mode) -> Webhook {
+    let mut webhook = Webhook::new(mode, json!({}));
+    let pair = webhook.new_pair();
+    webhook.set(json!({"caBundle": pair.bundle()}));
+    webhook.deliver(&pair);
+    webhook.restart();
+    webhook
+}
+
+matrix!(static_ca_kept_then_changed);
+fn static_ca_kept_then_changed(mode: Mode) {
+    let mut webhook = with_static_ca(mode);
+    webhook.install().succeeds();
+    webhook.upgrade().through_caulk().succeeds();
+    assert_eq!(webhook.bundle(), Some(webhook.mounted_pair().bundle()));
+    webhook.assert_works();
+
+    let next = webhook.new_pair();
+    webhook.deliver(&next);
+    webhook.restart();
+    webhook.set(json!({"caBundle": next.bundle()}));
+    webhook.upgrade().through_caulk().succeeds();
+    assert_eq!(webhook.bundle(), Some(next.bundle()));
+    webhook.assert_works();
+}
+
+matrix!(static_ca_beside_unused_patch_rights);
+fn static_ca_beside_unused_patch_rights(mode: Mode) {
+    let mut webhook = with_static_ca(mode);
+    webhook.set(json!({"patcher": "backend"}));
+
+    webhook.install().through_caulk().succeeds();
+    webhook.assert_works();
+    webhook.upgrade().through_caulk().succeeds();
+    webhook.assert_works();
+}
+
+matrix!(bundle_rotated_just_before_its_secret);
+fn bundle_rotated_just_before_its_secret(mode: Mode) {
+    let mut webhook = with_static_ca(mode);
+    webhook.install().succeeds();
+
+    let next = webhook.new_pair();
+    webhook.set(json!({"caBundle": next.bundle()}));
+    webhook.upgrade().through_caulk().succeeds();
+    webhook.deliver(&next);
+    webhook.assert_works_before_and_after_restart();
+}
+
+matrix!(bundle_with_the_right_name_and_the_wrong_key);
+fn bundle_with_the_right_name_and_the_wrong_key(mode: Mode) {
+    let mut webhook = with_static_ca(mode);
+    let namesake = webhook.new_pair().bundle();
+    webhook.set(json!({"caBundle": namesake}));
+    webhook.install().succeeds();
+    webhook.assert_untrusted();
+
+    webhook.upgrade().through_caulk().succeeds();
+    webhook.assert_works();
+}
