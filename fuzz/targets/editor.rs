@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
     let mut intended: Vec<_> = before.objects.iter().map(|object| object.value.clone()).collect();
     edit.apply_to(&mut intended[0]).unwrap();
-    let after = Manifest::parse("output", output, Schemas::Parse).unwrap();
+    let after = Manifest::parse("output", output.into(), Schemas::Parse).unwrap();
     assert!(after.objects.iter().map(|object| &object.value).eq(&intended));
     assert_eq!(after.unreadable.len(), before.unreadable.len());
 });

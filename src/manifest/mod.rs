@@ -18,6 +18,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -137,7 +138,7 @@ impl Manifest {
         &self,
         edits: impl IntoIterator<Item = (&'a Origin, &'a Edit)>,
         additions: &[Value],
-    ) -> Result<Vec<u8>, Error> {
+    ) -> Result<Cow<'_, [u8]>, Error> {
         let mut by_document = BTreeMap::<usize, Vec<Edit>>::new();
         for (origin, edit) in edits {
             let path = origin.path.join(&edit.path);
@@ -150,6 +151,9 @@ impl Manifest {
             by_document.entry(origin.document).or_default().push(edit);
         }
 
+        if by_document.is_empty() && additions.is_empty() && self.encoding == Encoding::Utf8 {
+            return Ok(Cow::Borrowed(&self.text));
+        }
         let mut output = Vec::with_capacity(self.text.len());
         let mut copied = 0;
         for (document, edits) in by_document {
@@ -170,7 +174,7 @@ impl Manifest {
         if list.is_none() {
             additions.iter().for_each(|object| emit::append_document(&mut output, object));
         }
-        Ok(self.encoding.encode(output))
+        Ok(self.encoding.encode(output).into())
     }
 
     fn first_line(&self, document: usize) -> usize {

@@ -51,19 +51,28 @@ pub struct Object {
     pub value: Value,
     /// `None` for a live object.
     pub origin: Option<Origin>,
+    /// Copies of what every rule asks every object first.
+    kind: Box<str>,
+    api_version: Box<str>,
+    name: Box<str>,
 }
 
 impl Object {
     pub fn live(value: Value) -> Self {
-        Self { value, origin: None }
+        Self::new(value, None)
+    }
+
+    fn new(value: Value, origin: Option<Origin>) -> Self {
+        let (kind, api_version) = (value["kind"].text().into(), value["apiVersion"].text().into());
+        Self { kind, api_version, name: value["metadata"]["name"].text().into(), value, origin }
     }
 
     pub fn kind(&self) -> &str {
-        self.value["kind"].text()
+        &self.kind
     }
 
     pub fn api_version(&self) -> &str {
-        self.value["apiVersion"].text()
+        &self.api_version
     }
 
     pub fn group(&self) -> &str {
@@ -71,7 +80,7 @@ impl Object {
     }
 
     pub fn name(&self) -> &str {
-        self.value["metadata"]["name"].text()
+        &self.name
     }
 
     /// The namespace as written. Charts also set one on cluster-scoped kinds, where it means nothing.
@@ -149,6 +158,6 @@ pub(super) fn collect(mut value: Value, origin: Origin, objects: &mut Vec<Arc<Ob
             collect(item, Origin { path: origin.path.key("items").index(index), ..origin.clone() }, objects);
         }
     } else if value["kind"].is_string() && value["apiVersion"].is_string() {
-        objects.push(Arc::new(Object { value, origin: Some(origin) }));
+        objects.push(Arc::new(Object::new(value, Some(origin))));
     }
 }

@@ -64,17 +64,18 @@ fn find_versions(document: &[u8]) -> Option<(usize, Range<usize>)> {
     let depth = lines.peek()?.indent;
     let key = lines.find(|line| line.indent == depth && line.content == b"versions:")?;
 
-    let mut last = key;
-    while let Some(line) =
-        lines.next_if(|line| line.indent > depth || line.indent == depth && line.content.starts_with(b"- "))
-    {
-        last = line;
-    }
-    let end = lines.peek().map_or(document.len(), |line| line.start);
+    // Nearly every line is deeper, which its first bytes show.
+    let deeper = vec![b' '; depth + 1];
+    let starts = memchr::memchr_iter(b'\n', &document[key.end - 1..]).map(|newline| key.end + newline);
+    let mut shallow =
+        starts.filter(|&start| !document[start..].starts_with(&deeper)).filter_map(|start| line_at(document, start));
+    let next = shallow.find(|line| line.has_content() && !(line.indent == depth && line.content.starts_with(b"- ")));
+    let block = key.end..next.map_or(document.len(), |line| line.start);
+
     // Go lets a quoted or flow value run on at any indentation.
-    let runs_on = lines.peek().is_some_and(|next| !is_plain_entry(next.content))
-        || leaves_quote_open(last.content) && end < document.len();
-    (!runs_on).then_some((key.start + depth, key.end..end))
+    let last = document[block.clone()].rsplit(|&byte| byte == b'\n').find(|line| !line.trim_ascii().is_empty());
+    let runs_on = next.is_some_and(|next| !is_plain_entry(next.content) || last.is_some_and(leaves_quote_open));
+    (!runs_on).then_some((key.start + depth, block))
 }
 
 fn is_plain_entry(line: &[u8]) -> bool {
@@ -94,15 +95,19 @@ struct Line<'a> {
     content: &'a [u8],
 }
 
-/// The lines from `start` that are neither blank nor comments.
-fn content_lines(document: &[u8], mut start: usize) -> impl Iterator<Item = Line<'_>> {
-    std::iter::from_fn(move || {
-        let rest = document.get(start..).filter(|rest| !rest.is_empty())?;
-        let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
-        let indent = rest.iter().take_while(|&&byte| byte == b' ').count();
-        let line = Line { start, end: start + length, indent, content: rest[indent..length].trim_ascii_end() };
-        start = line.end;
-        Some(line)
-    })
-    .filter(|line| !matches!(line.content.first(), None | Some(b'#')))
+impl Line<'_> {
+    fn has_content(&self) -> bool {
+        !matches!(self.content.first(), None | Some(b'#'))
+    }
+}
+
+fn line_at(document: &[u8], start: usize) -> Option<Line<'_>> {
+    let rest = document.get(start..).filter(|rest| !rest.is_empty())?;
+    let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
+    let indent = rest.iter().take_while(|&&byte| byte == b' ').count();
+    Some(Line { start, end: start + length, indent, content: rest[indent..length].trim_ascii_end() })
+}
+
+fn content_lines(document: &[u8], start: usize) -> impl Iterator<Item = Line<'_>> {
+    std::iter::successors(line_at(document, start), |line| line_at(document, line.end)).filter(Line::has_content)
 }

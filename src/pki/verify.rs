@@ -31,7 +31,7 @@ pub fn verify(served: &[Certificate], roots: &[Certificate], now: Timestamp) -> 
     if roots.contains(leaf) {
         return Ok(vec![leaf.clone()]);
     }
-    Search { roots, intermediates, now, checks: 0 }.extend(&[leaf.clone()])
+    Search { roots, intermediates, now, checks: 0 }.extend(std::slice::from_ref(leaf))
 }
 
 /// The first of `candidates` that is `served`'s leaf or signed its chain, whatever the dates and usages.

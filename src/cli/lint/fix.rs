@@ -103,7 +103,7 @@ impl Fixes {
             Ok(Rewrite {
                 path: manifest.file.as_ref().into(),
                 before: manifest.text().to_vec(),
-                after: manifest.rewrite(edits, &[])?,
+                after: manifest.rewrite(edits, &[])?.into_owned(),
             })
         };
         manifests.iter().filter_map(|manifest| Some(rewrite(manifest, by_file.remove(&manifest.file)?))).collect()

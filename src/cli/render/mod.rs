@@ -4,11 +4,14 @@ mod herald;
 mod options;
 mod situation;
 
+use std::borrow::Cow;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
 
 use herald::Herald;
 pub use herald::MESSAGES_VARIABLE;
@@ -19,7 +22,7 @@ use super::scene::{self, Scene, View};
 use super::{FAILURE, FINDINGS, console};
 use crate::cluster::Cluster;
 use crate::helm::Caller;
-use crate::manifest::{Inventory, Schemas};
+use crate::manifest::{Inventory, Manifest, Schemas};
 use crate::plan::{CaMode, Plan};
 use crate::platform;
 use crate::report::{Format, Report, summary};
@@ -82,7 +85,11 @@ pub fn refuse(error: &clap::Error) -> ExitCode {
 }
 
 fn deliver(args: &Args, caller: &Caller, herald: &Herald) -> Result<ExitCode> {
-    let (output, report) = correct(args, caller)?;
+    let started = Timestamp::now();
+    let input = console::read_manifest(args.file.as_deref().unwrap_or(Path::new("-")), Schemas::Skip)?;
+    // The process is about to end, and freeing a large input piece by piece is a tenth of the run.
+    let input = ManuallyDrop::new(input);
+    let (output, report) = correct(args, caller, &input, started)?;
     write_report(args, &report)?;
     if let Some(threshold) = args.fail_on.threshold().filter(|&threshold| report.has_unfixed(threshold)) {
         let findings = Report { findings: report.findings, ..Report::default() };
@@ -98,16 +105,18 @@ fn deliver(args: &Args, caller: &Caller, herald: &Herald) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn correct(args: &Args, caller: &Caller) -> Result<(Vec<u8>, Report)> {
-    let started = jiff::Timestamp::now();
+fn correct<'a>(
+    args: &Args,
+    caller: &Caller,
+    manifest: &'a Manifest,
+    started: Timestamp,
+) -> Result<(Cow<'a, [u8]>, Report)> {
     let config = Arc::new(args.common.config()?);
     let previous = scene::read_previous(args.previous.as_deref())?;
-    let manifest = console::read_manifest(args.file.as_deref().unwrap_or(Path::new("-")), Schemas::Skip)?;
-    // Read after the input: in a pipe, Helm may have made its certificates while we waited.
     let now = args.common.now();
     let options = args.ca.options(now)?;
     let Situation { cluster, namespace, deployment, unknown_caller } =
-        Situation::assess(args, caller, &manifest, started)?;
+        Situation::assess(args, caller, manifest, started)?;
     if options.mode == CaMode::Live && cluster.is_none() {
         bail!("--ca live needs the cluster, and this run is offline; pass --live");
     }
@@ -115,7 +124,7 @@ fn correct(args: &Args, caller: &Caller) -> Result<(Vec<u8>, Report)> {
     let scene = Scene {
         previous: previous.map(|objects| Inventory::new(objects, namespace.as_deref())),
         deployment,
-        ..Scene::of_manifests(std::slice::from_ref(&manifest), namespace.as_deref(), config, now)
+        ..Scene::of_manifests(std::slice::from_ref(manifest), namespace.as_deref(), config, now)
     };
     let analysis = View::new(cluster.map(Cluster::new))
         .analyse(&scene, |graph| (Plan::make(graph, &options), scene::examine(graph, false)));
@@ -137,7 +146,7 @@ fn correct(args: &Args, caller: &Caller) -> Result<(Vec<u8>, Report)> {
     }
     let output = manifest.rewrite(plan.edits(), &plan.additions)?;
     if args.report.is_some() {
-        scene::locate(&mut report.findings, &manifest);
+        scene::locate(&mut report.findings, manifest);
     }
     Ok((output, settle_report(report, plan, &scene)))
 }

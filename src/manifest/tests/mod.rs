@@ -11,7 +11,7 @@ fn parse(text: &str) -> Manifest {
 fn rewrite(text: &str, edits: &[Edit]) -> String {
     let manifest = parse(text);
     let origin = manifest.objects[0].origin.as_ref().unwrap();
-    String::from_utf8(manifest.rewrite(edits.iter().map(|edit| (origin, edit)), &[]).unwrap()).unwrap()
+    String::from_utf8(manifest.rewrite(edits.iter().map(|edit| (origin, edit)), &[]).unwrap().into()).unwrap()
 }
 
 #[track_caller]
@@ -137,7 +137,7 @@ fn new_objects_join_a_resource_list() {
     let manifest = parse(&format!("{head}- apiVersion: v1\n  kind: A\n"));
     let output = manifest.rewrite([], &[json!({"apiVersion": "v1", "kind": "B"})]).unwrap();
     assert_eq!(
-        String::from_utf8(output).unwrap(),
+        str::from_utf8(&output).unwrap(),
         format!("{head}- apiVersion: v1\n  kind: B\n- apiVersion: v1\n  kind: A\n")
     );
 }

@@ -91,7 +91,8 @@ fn edits_change_only_their_target() {
         let manifest = parse(&format!("{text}{neighbour}"));
         let origin = manifest.objects[0].origin.as_ref().unwrap();
         let output = manifest.rewrite(edits.iter().map(|edit| (origin, edit)), &[]);
-        let output = String::from_utf8(output.unwrap_or_else(|_| panic!("seed {seed}: {edits:?}\n{text}"))).unwrap();
+        let output =
+            String::from_utf8(output.unwrap_or_else(|_| panic!("seed {seed}: {edits:?}\n{text}")).into()).unwrap();
         assert!(output.starts_with("apiVersion: v1") && output.ends_with(&neighbour), "seed {seed}");
         // An independent reader would be no judge here: only Helm's dialect counts.
         assert_eq!(parse(&output).objects[0].value, expected, "seed {seed}\n{text}\n{output}");
