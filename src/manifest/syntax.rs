@@ -198,7 +198,7 @@ impl<'a> Builder<'a> {
                     let offset = event.start_mark.index as usize;
                     return Err(Failure::Syntax {
                         offset,
-                        problem: "found a second document without a separator line",
+                        problem: "found a second document; Helm splits only at `---` after a line feed, not after a lone CR",
                     });
                 }
                 _ => root = Some(self.node(event, 1)?),

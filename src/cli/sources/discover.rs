@@ -170,7 +170,7 @@ pub fn without_strays(mut manifest: Manifest, report: &mut Report) -> Manifest {
     let lines = || {
         manifest
             .text()
-            .split(|&byte| byte == b'\n')
+            .split(|byte| b"\r\n".contains(byte))
             .map(|line| line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))
     };
     let is_manifest = lines().any(|line| {
