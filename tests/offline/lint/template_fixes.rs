@@ -1,0 +1,90 @@
+//! `--fix` and `--diff` on templates. A fix stays only if the chart then renders as intended.
+
+use crate::fixtures::charts::{GENERATED_PAIR, PLACEHOLDER_LINE, faulty_service, webhook_template};
+use crate::fixtures::objects::{self, WEBHOOK, plain_app};
+use crate::fixtures::project::Project;
+use crate::fixtures::report::NOTHING;
+use crate::fixtures::table::assert_contains;
+
+const TEMPLATE: &str = "web/templates/webhook.yaml";
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_diff_shows_the_line_that_a_fix_removes() {
+    for project in Project::with_each_helm() {
+        let diff = project.write_webhook_chart("web", PLACEHOLDER_LINE).caulk(&["lint", "--diff"]).stdout;
+        assert_contains(&diff, &format!("--- {TEMPLATE}\n"));
+        assert_contains(&diff, &format!("\n-{PLACEHOLDER_LINE}"));
+        assert_eq!(project.read(TEMPLATE), webhook_template(PLACEHOLDER_LINE));
+
+        let report = project.lint(&["--fix"]);
+        assert_eq!(report.code, Some(0));
+        assert_contains(&report.notices(), "upgrade");
+        assert_eq!(project.read(TEMPLATE), webhook_template(""));
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_computed_bundle_is_removed_only_beside_a_writer() {
+    let config = "      caBundle: {{ .Values.ca | default \"\" | quote }}\n";
+    for project in Project::with_each_helm() {
+        project.write_webhook_chart("web", config).lint(&["--fix"]);
+        assert_eq!(project.read(TEMPLATE), webhook_template(""));
+
+        project.write_webhook_chart("web", config);
+        project.write("web/templates/backend.yaml", objects::without_source().without(WEBHOOK).yaml());
+        assert_eq!(project.lint(&["--fix"]).code, Some(1));
+        assert_eq!(project.read(TEMPLATE), webhook_template(config));
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_deprecated_account_is_renamed_and_crlf_is_kept() {
+    let repaired = plain_app().yaml().replace("serviceAccountName: hook", "serviceAccountName: {{ \"hook\" }}");
+    let repaired = repaired.replace('\n', "\r\n");
+    for project in Project::with_each_helm() {
+        project.write_chart("web").write("web/templates/app.yaml", repaired.replace("AccountName", "Account"));
+        project.lint(&["--fix"]);
+        assert_eq!(project.read("web/templates/app.yaml"), repaired);
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_fix_that_harms_another_set_of_values_is_rejected_and_the_rest_are_kept() {
+    let service = faulty_service("web") + "  type: {{ .Values.type | default \"ClusterIP\" }}\n";
+    for project in Project::with_each_helm() {
+        project.write_webhook_chart("web", PLACEHOLDER_LINE).write("web/templates/service.yaml", &service);
+        let report = project.write("web/ci/exposed-values.yaml", "type: NodePort\n").lint(&["--fix"]);
+        assert_eq!(report.code, Some(1));
+        assert_contains(&report.notices(), "left web/templates/service.yaml:8 alone");
+        assert_eq!(project.read("web/templates/service.yaml"), service);
+        assert_eq!(project.read(TEMPLATE), webhook_template(""));
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn values_that_differ_at_each_render_do_not_prevent_a_fix() {
+    for project in Project::with_each_helm() {
+        project.write_webhook_chart("web", PLACEHOLDER_LINE).write("web/templates/pair.yaml", GENERATED_PAIR);
+        assert_eq!(project.lint(&["--fix"]).code, Some(0));
+        assert_eq!(project.read(TEMPLATE), webhook_template(""));
+        assert_eq!(project.read("web/templates/pair.yaml"), GENERATED_PAIR);
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_subchart_is_fixed_unless_it_is_packed() {
+    for project in Project::with_each_helm() {
+        project.write_chart("web").write_faulty_chart("web/charts/sub").lint(&["--fix"]);
+        assert_eq!(project.lint(&[]).verdicts(), NOTHING);
+
+        let report = project.write_faulty_chart("packed").pack("packed", "web/charts").lint(&["--fix"]);
+        assert_eq!(report.only_finding()["fixable"], false);
+        assert_eq!(project.lint(&[]).names(), ["packed"]);
+    }
+}

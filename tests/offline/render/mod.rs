@@ -1,0 +1,10 @@
+//! The post-renderer, offline.
+
+mod callers;
+mod encodings;
+mod failures;
+mod idempotence;
+mod modes;
+mod repairs;
+mod reporting;
+mod spellings;

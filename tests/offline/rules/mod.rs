@@ -1,0 +1,6 @@
+//! What caulk makes of a set of objects.
+
+mod catalogue;
+mod clock;
+mod faults;
+mod sources;
