@@ -3,7 +3,7 @@
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
 use jiff::{SignedDuration, Timestamp};
-use rcgen::{KeyPair, PKCS_RSA_SHA256};
+use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PKCS_RSA_SHA256};
 use serde_json::json;
 use time::Duration;
 
@@ -90,7 +90,7 @@ fn own_ca_with_a_pkcs1_key(mode: Mode) {
 
 matrix!(own_ca_with_a_sec1_key: helm4);
 fn own_ca_with_a_sec1_key(mode: Mode) {
-    let key = KeyPair::generate().unwrap();
+    let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).unwrap();
     let parsed = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, key.serialized_der()).unwrap();
     let sec1 = parsed.private_key().as_der().unwrap();
     assert_signs_with(mode, key, "EC PRIVATE KEY", sec1.as_ref());

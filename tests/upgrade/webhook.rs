@@ -36,7 +36,8 @@ impl Webhook {
 
     /// A chart that hard-codes a CA, although its backend makes a new one at start-up and patches it in.
     pub fn with_literal_ca(mode: Mode) -> Self {
-        Self::new(mode, json!({"caBundle": Authority::new("hard-coded").bundle(), "patcher": "backend"}))
+        let literal = Authority::new("hard-coded").bundle();
+        Self::new(mode, json!({"caBundle": literal, "patcher": "backend", "mountSecret": false}))
     }
 
     pub fn host(&self) -> String {

@@ -9,6 +9,8 @@ failurePolicy: Fail
 # The Secret that the backend mounts is called RELEASE-secretSuffix. The chart creates it only if it has data.
 secretSuffix: tls
 secretData: {}
+# Turn off for a backend that makes its own certificate at start-up.
+mountSecret: true
 
 # Who may patch the trust point: "backend", "job" (a hook that runs at install only) or "" for nobody.
 patcher: ""

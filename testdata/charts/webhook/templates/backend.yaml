@@ -41,5 +41,9 @@ spec:
             - {name: tls, mountPath: /tls}
       volumes:
         - name: tls
+          {{- if .Values.mountSecret }}
           secret:
             secretName: {{ .Release.Name }}-{{ .Values.secretSuffix }}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
