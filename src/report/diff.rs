@@ -17,10 +17,12 @@ pub fn unified(file: &str, before: &[u8], after: &[u8]) -> String {
     let changed = |tag| {
         diff.iter_all_changes().filter(|change| change.tag() == tag).map(|change| change.value()).collect::<String>()
     };
-    if is_private(&changed(ChangeTag::Delete)) || is_private(&changed(ChangeTag::Insert)) {
+    let has_secrets = is_private(&before);
+    let may_leak = |lines: String| is_private(&lines) || has_secrets && names_data(&lines);
+    if may_leak(changed(ChangeTag::Delete)) || may_leak(changed(ChangeTag::Insert)) {
         return format!("# The change to {file} is not shown: its lines may hold a Secret or a private key.\n");
     }
-    let context = if is_private(&before) { 0 } else { 3 };
+    let context = if has_secrets { 0 } else { 3 };
     let patch = diff.unified_diff().context_radius(context).header(&file, &file).to_string();
     // The diff must stay one that `patch` can apply, so only what a terminal would act on is escaped.
     let is_harmless = |character| !is_invisible(character) || "\n\t\u{feff}".contains(character);
@@ -31,6 +33,11 @@ pub fn unified(file: &str, before: &[u8], after: &[u8]) -> String {
         if content.chars().all(is_harmless) && !is_command { line.to_owned() } else { printable(content) + "\n" }
     };
     patch.split_inclusive('\n').map(inert).collect()
+}
+
+/// In flow style, a Secret's data can share a line with the field that changes.
+fn names_data(lines: &str) -> bool {
+    lines.split(|character: char| !character.is_alphanumeric()).any(|word| matches!(word, "data" | "stringData"))
 }
 
 fn is_private(text: &str) -> bool {
