@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::text;
 use crate::manifest::Step;
 use crate::plan::gitops::Exemption;
 
@@ -64,7 +65,10 @@ impl Entries {
                 json!({"driftDetection": {"ignore": self.ignores}, "postRenderers": [{"kustomize": {"patches": self.patches}}]})
             }
         };
-        yaml(&json!({"spec": spec}))
+        let settings = json!({"spec": spec});
+        let plain = yaml(&settings);
+        // JSON is YAML too, and can escape what a terminal or a CI runner would act on.
+        if text::printable_lines(&plain) == plain.trim_end() { plain } else { text::json(&settings) }
     }
 }
 
