@@ -76,9 +76,12 @@ impl Discovery {
     fn walk(&mut self, root: &Path) {
         let is_inside_chart =
             |entry: &ignore::DirEntry| entry.path().parent().is_some_and(|parent| parent.join(CHART_FILE).is_file());
+        // Only when it requires git does the walker pass over a .gitignore above the repository.
+        let is_in_repository =
+            root.canonicalize().is_ok_and(|root| root.ancestors().any(|folder| folder.join(".git").exists()));
         let mut walker = ignore::WalkBuilder::new(root);
         walker
-            .require_git(false)
+            .require_git(is_in_repository)
             .ignore(false)
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| !is_inside_chart(entry));
@@ -178,8 +181,7 @@ pub fn without_strays(mut manifest: Manifest, report: &mut Report) -> Manifest {
             || line.starts_with(b"kind:")
             || memmem::find(line, b"\"apiVersion\"").is_some()
     });
-    let is_template =
-        lines().any(|line| [b"{{", b"{%"].iter().any(|opener| line.trim_ascii_start().starts_with(*opener)));
+    let is_template = lines().any(has_template_action);
     if is_manifest && is_template {
         report.notices.insert(format!(
             "{} looks like a template outside a chart, so parts of it were not checked",
@@ -190,4 +192,10 @@ pub fn without_strays(mut manifest: Manifest, report: &mut Report) -> Manifest {
         manifest.unreadable.clear();
     }
     manifest
+}
+
+/// Whether a line, or an unquoted value on it, begins as Go's or Jinja's templates do.
+fn has_template_action(line: &[u8]) -> bool {
+    [b"{{", b"{%"].iter().any(|opener| line.trim_ascii_start().starts_with(*opener))
+        || [b": {{", b"- {{"].iter().any(|opener| memmem::find(line, *opener).is_some())
 }

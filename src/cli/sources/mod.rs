@@ -146,17 +146,20 @@ impl<'a> Sources<'a> {
     fn configure(&self, units: Vec<Unit>) -> Result<Vec<(Unit, Arc<Config>)>> {
         let mut configs = HashMap::<Option<PathBuf>, Arc<Config>>::new();
         let mut configured = Vec::new();
-        for mut unit in units {
+        for unit in units {
             let path = self.common.config.clone().or_else(|| Config::find(unit.path()));
             if !configs.contains_key(&path) {
                 configs
                     .insert(path.clone(), Arc::new(path.as_deref().map(Config::load).transpose()?.unwrap_or_default()));
             }
             let config = configs[&path].clone();
-            if let Unit::Files(files) = &mut unit {
-                files.retain(|file| !config.ignores_all_of(file));
-            }
-            if !matches!(&unit, Unit::Chart(path) if config.ignores_all_of(path)) {
+            let is_ignored = match &unit {
+                Unit::Stdin => false,
+                // An ignored file is still read with its neighbours, which may refer to its objects.
+                Unit::Files(files) => files.iter().all(|file| config.ignores_all_of(file)),
+                Unit::Chart(path) => config.ignores_all_of(path),
+            };
+            if !is_ignored {
                 configured.push((unit, config));
             }
         }
@@ -171,6 +174,8 @@ impl<'a> Sources<'a> {
         };
         let mut manifests = Vec::new();
         for file in files {
+            let mut unheard = Report::default();
+            let report = if *unit != Unit::Stdin && config.ignores_all_of(file) { &mut unheard } else { &mut *report };
             match console::read_manifest(file, Schemas::Parse) {
                 Ok(manifest) => manifests.push(if *unit == Unit::Stdin {
                     manifest
