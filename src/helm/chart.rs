@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use flate2::read::GzDecoder;
+use ignore::gitignore::Gitignore;
 use serde_json::Value;
 use tempfile::TempDir;
 use walkdir::WalkDir;
@@ -37,10 +38,14 @@ impl Chart {
             chart.add_archive("", path, &fs::read(path)?, 0)?;
             return Ok(chart);
         }
-        let is_hidden_folder = |entry: &walkdir::DirEntry| {
-            entry.depth() == 1 && entry.file_type().is_dir() && entry.file_name().as_encoded_bytes().starts_with(b".")
+        // A chart may be the root of a whole project. Helm's patterns are close enough to git's.
+        let (helmignore, _) = Gitignore::new(path.join(".helmignore"));
+        let is_left_out = |entry: &walkdir::DirEntry| {
+            let is_folder = entry.file_type().is_dir();
+            let is_hidden = entry.depth() == 1 && is_folder && entry.file_name().as_encoded_bytes().starts_with(b".");
+            is_hidden || entry.depth() > 0 && helmignore.matched(entry.path(), is_folder).is_ignore()
         };
-        for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(|entry| !is_hidden_folder(entry)) {
+        for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(|entry| !is_left_out(entry)) {
             let entry = entry?;
             if entry.file_type().is_file() {
                 let content =

@@ -39,12 +39,12 @@ impl Marks {
         let mut places = Vec::new();
         for (name, file) in chart.files.iter().filter(|(name, _)| is_rendered(name)) {
             let Ok(text) = str::from_utf8(&file.content) else { continue };
-            let mut start = 0;
+            let (mut start, mut starts_in_action) = (0, false);
             for (index, line) in text.split_inclusive('\n').enumerate() {
                 for &key in keys {
                     for (at, _) in line
                         .match_indices(key)
-                        .filter(|&(at, _)| is_key(line, at, key) && !is_in_action(&text[..start + at]))
+                        .filter(|&(at, _)| is_key(line, at, key) && !ends_in_action(&line[..at], starts_in_action))
                     {
                         let column = line[..at].trim_end_matches(['"', '\'']).chars().count() + 1;
                         places.push(TemplateLine {
@@ -57,6 +57,7 @@ impl Marks {
                     }
                 }
                 start += line.len();
+                starts_in_action = ends_in_action(line, starts_in_action);
             }
         }
         places.sort();
@@ -105,8 +106,11 @@ fn is_key(line: &str, at: usize, key: &str) -> bool {
 }
 
 /// Inside `{{ }}` a key is part of an expression, which a mark could change.
-fn is_in_action(before: &str) -> bool {
-    before.rfind("{{").is_some_and(|open| !before[open..].contains("}}"))
+fn ends_in_action(text: &str, starts_in_action: bool) -> bool {
+    match text.rsplit_once("{{") {
+        Some((_, action)) => !action.contains("}}"),
+        None => starts_in_action && !text.contains("}}"),
+    }
 }
 
 /// The `# Source:` of each document. Helm names a file in `crds/` once, however many documents it has.

@@ -80,7 +80,12 @@ fn trace(sources: &Sources, chart: &Chart, options: &RenderOptions, render: &Man
     let marks = Marks::find(chart, &fields.iter().map(|&(_, key)| key).collect::<BTreeSet<_>>());
 
     let has_own_values = !options.values.is_empty() || !options.set.is_empty();
-    let sole = |(field, key): &((Origin, Path), &str)| Some((field.clone(), marks.sole_place(chart, key)?.clone()));
+    let source_files = helm::source_files(render);
+    let sole = |(field, key): &((Origin, Path), &str)| {
+        // A key that is computed or decoded is spelt nowhere, so a mention in another file proves nothing.
+        let source = chart.resolve(source_files.get(field.0.document).copied()??)?;
+        Some((field.clone(), marks.sole_place(chart, key).filter(|place| place.file == source)?.clone()))
+    };
     if let Some(lines) = fields.iter().map(sole).collect::<Option<Lines>>().filter(|_| !has_own_values) {
         return lines;
     }
