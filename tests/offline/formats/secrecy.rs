@@ -41,10 +41,12 @@ fn faulty_release(pair: &Pair) -> Objects {
 }
 
 #[test]
-fn beside_a_finding_in_yaml_or_in_one_line_of_json() {
+fn beside_a_finding_or_on_its_very_line() {
     let (project, pair) = (Project::new(), new_pair());
     let release = faulty_release(&pair);
-    for manifest in [release.yaml(), release.json_list()] {
+    let in_flow_style =
+        format!("{{apiVersion: v1, kind: Secret,\n metadata: {{uid: x}}, stringData: {{a: {PASSWORD}}}}}\n");
+    for manifest in [release.yaml(), release.json_list(), in_flow_style] {
         project.write("app.yaml", &manifest);
         assert_hidden(&all_output(&project, "app.yaml"), &pair);
 

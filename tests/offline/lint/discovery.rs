@@ -18,6 +18,14 @@ fn folders_are_walked_except_what_is_hidden_or_ignored() {
 }
 
 #[test]
+fn a_gitignore_above_the_repository_does_not_count() {
+    let project = Project::new();
+    project.write(".gitignore", "*\n").write("repo/.git/HEAD", "").write("repo/.gitignore", "b.yaml\n");
+    project.write("repo/app/a.yaml", faulty_service("a")).write("repo/app/b.yaml", faulty_service("b"));
+    assert_eq!(project.lint(&["repo/app"]).names(), ["a"]);
+}
+
+#[test]
 fn a_path_that_is_named_is_always_checked_and_only_once() {
     let project = Project::new();
     project.write(".gitignore", "build/\n").write("build/a.yaml", faulty_service("a"));
@@ -63,12 +71,12 @@ fn other_yaml_is_passed_over() {
 #[test]
 fn a_template_outside_a_chart_gets_a_notice_and_no_finding() {
     let project = Project::new();
-    project
-        .write("app.yaml", injected().yaml())
-        .write("web.yaml", format!("{{{{- if .on }}}}\n{}", faulty_service("web")));
-    let report = project.lint(&[]);
-    assert_eq!(report.verdicts(), NOTHING);
-    assert_contains(&report.notices(), "web.yaml looks like a template");
+    project.write("app.yaml", injected().yaml());
+    for template in [format!("{{{{- if .on }}}}\n{}", faulty_service("web")), faulty_service("{{ prefix }}-web")] {
+        let report = project.write("web.yaml", template).lint(&[]);
+        assert_eq!(report.verdicts(), NOTHING);
+        assert_contains(&report.notices(), "web.yaml looks like a template");
+    }
 }
 
 #[test]

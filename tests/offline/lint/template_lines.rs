@@ -19,7 +19,8 @@ fn through_the_branch_that_was_taken() {
     let config = "      {{- if .Values.first }}
       caBundle: Cg==
       {{- else }}
-      {{- /* caBundle: was here */}}
+      {{- /* Not this line,
+      caBundle: nor this one. */}}
       caBundle: Cg==
       {{- end }}
 ";
@@ -27,7 +28,7 @@ fn through_the_branch_that_was_taken() {
         project.write_webhook_chart("web", config);
         assert_eq!(project.lint(&["--set=first=true"]).places(), [config_line(1)]);
         let report = project.lint(&[]);
-        assert_eq!(report.places(), [config_line(4)]);
+        assert_eq!(report.places(), [config_line(5)]);
         assert_eq!(report.only_finding()["location"]["column"], 7);
     }
 }
@@ -133,5 +134,15 @@ fn never_at_a_line_that_only_looks_right() {
     for project in Project::with_each_helm() {
         project.write_webhook_chart("web", computed).write("web/templates/unused.yaml", &unused);
         assert_eq!(project.lint(&[]).places(), ["web/templates/webhook.yaml"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn whatever_lies_in_a_folder_that_helm_ignores() {
+    for project in Project::with_each_helm() {
+        project.write_faulty_chart("web").write("web/.helmignore", "build/\n").write("web/build/log", "");
+        std::os::unix::fs::symlink("nowhere", project.path("web/build/latest")).unwrap();
+        assert_eq!(project.lint(&["web"]).places(), ["web/templates/service.yaml:8"]);
     }
 }
