@@ -20,6 +20,8 @@ kill "$watcher"
 touch "$log.ended"
 read -r _
 rm -rf "$folder"
+# After a kill, a command that was still running can bring its home folder back.
+{ sleep 10; rm -rf "$folder"; } &
 "#;
 
 pub struct Server {
