@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::splice::{self, Splice};
 use super::syntax::{self, AliasBudget, Tree};
-use super::{Path, Step, emit};
+use super::{Path, Step, emit, split};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Edit {
@@ -70,7 +70,7 @@ pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
     edits.iter().try_for_each(|edit| edit.apply_to(&mut intended))?;
     loop {
         let splices = splice::plan(&text, &tree.root, edits)?;
-        let edited = splice::apply(&text, &splices);
+        let edited = splice::apply(&text, &splices).filter(|edited| keeps_its_bounds(document, edited));
         if let Some(edited) = edited.filter(|edited| parse(edited).is_some_and(|tree| tree.root.to_value() == intended))
         {
             return Some(edited);
@@ -82,6 +82,12 @@ pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
         text = splice::apply(&text, &expansions)?;
         tree = parse(&text)?;
     }
+}
+
+/// A document can parse well alone, and yet swallow the next separator or gain one.
+fn keeps_its_bounds(original: &str, edited: &str) -> bool {
+    let is_whole = matches!(&split::documents(edited.as_bytes())[..], [only] if only.len() == edited.len());
+    is_whole && (edited.ends_with('\n') || !original.ends_with('\n'))
 }
 
 fn parse(text: &str) -> Option<Tree> {

@@ -221,8 +221,11 @@ impl<'a> Builder<'a> {
                     value: scalar::resolve(value, tag.as_deref(), style == ScalarStyle::Plain),
                     quoted: matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted),
                 };
-                let length = self.text.as_bytes()[start..end].trim_ascii_end().len();
-                (anchor, Node { span: start..start + length, kind, weight, height: 0 })
+                // The missing value of `? key` is marked at the next token, so its start moves back too.
+                let trimmed = self.text.as_bytes()[..end].trim_ascii_end().len();
+                let end =
+                    if start == end && !self.text.as_bytes()[trimmed..end].contains(&b'\n') { end } else { trimmed };
+                (anchor, Node { span: start.min(end)..end, kind, weight, height: 0 })
             }
             EventData::SequenceStart { anchor, style, .. } => {
                 let flow = style == SequenceStyle::Flow;

@@ -42,7 +42,7 @@ fn mounted<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     Some(if may_be_made {
         finding.at_most(Severity::Warning).help("Create it, unless a hook of this chart does.")
     } else {
-        finding.help("Restore the Secret, or make whatever issued it run again.")
+        finding.help("Create or restore the Secret, or make whatever issues it run again.")
     })
 }
 

@@ -49,6 +49,16 @@ fn removes_a_field_however_it_is_spelt() {
     }
 }
 
+/// Found by fuzzing.
+#[test]
+fn an_edit_at_the_end_of_a_document_leaves_the_separator_alone() {
+    check("a:\n  ? ca\r\n---\r\nb: 1\n", &[remove("a.ca")], "a:\n  {}\r\n---\r\nb: 1\n");
+    let manifest = parse(&format!("{HEAD}a:\n  ? kkame: c\r\n---\r\n{HEAD}"));
+    let (origin, edit) = (manifest.objects[0].origin.as_ref().unwrap(), Path::of("a").key(r#"{"kkame":"c"}"#));
+    let output = manifest.rewrite([(origin, &Edit { path: edit, action: Action::Remove })], &[]).unwrap();
+    assert_eq!(str::from_utf8(&output).unwrap(), format!("{HEAD}a:\n  {{}}\r\n---\r\n{HEAD}"));
+}
+
 #[test]
 fn a_first_key_leaves_its_dash_behind() {
     let edit = Edit { path: Path::of("a").index(0).key("ca"), action: Action::Remove };
