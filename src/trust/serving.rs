@@ -26,7 +26,9 @@ impl<'a> Serving<'a> {
             .collect();
         candidates.retain(|candidate| {
             let leaf = candidate.leaf();
-            !leaf.is_ca || !leaf.dns_names.is_empty() || leaf.common_name.ends_with(".svc")
+            // Kyverno's CA is called `*.kyverno.svc`, and is never served.
+            let is_named_for_a_service = leaf.common_name.ends_with(".svc") && !leaf.common_name.starts_with('*');
+            !leaf.is_ca || !leaf.dns_names.is_empty() || is_named_for_a_service
         });
         if candidates.iter().any(|candidate| !is_named_ca(candidate.key)) {
             candidates.retain(|candidate| !is_named_ca(candidate.key));
