@@ -70,8 +70,7 @@ struct Scope {
 
 impl Checkup {
     pub fn start(names: &[String], probe: Probe, common: &Common) -> Result<Self> {
-        // A name pasted from an error message may bring its punctuation.
-        let names = names.iter().map(|name| name.trim_matches(['"', '\'', '\\', ':']).to_owned()).collect();
+        let names = names.iter().map(|name| bare_name(name).to_owned()).collect();
         let scope = Scope { names, namespace: common.chosen_namespace() };
         let config = Arc::new(common.config()?);
         let mut view = View::new(Some(Cluster::new(common.kube_flags()?)));
@@ -206,13 +205,27 @@ impl Scope {
     }
 }
 
+/// A name pasted from an error message may bring its punctuation, or be the whole URL of the call.
+fn bare_name(pasted: &str) -> &str {
+    let name = pasted.trim_matches(['"', '\'', '\\', ':']);
+    let name = name.strip_prefix("https://").and_then(|url| url.split(['/', '?']).next()).unwrap_or(name);
+    name.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(name, |(host, _)| host)
+}
+
 fn is_called(site: &Site, name: &str) -> bool {
     let object = site.object;
     let is_object = match name.split_once('/') {
-        Some((kind, name)) => {
-            name == object.name() && (object.kind().to_lowercase().starts_with(&kind.to_lowercase()) || kind == "crd")
-        }
+        Some((kind, name)) => name == object.name() && stands_for(kind, object.kind()),
         None => name == object.name(),
     };
     is_object || site.webhook_name() == Some(name) || site.address().host() == name
+}
+
+/// Accepts a kind as kubectl spells it, with or without its group, and as doctor's table shortens it.
+fn stands_for(word: &str, kind: &str) -> bool {
+    let word = word.split('.').next().unwrap_or(word).to_lowercase();
+    match word.as_str() {
+        "crd" | "crds" => kind == "CustomResourceDefinition",
+        word => format!("{}s", kind.to_lowercase()).starts_with(word),
+    }
 }
