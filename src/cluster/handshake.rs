@@ -16,6 +16,7 @@ use super::{Handshake, Route};
 use crate::pki::Certificate;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
+const COMPLAINT_TIMEOUT: Duration = Duration::from_millis(500);
 
 type Served = Result<Vec<Certificate>, String>;
 
@@ -26,17 +27,28 @@ pub async fn served_chain(client: &kube::Client, wanted: &Handshake) -> Served {
                 shake(TcpStream::connect(address).await.map_err(|error| describe(&error))?, &wanted.host).await
             }
             Route::Forward { namespace, pod, port } => {
-                let pods = kube::Api::<Pod>::namespaced(client.clone(), namespace);
-                let forwarding = pods.portforward(pod, &[*port]).await;
-                let mut forwarder = forwarding.map_err(|error| format!("port-forward failed: {}", describe(&error)))?;
-                let served =
-                    shake(forwarder.take_stream(*port).ok_or("port-forward gave no stream")?, &wanted.host).await;
-                forwarder.abort();
-                served
+                shake_with_pod(&kube::Api::namespaced(client.clone(), namespace), pod, *port, &wanted.host).await
             }
         }
     };
     tokio::time::timeout(TIMEOUT, attempt).await.unwrap_or_else(|_| Err("no answer within 5 s".into()))
+}
+
+async fn shake_with_pod(pods: &kube::Api<Pod>, pod: &str, port: u16, host: &str) -> Served {
+    let mut forwarder = pods.portforward(pod, &[port]).await.map_err(|error| match error {
+        kube::Error::Api(status) if status.code == 403 => "port-forward is forbidden".to_owned(),
+        error => format!("port-forward failed: {}", describe(&error)),
+    })?;
+    let mut served = shake(forwarder.take_stream(port).ok_or("port-forward gave no stream")?, host).await;
+    // When the kubelet cannot reach the pod, the stream just ends, and the reason comes on another channel.
+    if served.is_err()
+        && let Some(complaint) = forwarder.take_error(port)
+        && let Ok(Some(reason)) = tokio::time::timeout(COMPLAINT_TIMEOUT, complaint).await
+    {
+        served = Err(format!("port-forward failed: {reason}"));
+    }
+    forwarder.abort();
+    served
 }
 
 async fn shake(stream: impl AsyncRead + AsyncWrite + Unpin, host: &str) -> Served {
