@@ -1,5 +1,7 @@
 //! Requests to the API server.
 
+use std::error::Error;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -43,7 +45,9 @@ impl<T> Reply<T> {
 
 impl Client {
     pub async fn connect(flags: &KubeFlags) -> Result<Self> {
-        let config = Kubeconfig::read(flags)?.resolve().await?;
+        let mut config = Kubeconfig::read(flags)?.resolve().await?;
+        // Our own limit covers connecting too, and its message names it.
+        config.connect_timeout = None;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         // This runs the credential helper, which blocks.
         let building = tokio::task::spawn_blocking(|| kube::Client::try_from(config).map_err(|error| describe(&error)));
@@ -171,6 +175,7 @@ impl Client {
                 409 => bail!("it has changed since it was read; run the command again"),
                 code => bail!("the cluster at {server} answered {code}: {}", status.message),
             },
+            Err(error) if is_cut_off(&error) => bail!("lost the connection to the cluster at {server}"),
             Err(error) => bail!("cannot reach the cluster at {server}: {}", describe(&error)),
         }
     }
@@ -199,19 +204,30 @@ fn tidy(mut value: Value, resource: &Resource) -> Arc<Object> {
     Arc::new(Object::live(value))
 }
 
+/// The TLS library describes a server that went away in words meant for programmers.
+fn is_cut_off(error: &(dyn Error + 'static)) -> bool {
+    let mut kinds = causes(error).filter_map(|cause| cause.downcast_ref().map(io::Error::kind));
+    kinds.any(|kind| matches!(kind, ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe))
+}
+
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
 /// The innermost cause, which is the one that a person can act on.
-pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = || std::iter::successors(Some(error), |error| error.source());
+pub(super) fn describe(error: &(dyn Error + 'static)) -> String {
     // The library's own message would include the helper's standard output, which may be a token.
-    if let Some(kube::client::AuthError::AuthExecRun { cmd, out }) = causes().find_map(|cause| cause.downcast_ref()) {
+    if let Some(kube::client::AuthError::AuthExecRun { cmd, out }) =
+        causes(error).find_map(|cause| cause.downcast_ref())
+    {
         return format!(
             "the credential helper {cmd} failed ({}): {}",
             out.status,
             String::from_utf8_lossy(&out.stderr).trim()
         );
     }
-    let innermost = causes().last().unwrap_or(error);
-    if causes().any(|cause| cause.is::<kube::client::AuthError>()) {
+    let innermost = causes(error).last().unwrap_or(error);
+    if causes(error).any(|cause| cause.is::<kube::client::AuthError>()) {
         format!("the credential helper or token is unusable: {innermost}")
     } else {
         innermost.to_string()
