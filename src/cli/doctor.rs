@@ -46,6 +46,12 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let mut checkup = Checkup::start(&args.names, args.probe, &args.common)?;
     let (mut report, plan) = checkup.examine(false)?;
+    // Helm gives a plugin the context's namespace as if the user had asked for it.
+    if let (Some(namespace), None, []) = (&checkup.scope.namespace, &args.common.namespace, &args.names[..]) {
+        report.notices.insert(format!(
+            "only backends in Helm's namespace, {namespace}, were checked; run caulk directly for the whole cluster"
+        ));
+    }
     if args.fix && !plan.changes.is_empty() {
         let changes = summary::describe(&plan.changes);
         changes.iter().for_each(|change| console::complain(&format!("{}\n", printable(change))));
