@@ -1,0 +1,56 @@
+//! What a render asks of the cluster.
+
+use serde_json::json;
+
+use crate::fixture::account::Account;
+use crate::fixture::cluster;
+use crate::fixture::listener::Silent;
+use crate::support::command::run;
+use crate::workstation::on_both_helms;
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn helm_template_never_dials() {
+    on_both_helms(|station| {
+        let listener = Silent::start();
+        station.point_kubeconfig_at(listener.port());
+
+        station.assert_corrected(&run(&mut station.through_caulk("template", &[])).succeeds());
+
+        assert_eq!(listener.connections(), 0);
+    });
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn a_chart_with_nothing_that_matters_causes_no_request() {
+    on_both_helms(|station| {
+        station.set_template(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}));
+        let account = Account::unrestricted(cluster());
+
+        for verb in ["install", "upgrade"] {
+            let outcome = run(station.through_caulk(verb, &[]).env("KUBECONFIG", account.kubeconfig())).succeeds();
+            assert!(!outcome.stderr.contains("caulk"), "{}", outcome.stderr);
+        }
+
+        assert!(!account.requests().is_empty(), "Helm itself used the account");
+        assert!(account.requests_beside_helms().is_empty(), "{:#?}", account.requests_beside_helms());
+    });
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn a_render_only_reads() {
+    on_both_helms(|station| {
+        station.install_and_inject();
+        let account = Account::unrestricted(cluster());
+
+        for mode in ["--ca=auto", "--ca=live", "--ca=generate"] {
+            run(station.through_caulk("upgrade", &[mode]).env("KUBECONFIG", account.kubeconfig())).succeeds();
+        }
+
+        let requests = account.requests_beside_helms();
+        assert!(requests.iter().any(|request| request.resource == "validatingwebhookconfigurations"), "{requests:#?}");
+        assert!(requests.iter().all(|request| request.is_read()), "{requests:#?}");
+    });
+}
