@@ -44,7 +44,7 @@ rules:
     verbs: [list]
   - apiGroups: [cert-manager.io]
     resources: [certificates]
-    verbs: [get, list]
+    verbs: [get]
   # Serving certificates and Helm's release records. This rule can read every Secret in the cluster.
   # Without it doctor still judges each bundle by a handshake, but cannot tell which CA is the right one.
   - apiGroups: [""]
