@@ -205,7 +205,7 @@ fn tidy(mut value: Value, resource: &Resource) -> Arc<Object> {
 }
 
 /// The TLS library describes a server that went away in words meant for programmers.
-fn is_cut_off(error: &(dyn Error + 'static)) -> bool {
+pub(super) fn is_cut_off(error: &(dyn Error + 'static)) -> bool {
     let mut kinds = causes(error).filter_map(|cause| cause.downcast_ref().map(io::Error::kind));
     kinds.any(|kind| matches!(kind, ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe))
 }

@@ -11,7 +11,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::client::describe;
+use super::client::{describe, is_cut_off};
 use super::{Handshake, Route};
 use crate::pki::Certificate;
 
@@ -64,6 +64,7 @@ async fn shake(stream: impl AsyncRead + AsyncWrite + Unpin, host: &str) -> Serve
     // A backend that goes on to demand a client certificate has still shown its own.
     match (recorder.0.get(), outcome) {
         (Some(Some(chain)), _) => Ok(chain.clone()),
+        (None, Err(error)) if is_cut_off(&error) => Err("it hung up during the TLS handshake".into()),
         (None, Err(error)) => Err(format!("the TLS handshake failed: {}", describe(&error))),
         _ => Err("it served a malformed certificate".into()),
     }
