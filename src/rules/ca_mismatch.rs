@@ -70,7 +70,7 @@ fn advice<'a>(world: World<'a>, point: &TrustPoint<'a>, failed: &Observation) ->
         (false, true) => "Put the CA from the backend's Secret in the bundle, as `caulk render` does. Call genCA once, and use it for both.".to_owned(),
         (false, false) => "Put the CA that signed this certificate in the bundle.".to_owned(),
         (true, true) => format!("Run `caulk doctor {} --fix` to take the CA from the backend's Secret.", point.site.object.name()),
-        (true, false) => format!("No Secret holds the right CA. If the backend writes the bundle when it starts, run `{}`.", restart_command(point)),
+        (true, false) => format!("No Secret that caulk saw has the right CA. If the backend writes the bundle when it starts, run `{}`.", restart_command(point)),
     };
     if let Some((namespace, release)) = chart_literal(world, point) {
         advice += &format!(
