@@ -2,7 +2,7 @@
 - id: caulk
   name: caulk
   description: Check the webhooks, certificates and service accounts in Helm charts and manifests
-  entry: caulk lint --allow-empty
+  entry: caulk lint --allow-empty --with-neighbours
   language: rust
   files: &files '\.(ya?ml|json|tpl)$'
   require_serial: true
@@ -10,7 +10,7 @@
 - id: caulk-system
   name: caulk
   description: The same check, with the caulk that is already on PATH
-  entry: caulk lint --allow-empty
+  entry: caulk lint --allow-empty --with-neighbours
   language: system
   files: *files
   require_serial: true

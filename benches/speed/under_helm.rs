@@ -73,11 +73,9 @@ pub fn lint(scratch: &Path) {
     let faulty = inputs::release("guard");
     let healthy: String =
         faulty.lines().filter(|line| !line.contains("caBundle")).map(|line| format!("{line}\n")).collect();
-    let twice = format!("{faulty}---\n{}", inputs::release("other"));
+    let looped = format!("{{{{ range until 1 }}}}\n{faulty}{{{{ end }}}}");
     for (index, (kind, template)) in
-        [("no finding", &healthy), ("one finding", &faulty), ("findings that need a second render to place", &twice)]
-            .into_iter()
-            .enumerate()
+        [("no finding", &healthy), ("one finding", &faulty), ("one finding in a loop", &looped)].into_iter().enumerate()
     {
         let folder = scratch.join(format!("charts-{index}"));
         let charts: Vec<_> = (0..CHARTS).map(|index| folder.join(index.to_string())).collect();

@@ -1,12 +1,12 @@
 //! Fields that both the chart and something in the cluster set.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use crate::cluster::Seen;
 use crate::manifest::{Fields, Object, Path};
-use crate::trust::{Graph, LiveField, Site, TlsSecret, TrustPoint, World, looks_like_tls};
+use crate::trust::{Graph, LiveField, Site, Source, TlsSecret, TrustPoint, World, looks_like_tls};
 
 /// The labels by which AKS keeps webhooks out of its own namespaces.
 const AKS_LABELS: [&str; 2] = ["control-plane", "kubernetes.azure.com/managedby"];
@@ -28,19 +28,45 @@ pub enum Kind<'a> {
     NamespaceSelector,
 }
 
+/// How a Secret stands to the backends of the input.
+#[derive(Clone, Copy)]
+struct Ties {
+    is_mounted: bool,
+    is_writers: bool,
+    /// A rotator may fill it through the API, without mounting it.
+    is_near_writer: bool,
+}
+
 pub fn find<'a>(graph: &Graph<'a>) -> Vec<Contest<'a>> {
-    let writers = graph.points.iter().filter(|point| point.source.is_writer()).map(|point| &point.backend);
-    let mounted = writers.flat_map(|backend| backend.mounts.iter().filter_map(|mount| backend.rendered_secret(mount)));
-    let mounted: HashSet<*const Object> = mounted.map(std::ptr::from_ref).collect();
-    let keys = graph
-        .world
-        .input
-        .of_kind("Secret")
-        .flat_map(|secret| secret_keys(graph.world, secret, mounted.contains(&std::ptr::from_ref(secret))));
+    let mut mounted = HashMap::<*const Object, bool>::new();
+    let mut writers_namespaces = HashSet::new();
+    for point in &graph.points {
+        let (backend, has_writer) = (&point.backend, point.source.is_writer());
+        for secret in backend.mounts.iter().filter_map(|mount| backend.rendered_secret(mount)) {
+            *mounted.entry(secret).or_default() |= has_writer;
+        }
+        if matches!(point.source, Source::Controller | Source::Job) {
+            writers_namespaces.extend([backend.namespace(), None]);
+        }
+    }
+    let input = graph.world.input;
+    let ties = |secret: &Object| {
+        let mount = mounted.get(&std::ptr::from_ref(secret));
+        Ties {
+            is_mounted: mount.is_some(),
+            is_writers: mount == Some(&true),
+            is_near_writer: writers_namespaces.contains(&input.namespace_of(secret)),
+        }
+    };
+    let keys = input.of_kind("Secret").flat_map(|secret| secret_keys(graph.world, secret, ties(secret)));
     keys.chain(graph.points.iter().flat_map(|point| webhook_fields(graph.world, point))).collect()
 }
 
-fn secret_keys<'a>(world: World<'a>, secret: &'a Object, is_writers: bool) -> Vec<Contest<'a>> {
+fn secret_keys<'a>(
+    world: World<'a>,
+    secret: &'a Object,
+    Ties { is_mounted, is_writers, is_near_writer }: Ties,
+) -> Vec<Contest<'a>> {
     let is_blank = |value: &Value| matches!(value.text().trim(), "" | "Cg==");
     let entries = || ["data", "stringData"].into_iter().flat_map(|section| secret.value[section].entries());
     if !is_writers && !entries().any(|(key, value)| is_blank(value) && looks_like_tls(key)) {
@@ -50,7 +76,10 @@ fn secret_keys<'a>(world: World<'a>, secret: &'a Object, is_writers: bool) -> Ve
     let live = world.live(secret).found().filter(|live| world.is_in_release_of(secret, live));
     let live_field = |key: &str| {
         let field = LiveField::read(live?, &Path::of("data").key(key));
-        let is_written = if is_writers { field.other_owner() } else { field.writer() }.is_some();
+        // A hook Job that Helm 3 hides may have used kubectl.
+        let is_written =
+            if is_writers || is_mounted && looks_like_tls(key) { field.other_owner() } else { field.writer() }
+                .is_some();
         (is_written && !is_blank(field.value)).then_some(field)
     };
     let last = |key: &str| world.last(secret).and_then(|last| last.value["data"].get(key));
@@ -58,7 +87,8 @@ fn secret_keys<'a>(world: World<'a>, secret: &'a Object, is_writers: bool) -> Ve
     let mut contests = Vec::new();
     for entry in rendered.entries.iter().filter(|entry| entry.is_empty()) {
         let (key, live) = (entry.key, live_field(entry.key));
-        if live.is_some() || is_writers && looks_like_tls(key) {
+        let is_all_empty = || rendered.entries.iter().all(|entry| entry.is_empty());
+        if live.is_some() || looks_like_tls(key) && (is_writers || is_near_writer && is_all_empty()) {
             let last = if live.is_some() { last(key) } else { Seen::Hidden };
             contests.push(Contest { object: secret, path: entry.path.clone(), kind: Kind::SecretKey(key), live, last });
         }

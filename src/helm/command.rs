@@ -54,7 +54,13 @@ impl KubeFlags {
         let owned = |flag, name| setting(flag, name).map(str::to_owned);
         let kubeconfig: Vec<PathBuf> = match arguments.last("kubeconfig").filter(|path| !path.is_empty()) {
             Some(path) => vec![path.into()],
-            None => std::env::split_paths(variable("KUBECONFIG").unwrap_or_default()).collect(),
+            None => match (
+                variable("KUBECONFIG").filter(|paths| !paths.is_empty()),
+                variable("HOME").filter(|_| cfg!(unix)),
+            ) {
+                (None, Some(home)) => vec![Path::new(home).join(".kube").join("config")],
+                (paths, _) => std::env::split_paths(paths.unwrap_or_default()).collect(),
+            },
         };
         let mut as_groups: Vec<String> = arguments.all("kube-as-group").map(str::to_owned).collect();
         if as_groups.is_empty() {
@@ -178,7 +184,8 @@ mod tests {
 
     fn parse(line: &str) -> HelmCommand {
         let arguments: Vec<_> = line.split(' ').map(str::to_owned).collect();
-        let environment = [("HELM_NAMESPACE", "from-env"), ("HELM_KUBECONTEXT", "env-context")];
+        let environment =
+            [("HELM_NAMESPACE", "from-env"), ("HELM_KUBECONTEXT", "env-context"), ("HOME", "/helms-home")];
         let environment = environment.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         HelmCommand::parse(&arguments, &environment, Path::new("/cwd")).unwrap()
     }
@@ -207,6 +214,12 @@ mod tests {
         let kube = parse("upgrade rel chart --kube-context flag --kubeconfig config").kube;
         assert_eq!((kube.context.as_deref(), kube.namespace.as_deref()), (Some("flag"), Some("from-env")));
         assert_eq!(kube.kubeconfig, [Path::new("/cwd").join("config")]);
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn the_default_kubeconfig_is_in_helms_home() {
+        assert_eq!(parse("upgrade rel chart").kube.kubeconfig, [Path::new("/helms-home/.kube/config")]);
     }
 
     #[test]

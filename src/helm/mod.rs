@@ -6,6 +6,7 @@ mod command;
 pub mod plugin;
 mod program;
 mod record;
+mod template_blocks;
 mod template_edit;
 mod template_lines;
 mod values;

@@ -8,6 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Chart;
+use super::template_blocks::certain_mentions;
 use crate::manifest::Manifest;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,11 +65,12 @@ impl Marks {
         Self { places }
     }
 
-    /// The place of `key` when the chart has no other way to produce it, which saves a render.
-    pub fn sole_place(&self, chart: &Chart, key: &str) -> Option<&TemplateLine> {
-        let mentions: usize =
-            chart.files.values().map(|file| memchr::memmem::find_iter(&file.content, key).count()).sum();
-        self.places.iter().find(|place| place.key == key).filter(|_| mentions == 1)
+    /// The place of each mention of `key` in what `file` rendered, if counting proves it, which saves a render.
+    pub fn counted_places(&self, chart: &Chart, file: &str, key: &str) -> Option<Vec<Option<&TemplateLine>>> {
+        let offsets = certain_mentions(str::from_utf8(&chart.files.get(file)?.content).ok()?, key)?;
+        let place_at =
+            |offset| self.places.binary_search_by_key(&(file, offset), |place| (&place.file, place.offset)).ok();
+        Some(offsets.into_iter().map(|offset| place_at(offset).map(|index| &self.places[index])).collect())
     }
 
     /// The templates with a mark at each place.

@@ -29,6 +29,8 @@ impl Lines {
 
 /// Where a key is written.
 pub struct Position<'a> {
+    /// Within the document.
+    pub offset: usize,
     pub line: usize,
     pub column: usize,
     pub key: &'a str,
@@ -63,6 +65,7 @@ impl<'a> Locator<'a> {
         let is_scalar = matches!(entry.value.kind, Kind::Scalar { .. } | Kind::Alias(_));
         let (line, column) = self.lines.at(&self.manifest.text, range.start + entry.key.start);
         Some(Position {
+            offset: entry.key.start,
             line,
             column,
             key: slice(entry.key.clone())?,

@@ -144,6 +144,7 @@ impl<'a> Planner<'_, 'a> {
             return fate.clone();
         }
         let keepable = self.world.is_fresh(&root).then(|| families.live_substitution(point, serving, &root)).flatten();
+        let keepable = keepable.filter(|substitution| !self.has_hidden_member(point, substitution, &root));
         let fate = match keepable.and_then(|substitution| Some((self.places_of(&substitution)?, substitution))) {
             Some(_) if self.world.deployment.is_preview => {
                 self.notify(format!("the real run will keep the live certificates in {}; this preview shows new ones, so that it prints no live key", serving.secret.object));
@@ -166,6 +167,20 @@ impl<'a> Planner<'_, 'a> {
         }
         families.fates.push((root, fate.clone()));
         fate
+    }
+
+    /// Helm 3 will give the new CA to hooks that we cannot see, but the last revision shows which use it.
+    fn has_hidden_member(&self, point: &TrustPoint<'a>, substitution: &Substitution, root: &Certificate) -> bool {
+        let last = self.world.deployment.hides_hooks.then(|| self.world.release(point.site.object).found()).flatten();
+        let (live_family, live_root) = (substitution.reversed(), [substitution.certificate(root)]);
+        let is_member = |hook: &Object| {
+            let is_signed =
+                |certificate: &Certificate| pki::signer_of(std::slice::from_ref(certificate), &live_root).is_some();
+            live_family.places_in(hook).is_none_or(|places| !places.is_empty())
+                || TlsSecret::read(hook).certificates().any(is_signed)
+        };
+        let objects = last.into_iter().flat_map(|release| release.objects.objects());
+        objects.filter(|object| object.is_hook() && self.world.is_applied(object)).any(is_member)
     }
 
     /// Every field that must change, or `None` if one of them cannot.

@@ -12,7 +12,7 @@ use crate::manifest::{Action, Fields, Object, Path};
 use crate::rules::{
     contested_field, deprecated_service_account, exported_metadata, orphaned_field, stale_service_account,
 };
-use crate::trust::Workload;
+use crate::trust::{Apply, Workload};
 
 impl<'a> Planner<'_, 'a> {
     pub(super) fn plan_fields(&mut self) {
@@ -63,6 +63,9 @@ impl<'a> Planner<'_, 'a> {
 
     fn remove_leftovers(&mut self, object: &'a Object) {
         for path in exported_fields(object) {
+            if self.needs_resource_version(object, &path) {
+                continue;
+            }
             let summary = format!("removed {path}");
             self.add(object, Change::new(object, path, Action::Remove, summary).repairing(&[&exported_metadata::RULE]));
         }
@@ -79,6 +82,17 @@ impl<'a> Planner<'_, 'a> {
             );
             self.add(object, Change::new(object, leftover.path, action, summary).repairing(&[&orphaned_field::RULE]));
         }
+    }
+
+    /// Helm's patch sends null for a field that has left the manifest, and most kinds refuse an update without a version.
+    fn needs_resource_version(&self, object: &'a Object, path: &Path) -> bool {
+        const UPDATED_UNCONDITIONALLY: [&str; 5] =
+            ["", "apps", "batch", "networking.k8s.io", "rbac.authorization.k8s.io"];
+        path.last_key() == Some("resourceVersion")
+            && self.world.cluster.is_live()
+            && !UPDATED_UNCONDITIONALLY.contains(&object.group())
+            && self.world.apply_method(object) == Apply::ClientSide
+            && !self.world.last(object).and_then(|last| path.get(&last.value)).is_absent()
     }
 
     fn yield_contest(&mut self, Contest { object, path, kind, live, last }: Contest<'a>) {

@@ -45,15 +45,19 @@ impl<'p, 'a> Planner<'p, 'a> {
         let is_off_limits = |point: &&TrustPoint| {
             point.source.is_writer() || !self.may_edit(point.site.object) && !point.site.is_insecure()
         };
-        let taken: HashSet<_> =
-            self.graph.points.iter().filter(is_off_limits).map(|point| &point.backend.host).collect();
+        let place_of = |point: &TrustPoint<'a>| secret_of(point).map(|mount| (point.backend.namespace(), mount.secret));
+        let others: Vec<_> = self.graph.points.iter().filter(is_off_limits).collect();
+        let taken_hosts: HashSet<_> = others.iter().map(|point| &point.backend.host).collect();
+        let taken_secrets: HashSet<_> = others.iter().filter_map(|point| place_of(point)).collect();
         let mut groups = BTreeMap::<_, Group>::new();
         for &point in points.iter().filter(|point| matches!(point.backend.address, Address::Service { .. })) {
             if point.site.is_insecure() && !self.is_selected(point.site.object) || point.source.is_writer() {
                 continue;
             }
-            if taken.contains(&point.backend.host) {
-                self.notify(format!("generated nothing for {}: another trust point with that backend has a writer, or may not be edited", point.backend.host));
+            if taken_hosts.contains(&point.backend.host)
+                || place_of(point).is_some_and(|place| taken_secrets.contains(&place))
+            {
+                self.notify(format!("generated nothing for {}: another trust point with that backend or Secret has a writer, or may not be edited", point.backend.host));
                 continue;
             }
             let mount = secret_of(point).with_context(|| {

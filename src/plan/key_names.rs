@@ -28,7 +28,7 @@ pub fn secret_of<'a>(point: &TrustPoint<'a>) -> Option<Mount<'a>> {
             .into_iter()
             .flat_map(|secret| secret.value["data"].entries())
             .map(|(key, _)| key);
-        [mount.secret].into_iter().chain(mount.folder).chain(stored).any(looks_like_tls)
+        mount.looks_like_tls() || stored.into_iter().any(looks_like_tls)
     };
     let likely: Vec<_> = backend.mounts.iter().filter(is_likely).collect();
     match (&backend.mounts[..], &likely[..]) {

@@ -38,6 +38,13 @@ impl Substitution {
         self.swaps.push(Swap { rendered: rendered.pem(), live: live.pem(), only_in: secret.origin.clone() });
     }
 
+    /// The certificates alone, from live to rendered.
+    pub fn reversed(&self) -> Self {
+        let mut reversed = Self::default();
+        self.pairs().for_each(|(rendered, live)| _ = reversed.add_certificate(live, rendered));
+        reversed
+    }
+
     /// Each rendered certificate with its live stand-in.
     pub fn pairs(&self) -> impl Iterator<Item = (&Certificate, &Certificate)> {
         self.certificates.iter().map(|(rendered, live)| (rendered, live))

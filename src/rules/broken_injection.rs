@@ -1,10 +1,13 @@
+use serde_json::Value;
+
 use super::{Finding, Rule, Severity};
 use crate::cluster::Seen;
-use crate::manifest::{Fields, Object, Path};
-use crate::trust::injection::{self, API_SERVER_CA, FROM_CERTIFICATE, FROM_SECRET};
-use crate::trust::{Graph, Source, TrustPoint, World};
+use crate::manifest::{Object, Path};
+use crate::trust::injection::{self, API_SERVER_CA, FROM_CERTIFICATE, FROM_SECRET, OPENSHIFT};
+use crate::trust::{Graph, Source, TrustPoint, is_named_ca, shares_a_word};
 
 const ALLOW_INJECTION: &str = "cert-manager.io/allow-direct-injection";
+const CREATE_IT: &str = "Create it, or correct the annotation.";
 const LEGACY: &str = "certmanager.k8s.io/inject-ca-from";
 
 pub static RULE: Rule = Rule {
@@ -22,139 +25,152 @@ It is a warning when the target may be in another release, or when the bundle wo
 };
 
 struct Fault {
-    annotation: &'static str,
+    /// Continues a sentence that starts with the annotation's name.
     problem: String,
     help: String,
-    is_certain: bool,
+    severity: Severity,
+}
+
+fn certain(problem: impl Into<String>, help: impl Into<String>) -> Option<Fault> {
+    Some(Fault { problem: problem.into(), help: help.into(), severity: Severity::Error })
+}
+
+fn doubtful(problem: String, help: impl Into<String>) -> Option<Fault> {
+    Some(Fault { problem, help: help.into(), severity: Severity::Warning })
 }
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let by_object = graph.points.chunk_by(|a, b| std::ptr::eq(a.site.object, b.site.object));
     let report = |points: &[TrustPoint]| {
         let object = points[0].site.object;
-        let fault = fault(graph.world, object)?;
+        let (annotation, fault) = fault(graph, object)?;
         let works_anyway = points.iter().all(|point| {
             matches!(point.source, Source::Secret | Source::External | Source::Controller | Source::Job)
                 || point.verifies_serving()
         });
         let suffix = if works_anyway { "; the bundle does not depend on it" } else { "" };
-        let path = Path::of("metadata.annotations").key(fault.annotation);
-        let finding = RULE.on(object, path, format!("{} {}{suffix}", fault.annotation, fault.problem)).help(fault.help);
-        Some(if works_anyway || !fault.is_certain { finding.at_most(Severity::Warning) } else { finding })
+        let path = Path::of("metadata.annotations").key(annotation);
+        let finding = RULE.on(object, path, format!("{annotation} {}{suffix}", fault.problem)).help(fault.help);
+        Some(finding.at_most(if works_anyway { Severity::Warning } else { fault.severity }))
     };
-    by_object.filter_map(report).collect()
+    graph.points.chunk_by(|a, b| std::ptr::eq(a.site.object, b.site.object)).filter_map(report).collect()
 }
 
-fn fault(world: World, object: &Object) -> Option<Fault> {
-    let certain = |annotation, problem: String, help: &str| {
-        Some(Fault { annotation, problem, help: help.into(), is_certain: true })
-    };
+fn fault(graph: &Graph, object: &Object) -> Option<(&'static str, Fault)> {
     if let Some(requested) = injection::requested(object) {
         let (namespace, name) = injection::reference(requested.value)?;
-        return if requested.annotation == FROM_SECRET {
-            secret_fault(world, namespace, name)
-        } else {
-            certificate_fault(world, namespace, name)
-        };
+        let check = if requested.annotation == FROM_SECRET { secret_fault } else { certificate_fault };
+        return Some((requested.annotation, check(graph, namespace, name)?));
     }
-    let (annotation, value) = [FROM_SECRET, FROM_CERTIFICATE, API_SERVER_CA, LEGACY]
-        .into_iter()
-        .find_map(|key| Some((key, object.annotation(key)?)))?;
+    first_malformed(object)
+}
+
+/// Whether the object tries to ask for injection, and fails.
+pub(super) fn is_malformed(object: &Object) -> bool {
+    injection::requested(object).is_none() && first_malformed(object).is_some()
+}
+
+fn first_malformed(object: &Object) -> Option<(&'static str, Fault)> {
+    [FROM_SECRET, FROM_CERTIFICATE, API_SERVER_CA, OPENSHIFT, LEGACY].into_iter().find_map(|annotation| {
+        Some((annotation, malformed(annotation, &object.value["metadata"]["annotations"][annotation])?))
+    })
+}
+
+fn malformed(annotation: &str, value: &Value) -> Option<Fault> {
+    let value = match value {
+        Value::Null => return None,
+        Value::String(text) => text,
+        _ => return certain("is not a string, so the object cannot be applied", "Put the value in quotes."),
+    };
     match annotation {
-        API_SERVER_CA if value == "false" => None,
-        API_SERVER_CA => certain(annotation, format!("is {value:?}"), "Only the exact value \"true\" has an effect."),
-        LEGACY => certain(
-            annotation,
-            "is no longer read by cert-manager".into(),
-            "Rename it to cert-manager.io/inject-ca-from.",
-        ),
+        API_SERVER_CA | OPENSHIFT if value == "false" => None,
+        API_SERVER_CA | OPENSHIFT => certain(format!("is {value:?}"), "Only the value \"true\" has an effect."),
+        LEGACY => certain("is no longer read by cert-manager", format!("Rename it to {FROM_CERTIFICATE}.")),
         _ => certain(
-            annotation,
             format!("is {value:?}, not NAMESPACE/NAME"),
             "Give the namespace and the name, or drop the annotation.",
         ),
     }
 }
 
-fn certificate_fault(world: World, namespace: &str, name: &str) -> Option<Fault> {
+fn certificate_fault(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
+    let world = graph.world;
     let seen = world.find("Certificate", Some(namespace), name);
     if seen.found().is_some() || seen.is_pending() {
         return None;
     }
-    let input = world.input;
-    let neighbours = || {
-        input.of_kind("Certificate").filter(|other| input.namespace_of(other).is_none_or(|theirs| theirs == namespace))
-    };
-    let producer = neighbours().find(|other| other.value["spec"]["secretName"] == name);
-    let (problem, help, is_certain) = if let Some(producer) = producer {
-        (
-            "names a Secret, not a Certificate".to_owned(),
+    if let Some(producer) = graph.requests.producing(Some(namespace), name) {
+        return certain(
+            "names a Secret, not a Certificate",
             format!("Name the Certificate: {namespace}/{}.", producer.name()),
-            true,
-        )
-    } else if let Some(elsewhere) = input.find("Certificate", None, name) {
-        let theirs = input.namespace_of(elsewhere).unwrap_or_default();
-        (
-            format!("names the namespace {namespace}, but {elsewhere} is in {theirs}"),
-            "Use the release's namespace in both places.".into(),
-            true,
-        )
-    } else if input.find("Secret", Some(namespace), name).is_some() {
-        ("names a Secret, not a Certificate".to_owned(), format!("Use {FROM_SECRET} for a Secret."), true)
-    } else if let Some(other) = neighbours().next() {
-        (
-            format!("names the Certificate {namespace}/{name}, which is not in the input"),
+        );
+    }
+    if let Some(fault) = wrong_namespace(graph, "Certificate", namespace, name) {
+        return Some(fault);
+    }
+    if world.input.find("Secret", Some(namespace), name).is_some() {
+        return certain("names a Secret, not a Certificate", format!("Use {FROM_SECRET} for a Secret."));
+    }
+    let names = format!("names the Certificate {namespace}/{name}");
+    // A CA that shares nothing with the chart's names is likely to be the platform's.
+    match graph.requests.any_in(namespace).filter(|other| !is_named_ca(name) || shares_a_word(other.name(), name)) {
+        Some(other) => certain(
+            format!("{names}, which is not in the input"),
             format!("Did you mean {namespace}/{}?", other.name()),
-            true,
-        )
-    } else if seen.is_absent() && !world.deployment.hides_hooks {
-        (
-            format!("names the Certificate {namespace}/{name}, which does not exist"),
-            "Create it, or correct the annotation.".into(),
-            true,
-        )
-    } else if world.is_cluster() {
-        return None;
-    } else {
-        (
-            format!("names the Certificate {namespace}/{name}, which caulk cannot see"),
-            "Make sure that something else creates it.".into(),
-            false,
-        )
-    };
-    Some(Fault { annotation: FROM_CERTIFICATE, problem, help, is_certain })
+        ),
+        None if seen.is_absent() && !world.deployment.hides_hooks => {
+            certain(format!("{names}, which does not exist"), CREATE_IT)
+        }
+        None if world.is_cluster() => None,
+        None => doubtful(format!("{names}, which caulk cannot see"), "Make sure that something else creates it."),
+    }
 }
 
-fn secret_fault(world: World, namespace: &str, name: &str) -> Option<Fault> {
-    let fault =
-        |problem: String, help: String| Some(Fault { annotation: FROM_SECRET, problem, help, is_certain: true });
-    let not_allowed = || {
-        fault(
-            format!("names the Secret {name}, which does not allow injection"),
-            format!("Annotate the Secret with {ALLOW_INJECTION}: \"true\"."),
-        )
-    };
-    let requests = || {
-        world
-            .input
-            .of_kind("Certificate")
-            .filter(|request| world.input.namespace_of(request).is_none_or(|theirs| theirs == namespace))
-    };
-    match world.find("Secret", Some(namespace), name) {
-        Seen::Found(secret) if secret.annotation(ALLOW_INJECTION) == Some("true") => None,
-        Seen::Found(_) => not_allowed(),
-        Seen::Absent if world.is_cluster() => fault(
-            format!("names the Secret {namespace}/{name}, which does not exist"),
-            "Create it, or correct the annotation.".into(),
-        ),
-        _ => match requests().find(|request| request.value["spec"]["secretName"].text() == name) {
-            Some(request) if request.value["spec"]["secretTemplate"]["annotations"][ALLOW_INJECTION] == "true" => None,
-            Some(_) => not_allowed(),
-            None if requests().any(|request| request.name() == name) => {
-                fault("names a Certificate, not a Secret".into(), format!("Use {FROM_CERTIFICATE} for a Certificate."))
+fn secret_fault(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
+    let world = graph.world;
+    let annotations =
+        match (world.find("Secret", Some(namespace), name), graph.requests.producing(Some(namespace), name)) {
+            (Seen::Found(secret), _) => &secret.value["metadata"]["annotations"],
+            (_, Some(producer)) => &producer.value["spec"]["secretTemplate"]["annotations"],
+            (Seen::Absent, _) if world.is_cluster() => {
+                return certain(format!("names the Secret {namespace}/{name}, which does not exist"), CREATE_IT);
             }
-            // Backends commonly create this Secret when they start.
-            None => None,
-        },
-    }
+            _ if world.input.find("Certificate", Some(namespace), name).is_some() => {
+                return certain(
+                    "names a Certificate, not a Secret",
+                    format!("Use {FROM_CERTIFICATE} for a Certificate."),
+                );
+            }
+            // Backends commonly create this Secret when they start, so its absence alone is no fault.
+            _ => {
+                return wrong_namespace(graph, "Secret", namespace, name)
+                    .or_else(|| overlooked_secret(graph, namespace, name));
+            }
+        };
+    let help = format!("Annotate the Secret with {ALLOW_INJECTION}: \"true\".");
+    certain(format!("names the Secret {name}, which does not allow injection"), help)
+        .filter(|_| annotations[ALLOW_INJECTION] != "true")
+}
+
+fn wrong_namespace(graph: &Graph, kind: &str, namespace: &str, name: &str) -> Option<Fault> {
+    let elsewhere = graph.world.input.find(kind, None, name)?;
+    let theirs = graph.world.input.namespace_of(elsewhere)?;
+    certain(
+        format!("names the namespace {namespace}, but {elsewhere} is in {theirs}"),
+        "Use the release's namespace in both places.",
+    )
+}
+
+fn overlooked_secret(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
+    /// An input with more Secrets than this is many releases, where a neighbour proves nothing.
+    const MOST_COMPARED: usize = 200;
+    let input = graph.world.input;
+    let is_offered = |secret: &&Object| {
+        secret.annotation(ALLOW_INJECTION).is_some()
+            && input.namespace_of(secret).is_none_or(|theirs| theirs == namespace)
+    };
+    let offered = input.of_kind("Secret").take(MOST_COMPARED).find(is_offered)?;
+    certain(
+        format!("names the Secret {namespace}/{name}, which is not in the input"),
+        format!("Did you mean {namespace}/{}?", offered.name()),
+    )
 }

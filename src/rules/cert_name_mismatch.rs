@@ -1,9 +1,7 @@
-use std::collections::HashMap;
-
 use super::{Finding, Rule, Severity};
 use crate::manifest::{Fields, Object};
 use crate::pki::Certificate;
-use crate::trust::{Graph, TrustPoint, World, injection};
+use crate::trust::{Graph, Source, TrustPoint, Workload, injection};
 
 pub static RULE: Rule = Rule {
     name: "cert-name-mismatch",
@@ -20,19 +18,12 @@ Service name or namespace that is written out in one template and computed in an
     check,
 };
 
-type Producers<'a> = HashMap<(Option<&'a str>, &'a str), &'a Object>;
-
 fn check(graph: &Graph) -> Vec<Finding> {
-    let input = graph.world.input;
-    let producers = input
-        .of_kind("Certificate")
-        .map(|request| ((input.namespace_of(request), request.value["spec"]["secretName"].text()), request))
-        .collect();
     let addressed = graph
         .points
         .iter()
         .filter(|point| !point.backend.host.is_empty() && !point.backend.is_url() && !point.site.is_insecure());
-    addressed.filter_map(|point| issued(point).or_else(|| requested(graph.world, point, &producers))).collect()
+    addressed.filter_map(|point| issued(point).or_else(|| requested(graph, point))).collect()
 }
 
 fn issued(point: &TrustPoint) -> Option<Finding> {
@@ -59,10 +50,9 @@ fn issued(point: &TrustPoint) -> Option<Finding> {
     )
 }
 
-fn requested<'a>(world: World<'a>, point: &TrustPoint<'a>, producers: &Producers<'a>) -> Option<Finding> {
-    let backend = &point.backend;
-    let producer =
-        |secret| producers.get(&(backend.namespace(), secret)).or_else(|| producers.get(&(None, secret))).copied();
+fn requested<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
+    let (world, backend) = (graph.world, &point.backend);
+    let producer = |secret| graph.requests.producing(backend.namespace(), secret);
     let injected = || {
         let (namespace, name) = injection::reference(point.site.object.annotation(injection::FROM_CERTIFICATE)?)?;
         // With a backend in sight that does not mount it, it only supplies the CA.
@@ -78,11 +68,11 @@ fn requested<'a>(world: World<'a>, point: &TrustPoint<'a>, producers: &Producers
     let names = |request: &'a Object| request.value["spec"]["dnsNames"].strings();
     let is_covered =
         requests.iter().flat_map(|request| names(request)).any(|name| Certificate::name_covers(name, &backend.host));
+    // A backend may mount a Certificate for something else, such as its metrics.
     let has_other_source = point.rendered.is_some()
-        || backend
-            .mounts
-            .iter()
-            .any(|mount| producer(mount.secret).is_none() && crate::trust::looks_like_tls(mount.secret));
+        || matches!(point.source, Source::Controller | Source::Job)
+        || backend.workloads.iter().any(Workload::has_opaque_volume)
+        || backend.mounts.iter().any(|mount| producer(mount.secret).is_none() && mount.looks_like_tls());
     let request = requests.first().filter(|_| !is_covered && !has_other_source)?;
     let message = format!("the dnsNames of {request} lack {}", backend.host);
     let refusal = format!(

@@ -1,7 +1,7 @@
 use super::finding::delete_command;
 use super::{Finding, Rule, Severity};
 use crate::manifest::{Fields, Object};
-use crate::trust::{Address, Graph, Source, TrustPoint, World};
+use crate::trust::{Address, Graph, Source, TrustPoint, World, shares_a_word};
 
 pub static RULE: Rule = Rule {
     name: "missing-service",
@@ -91,7 +91,9 @@ fn lookalike<'a>(world: World<'a>, point: &TrustPoint) -> Option<&'a Object> {
     const MOST_COMPARED: usize = 200;
     let Address::Service { namespace, name, port } = point.backend.address else { return None };
     let has_port = |service: &&Object| service.value["spec"]["ports"].items().iter().any(|entry| entry["port"] == port);
-    let is_neighbour = |service: &&Object| world.input.namespace_of(service).is_none_or(|theirs| theirs == namespace);
+    let is_neighbour = |service: &&Object| {
+        world.input.namespace_of(service).map_or(shares_a_word(service.name(), name), |theirs| theirs == namespace)
+    };
     let neighbours = || world.input.of_kind("Service").take(MOST_COMPARED).filter(is_neighbour).filter(has_port);
     world
         .input

@@ -1,7 +1,7 @@
 use super::finding::restart_command;
 use super::{Finding, Rule, Severity};
-use crate::manifest::Fields;
-use crate::trust::{Backend, Graph, Serving, TrustPoint, World};
+
+use crate::trust::{Backend, Graph, Mount, Serving, TrustPoint, Workload};
 
 pub static RULE: Rule = Rule {
     name: "missing-tls-secret",
@@ -21,33 +21,37 @@ fn check(graph: &Graph) -> Vec<Finding> {
     if !world.cluster.is_live() {
         return Vec::new();
     }
-    let unserved = graph
-        .points
-        .iter()
-        .filter(|point| (world.is_cluster() || !point.source.is_writer()) && point.serving().is_none());
-    unserved.filter_map(|point| mounted(graph, point).or_else(|| pair(point))).collect()
+    let relevant = graph.points.iter().filter(|point| world.is_cluster() || !point.source.is_writer());
+    relevant.filter_map(|point| mounted(graph, point).or_else(|| pair(point))).collect()
 }
 
 fn mounted<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     let (world, backend) = (graph.world, &point.backend);
-    let mut required = backend.mounts.iter().filter(|mount| !mount.optional && !is_requested(world, mount.secret));
+    let served = point.serving().map(|serving| serving.secret.object.name());
+    let is_needed = |mount: &&Mount| !mount.optional && served.is_none_or(|served| served == mount.secret);
+    let mut required = backend
+        .mounts
+        .iter()
+        .filter(is_needed)
+        .filter(|mount| graph.requests.producing(backend.namespace(), mount.secret).is_none());
     let secret =
         required.find(|mount| world.is_gone(point.site.object, "Secret", backend.namespace(), mount.secret))?.secret;
+    if served.is_some() {
+        let finding =
+            RULE.on_bundle(point, format!("this upgrade deletes the Secret {secret}, which the backend still mounts"));
+        return Some(finding.help("If `--ca generate` added it, pass that flag on every upgrade."));
+    }
     let finding = RULE.on_bundle(
         point,
         format!("the backend mounts the Secret {secret}, which does not exist, so its pods cannot start"),
     );
-    let may_be_made = !world.is_cluster()
-        && (world.deployment.hides_hooks || graph.workloads.iter().any(crate::trust::Workload::is_job));
+    let may_be_made =
+        !world.is_cluster() && (world.deployment.hides_hooks || graph.workloads.iter().any(Workload::is_job));
     Some(if may_be_made {
         finding.at_most(Severity::Warning).help("Create it, unless a hook of this chart does.")
     } else {
         finding.help("Create or restore the Secret, or make whatever issues it run again.")
     })
-}
-
-fn is_requested(world: World, secret: &str) -> bool {
-    world.input.of_kind("Certificate").any(|request| request.value["spec"]["secretName"].text() == secret)
 }
 
 fn pair(point: &TrustPoint) -> Option<Finding> {

@@ -49,6 +49,7 @@ fn live(point: &TrustPoint) -> Option<Finding> {
 fn rendered(world: World, point: &TrustPoint) -> Option<Finding> {
     let certificates = &point.bundle.intended;
     let has_another_finding = matches!(point.bundle.state, BundleState::Invalid(_))
+        || point.source == Source::None && super::broken_injection::is_malformed(point.site.object)
         || !certificates.is_empty() && certificates.iter().all(|certificate| certificate.is_expired(world.now));
     if !matches!(point.source, Source::External | Source::None)
         || has_another_finding
@@ -74,7 +75,7 @@ fn rendered(world: World, point: &TrustPoint) -> Option<Finding> {
     } else if !point.live_certificates().is_empty() {
         Some("the live bundle was set by hand")
     } else {
-        None
+        point.backend.untraced_source(certificates).filter(|_| !certificates.is_empty())
     };
     let help = "Add an injection annotation or a CA, or use `--ca generate`. If a controller writes the bundle, say so under `trust` in .caulk.yaml.";
     let finding = match blind_spot {

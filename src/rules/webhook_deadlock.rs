@@ -24,6 +24,21 @@ Cluster-scoped objects ignore that selector, so narrow `rules` too.",
     check: |graph: &Graph| graph.points.iter().filter_map(|point| report(graph.world, point)).collect(),
 };
 
+const CREATE: &[&str] = &["CREATE"];
+const WRITE: &[&str] = &["CREATE", "UPDATE"];
+
+/// A description, then the request's group, resource, operations and namespace.
+type ClusterNeed = (&'static str, &'static str, &'static str, &'static [&'static str], Option<&'static str>);
+
+const CLUSTER_NEEDS: [ClusterNeed; 6] = [
+    ("pods in kube-system", "", "pods", CREATE, Some("kube-system")),
+    ("Services in kube-system", "", "services", CREATE, Some("kube-system")),
+    ("Secrets in kube-system (which nodes may need to join)", "", "secrets", WRITE, Some("kube-system")),
+    ("nodes", "", "nodes", WRITE, None),
+    ("leases", "coordination.k8s.io", "leases", WRITE, Some("kube-system")),
+    ("leases", "coordination.k8s.io", "leases", WRITE, Some("kube-node-lease")),
+];
+
 struct Need<'a> {
     what: &'static str,
     severity: Severity,
@@ -78,60 +93,41 @@ fn report<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
 }
 
 fn needs<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Vec<Need<'a>> {
-    let need = |what, severity, group, resource, operations, namespace, labels| Need {
-        what,
+    let (backend, own) = (&point.backend, point.backend.namespace());
+    let own_pods = |severity, labels: &Value| Need {
+        what: "its own pods",
         severity,
-        request: Request { group, resource, operations, namespace, labels },
+        request: Request { group: "", resource: "pods", operations: CREATE, namespace: own, labels: labels.clone() },
     };
-    let (create, write): (&[&str], &[&str]) = (&["CREATE"], &["CREATE", "UPDATE"]);
-    let own = point.backend.namespace();
+    let mut needs: Vec<_> =
+        backend.workloads.iter().map(|workload| own_pods(Severity::Error, workload.pod_labels())).collect();
+    // Without the workload, the pods are known only by the labels that select them.
+    if let (true, Some(service)) = (needs.is_empty(), backend.service.found()) {
+        let selector = &service.value["spec"]["selector"];
+        needs.extend(selector.is_object().then(|| own_pods(Severity::Warning, selector)));
+    }
+
     let installed_in = if world.is_cluster() {
         world.release_name(point.site.object).map(|(namespace, _)| namespace)
     } else {
         world.input.namespace()
     };
-    let system = Some("kube-system");
+    let labels = json!({"owner": "helm", "name": world.deployment.release.as_deref().unwrap_or("release"), "status": "deployed"});
+    let request = Request {
+        group: "",
+        resource: "secrets",
+        operations: WRITE,
+        namespace: installed_in.or(own).or(Some("default")),
+        labels,
+    };
+    needs.push(Need { what: "Helm's release Secrets", severity: Severity::Error, request });
 
-    let own_pods =
-        point.backend.workloads.iter().map(|workload| {
-            need("its own pods", Severity::Error, "", "pods", create, own, workload.pod_labels().clone())
-        });
-    let helm_labels = json!({"owner": "helm", "name": world.deployment.release.as_deref().unwrap_or("release"), "status": "deployed"});
-    own_pods
-        .chain([
-            need(
-                "Helm's release Secrets",
-                Severity::Error,
-                "",
-                "secrets",
-                write,
-                installed_in.or(own).or(Some("default")),
-                helm_labels,
-            ),
-            need("pods in kube-system", Severity::Warning, "", "pods", create, system, Value::Null),
-            need("Services in kube-system", Severity::Warning, "", "services", create, system, Value::Null),
-            need(
-                "Secrets in kube-system (which nodes may need to join)",
-                Severity::Warning,
-                "",
-                "secrets",
-                write,
-                system,
-                Value::Null,
-            ),
-            need("nodes", Severity::Warning, "", "nodes", write, None, Value::Null),
-            need("leases", Severity::Warning, "coordination.k8s.io", "leases", write, system, Value::Null),
-            need(
-                "leases",
-                Severity::Warning,
-                "coordination.k8s.io",
-                "leases",
-                write,
-                Some("kube-node-lease"),
-                Value::Null,
-            ),
-        ])
-        .collect()
+    needs.extend(CLUSTER_NEEDS.map(|(what, group, resource, operations, namespace)| Need {
+        what,
+        severity: Severity::Warning,
+        request: Request { group, resource, operations, namespace, labels: Value::Null },
+    }));
+    needs
 }
 
 fn list(items: &[&str]) -> String {

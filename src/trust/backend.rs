@@ -1,16 +1,17 @@
-//! Follows an address to its Service, workloads and Secrets.
+//! What answers at an address: its Service, workloads and Secrets.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+
 use std::fmt;
 use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::labels::{LabelIndex, has_all};
+use super::names::{looks_like_credentials, looks_like_tls};
 use super::{Serving, TlsSecret, Workload, World};
 use crate::cluster::Seen;
 use crate::manifest::{Fields, Object};
+use crate::pki::Certificate;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Address<'a> {
@@ -63,6 +64,11 @@ impl<'a> Mount<'a> {
         Self { secret, items: &[], folder: None, optional: false }
     }
 
+    pub fn looks_like_tls(&self) -> bool {
+        let keys = self.items.iter().map(|item| item["key"].text());
+        [self.secret].into_iter().chain(self.folder).chain(keys).any(looks_like_tls)
+    }
+
     pub(super) fn candidates(&self, secret: &'a Object) -> Vec<Serving<'a>> {
         let mut candidates = Serving::candidates(&Rc::new(TlsSecret::read(secret)));
         candidates
@@ -81,7 +87,7 @@ pub struct Backend<'a> {
     /// Certificates in the input that it may serve.
     pub(super) rendered: Vec<Serving<'a>>,
     pub(super) world: World<'a>,
-    live: OnceCell<Vec<Serving<'a>>>,
+    pub(super) live: OnceCell<Vec<Serving<'a>>>,
     pub(super) nearby: OnceCell<Vec<Rc<TlsSecret<'a>>>>,
 }
 
@@ -114,10 +120,30 @@ impl<'a> Backend<'a> {
     /// What brings files from outside the input, if anything does.
     pub fn outside_source(&self) -> Option<String> {
         let outside = || self.mounts.iter().filter(|mount| self.rendered_secret(mount).is_none());
-        let likeliest = outside().find(|mount| super::looks_like_tls(mount.secret)).or_else(|| outside().next());
+        let other = || outside().find(|mount| !looks_like_credentials(mount.secret));
+        let secret = outside()
+            .find(|mount| mount.looks_like_tls())
+            .or_else(other)
+            .map(|mount| format!("Secret/{}", mount.secret));
         let volume =
             || self.workloads.iter().any(Workload::has_opaque_volume).then(|| "a CSI or projected volume".to_owned());
-        likeliest.map(|mount| format!("Secret/{}", mount.secret)).or_else(volume)
+        let elsewhere =
+            || self.service.found()?.value["spec"]["externalName"].non_empty().map(|_| "an external name".to_owned());
+        secret.or_else(volume).or_else(elsewhere)
+    }
+
+    /// A way in which the backend could come by a certificate that caulk cannot follow.
+    pub fn untraced_source(&self, bundle: &[Certificate]) -> Option<&'static str> {
+        let mounted = || self.mounts.iter().filter_map(|mount| self.rendered_secret(mount)).map(TlsSecret::read);
+        if mounted().any(|secret| bundle.iter().any(|authority| secret.key_of(authority).is_some())) {
+            Some("the backend holds the CA's key, and may sign its own certificate")
+        } else if !self.named_secrets().is_empty() {
+            Some("the backend may read a Secret that its arguments name")
+        } else {
+            let has_host_path =
+                self.workloads.iter().flat_map(Workload::volumes).any(|volume| volume["hostPath"].is_object());
+            has_host_path.then_some("the backend may read its certificate from the node")
+        }
     }
 
     /// Certificates in the cluster's versions of the mounted Secrets.
@@ -127,106 +153,5 @@ impl<'a> Backend<'a> {
 
     pub(super) fn candidates_behind(&self, mounts: &[Mount<'a>]) -> Vec<Serving<'a>> {
         mounts.iter().filter_map(|mount| Some(mount.candidates(self.live_secret(mount).found()?))).flatten().collect()
-    }
-}
-
-/// Indexes the input once, so that each backend resolves in constant time.
-pub(super) struct Resolver<'a> {
-    world: World<'a>,
-    servers: LabelIndex<'a, Workload<'a>>,
-    by_dns_name: OnceCell<HashMap<String, Vec<Serving<'a>>>>,
-}
-
-impl<'a> Resolver<'a> {
-    pub fn new(world: World<'a>, workloads: &[Workload<'a>]) -> Self {
-        let servers = workloads.iter().filter(|workload| !workload.is_job());
-        let entry = |workload: &Workload<'a>| {
-            (world.input.namespace_of(workload.object), workload.pod_labels(), workload.clone())
-        };
-        Self { world, servers: LabelIndex::new(servers.map(entry)), by_dns_name: OnceCell::new() }
-    }
-
-    pub fn resolve(&self, address: Address<'a>, hinted_secret: Option<&'a str>) -> Backend<'a> {
-        let (service, workloads) = match address {
-            Address::Service { namespace, name, .. } => {
-                let service = self.world.find("Service", Some(namespace), name);
-                (service, service.found().map(|service| self.workloads_behind(service, namespace)).unwrap_or_default())
-            }
-            _ => (Seen::Hidden, Vec::new()),
-        };
-        let mut mounts: Vec<_> = match hinted_secret {
-            Some(secret) => vec![Mount::named(secret)],
-            None => workloads.iter().flat_map(Workload::mounts).collect(),
-        };
-        let mut seen = std::collections::HashSet::new();
-        mounts.retain(|mount| seen.insert((mount.secret, mount.items)));
-
-        let (world, host) = (self.world, address.host());
-        let mut backend = Backend {
-            address,
-            host,
-            service,
-            workloads,
-            mounts,
-            rendered: Vec::new(),
-            world,
-            live: OnceCell::new(),
-            nearby: OnceCell::new(),
-        };
-        backend.rendered = backend
-            .mounts
-            .iter()
-            .filter_map(|mount| Some(mount.candidates(backend.rendered_secret(mount)?)))
-            .flatten()
-            .collect();
-        // Some backends read their Secret through the API, and some are out of sight.
-        if !backend.rendered.iter().any(|candidate| candidate.leaf().covers(&backend.host)) {
-            backend.rendered.extend(self.covering(&backend.host));
-        }
-        backend
-    }
-
-    fn workloads_behind(&self, service: &'a Object, namespace: &'a str) -> Vec<Workload<'a>> {
-        let selector = &service.value["spec"]["selector"];
-        let mut workloads: Vec<_> = self
-            .servers
-            .matching(Some(namespace), selector)
-            .chain(self.servers.matching(None, selector))
-            .cloned()
-            .collect();
-        if !workloads.is_empty() || selector.entries().next().is_none() {
-            return workloads;
-        }
-        let mut complete = true;
-        for kind in ["Deployment", "StatefulSet", "DaemonSet"] {
-            let listed = self.world.cluster.list(kind, Some(namespace), "");
-            complete &= !listed.is_pending();
-            let listed = listed.found().into_iter().flat_map(|all| all.objects()).filter_map(Workload::of);
-            workloads.extend(listed.filter(|workload| has_all(selector, workload.pod_labels())));
-        }
-        if workloads.is_empty() && complete {
-            let pods = super::replicas::pods_behind(self.world, service, namespace).found();
-            workloads.extend(pods.into_iter().flat_map(|pods| pods.objects()).filter_map(Workload::of).take(1));
-        }
-        workloads
-    }
-
-    fn covering(&self, host: &str) -> Vec<Serving<'a>> {
-        let index = self.by_dns_name.get_or_init(|| {
-            let mut index = HashMap::<_, Vec<_>>::new();
-            for candidate in self
-                .world
-                .input
-                .of_kind("Secret")
-                .flat_map(|secret| Serving::candidates(&Rc::new(TlsSecret::read(secret))))
-            {
-                for name in &candidate.leaf().dns_names {
-                    index.entry(name.to_ascii_lowercase()).or_default().push(candidate.clone());
-                }
-            }
-            index
-        });
-        let wildcard = host.split_once('.').map(|(_, domain)| format!("*.{domain}"));
-        [host.to_owned()].into_iter().chain(wildcard).filter_map(|name| index.get(&name)).flatten().cloned().collect()
     }
 }

@@ -11,7 +11,7 @@ const MOST_GUESSES: usize = 6;
 
 impl<'a> Backend<'a> {
     /// The certificate Secrets that flags or variables name, as in `--tls-secret-name=NAME`.
-    fn named_secrets(&self) -> BTreeSet<String> {
+    pub(super) fn named_secrets(&self) -> BTreeSet<String> {
         let named = |setting: String| {
             let (option, value) = setting.split_once('=')?;
             let is_name = !value.is_empty()

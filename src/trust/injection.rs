@@ -6,7 +6,7 @@ use crate::manifest::Object;
 pub const FROM_SECRET: &str = "cert-manager.io/inject-ca-from-secret";
 pub const FROM_CERTIFICATE: &str = "cert-manager.io/inject-ca-from";
 pub const API_SERVER_CA: &str = "cert-manager.io/inject-apiserver-ca";
-const OPENSHIFT: &str = "service.beta.openshift.io/inject-cabundle";
+pub const OPENSHIFT: &str = "service.beta.openshift.io/inject-cabundle";
 const OPENSHIFT_ALPHA: &str = "service.alpha.openshift.io/inject-cabundle";
 
 pub struct Injection<'a> {

@@ -5,9 +5,13 @@ use serde_json::{Value, json};
 use crate::helm::RELEASE_NAME;
 use crate::manifest::{Fields, Object, Path, Step};
 
-/// Tools that write what a person or a repository tells them to.
-const DEPLOYERS: [&str; 8] =
-    ["kubectl", "caulk", "argocd", "kustomize-controller", "flux", "terraform", "pulumi", "k9s"];
+/// Tools that write what a person or a repository tells them to. Their operators, which set bundles, are not among them.
+#[rustfmt::skip]
+const DEPLOYERS: [&str; 11] = [
+    "caulk", "k9s", "argocd", "argocd-controller", "argocd-application-controller", "argocd-server",
+    "flux", "fluxd", "flux-client-side-apply", "kustomize-controller", "helmfile",
+];
+const DEPLOYER_PREFIXES: [&str; 3] = ["kubectl", "terraform", "pulumi-"];
 
 #[derive(Debug, Clone, Copy)]
 pub struct Manager<'a> {
@@ -34,8 +38,10 @@ impl<'a> LiveField<'a> {
         let manager = |entry: &'a Value| {
             let name = entry["manager"].text();
             let lower = name.to_ascii_lowercase();
-            let is_tool = DEPLOYERS.iter().any(|tool| lower.starts_with(tool));
-            let is_installer = lower.starts_with("helm")
+            let is_tool =
+                DEPLOYERS.contains(&lower.as_str()) || DEPLOYER_PREFIXES.iter().any(|tool| lower.starts_with(tool));
+            // Helm takes the name of its binary, such as `helm3`.
+            let is_installer = lower.strip_prefix("helm").is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
                 || name == "before-first-apply"
                 || entries.iter().any(|other| other["manager"] == name && owns(other, live, &release_annotation))
                 || is_tool && !is_helms;

@@ -7,8 +7,11 @@ mod discovery;
 pub mod injection;
 mod labels;
 mod managers;
+mod names;
 mod point;
 mod replicas;
+mod requests;
+mod resolver;
 mod rights;
 mod serving;
 mod site;
@@ -23,11 +26,13 @@ use std::rc::Rc;
 pub use admission::Request;
 pub use backend::{Address, Backend, Mount};
 pub use managers::{LiveField, Manager};
+pub use names::{is_named_ca, looks_like_tls, shares_a_word};
 pub use point::{Observation, TrustPoint};
+pub use requests::CertificateRequests;
 pub use serving::Serving;
 pub use site::{Site, TRUST_KINDS};
 pub use source::Source;
-pub use tls_secret::{TlsSecret, is_named_ca, looks_like_tls};
+pub use tls_secret::TlsSecret;
 pub use workload::Workload;
 pub use world::{Apply, Deployment, Hint, KeyNames, Probe, Subject, World};
 
@@ -35,16 +40,18 @@ pub struct Graph<'a> {
     pub world: World<'a>,
     pub points: Vec<TrustPoint<'a>>,
     pub workloads: Vec<Workload<'a>>,
+    pub requests: CertificateRequests<'a>,
 }
 
 impl<'a> Graph<'a> {
     pub fn build(world: World<'a>) -> Self {
         let workloads: Vec<_> = world.input.objects().filter_map(Workload::of).collect();
         let sites: Vec<_> = world.input.objects().flat_map(Site::all_in).collect();
+        let requests = CertificateRequests::of(world.input);
         if sites.is_empty() {
-            return Self { world, points: Vec::new(), workloads };
+            return Self { world, points: Vec::new(), workloads, requests };
         }
-        let resolver = backend::Resolver::new(world, &workloads);
+        let resolver = resolver::Resolver::new(world, &workloads);
         let classifier = source::Classifier::new(world);
         let mut backends = HashMap::new();
         let point = |site: Site<'a>| {
@@ -52,10 +59,10 @@ impl<'a> Graph<'a> {
             let secret = hint.and_then(|hint| hint.secret.as_deref());
             let backend =
                 backends.entry((address, secret)).or_insert_with(|| Rc::new(resolver.resolve(address, secret)));
-            let mut point = TrustPoint::new(world, site, Rc::clone(backend));
+            let mut point = TrustPoint::new(world, site, Rc::clone(backend), &resolver);
             (point.source, point.evidence) = classifier.classify(&point);
             point
         };
-        Self { world, points: sites.into_iter().map(point).collect(), workloads }
+        Self { world, points: sites.into_iter().map(point).collect(), workloads, requests }
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use super::resolver::Resolver;
 use super::serving::authority_for;
 use super::{Backend, LiveField, Manager, Mount, Serving, Site, Source, Workload, World, injection};
 use crate::cluster::Seen;
@@ -41,13 +42,13 @@ pub struct Observation {
 }
 
 impl<'a> TrustPoint<'a> {
-    pub(super) fn new(world: World<'a>, site: Site<'a>, backend: Rc<Backend<'a>>) -> Self {
+    pub(super) fn new(world: World<'a>, site: Site<'a>, backend: Rc<Backend<'a>>, resolver: &Resolver<'a>) -> Self {
         let bundle = site.bundle();
         let live = world.live(site.object).and_then(|object| {
             let site = if world.is_cluster() { site.clone() } else { site.counterpart(object)? };
             Some(LiveBundle { field: LiveField::read(object, &site.bundle_path()), bundle: site.bundle(), site })
         });
-        let rendered = rendered_serving(&backend, &bundle.intended);
+        let rendered = resolver.rendered_serving(&backend, &bundle.intended);
         let (serving, observations) = (OnceCell::new(), OnceCell::new());
         Self {
             site,
@@ -103,8 +104,9 @@ impl<'a> TrustPoint<'a> {
     fn mounted_live(&self) -> Option<Serving<'a>> {
         let candidates = self.backend.live_candidates();
         let known = [&self.bundle.intended, self.live_certificates()].concat();
-        let misnamed =
-            || candidates.first().filter(|only| self.backend.mounts.len() == 1 && was_meant_for(only, &self.backend));
+        let misnamed = || {
+            candidates.first().filter(|only| self.backend.mounts.len() == 1 && only.was_meant_for(&self.backend.host))
+        };
         Serving::pick(candidates, &self.backend.host, &known).or_else(misnamed).cloned()
     }
 
@@ -203,29 +205,4 @@ impl<'a> TrustPoint<'a> {
         };
         own.or_else(|| authority_for(chain, nearby().iter().flat_map(|secret| secret.certificates()), self.world.now))
     }
-}
-
-fn rendered_serving<'a>(backend: &Backend<'a>, bundle: &[Certificate]) -> Option<Serving<'a>> {
-    let is_mounted =
-        |serving: &Serving| backend.mounts.iter().any(|mount| mount.secret == serving.secret.object.name());
-    let has_no_other_source = || backend.outside_source().is_none();
-    match Serving::pick(&backend.rendered, &backend.host, bundle) {
-        Some(serving) if pki::signer_of(&serving.chain, bundle).is_some() => Some(serving),
-        Some(serving) => {
-            Some(serving).filter(|serving| is_mounted(serving) || !backend.is_url() && has_no_other_source())
-        }
-        // Neither the right name nor the right CA, but there is nothing else that it could serve.
-        None => backend.rendered.first().filter(|serving| was_meant_for(serving, backend) && has_no_other_source()),
-    }
-    .cloned()
-}
-
-/// Tells a serving certificate with the wrong name from one for some other purpose, such as a database client's.
-fn was_meant_for(serving: &Serving, backend: &Backend) -> bool {
-    let service = backend.host.split('.').next().unwrap_or_default();
-    let leaf = serving.leaf();
-    leaf.dns_names
-        .iter()
-        .chain([&leaf.common_name])
-        .any(|name| name.contains(".svc") || name.split('.').next() == Some(service))
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::TlsSecret;
-use super::tls_secret::is_named_ca;
+use super::names::is_named_ca;
 use crate::pki::{self, Certificate};
 
 /// A certificate chain in a Secret, which a backend may serve.
@@ -46,6 +46,15 @@ impl<'a> Serving<'a> {
         let covering = || candidates.iter().filter(|candidate| candidate.leaf().covers(host));
         let is_signed = |candidate: &&Self| pki::signer_of(&candidate.chain, bundle).is_some();
         covering().find(is_signed).or_else(|| covering().next()).or_else(|| candidates.iter().find(is_signed))
+    }
+
+    /// Tells a serving certificate with the wrong name from one for another purpose, such as a database client's.
+    pub(super) fn was_meant_for(&self, host: &str) -> bool {
+        let (leaf, service) = (self.leaf(), host.split('.').next());
+        leaf.dns_names
+            .iter()
+            .chain([&leaf.common_name])
+            .any(|name| name.contains(".svc") || name.split('.').next() == service)
     }
 
     pub fn leaf(&self) -> &Certificate {

@@ -76,14 +76,3 @@ impl Entry<'_> {
         self.private_keys.get_or_init(|| PrivateKey::all_in(&self.bytes))
     }
 }
-
-/// Whether the name of a Secret, key or folder suggests certificates.
-pub fn looks_like_tls(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    ["tls", "cert", "crt", "pem", "ssl", "pki", ".key"].iter().any(|hint| name.contains(hint)) || is_named_ca(&name)
-}
-
-pub fn is_named_ca(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    name.split(['.', '-', '_']).any(|word| matches!(word, "ca" | "cacert" | "cabundle" | "rootca" | "root"))
-}

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Mount;
-use super::tls_secret::looks_like_tls;
+use super::names::looks_like_tls;
 use crate::manifest::{Fields, Object, Path};
 
 #[derive(Clone)]
@@ -109,16 +109,13 @@ impl<'a> Workload<'a> {
                 mounts.extend(source[name_field].non_empty().map(mount));
             }
         }
-        let variables = self.containers().flat_map(|(_, container)| container["env"].items());
-        for reference in variables
-            .map(|variable| &variable["valueFrom"]["secretKeyRef"])
-            .filter(|reference| looks_like_tls(reference["key"].text()))
-        {
-            mounts.extend(
-                reference["name"]
-                    .non_empty()
-                    .map(|secret| Mount { optional: reference["optional"] == true, ..Mount::named(secret) }),
-            );
+        for (_, container) in self.containers() {
+            let keys = container["env"].items().iter().map(|variable| (&variable["valueFrom"]["secretKeyRef"], "key"));
+            let whole = container["envFrom"].items().iter().map(|source| (&source["secretRef"], "name"));
+            for (reference, _) in keys.chain(whole).filter(|(reference, clue)| looks_like_tls(reference[clue].text())) {
+                let mount = |secret| Mount { optional: reference["optional"] == true, ..Mount::named(secret) };
+                mounts.extend(reference["name"].non_empty().map(mount));
+            }
         }
         mounts
     }

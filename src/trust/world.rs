@@ -178,6 +178,12 @@ impl<'a> World<'a> {
     /// Whether a live object belongs to the release of `member`. Private data may be copied from no other.
     pub fn is_in_release_of(&self, member: &'a Object, live: &'a Object) -> bool {
         let ours = self.release_name(member);
+        // Without a name we go by the live objects, which says nothing about whose render this is.
+        let instance = |object: &'a Object| object.labels()["app.kubernetes.io/instance"].as_str();
+        let is_anothers = || instance(member) != self.live(member).found().and_then(instance);
+        if self.deployment.release.is_none() && is_anothers() {
+            return false;
+        }
         if let Some(theirs) = helm::release_of(live) {
             return Some(theirs) == ours;
         }

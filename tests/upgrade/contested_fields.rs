@@ -84,3 +84,16 @@ fn tls_secret_with_empty_keys_installs(mode: Mode) {
     assert_eq!(webhook.secret()["data"]["tls.key"], "");
     assert_rotated_secret_survives_upgrades(&webhook);
 }
+
+// As a hook Job does, which Helm 3 hides.
+matrix!(empty_keys_filled_with_kubectl);
+fn empty_keys_filled_with_kubectl(mode: Mode) {
+    let webhook = Webhook::new(mode, json!({"secretData": {"tls.crt": "", "tls.key": "", "ca.crt": ""}}));
+    webhook.install().succeeds();
+    let pair = webhook.new_pair();
+    webhook.api.merge("kubectl-patch", &webhook.path("Secret", "-tls"), &json!({"data": pair.secret_data()}));
+    webhook.set_bundle("kubectl-patch", &pair.bundle());
+    webhook.upgrade().through_caulk().succeeds();
+    webhook.restart();
+    webhook.assert_works();
+}

@@ -155,3 +155,13 @@ fn dry_run_prints_no_live_key(mode: Mode) {
         assert!(!(preview.stdout + &preview.stderr).contains(&live_key), "{flag} printed the live key");
     }
 }
+
+// Helm 3 gives the hook the new CA out of caulk's sight, so keeping the old pair would split them.
+matrix!(a_hook_on_the_same_ca_stays_in_step);
+fn a_hook_on_the_same_ca_stays_in_step(mode: Mode) {
+    let webhook = running(chart(mode, json!({"clientSecret": true, "clientSecretHook": "pre-install,pre-upgrade"})));
+    webhook.upgrade().through_caulk().succeeds();
+    let client = Pair::from_secret(&webhook.api.get(&webhook.path("Secret", "-client")));
+    assert_eq!(client.bundle(), webhook.mounted_pair().bundle());
+    webhook.assert_works_before_and_after_restart();
+}

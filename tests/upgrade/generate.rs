@@ -8,7 +8,9 @@ use serde_json::json;
 use time::Duration;
 
 use crate::support::certificates::{Authority, base64};
+use crate::support::command::run;
 use crate::support::helm::Mode;
+use crate::support::tools;
 use crate::webhook::{PLACEHOLDER, Webhook};
 
 const GENERATE: &str = "--ca=generate";
@@ -94,4 +96,37 @@ fn own_ca_with_a_sec1_key(mode: Mode) {
     let parsed = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, key.serialized_der()).unwrap();
     let sec1 = parsed.private_key().as_der().unwrap();
     assert_signs_with(mode, key, "EC PRIVATE KEY", sec1.as_ref());
+}
+
+matrix!(forgetting_the_flag_can_stop_the_upgrade: helm3, helm4);
+fn forgetting_the_flag_can_stop_the_upgrade(mode: Mode) {
+    let webhook = without_a_certificate(mode);
+    webhook.install().through_caulk_with(&[GENERATE]).succeeds();
+    webhook.upgrade().through_caulk_with(&["--fail-on=error"]).fails_with("this upgrade deletes the Secret");
+    webhook.restart();
+    webhook.assert_works();
+}
+
+matrix!(another_releases_render_gets_no_live_key: helm3);
+fn another_releases_render_gets_no_live_key(mode: Mode) {
+    let webhook = without_a_certificate(mode);
+    webhook.install().through_caulk_with(&[GENERATE]).succeeds();
+    let live_key = webhook.secret()["data"]["tls.key"].as_str().unwrap().to_owned();
+    let render = |instance: &str| {
+        let mut manifest = Vec::new();
+        for document in serde_yaml::Deserializer::from_str(&webhook.stored("manifest", 1)) {
+            let mut object: serde_json::Value = serde::Deserialize::deserialize(document).unwrap();
+            if object.is_object() && object["kind"] != "Secret" {
+                if !instance.is_empty() {
+                    object["metadata"]["labels"] = json!({"app.kubernetes.io/instance": instance});
+                }
+                manifest.push(object.to_string());
+            }
+        }
+        webhook.helm.write("render.yaml", manifest.join("\n---\n"));
+        let arguments = ["render.yaml", "--live", GENERATE, "-n", &webhook.helm.namespace];
+        run(webhook.helm.beside(&tools::caulk()).args(arguments)).succeeds().stdout
+    };
+    assert!(render("").contains(&live_key));
+    assert!(!render("someone-else").contains(&live_key));
 }

@@ -33,3 +33,13 @@ fn stateful_set_moved_to_on_delete(mode: Mode) {
         assert_eq!(release.live("StatefulSet")["spec"]["updateStrategy"], json!({"type": "OnDelete"}));
     }
 }
+
+// Helm would patch a removed resourceVersion to null, which a custom resource refuses.
+matrix!(exported_custom_resource_still_upgrades: helm3, helm3_then_4);
+fn exported_custom_resource_still_upgrades(mode: Mode) {
+    let release = Release::new(mode, "exported", json!({}));
+    release.install().succeeds();
+    release.upgrade().through_caulk().succeeds();
+    let stored = release.stored("manifest", 2);
+    assert!(stored.contains("resourceVersion") && !stored.contains("selfLink"), "{stored}");
+}

@@ -146,3 +146,15 @@ fn failed_install_then_upgrades_with_and_without_caulk(mode: Mode) {
     webhook.upgrade().succeeds();
     webhook.assert_works();
 }
+
+matrix!(an_operator_named_like_a_deployer_is_a_writer: helm3);
+fn an_operator_named_like_a_deployer_is_a_writer(mode: Mode) {
+    let webhook = Webhook::new(mode, json!({"caBundle": Authority::new("literal").bundle()}));
+    webhook.install().succeeds();
+    for manager in ["argocd-operator", "flux-operator", "helmet"] {
+        let written = Authority::new(manager).bundle();
+        webhook.set_bundle(manager, &written);
+        webhook.upgrade().through_caulk().succeeds();
+        assert_eq!(webhook.bundle(), Some(written), "{manager}");
+    }
+}

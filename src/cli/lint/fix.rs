@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::templates::Lines;
+use super::trace::Lines;
 use crate::cli::sources::{Loaded, Set, Sources, Unit};
 use crate::helm::{Chart, TemplateEdit, edit_template};
 use crate::manifest::{Action, Manifest};

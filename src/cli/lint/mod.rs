@@ -2,6 +2,7 @@
 
 mod fix;
 mod templates;
+mod trace;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;

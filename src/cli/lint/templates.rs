@@ -1,18 +1,15 @@
-//! Points each finding in a rendered chart at the template line that wrote it.
+//! Gives each finding in a rendered chart its place in the chart's files.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::Path as FilePath;
 
-use anyhow::Result;
+use super::trace::{self, Lines};
 
 use crate::cli::sources::Sources;
-use crate::helm::{self, Chart, Marks, RenderOptions, TemplateLine, ValuesFile};
-use crate::manifest::{Locator, Manifest, Object, Origin, Path};
+use crate::helm::{self, Chart, RenderOptions, ValuesFile};
+use crate::manifest::{Manifest, Object, Origin};
 use crate::report::snippet;
 use crate::rules::{Finding, Location, ValuesLocation};
-
-/// The template line of each field that has a finding.
-pub type Lines = HashMap<(Origin, Path), TemplateLine>;
 
 pub fn locate(
     sources: &Sources,
@@ -22,7 +19,7 @@ pub fn locate(
     render: &Manifest,
     findings: &mut [Finding],
 ) -> Lines {
-    let lines = chart.map(|chart| trace(sources, chart, options, render, findings)).unwrap_or_default();
+    let lines = chart.map(|chart| trace::lines(sources, chart, options, render, findings)).unwrap_or_default();
     let (source_files, values) =
         (helm::source_files(render), chart.map(|chart| values_files(chart, options)).unwrap_or_default());
     let objects = by_origin(render);
@@ -67,48 +64,6 @@ fn opens_collection(written: &str) -> bool {
 
 fn by_origin(render: &Manifest) -> HashMap<&Origin, &Object> {
     render.objects.iter().filter_map(|object| Some((object.origin.as_ref()?, object.as_ref()))).collect()
-}
-
-fn trace(sources: &Sources, chart: &Chart, options: &RenderOptions, render: &Manifest, findings: &[Finding]) -> Lines {
-    let mut locator = Locator::new(render);
-    let with_key = |finding: &Finding| {
-        let origin = finding.origin.clone().filter(|_| finding.object.is_some())?;
-        let key = locator.find(&origin, &finding.path)?.key.trim_matches(['"', '\'']);
-        Some(((origin, finding.path.clone()), key))
-    };
-    let fields: Vec<_> = findings.iter().filter_map(with_key).collect();
-    let marks = Marks::find(chart, &fields.iter().map(|&(_, key)| key).collect::<BTreeSet<_>>());
-
-    let has_own_values = !options.values.is_empty() || !options.set.is_empty();
-    let source_files = helm::source_files(render);
-    let sole = |(field, key): &((Origin, Path), &str)| {
-        // A key that is computed or decoded is spelt nowhere, so a mention in another file proves nothing.
-        let source = chart.resolve(source_files.get(field.0.document).copied()??)?;
-        Some((field.clone(), marks.sole_place(chart, key).filter(|place| place.file == source)?.clone()))
-    };
-    if let Some(lines) = fields.iter().map(sole).collect::<Option<Lines>>().filter(|_| !has_own_values) {
-        return lines;
-    }
-    // Any surprise here costs only the line numbers.
-    let Ok(marked) = render_marked(sources, chart, options, &marks) else { return Lines::new() };
-    if marked.objects.len() != render.objects.len() {
-        return Lines::new();
-    }
-    let pairs = render.objects.iter().zip(&marked.objects).filter(|(plain, marked)| plain.kind() == marked.kind());
-    let twins: HashMap<_, _> =
-        pairs.filter_map(|(plain, marked)| plain.origin.as_ref().zip(marked.origin.as_ref())).collect();
-    let mut locator = Locator::new(&marked);
-    let read_mark = |((origin, path), key): ((Origin, Path), &str)| {
-        let position = locator
-            .find(twins.get(&origin)?, &path)
-            .filter(|position| position.key.trim_matches(['"', '\'']) == key)?;
-        Some(((origin, path), marks.place_of(key, position.padding)?.clone()))
-    };
-    fields.into_iter().filter_map(read_mark).collect()
-}
-
-fn render_marked(sources: &Sources, chart: &Chart, options: &RenderOptions, marks: &Marks) -> Result<Manifest> {
-    sources.render(chart.copy_with(&marks.marked_files(chart))?.path(), options)
 }
 
 /// Strongest first: the user's files, then the chart's own, then its subcharts'.

@@ -24,7 +24,7 @@ impl Situation {
         let is_piped = args.file.as_deref().is_none_or(console::is_stdin) && !manifest.is_resource_list;
         let is_helm4 = manifest.objects.iter().any(|object| helm::is_from_helm4(object));
         if let Some(helm) = caller.helm() {
-            return Self::under_helm(args, helm, is_helm4 || helm.is_helm4, is_piped);
+            return Self::under_helm(args, helm, is_helm4 || helm.is_helm4);
         }
         let cluster = args.live.then(|| args.common.kube_flags()).transpose()?;
         let is_other = matches!(caller, Caller::Other(_));
@@ -51,7 +51,7 @@ impl Situation {
     }
 
     /// Our flags choose only the mode; the cluster is always Helm's.
-    fn under_helm(args: &Args, helm: &HelmProcess, is_helm4: bool, is_piped: bool) -> Result<Self> {
+    fn under_helm(args: &Args, helm: &HelmProcess, is_helm4: bool) -> Result<Self> {
         let command = &helm.command;
         refuse_contradictions(args, helm)?;
         let is_live = args.live || !args.offline && command.verb != Verb::Template;
@@ -67,7 +67,7 @@ impl Situation {
                 hides_hooks: !is_helm4,
                 skips_hooks: !command.runs_hooks,
                 is_preview: command.dry_run && !args.live,
-                rendered_since: is_piped.then_some(helm.started),
+                rendered_since: Some(helm.started),
                 may_reuse_live: false,
             },
             unknown_caller: None,

@@ -34,6 +34,7 @@ impl Unit {
 
 #[derive(Default)]
 struct Discovery {
+    with_neighbours: bool,
     units: Vec<Unit>,
     folders: BTreeMap<PathBuf, Vec<PathBuf>>,
     seen: HashSet<PathBuf>,
@@ -42,8 +43,8 @@ struct Discovery {
 }
 
 /// The units under `paths`, each once, and the paths that could not be read.
-pub fn units(paths: &[PathBuf]) -> (Vec<Unit>, Vec<String>) {
-    let mut discovery = Discovery::default();
+pub fn units(paths: &[PathBuf], with_neighbours: bool) -> (Vec<Unit>, Vec<String>) {
+    let mut discovery = Discovery { with_neighbours, ..Discovery::default() };
     if paths.is_empty() {
         discovery.add_path(Path::new("."));
     }
@@ -70,22 +71,26 @@ impl Discovery {
             self.add_chart(path);
         } else {
             self.add_file(path);
+            if self.with_neighbours {
+                self.add_neighbours(path);
+            }
+        }
+    }
+
+    fn add_neighbours(&mut self, file: &Path) {
+        let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        if self.is_new(folder) {
+            let neighbours = walker(folder).max_depth(Some(1)).build().flatten();
+            neighbours
+                .filter(|entry| is_manifest_file(entry.path()))
+                .for_each(|entry| self.add_file(&file.with_file_name(entry.file_name())));
         }
     }
 
     fn walk(&mut self, root: &Path) {
         let is_inside_chart =
             |entry: &ignore::DirEntry| entry.path().parent().is_some_and(|parent| parent.join(CHART_FILE).is_file());
-        // Only when it requires git does the walker pass over a .gitignore above the repository.
-        let is_in_repository =
-            root.canonicalize().is_ok_and(|root| root.ancestors().any(|folder| folder.join(".git").exists()));
-        let mut walker = ignore::WalkBuilder::new(root);
-        walker
-            .require_git(is_in_repository)
-            .ignore(false)
-            .sort_by_file_name(Ord::cmp)
-            .filter_entry(move |entry| !is_inside_chart(entry));
-        for entry in walker.build() {
+        for entry in walker(root).filter_entry(move |entry| !is_inside_chart(entry)).build() {
             let path = match &entry {
                 Ok(entry) => entry.path().strip_prefix(".").unwrap_or(entry.path()),
                 Err(error) => {
@@ -97,7 +102,7 @@ impl Discovery {
                 || is_archive(path) && Chart::load(path).is_ok_and(|chart| chart.files.contains_key(CHART_FILE));
             if path.join(CHART_FILE).is_file() || is_packaged_chart() {
                 self.add_chart(path);
-            } else if path.is_file() && has_extension(path, &["yaml", "yml", "json"]) {
+            } else if is_manifest_file(path) {
                 self.add_file(path);
             }
         }
@@ -122,6 +127,19 @@ impl Discovery {
                 .push(path.to_owned());
         }
     }
+}
+
+fn walker(root: &Path) -> ignore::WalkBuilder {
+    // Only when it requires git does the walker pass over a .gitignore above the repository.
+    let is_in_repository =
+        root.canonicalize().is_ok_and(|root| root.ancestors().any(|folder| folder.join(".git").exists()));
+    let mut walker = ignore::WalkBuilder::new(root);
+    walker.require_git(is_in_repository).ignore(false).sort_by_file_name(Ord::cmp);
+    walker
+}
+
+fn is_manifest_file(path: &Path) -> bool {
+    path.is_file() && has_extension(path, &["yaml", "yml", "json"])
 }
 
 /// The chart that renders `path`. A subchart needs its parent's values, so that is the parent.

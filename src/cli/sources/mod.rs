@@ -58,6 +58,9 @@ pub struct Args {
     /// Succeed when there is nothing to check
     #[arg(long)]
     allow_empty: bool,
+    /// Check a loose manifest together with the others in its folder
+    #[arg(long)]
+    with_neighbours: bool,
 }
 
 /// One set of objects that are deployed together.
@@ -108,7 +111,7 @@ impl<'a> Sources<'a> {
 
     /// Runs `visit` on each unit, in parallel. One that fails adds an error, and the others go on.
     pub fn visit<T: Send>(&self, visit: impl Fn(&Loaded) -> Result<T> + Sync) -> Result<(Vec<T>, Report)> {
-        let (units, errors) = discover::units(&self.args.paths);
+        let (units, errors) = discover::units(&self.args.paths, self.args.with_neighbours);
         let units = self.configure(units)?;
         let charts = units.iter().filter(|(unit, _)| matches!(unit, Unit::Chart(_))).count();
         let progress = if charts == 0 { ProgressBar::hidden() } else { ProgressBar::new(units.len() as u64) };

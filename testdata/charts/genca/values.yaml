@@ -17,3 +17,5 @@ extraData: {}
 secretHook: ""
 # Adds a second Secret, with a client certificate from the same CA.
 clientSecret: false
+# Makes that second Secret a hook for these events.
+clientSecretHook: ""

@@ -3,4 +3,5 @@
 mod catalogue;
 mod clock;
 mod faults;
+mod restraint;
 mod sources;

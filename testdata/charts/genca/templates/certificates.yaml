@@ -34,6 +34,10 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: {{ .Release.Name }}-client
+  {{- with .Values.clientSecretHook }}
+  annotations:
+    helm.sh/hook: {{ . }}
+  {{- end }}
 type: kubernetes.io/tls
 data:
   tls.crt: {{ b64enc $client.Cert }}
