@@ -51,7 +51,7 @@ pub fn upgrade(file: &Path) {
 fn namespaces(text: &str) -> BTreeSet<&str> {
     let named = text.lines().filter_map(|line| {
         line.strip_prefix("  namespace: ")
-            .or(line.strip_prefix("metadata: {")?.split_once("namespace: ").map(|(_, rest)| rest))
+            .or_else(|| line.strip_prefix("metadata: {")?.split_once("namespace: ").map(|(_, rest)| rest))
     });
     named.map(|name| name.trim_matches(['"', '}', ' '])).collect()
 }

@@ -8,7 +8,8 @@ use crate::helm::{Helm, plugin};
 pub fn run() -> Result<()> {
     let helm = Helm::find();
     if helm.major_version()? < 4 {
-        let advice = "This is Helm 3, which needs no setup: use `--post-renderer caulk`.\nFor a Helm 4 elsewhere, run `HELM_BIN=PATH caulk setup`.\n";
+        let advice = "This is Helm 3, which needs no setup: use `--post-renderer caulk`.\nFor a Helm 4 \
+             elsewhere, run `HELM_BIN=PATH caulk setup`.\n";
         return console::print(advice.as_bytes());
     }
     let plugins = helm.plugin_folders()?.into_iter().next().context("Helm names no plugin folder")?;
@@ -24,8 +25,9 @@ pub fn run() -> Result<()> {
     };
     if let Some(helm3) = Helm::all_on_path().find(shares_folder) {
         console::complain(&format!(
-            "caulk: warning: Helm 3 ({helm3}) shares this folder, and loads no plugins while a Helm 4 plugin is in it.\n\
-             Give each Helm its own HELM_PLUGINS, or delete {} and use `helm caulk upgrade`, which works on both.\n",
+            "caulk: warning: Helm 3 ({helm3}) shares this folder, and loads no plugins while a Helm \
+             4 plugin is in it.\n\
+             Give each Helm its own HELM_DATA_HOME, or delete {} and use `helm caulk upgrade`, which works on both.\n",
             folder.display()
         ));
     }

@@ -34,7 +34,8 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
     };
     if has_flag("--post-renderer") {
         bail!(
-            "Helm takes only one --post-renderer; to use another as well, pipe it into caulk in a script, and give Helm that"
+            "Helm takes only one --post-renderer; to use another as well, pipe it into caulk in a \
+                 script, and give Helm that"
         );
     }
     // Outlive a signal, so that the temporary folder is removed.

@@ -144,7 +144,11 @@ impl Client {
     }
 
     pub async fn update(&self, object: &Object, fields: &[(String, Value)]) -> Result<()> {
-        let version = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": object.value["metadata"]["resourceVersion"]});
+        let version = json!({
+            "op": "replace",
+            "path": "/metadata/resourceVersion",
+            "value": object.value["metadata"]["resourceVersion"],
+        });
         let changes = fields.iter().map(|(pointer, value)| json!({"op": "add", "path": pointer, "value": value}));
         let patch: Value = [version].into_iter().chain(changes).collect();
         let url =

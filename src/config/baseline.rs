@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{absolute, read_yaml, relative_to};
+use super::files::{folder_of, read_yaml, relative_to};
 use crate::platform;
 use crate::rules::Finding;
 
@@ -76,8 +76,4 @@ impl Entry {
             field: finding.path.without_indices().to_string(),
         }
     }
-}
-
-fn folder_of(path: &Path) -> PathBuf {
-    absolute(path).parent().map(Path::to_owned).unwrap_or_default()
 }

@@ -1,6 +1,7 @@
 //! The files that users keep for caulk: `.caulk.yaml` and baselines.
 
 mod baseline;
+mod files;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,11 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use globset::{Glob, GlobBuilder, GlobMatcher};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 pub use baseline::Baseline;
+use files::{absolute, folder_of, read_yaml, relative_to};
 
-use crate::manifest;
 use crate::rules::{self, Finding, Severity};
 use crate::trust::{Hint, KeyNames, Source};
 
@@ -88,7 +88,7 @@ pub struct ChartSettings {
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let file: Option<File> = read_yaml(path)?;
-        let folder = absolute(path).parent().map(Path::to_owned).unwrap_or_default();
+        let folder = folder_of(path);
         Self::compile(file.unwrap_or_default(), folder).with_context(|| format!("in {}", path.display()))
     }
 
@@ -205,29 +205,4 @@ pub fn object_glob(pattern: &str) -> Result<GlobMatcher> {
 fn path_glob(pattern: &str) -> Result<GlobMatcher> {
     let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
     Ok(GlobBuilder::new(if pattern == "." { "" } else { pattern }).literal_separator(true).build()?.compile_matcher())
-}
-
-fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text = manifest::decode(bytes).and_then(|(text, _)| String::from_utf8(text).ok());
-    let text = text.with_context(|| format!("{} is neither UTF-8 nor UTF-16; save it as UTF-8", path.display()))?;
-    serde_yaml::from_str(text.trim_start_matches('\u{feff}')).with_context(|| format!("in {}", path.display()))
-}
-
-/// Resolves links in the part of `path` that exists; the rest may be inside an archive.
-fn absolute(path: &Path) -> PathBuf {
-    let whole = std::path::absolute(path).unwrap_or(path.to_owned());
-    let resolved = whole
-        .ancestors()
-        .find_map(|existing| Some(existing.canonicalize().ok()?.join(whole.strip_prefix(existing).ok()?)));
-    resolved.map_or(whole.clone(), |resolved| resolved.components().collect())
-}
-
-fn relative_to(path: &Path, folder: &Path) -> PathBuf {
-    let path = absolute(path);
-    let common =
-        folder.ancestors().enumerate().find_map(|(steps_up, common)| Some((steps_up, path.strip_prefix(common).ok()?)));
-    common.map_or(path.clone(), |(steps_up, rest)| {
-        std::iter::repeat_n(Path::new(".."), steps_up).collect::<PathBuf>().join(rest)
-    })
 }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 /// Flags whose value may be the next argument. Any other flag stands alone or uses `=`.
 #[rustfmt::skip]
 const FLAGS_WITH_VALUE: &[&str] = &[
-    "api-versions", "burst-limit", "ca-file", "cert-file", "color", "colour", "content-cache", "description", "history-max",
-    "key-file", "keyring", "kube-apiserver", "kube-as-group", "kube-as-user", "kube-ca-file", "kube-context",
-    "kube-tls-server-name", "kube-token", "kube-version", "kubeconfig", "labels", "name-template", "namespace", "output",
-    "output-dir", "password", "post-renderer", "post-renderer-args", "qps", "registry-config", "repo", "repository-cache",
-    "repository-config", "set", "set-file", "set-json", "set-literal", "set-string", "show-only", "timeout", "username", "v",
-    "values", "version", "vmodule",
+    "api-versions", "burst-limit", "ca-file", "cert-file", "color", "colour", "content-cache", "description",
+    "history-max", "key-file", "keyring", "kube-apiserver", "kube-as-group", "kube-as-user", "kube-ca-file",
+    "kube-context", "kube-tls-server-name", "kube-token", "kube-version", "kubeconfig", "labels", "name-template",
+    "namespace", "output", "output-dir", "password", "post-renderer", "post-renderer-args", "qps",
+    "registry-config", "repo", "repository-cache", "repository-config", "set", "set-file", "set-json",
+    "set-literal", "set-string", "show-only", "timeout", "username", "v", "values", "version", "vmodule",
 ];
 const SHORT_FLAGS_WITH_VALUE: &str = "aflnosv";
 

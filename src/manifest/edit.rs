@@ -5,7 +5,8 @@ use std::ops::Range;
 use serde_json::{Map, Value};
 
 use super::splice::{self, Splice};
-use super::syntax::{self, AliasBudget, Tree};
+use super::syntax::{self, AliasBudget};
+use super::tree::Tree;
 use super::{Path, Step, emit, split};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

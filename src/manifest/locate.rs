@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::syntax::{self, AliasBudget, Entry, Kind, Tree};
+use super::syntax::{self, AliasBudget};
+use super::tree::{Entry, Kind, Tree};
 use super::{Manifest, Origin, Path, Step};
 
 /// The offset at which each line starts.

@@ -17,6 +17,7 @@ mod split;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

@@ -7,7 +7,8 @@ use std::ops::Range;
 use memchr::memmem;
 use serde_json::Value;
 
-use super::syntax::{self, AliasBudget, Failure, Node};
+use super::syntax::{self, AliasBudget, Failure};
+use super::tree::Node;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Schemas {

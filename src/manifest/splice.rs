@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::{Map, Value};
 
 use super::edit::descend;
-use super::syntax::{Entry, Kind, Node};
+use super::tree::{Entry, Kind, Node};
 use super::{Action, Edit, Step, emit};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -16,7 +16,8 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 #[derive(Debug, thiserror::Error)]
 pub enum IssueError {
     #[error(
-        "the key is encrypted or of an unsupported kind; use an unencrypted RSA (2048 bits or more), ECDSA or Ed25519 key"
+        "the key is encrypted or of an unsupported kind; \
+             use an unencrypted RSA (2048 bits or more), ECDSA or Ed25519 key"
     )]
     UnreadableKey,
     #[error("the key belongs to none of the CA certificates")]

@@ -8,6 +8,8 @@ use super::*;
 
 const HOST: &str = "hook.ns.svc";
 
+type Adjust = fn(&mut CertificateParams);
+
 fn now() -> Timestamp {
     "2027-01-01T00:00:00Z".parse().unwrap()
 }
@@ -59,13 +61,13 @@ fn accepts_what_go_accepts() {
 
 #[test]
 fn refuses_an_unfit_authority() {
-    let refusal = |adjust: fn(&mut CertificateParams)| {
+    let refusal = |adjust: Adjust| {
         let root = authority("root", None, adjust);
         judge(&[&leaf(Some(&root))], &[&root]).unwrap_err()
     };
     assert!(matches!(refusal(|ca| ca.not_after = date_time_ymd(2026, 1, 1)), Refusal::Expired(_)));
     assert!(matches!(refusal(|ca| ca.not_before = date_time_ymd(2028, 1, 1)), Refusal::NotYetValid(_)));
-    let unusable: [(fn(&mut CertificateParams), &str); 5] = [
+    let unusable: [(Adjust, &str); 5] = [
         (|ca| ca.is_ca = IsCa::ExplicitNoCa, "cannot sign"),
         (|ca| ca.key_usages = vec![KeyUsagePurpose::DigitalSignature], "cannot sign"),
         (|ca| ca.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth], "key usage"),

@@ -133,7 +133,10 @@ impl<'p, 'a> Planner<'p, 'a> {
         let pinned = point.live_certificates().iter().find(|&certificate| certificate == old.leaf()).cloned();
         let Some(needed) = needed.map(|signer| pinned.unwrap_or(signer)) else { return false };
         wanted.push(needed);
-        self.notify("the old CA stays trusted until the next upgrade, so that calls succeed while pods restart; if it has leaked, upgrade with `--ca keep`");
+        self.notify(
+            "the old CA stays trusted until the next upgrade, so that calls succeed while pods restart; \
+             if it has leaked, upgrade with `--ca keep`",
+        );
         true
     }
 

@@ -147,7 +147,11 @@ impl<'a> Planner<'_, 'a> {
         let keepable = keepable.filter(|substitution| !self.has_hidden_member(point, substitution, &root));
         let fate = match keepable.and_then(|substitution| Some((self.places_of(&substitution)?, substitution))) {
             Some(_) if self.world.deployment.is_preview => {
-                self.notify(format!("the real run will keep the live certificates in {}; this preview shows new ones, so that it prints no live key", serving.secret.object));
+                self.notify(format!(
+                    "the real run will keep the live certificates in {}; \
+                     this preview shows new ones, so that it prints no live key",
+                    serving.secret.object
+                ));
                 Fate::WouldBeKept
             }
             Some((places, substitution)) => {

@@ -84,7 +84,8 @@ impl<'a> Planner<'_, 'a> {
         }
     }
 
-    /// Helm's patch sends null for a field that has left the manifest, and most kinds refuse an update without a version.
+    /// Helm's patch sends null for a field that has left the manifest, and most kinds refuse an update
+    /// without a version.
     fn needs_resource_version(&self, object: &'a Object, path: &Path) -> bool {
         const UPDATED_UNCONDITIONALLY: [&str; 5] =
             ["", "apps", "batch", "networking.k8s.io", "rbac.authorization.k8s.io"];

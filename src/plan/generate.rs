@@ -57,13 +57,18 @@ impl<'p, 'a> Planner<'p, 'a> {
             if taken_hosts.contains(&point.backend.host)
                 || place_of(point).is_some_and(|place| taken_secrets.contains(&place))
             {
-                self.notify(format!("generated nothing for {}: another trust point with that backend or Secret has a writer, or may not be edited", point.backend.host));
+                self.notify(format!(
+                    "generated nothing for {}: another trust point with that backend or Secret has a writer, \
+                     or may not be edited",
+                    point.backend.host
+                ));
                 continue;
             }
             let mount = secret_of(point).with_context(|| {
                 let object = point.site.object;
                 format!(
-                    "cannot tell which Secret the backend of {object} reads its certificate from; name it in a file given to --config: \
+                    "cannot tell which Secret the backend of {object} reads its certificate from; \
+                     name it in a file given to --config: \
                      trust: [{{object: \"{object}\", secret: NAME}}]"
                 )
             })?;
@@ -122,9 +127,15 @@ impl<'p, 'a> Planner<'p, 'a> {
         let reusable = usable(live, first.live_certificates());
         let is_reused = reusable.is_some();
         if is_reused && self.world.deployment.is_preview {
-            self.notify(format!("the real run will reuse the live pair in Secret/{name}; this preview shows a new one, so that it prints no live key"));
+            self.notify(format!(
+                "the real run will reuse the live pair in Secret/{name}; \
+                 this preview shows a new one, so that it prints no live key"
+            ));
         } else if !self.world.cluster.is_live() {
-            self.notify("without a cluster, each run of `--ca generate` makes a new certificate, and a new CA unless --ca-key is given");
+            self.notify(
+                "without a cluster, each run of `--ca generate` makes a new certificate, and a new CA \
+                 unless --ca-key is given",
+            );
         }
         let already_generated =
             || usable(rendered, &first.bundle.certificates).filter(|pair| issuer.has_issued(&pair.authority));
@@ -221,5 +232,11 @@ fn new_secret(name: &str, namespace: Option<&str>, live: Option<&Object>, data: 
         if data.contains_key("tls.crt") && data.contains_key("tls.key") { "kubernetes.io/tls" } else { "Opaque" };
     // A Secret's type is immutable.
     let kind = live.and_then(|live| live.value["type"].as_str()).unwrap_or(natural);
-    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}, "type": kind, "data": data})
+    json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name, "namespace": namespace},
+        "type": kind,
+        "data": data,
+    })
 }

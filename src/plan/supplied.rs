@@ -43,7 +43,8 @@ impl Supplied {
             Seen::Absent => bail!("--ca-secret: there is no Secret {namespace}/{name}"),
             _ if world.cluster.is_live() => bail!("--ca-secret: reading the Secret {namespace}/{name} is forbidden"),
             _ => bail!(
-                "--ca-secret: the Secret {namespace}/{name} is not in the input; pass --live to read it from the cluster"
+                "--ca-secret: the Secret {namespace}/{name} is not in the input; \
+                     pass --live to read it from the cluster"
             ),
         };
         let filled: Vec<_> = secret.entries.iter().filter(|entry| !entry.certificates.is_empty()).collect();

@@ -23,7 +23,11 @@ impl Entries {
     pub fn of(tool: Tool, exemptions: &[Exemption]) -> Self {
         let mut entries = Self::default();
         for fields in exemptions.chunk_by(|a, b| std::ptr::eq(a.object, b.object)) {
-            let mut target = json!({"group": fields[0].object.group(), "kind": fields[0].object.kind(), "name": fields[0].object.name()});
+            let mut target = json!({
+                "group": fields[0].object.group(),
+                "kind": fields[0].object.kind(),
+                "name": fields[0].object.name(),
+            });
             if let (Some(namespace), Tool::Argocd) = (fields[0].namespace, tool) {
                 target["namespace"] = namespace.into();
             }
@@ -58,11 +62,17 @@ impl Entries {
                 return "# Nothing here is set at run time, so no entries are needed.\n".into();
             }
             Tool::Argocd => {
-                json!({"ignoreDifferences": self.ignores, "syncPolicy": {"syncOptions": ["RespectIgnoreDifferences=true"]}})
+                json!({
+                    "ignoreDifferences": self.ignores,
+                    "syncPolicy": {"syncOptions": ["RespectIgnoreDifferences=true"]},
+                })
             }
             Tool::Flux if self.patches.is_empty() => json!({"driftDetection": {"ignore": self.ignores}}),
             Tool::Flux => {
-                json!({"driftDetection": {"ignore": self.ignores}, "postRenderers": [{"kustomize": {"patches": self.patches}}]})
+                json!({
+                    "driftDetection": {"ignore": self.ignores},
+                    "postRenderers": [{"kustomize": {"patches": self.patches}}],
+                })
             }
         };
         let settings = json!({"spec": spec});

@@ -23,7 +23,10 @@ pub fn log(report: &Report) -> Value {
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {"name": "caulk", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-            "invocations": [{"executionSuccessful": report.errors.is_empty(), "toolExecutionNotifications": notifications}],
+            "invocations": [{
+                "executionSuccessful": report.errors.is_empty(),
+                "toolExecutionNotifications": notifications,
+            }],
             "columnKind": "unicodeCodePoints",
             "results": report.fingerprinted().map(result).collect::<Vec<_>>(),
         }],

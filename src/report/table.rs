@@ -45,7 +45,8 @@ pub fn format(points: &[PointSummary], style: Style) -> String {
             Some(width) => {
                 let indent = " ".repeat(10);
                 let facts = format!(
-                    "{point}\nbackend {backend}, source {source}, release {release}\nlast written {written}, expires {expires}"
+                    "{point}\nbackend {backend}, source {source}, release {release}\nlast written \
+                         {written}, expires {expires}"
                 );
                 writeln!(
                     text,

@@ -30,7 +30,8 @@ pub fn printable_lines(text: &str) -> String {
 
 pub fn is_invisible(character: char) -> bool {
     character.is_control()
-        || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+        || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(character, '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// Pretty JSON that means the same, and is as inert in a log.
@@ -56,7 +57,7 @@ pub fn paint(text: &str, color: anstyle::AnsiColor, enabled: bool) -> String {
     if enabled { format!("{style}{text}{style:#}") } else { text.to_owned() }
 }
 
-/// Wraps at spaces only, so that names and commands can be copied.
+/// Wraps at spaces only, and not between backticks, so that names and commands can be copied.
 pub fn wrap(text: &str, width: usize, first: &str, rest: &str) -> String {
     let options = textwrap::Options::new(width)
         .initial_indent(first)
@@ -64,5 +65,8 @@ pub fn wrap(text: &str, width: usize, first: &str, rest: &str) -> String {
         .break_words(false)
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(text, options)
+    const GLUE: &str = "\u{a0}";
+    let glue = |(index, part): (usize, &str)| if index % 2 == 1 { part.replace(' ', GLUE) } else { part.to_owned() };
+    let glued: Vec<_> = text.split('`').enumerate().map(glue).collect();
+    textwrap::fill(&glued.join("`"), options).replace(GLUE, " ")
 }

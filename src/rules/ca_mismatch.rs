@@ -67,14 +67,23 @@ fn wrong_bundle<'a>(world: World<'a>, point: &TrustPoint<'a>, failed: &Observati
 fn advice<'a>(world: World<'a>, point: &TrustPoint<'a>, failed: &Observation) -> String {
     let has_authority = point.stored_authority(&failed.chain).is_some();
     let mut advice = match (world.is_cluster(), has_authority) {
-        (false, true) => "Put the CA from the backend's Secret in the bundle, as `caulk render` does. Call genCA once, and use it for both.".to_owned(),
+        (false, true) => "Put the CA from the backend's Secret in the bundle, as `caulk render` does. \
+             Call genCA once, and use it for both."
+            .to_owned(),
         (false, false) => "Put the CA that signed this certificate in the bundle.".to_owned(),
-        (true, true) => format!("Run `caulk doctor {} --fix` to take the CA from the backend's Secret.", point.site.object.name()),
-        (true, false) => format!("No Secret that caulk saw has the right CA. If the backend writes the bundle when it starts, run `{}`.", restart_command(point)),
+        (true, true) => {
+            format!("Run `caulk doctor {} --fix` to take the CA from the backend's Secret.", point.site.object.name())
+        }
+        (true, false) => format!(
+            "No Secret that caulk saw has the right CA. If the backend writes the bundle when it \
+             starts, run `{}`.",
+            restart_command(point)
+        ),
     };
     if let Some((namespace, release)) = chart_literal(world, point) {
         advice += &format!(
-            " Then upgrade through caulk (`helm caulk upgrade {release} CHART -n {namespace}`), or Helm will put the literal back."
+            " Then upgrade through caulk (`helm caulk upgrade {release} CHART -n {namespace}`), or Helm \
+                 will put the literal back."
         );
     }
     advice

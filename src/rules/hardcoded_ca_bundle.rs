@@ -43,7 +43,8 @@ fn stored<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     }
     let (namespace, release) = world.release_name(point.site.object)?;
     let help = format!(
-        "Run `caulk disown {release} -n {namespace}` so that a rollback leaves the bundle alone, and upgrade through caulk."
+        "Run `caulk disown {release} -n {namespace}` so that a rollback leaves the bundle alone, \
+             and upgrade through caulk."
     );
     Some(report(world, point, &stored, &format!("the stored manifest of the release {release}")).help(help))
 }

@@ -41,7 +41,8 @@ fn report(point: &TrustPoint) -> Option<Finding> {
             ("holds no certificate", UNPARSABLE_BUNDLE, "Set it to the base64 of the CA's PEM certificate.")
         }
         Defect::PrivateKey => {
-            let help = "Keep only certificates in the bundle, and replace the key: anyone who may read this object has seen it.";
+            let help = "Keep only certificates in the bundle, and replace the key: anyone who may read this object \
+                 has seen it.";
             return Some(RULE.on_bundle(point, "caBundle holds a private key").help(help));
         }
     };

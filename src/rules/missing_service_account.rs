@@ -44,7 +44,8 @@ fn report<'a>(world: World<'a>, workload: &Workload<'a>) -> Option<Finding> {
         let severity = if world.deployment.hides_hooks { Severity::Warning } else { Severity::Error };
         let help = match namespace.filter(|_| world.is_cluster()) {
             Some(namespace) => format!(
-                "Create it or, if the chart has dropped it, upgrade through caulk or run `kubectl -n {namespace} set serviceaccount {}/{} default`.",
+                "Create it or, if the chart has dropped it, upgrade through caulk or run `kubectl -n \
+                     {namespace} set serviceaccount {}/{} default`.",
                 object.kind().to_lowercase(),
                 object.name()
             ),

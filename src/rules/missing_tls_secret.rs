@@ -78,7 +78,8 @@ fn pair(point: &TrustPoint) -> Option<Finding> {
     Some(RULE.on_bundle(point, format!("the backend's CA is in {authority}, but {missing} is gone")).help(help))
 }
 
-/// Many backends store only a CA and keep the pair in memory. One whose CA is named for the Service's certificate stores both.
+/// Many backends store only a CA and keep the pair in memory. One whose CA is named for the Service's
+/// certificate stores both.
 fn expects_pair(backend: &Backend, authority: &str) -> bool {
     let is_qualified = authority.strip_suffix("-ca").is_some_and(|stem| stem.ends_with("tls"));
     authority.starts_with(&backend.host) || is_qualified

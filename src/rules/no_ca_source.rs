@@ -77,7 +77,8 @@ fn rendered(world: World, point: &TrustPoint) -> Option<Finding> {
     } else {
         point.backend.untraced_source(certificates).filter(|_| !certificates.is_empty())
     };
-    let help = "Add an injection annotation or a CA, or use `--ca generate`. If a controller writes the bundle, say so under `trust` in .caulk.yaml.";
+    let help = "Add an injection annotation or a CA, or use `--ca generate`. \
+         If a controller writes the bundle, say so under `trust` in .caulk.yaml.";
     let finding = match blind_spot {
         Some(reason) => {
             RULE.on_bundle(point, format!("{problem}, as far as caulk can see: {reason}")).at_most(Severity::Warning)

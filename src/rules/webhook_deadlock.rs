@@ -77,7 +77,8 @@ fn report<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
         .map(|own| format!("{own} and "))
         .unwrap_or_default();
     let mut help = format!(
-        "Exclude {exempt}kube-system with a namespaceSelector on kubernetes.io/metadata.name, narrow the rules, or set failurePolicy to Ignore."
+        "Exclude {exempt}kube-system with a namespaceSelector on kubernetes.io/metadata.name, \
+             narrow the rules, or set failurePolicy to Ignore."
     );
     if world.is_cluster() {
         help += &format!(
@@ -112,7 +113,11 @@ fn needs<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Vec<Need<'a>> {
     } else {
         world.input.namespace()
     };
-    let labels = json!({"owner": "helm", "name": world.deployment.release.as_deref().unwrap_or("release"), "status": "deployed"});
+    let labels = json!({
+        "owner": "helm",
+        "name": world.deployment.release.as_deref().unwrap_or("release"),
+        "status": "deployed",
+    });
     let request = Request {
         group: "",
         resource: "secrets",

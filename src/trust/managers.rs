@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::helm::RELEASE_NAME;
 use crate::manifest::{Fields, Object, Path, Step};
 
-/// Tools that write what a person or a repository tells them to. Their operators, which set bundles, are not among them.
+/// Tools that write what a person or a repository tells them to. Their operators, which set bundles,
+/// are not among them.
 #[rustfmt::skip]
 const DEPLOYERS: [&str; 11] = [
     "caulk", "k9s", "argocd", "argocd-controller", "argocd-application-controller", "argocd-server",

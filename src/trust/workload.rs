@@ -49,7 +49,8 @@ impl<'a> Workload<'a> {
         matches!(self.object.kind(), "Job" | "CronJob") || self.object.kind() == "Pod" && self.object.is_hook()
     }
 
-    /// Whether caulk may change the pod template. A Pod's or Job's is immutable, and a custom kind's follows other rules.
+    /// Whether caulk may change the pod template. A Pod's or Job's is immutable, and a custom kind's
+    /// follows other rules.
     pub fn is_editable(&self) -> bool {
         !matches!(self.object.kind(), "Pod" | "Job" | "Rollout" | "DeploymentConfig")
     }

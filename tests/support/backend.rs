@@ -113,9 +113,12 @@ impl State {
             _ if request["request"].is_object() => review(request),
             ["apis", group, version] => {
                 let group_version = format!("{group}/{version}");
-                return Some(
-                    json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": group_version, "resources": []}),
-                );
+                return Some(json!({
+                    "apiVersion": "v1",
+                    "kind": "APIResourceList",
+                    "groupVersion": group_version,
+                    "resources": [],
+                }));
             }
             ["apis", _, _, _] => json!({"apiVersion": "v1", "kind": "List", "items": []}),
             _ => return None,

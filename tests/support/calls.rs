@@ -80,7 +80,12 @@ fn catch_up_with_webhooks(api: &Api, kind: &str, namespace: &str) {
             "sideEffects": "None",
             "clientConfig": {"service": {"namespace": namespace, "name": name}},
             "objectSelector": {"matchLabels": {&name: "true"}},
-            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}],
+            "rules": [{
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "operations": ["CREATE"],
+                "resources": ["configmaps"],
+            }],
         }],
     });
     pass_sentinel(api, &sentinel, || admit(api, namespace, &name).is_err_and(|error| error.contains(&webhook)));
@@ -96,7 +101,12 @@ fn catch_up_with_crds(api: &Api) {
             "group": group,
             "scope": "Cluster",
             "names": {"kind": "Sentinel", "plural": "sentinels"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
+            "versions": [{
+                "name": "v1",
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": {"type": "object"}},
+            }],
         },
     });
     pass_sentinel(api, &sentinel, || api.try_get(&format!("/apis/{group}/v1")).is_ok());

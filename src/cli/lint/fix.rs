@@ -121,7 +121,11 @@ impl Fixes {
                     (!trial.passes(&edits, &self.chosen)).then(|| edits.pop()).flatten()
                 {
                     let file = trial.chart.files[&place.file].shown.display();
-                    self.rejected.insert(format!("left {file}:{} alone: with that fix the chart renders differently than intended, for some set of values", place.line));
+                    self.rejected.insert(format!(
+                        "left {file}:{} alone: with that fix the chart renders differently than intended, for \
+                         some set of values",
+                        place.line
+                    ));
                 }
             }
         }
@@ -206,7 +210,8 @@ impl Trial<'_> {
     }
 }
 
-/// Equality, except for values that the unedited chart makes anew each time: `first` and `second` are two renders of it.
+/// Equality, except for values that the unedited chart makes anew each time: `first` and `second` are
+/// two renders of it.
 fn agree(intended: &Value, actual: &Value, first: &Value, second: &Value) -> bool {
     match (intended, actual) {
         (Value::Object(ours), Value::Object(theirs)) => {

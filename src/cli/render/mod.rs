@@ -139,7 +139,8 @@ fn correct<'a>(
         plan.changes.iter().find(|change| change.removes_bundle()),
     ) {
         bail!(
-            "{program} started caulk and may be about to apply its output, where removing the caBundle of {} could delete the live one; \
+            "{program} started caulk and may be about to apply its output, where removing the \
+             caBundle of {} could delete the live one; \
              pass --live (with --kube-context and --namespace) or --offline",
             removal.object
         );

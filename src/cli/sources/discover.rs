@@ -173,15 +173,6 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
-/// The values files with which chart-testing would test a chart.
-pub fn ci_values(chart: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(chart.join("ci")).into_iter().flatten().flatten();
-    let mut files: Vec<_> =
-        entries.map(|entry| entry.path()).filter(|path| path.to_string_lossy().ends_with("-values.yaml")).collect();
-    files.sort();
-    files
-}
-
 /// Drops what is not for the cluster: kustomize's own files, and syntax errors in other tools' YAML.
 pub fn without_strays(mut manifest: Manifest, report: &mut Report) -> Manifest {
     manifest.objects.retain(|object| object.group() != "kustomize.config.k8s.io");

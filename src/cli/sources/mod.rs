@@ -1,13 +1,14 @@
 //! The inputs of `lint`, `graph` and `gitops`: from paths to scenes.
 
+mod charts;
 mod discover;
 mod kustomize;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -23,10 +24,6 @@ use crate::helm::{Chart, Helm, KubeFlags, RenderOptions};
 use crate::manifest::{Inventory, Manifest, Object, Schemas};
 use crate::report::Report;
 use crate::trust::Deployment;
-
-/// Unlike anything that a chart would hard-code, so that a hard-coded name stops matching.
-const PROBE_RELEASE: &str = "lint-rel";
-const PROBE_NAMESPACE: &str = "lint-ns";
 
 #[derive(clap::Args)]
 #[group(id = "sources")]
@@ -81,7 +78,7 @@ pub struct Loaded<'a> {
 pub struct Sources<'a> {
     args: &'a Args,
     common: &'a Common,
-    pub helm: Helm,
+    helm: Helm,
     cluster: Option<KubeFlags>,
     namespace: Option<String>,
     previous: Option<Vec<Arc<Object>>>,
@@ -196,74 +193,6 @@ impl<'a> Sources<'a> {
             chart: None,
             sets: vec![self.set(manifests, self.namespace.as_deref(), config, deployment, None)],
         }
-    }
-
-    fn load_chart<'u>(&self, unit: &'u Unit, path: &Path, config: &Arc<Config>, report: &mut Report) -> Loaded<'u> {
-        let chart = Chart::load(path);
-        if chart.as_ref().is_ok_and(Chart::is_library) {
-            return Loaded { unit, chart: None, sets: Vec::new() };
-        }
-        let may_reuse_live = chart.as_ref().is_ok_and(|chart| chart.mentions("lookup "));
-        let render = |options: RenderOptions| {
-            let deployment =
-                Deployment { rendered_since: Some(Timestamp::now()), may_reuse_live, ..Deployment::default() };
-            let values: Vec<_> = options.values.iter().map(|file| format!(" -f {}", file.display())).collect();
-            let manifest = self
-                .render(path, &options)
-                .with_context(|| format!("{}{} does not render", path.display(), values.concat()));
-            (
-                options.values.is_empty(),
-                manifest.map(|manifest| {
-                    self.set(vec![manifest], Some(&options.namespace.clone()), config, deployment, Some(options))
-                }),
-            )
-        };
-        let (renders, defaults_are_optional) = self.renders_of(path, config);
-        let mut sets = Vec::new();
-        for (uses_defaults, outcome) in renders.into_par_iter().map(render).collect::<Vec<_>>() {
-            match outcome {
-                Ok(set) => sets.push(set),
-                Err(_) if uses_defaults && defaults_are_optional => drop(report.notices.insert(format!(
-                    "{} does not render with its default values, so only its ci/ values were checked",
-                    path.display()
-                ))),
-                Err(error) => report.errors.push(format!("{error:#}")),
-            }
-        }
-        if let (Err(error), false) = (&chart, sets.is_empty()) {
-            report.notices.insert(format!("cannot tell template lines in {}: {error:#}", path.display()));
-        }
-        Loaded { unit, chart: chart.ok(), sets }
-    }
-
-    pub fn render(&self, chart: &Path, options: &RenderOptions) -> Result<Manifest> {
-        Ok(Manifest::parse(&chart.display().to_string(), self.helm.template(chart, options)?, Schemas::Skip)?)
-    }
-
-    /// Also tells whether the default values may fail: a chart with required values tests itself through ci/.
-    fn renders_of(&self, chart: &Path, config: &Config) -> (Vec<RenderOptions>, bool) {
-        let (args, settings) = (self.args, config.chart(chart));
-        let mut sets = if args.values.is_empty() { config.values_sets(chart) } else { vec![args.values.clone()] };
-        let ci_files = if args.values.is_empty() { discover::ci_values(chart) } else { Vec::new() };
-        let defaults_are_optional = sets.is_empty() && !ci_files.is_empty();
-        if sets.is_empty() {
-            sets.push(Vec::new());
-        }
-        let ci_sets: Vec<_> = ci_files.into_iter().map(|file| vec![file]).filter(|set| !sets.contains(set)).collect();
-        let options = |values| RenderOptions {
-            release: args.release.clone().unwrap_or(PROBE_RELEASE.into()),
-            namespace: self.namespace.clone().unwrap_or(PROBE_NAMESPACE.into()),
-            values,
-            set: args.set.clone(),
-            kube_version: args.kube_version.clone().or_else(|| settings?.kube_version.clone()),
-            api_versions: args
-                .api_versions
-                .iter()
-                .chain(settings.into_iter().flat_map(|settings| &settings.api_versions))
-                .cloned()
-                .collect(),
-        };
-        (sets.into_iter().chain(ci_sets).map(options).collect(), defaults_are_optional)
     }
 
     fn set(

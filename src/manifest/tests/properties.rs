@@ -110,7 +110,8 @@ fn skipping_schemas_equals_a_full_parse() {
         let tail = author.pick(&["", "z: \"runs\n  conversion: on\"\n", "z: [1,\n  2]\n", "z: 'runs\nkind: on'\n"]);
         let tail = if tail.is_empty() { tail } else { format!("{dash}  {tail}") };
         let text = format!(
-            "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec:\n{before}  versions:\n{dash}- {}{tail}{}",
+            "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec:\n{before}  \
+                 versions:\n{dash}- {}{tail}{}",
             schema.trim_start(),
             author.mapping(2, 1),
         );

@@ -63,7 +63,13 @@ fn a_certificate_may_arrive_in_ways_that_caulk_cannot_follow() {
     let beside_a_client = with_outside_secret()
         .with(tls_secret(&client))
         .set("Secret/metadata/name", "client")
-        .set_pod("volumes", json!([{"name": "certs", "secret": {"secretName": "hook-tls"}}, {"name": "client", "secret": {"secretName": "client"}}]))
+        .set_pod(
+            "volumes",
+            json!([
+                {"name": "certs", "secret": {"secretName": "hook-tls"}},
+                {"name": "client", "secret": {"secretName": "client"}},
+            ]),
+        )
         .set(BUNDLE, client.bundle());
     assert_verdicts([
         (
