@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::manifest::{MAX_INPUT_BYTES, Manifest, STDIN_NAME, Schemas};
+use crate::manifest::{self, MAX_INPUT_BYTES, Manifest, STDIN_NAME, Schemas};
 use crate::report::text::printable_lines;
 
 pub fn print(bytes: &[u8]) -> Result<()> {
@@ -31,10 +31,14 @@ pub fn is_stdin(path: &Path) -> bool {
 /// Reads a file, or standard input for `-`, stopping just past the size limit.
 pub fn read_manifest(path: &Path, schemas: Schemas) -> Result<Manifest> {
     let name = if is_stdin(path) { STDIN_NAME.into() } else { path.display().to_string() };
+    let size = path.metadata().ok().filter(|_| !is_stdin(path)).map_or(0, |file| file.len());
+    if size > MAX_INPUT_BYTES as u64 {
+        bail!(manifest::Error::TooLarge { file: name.into() });
+    }
     let read = || {
         let source: Box<dyn Read> =
             if is_stdin(path) { Box::new(io::stdin().lock()) } else { Box::new(File::open(path)?) };
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(size as usize);
         source.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         io::Result::Ok(bytes)
     };

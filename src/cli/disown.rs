@@ -2,6 +2,7 @@
 //!
 //! A rollback runs no post-renderer, so it would apply whatever an old revision holds.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -54,12 +55,13 @@ pub fn run(args: &Args) -> Result<()> {
     let mut view = View::new(Some(Cluster::new(flags)));
     let records = read_history(&mut view, storage, &namespace, &args.release)?;
 
-    let mut revisions = Vec::new();
+    let (mut revisions, mut notices) = (Vec::new(), BTreeSet::new());
     for stored in records {
-        revisions.extend(plan_revision(&mut view, stored, &namespace, args)?);
+        revisions.extend(plan_revision(&mut view, stored, &namespace, args, &mut notices)?);
     }
+    notices.iter().try_for_each(|notice| say(notice))?;
     if revisions.is_empty() {
-        return say(&format!("No revision of {} holds a field that is set at run time.", args.release));
+        return say(&format!("No revision of {} holds a field to take out.", args.release));
     }
     for Revision { stored, fields, .. } in &revisions {
         say(&format!("Revision {} ({}):", Record::revision_of(stored), Record::status_of(stored)))?;
@@ -108,7 +110,13 @@ fn read_history(view: &mut View, storage: Storage, namespace: &str, release: &st
     Ok(records)
 }
 
-fn plan_revision(view: &mut View, stored: Object, namespace: &str, args: &Args) -> Result<Option<Revision>> {
+fn plan_revision(
+    view: &mut View,
+    stored: Object,
+    namespace: &str,
+    args: &Args,
+    notices: &mut BTreeSet<String>,
+) -> Result<Option<Revision>> {
     let record = Record::decode(&stored)?;
     let manifests = [record.manifest()?, record.hooks()?];
     let scene = Scene {
@@ -120,6 +128,7 @@ fn plan_revision(view: &mut View, stored: Object, namespace: &str, args: &Args) 
     if let Some(blind_spot) = view.snapshot.blind_spots().first() {
         bail!("cannot tell who writes each field: {blind_spot}");
     }
+    notices.extend(plan.notices.iter().cloned());
     if plan.changes.is_empty() {
         return Ok(None);
     }

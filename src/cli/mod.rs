@@ -35,12 +35,12 @@ const FAILURE: u8 = 2;
     max_term_width = 100,
     after_help = "\
 Examples:
-  helm upgrade web ./chart --post-renderer caulk           Helm 3
-  helm upgrade web ./chart --post-renderer caulk-render    Helm 4, after `caulk setup`
+  helm upgrade web ./chart --post-renderer caulk          # Helm 3
+  helm upgrade web ./chart --post-renderer caulk-render   # Helm 4
   caulk lint charts/
   caulk doctor validate.example.com
 
-Exit status: 0 done, 1 a finding at or above --fail-on, 2 caulk could not do the job."
+Exit status: 0 done, 1 a finding at or above --fail-on, 2 could not do the job."
 )]
 struct Cli {
     #[command(subcommand)]

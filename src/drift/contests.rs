@@ -84,11 +84,12 @@ fn secret_keys<'a>(
     };
     let last = |key: &str| world.last(secret).and_then(|last| last.value["data"].get(key));
 
+    let is_all_empty = rendered.entries.iter().all(|entry| entry.is_empty());
     let mut contests = Vec::new();
     for entry in rendered.entries.iter().filter(|entry| entry.is_empty()) {
         let (key, live) = (entry.key, live_field(entry.key));
-        let is_all_empty = || rendered.entries.iter().all(|entry| entry.is_empty());
-        if live.is_some() || looks_like_tls(key) && (is_writers || is_near_writer && is_all_empty()) {
+
+        if live.is_some() || looks_like_tls(key) && (is_writers || is_near_writer && is_all_empty) {
             let last = if live.is_some() { last(key) } else { Seen::Hidden };
             contests.push(Contest { object: secret, path: entry.path.clone(), kind: Kind::SecretKey(key), live, last });
         }

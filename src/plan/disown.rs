@@ -1,5 +1,7 @@
 //! Which fields of a stored revision belong to a writer, and should leave Helm's history.
 
+use std::collections::BTreeSet;
+
 use super::{Change, Plan, is_kept};
 use crate::drift::contests::{self, Kind};
 use crate::manifest::{Action, Fields, Object, Path};
@@ -9,11 +11,17 @@ use crate::trust::{Graph, LiveField, Source, TrustPoint, Workload, World, inject
 /// `graph` is of one revision. `chart_text` is its values and templates, which tell its own certificates from copies.
 pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
     let world = graph.world;
+    let mut notices = BTreeSet::new();
     let mut fields: Vec<(&Object, Path)> = Vec::new();
     for point in &graph.points {
         if has_writer(world, point, chart_text) {
             fields.push((point.site.object, point.site.bundle_path()));
             fields.extend(written_secret_keys(world, point));
+        } else if point.source.is_writer() && is_helms_alone(point) && !point.verifies_serving() {
+            notices.insert(format!(
+                "Left the caBundle of {}, which only Helm has written so far. Run disown again once its writer has.",
+                point.site.object
+            ));
         }
         fields.extend(raised_policy(point).map(|path| (point.site.object, path)));
     }
@@ -28,27 +36,30 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
     let changes = fields
         .into_iter()
         .map(|(object, path)| Change::new(object, path.clone(), Action::Remove, format!("remove {path}")));
-    Plan { changes: changes.collect(), ..Plan::default() }
+    Plan { changes: changes.collect(), notices, ..Plan::default() }
 }
 
 fn has_writer<'a>(world: World<'a>, point: &TrustPoint<'a>, chart_text: &str) -> bool {
     match (point.source, point.active_writer()) {
         // A bundle and Secret that were both copied from a rotator look like a pair of the chart's own.
-        (Source::Secret, Some(_)) => {
+        (Source::Secret, _) => {
             let is_copy = point.rendered.as_ref().is_some_and(|serving| !is_charts_own(serving.leaf(), chart_text));
             is_copy && !written_secret_keys(world, point).is_empty()
         }
         (source, _) if !source.is_writer() => false,
         (_, Some(_)) => !brings_own_secret(world, point),
-        // Nobody has written it yet. Where Helm alone owns it, server-side apply would delete it.
-        (_, None) => {
-            let is_helms = point.live_bundle().is_some_and(|live| {
-                point.site.bundle_field() == Some(live.field.value)
-                    && live.field.managers.iter().any(|manager| manager.used_apply)
-            });
-            !point.verifies_serving() && (!is_helms || point.bundle.certificates.is_empty())
-        }
+        (_, None) => !point.verifies_serving() && !is_helms_alone(point),
     }
+}
+
+/// Server-side apply would delete a live certificate that has no other owner, were it to leave the manifest.
+fn is_helms_alone(point: &TrustPoint) -> bool {
+    let is_applied_by_helm = |field: &LiveField| {
+        point.site.bundle_field() == Some(field.value)
+            && field.other_owner().is_none()
+            && field.managers.iter().any(|manager| manager.used_apply)
+    };
+    !point.bundle.certificates.is_empty() && point.live_bundle().is_some_and(|live| is_applied_by_helm(&live.field))
 }
 
 fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {
@@ -75,13 +86,15 @@ fn brings_own_secret<'a>(world: World<'a>, point: &TrustPoint<'a>) -> bool {
             .any(|mount| backend.rendered_secret(mount).is_none() && !mounted_now.contains(&mount.secret))
 }
 
-/// The keys of the backend's Secrets that a writer owns in the cluster.
+/// The keys of the backend's Secrets that someone other than Helm owns in the cluster.
 fn written_secret_keys<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Vec<(&'a Object, Path)> {
     let mut keys = Vec::new();
     for secret in point.backend.mounts.iter().filter_map(|mount| point.backend.rendered_secret(mount)) {
         let Some(live) = world.live(secret).found() else { continue };
         let paths = secret.value["data"].entries().map(|(key, _)| Path::of("data").key(key));
-        keys.extend(paths.filter(|path| LiveField::read(live, path).writer().is_some()).map(|path| (secret, path)));
+        keys.extend(
+            paths.filter(|path| LiveField::read(live, path).other_owner().is_some()).map(|path| (secret, path)),
+        );
     }
     keys
 }

@@ -105,6 +105,9 @@ impl<'p, 'a> Planner<'p, 'a> {
                 Some("the live Secret belongs to something else")
             }
             Seen::Found(live) if live.is_hook() && rendered.is_none() => Some("a hook makes it"),
+            _ if rendered.is_some_and(|secret| !self.world.is_applied(secret)) => {
+                Some("it is a hook that this operation does not run")
+            }
             _ if rendered.is_some_and(is_kept) => Some("it is annotated with caulk/keep"),
             _ if first.rendered.as_ref().is_some_and(|serving| families.is_shared(first, serving)) => {
                 Some("other Secrets depend on its CA")
@@ -116,7 +119,7 @@ impl<'p, 'a> Planner<'p, 'a> {
     fn generate(&mut self, group: &Group<'p, 'a>, issuer: &Issuer) -> Result<()> {
         let first = group.points[0];
         let (name, keys, names) =
-            (group.mount.secret, keys_of(self.world, first, &group.mount), dns_names(&group.points));
+            (group.mount.secret, keys_of(self.world, first, &group.mount)?, dns_names(&group.points));
         let (rendered, live) =
             (first.backend.rendered_secret(&group.mount), first.backend.live_secret(&group.mount).found());
         let now = self.world.now;

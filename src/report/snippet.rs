@@ -15,7 +15,8 @@ pub fn entry(key: &str, value: Option<&str>) -> String {
     let mut run = 0;
     for character in value.chars() {
         run = if character.is_ascii_alphanumeric() || "+/=".contains(character) { run + 1 } else { 0 };
-        if run > SHOWN_OF_BLOB || shown.len() >= LONGEST_VALUE || shown.ends_with("-----") {
+        let is_word = || shown.chars().rev().take(run - 1).all(|letter| letter.is_ascii_lowercase());
+        if run > SHOWN_OF_BLOB && !is_word() || shown.len() >= LONGEST_VALUE || shown.ends_with("-----") {
             shown.push('…');
             break;
         }

@@ -28,7 +28,7 @@ fn report(contest: &Contest) -> Option<Finding> {
         .map_or("the certificate's writer".to_owned(), |owner| format!("{:?}", owner.name));
     let (message, help) = match contest.kind {
         Kind::SecretKey(_) => (
-            format!("an upgrade will erase what {owner} stores under the empty keys of {}", contest.object),
+            format!("an upgrade will erase what {owner} stores under an empty key of {}", contest.object),
             "Ship the Secret without data, as type Opaque, or upgrade through caulk.",
         ),
         Kind::FailurePolicy => (

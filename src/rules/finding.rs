@@ -113,7 +113,8 @@ impl Rule {
 impl Finding {
     /// Whether a report may quote the value at this finding's path.
     pub fn may_show_value(&self) -> bool {
-        self.object.as_ref().is_some_and(|object| object.kind != "Secret") && self.path.last_key() != Some("value")
+        let may_be_private = self.rule == super::invalid_ca_bundle::RULE.name || self.path.last_key() == Some("value");
+        self.object.as_ref().is_some_and(|object| object.kind != "Secret") && !may_be_private
     }
 
     pub(super) fn help(self, help: impl Into<String>) -> Self {

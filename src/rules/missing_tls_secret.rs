@@ -60,22 +60,31 @@ fn pair(point: &TrustPoint) -> Option<Finding> {
         return None;
     }
     let nearby = backend.nearby_secrets();
-    let authority = nearby
-        .iter()
-        .find(|secret| {
-            secret.certificates().any(|certificate| certificate.is_ca) && Serving::candidates(secret).is_empty()
-        })?
-        .object;
-    let missing = match backend.missing_named_secret() {
-        Some(name) => format!("the Secret {name} for its serving pair"),
-        None if expects_pair(backend, authority.name()) => "the Secret for its serving pair".to_owned(),
+    let authority = nearby.iter().find(|secret| {
+        secret.certificates().any(|certificate| certificate.is_ca) && Serving::candidates(secret).is_empty()
+    })?;
+    let is_trusted = authority.certificates().any(|certificate| point.bundle.certificates.contains(certificate));
+    let authority = authority.object;
+    let (missing, severity) = match backend.missing_named_secret() {
+        Some(name) => (format!("the Secret {name} for its serving pair is gone"), Severity::Error),
+        None if expects_pair(backend, authority.name()) => {
+            ("the Secret for its serving pair is gone".to_owned(), Severity::Error)
+        }
+        None if is_trusted && backend.is_down() => (
+            "no Secret holds a serving pair, which is fine only if it keeps one in memory".to_owned(),
+            Severity::Warning,
+        ),
         None => return None,
     };
     let help = format!(
         "Make the backend issue a new pair: `{}`. If it does not, delete {authority} and restart it again.",
         restart_command(point)
     );
-    Some(RULE.on_bundle(point, format!("the backend's CA is in {authority}, but {missing} is gone")).help(help))
+    Some(
+        RULE.on_bundle(point, format!("the backend's CA is in {authority}, but {missing}"))
+            .at_most(severity)
+            .help(help),
+    )
 }
 
 /// Many backends store only a CA and keep the pair in memory. One whose CA is named for the Service's

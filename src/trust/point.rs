@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::resolver::Resolver;
 use super::serving::authority_for;
-use super::{Backend, LiveField, Manager, Mount, Serving, Site, Source, Workload, World, injection};
+use super::{Backend, LiveField, Manager, Mount, Serving, Site, Source, TlsSecret, Workload, World, injection};
 use crate::cluster::Seen;
 use crate::pki::{self, Bundle, Certificate, Refusal};
 
@@ -203,6 +203,11 @@ impl<'a> TrustPoint<'a> {
                 &[]
             }
         };
-        own.or_else(|| authority_for(chain, nearby().iter().flat_map(|secret| secret.certificates()), self.world.now))
+        let mounted = || {
+            let secrets = self.backend.mounts.iter().filter_map(|mount| self.backend.live_secret(mount).found());
+            secrets.map(TlsSecret::read).find_map(|secret| authority_for(chain, secret.certificates(), self.world.now))
+        };
+        own.or_else(mounted)
+            .or_else(|| authority_for(chain, nearby().iter().flat_map(|secret| secret.certificates()), self.world.now))
     }
 }

@@ -71,7 +71,12 @@ impl<'a> Workload<'a> {
     pub fn settings(&self) -> Vec<String> {
         let mut settings = Vec::new();
         for (_, container) in self.containers() {
-            let mut words = container["command"].strings().chain(container["args"].strings()).peekable();
+            // One argument may be a whole shell script.
+            let mut words = container["command"]
+                .strings()
+                .chain(container["args"].strings())
+                .flat_map(str::split_whitespace)
+                .peekable();
             while let Some(word) = words.next() {
                 let value =
                     words.next_if(|next| word.starts_with('-') && !word.contains('=') && !next.starts_with('-'));

@@ -156,3 +156,26 @@ fn refuses_a_pending_operation(mode: Mode) {
     webhook.api.set("helm", &latest, "/metadata/labels/status", "pending-upgrade");
     assert_refuses(&webhook, "pending-upgrade");
 }
+
+matrix!(a_rotators_pair_leaves_every_revision: helm3, helm4);
+fn a_rotators_pair_leaves_every_revision(mode: Mode) {
+    let empty = json!({"tls.crt": "", "tls.key": "", "ca.crt": ""});
+    let webhook = Webhook::new(mode, json!({"patcher": "backend", "caBundle": "", "secretData": empty}));
+    // A script writes as kubectl, which is no run-time manager by its name.
+    let rotate = || {
+        let pair = webhook.new_pair();
+        webhook.api.merge("kubectl-patch", &webhook.path("Secret", "-tls"), &json!({"data": pair.secret_data()}));
+        webhook.set_bundle("kubectl-patch", &pair.bundle());
+        pair
+    };
+    webhook.install().succeeds();
+    rotate();
+    webhook.upgrade().through_caulk().succeeds();
+    disown(&webhook, &[]).succeeds();
+
+    let pair = rotate();
+    for revision in [2, 1] {
+        webhook.roll_back_to(revision);
+        assert_eq!((webhook.mounted_pair(), webhook.bundle()), (pair.clone(), Some(pair.bundle())));
+    }
+}

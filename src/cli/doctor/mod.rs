@@ -58,6 +58,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         changes.iter().for_each(|change| console::complain(&format!("{}\n", printable(change))));
         if args.yes || console::confirm("Make these changes?")? {
             report = checkup.repair(report, &plan);
+            report.trust_points = Checkup::start(&args.names, args.probe, &args.common)?.examine(false)?.0.trust_points;
         }
     }
     args.output.finish(&report, &args.common)
@@ -147,7 +148,6 @@ impl Checkup {
                 .iter_mut()
                 .filter(|finding| finding.object.as_ref() == Some(name))
                 .for_each(|finding| finding.fixed = finding.fixable);
-            report.notices.insert("the table shows the cluster before the fix; run doctor again to confirm it".into());
         }
         report
     }

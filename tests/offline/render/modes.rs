@@ -131,3 +131,30 @@ fn a_configuration_is_read_only_when_named() {
     assert_eq!(project.render_objects(&literal, &[]), literal);
     assert_eq!(project.render_objects(&literal, &["--config=.caulk.yaml"]), without_source());
 }
+
+#[test]
+fn generating_finds_the_secret_and_keys_that_the_pod_uses() {
+    let mounting = || without_source().mounting("hook-tls");
+    let items = json!([{"key": "a.pem", "path": "tls.crt"}, {"key": "b.pem", "path": "tls.key"}]);
+    let sub_paths = json!([
+        {"name": "certs", "subPath": "a.pem", "mountPath": "/etc/server.crt"},
+        {"name": "certs", "subPath": "b.pem", "mountPath": "/etc/server.key"},
+    ]);
+    let script = json!(["sh", "-c", "exec server --cert=/certs/a.pem --key /certs/b.pem"]);
+    let two_volumes = json!([
+        {"name": "db", "secret": {"secretName": "db-client-tls"}},
+        {"name": "certs", "secret": {"secretName": "hook-tls"}},
+    ]);
+    for objects in [
+        mounting().set_pod("volumes/0/secret/items", items),
+        mounting().set_pod("containers/0/volumeMounts", sub_paths),
+        mounting().set_pod("containers/0/command", script).set_pod("volumes", two_volumes),
+    ] {
+        let output = Project::new().render_objects(&objects, &["--ca=generate"]);
+        let holds = |key: &str, label: &str| {
+            unbase64(output.get(&format!("Secret/data/{key}")).as_str().unwrap()).contains(label)
+        };
+        assert_eq!(output.get("Secret/metadata/name"), "hook-tls");
+        assert!(holds("a.pem", "CERTIFICATE") && holds("b.pem", "PRIVATE KEY"), "{}", objects.yaml());
+    }
+}
