@@ -31,10 +31,10 @@ const CONCURRENT_HANDSHAKES: usize = 256;
 /// Connects on first use.
 pub struct Cluster {
     flags: KubeFlags,
-    session: OnceCell<Session>,
+    connection: OnceCell<Connection>,
 }
 
-struct Session {
+struct Connection {
     client: Client,
     runtime: Runtime,
 }
@@ -58,16 +58,16 @@ impl Drop for Runtime {
 
 impl Cluster {
     pub fn new(flags: KubeFlags) -> Self {
-        Self { flags, session: OnceCell::new() }
+        Self { flags, connection: OnceCell::new() }
     }
 
-    fn session(&self) -> Result<&Session> {
-        if let Some(session) = self.session.get() {
-            return Ok(session);
+    fn connection(&self) -> Result<&Connection> {
+        if let Some(connection) = self.connection.get() {
+            return Ok(connection);
         }
         let runtime = Runtime(Some(tokio::runtime::Builder::new_current_thread().enable_all().build()?));
         let client = runtime.run(Client::connect(&self.flags))?;
-        Ok(self.session.get_or_init(|| Session { client, runtime }))
+        Ok(self.connection.get_or_init(|| Connection { client, runtime }))
     }
 
     /// Runs `read` until `snapshot` holds everything that it asks for.
@@ -78,7 +78,7 @@ impl Cluster {
             if wanted.is_empty() {
                 return Ok(result);
             }
-            let Session { client, runtime } = self.session()?;
+            let Connection { client, runtime } = self.connection()?;
             let storage = Storage::of_driver(self.flags.driver.as_deref());
             let fetch = |queries: Vec<Query>, at_once| {
                 let answer =
@@ -97,7 +97,7 @@ impl Cluster {
 
     /// Sets fields of a live object, unless it has changed since it was read.
     pub fn update(&self, object: &Object, fields: &[(String, Value)]) -> Result<()> {
-        let Session { client, runtime } = self.session()?;
+        let Connection { client, runtime } = self.connection()?;
         runtime.run(client.update(object, fields))
     }
 }
