@@ -42,7 +42,7 @@ pub fn upgrade(file: &Path) {
         drop(helm.deploy("install", "bench", &chart, &json!({})).through_caulk());
         measure::run(&mut upgrade("install", true));
         let [plain, live] =
-            medians(9, [measure::running(upgrade("upgrade", false)), measure::running(upgrade("upgrade", true))]);
+            medians(21, [measure::running(upgrade("upgrade", false)), measure::running(upgrade("upgrade", true))]);
         println!("  {mode:?} upgrade {plain:.2} s, through caulk {live:.2} s");
         verdict("% added", (live / plain - 1.0) * 100.0, ..10.0);
     }
