@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::resource::{Resource, escape, is_possible_name};
 use super::snapshot::{Answer, Query};
-use super::{Kubeconfig, handshake};
+use super::{Kubeconfig, handshake, transport};
 use crate::helm::{KubeFlags, Record, Release, Storage};
 use crate::manifest::{Fields, Inventory, Object};
 
@@ -50,7 +50,7 @@ impl Client {
         config.connect_timeout = None;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         // This runs the credential helper, which blocks.
-        let building = tokio::task::spawn_blocking(|| kube::Client::try_from(config).map_err(|error| describe(&error)));
+        let building = tokio::task::spawn_blocking(|| transport::open(config).map_err(|error| describe(&error)));
         let kube = match tokio::time::timeout(TIMEOUT, building).await {
             Ok(built) => built?.map_err(|cause| anyhow!("cannot get credentials for {server}: {cause}"))?,
             Err(_) => bail!("the credential helper for {server} did not finish within the limit of 30 s"),

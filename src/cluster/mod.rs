@@ -9,6 +9,7 @@ mod connect;
 mod handshake;
 mod resource;
 mod snapshot;
+mod transport;
 
 use std::cell::OnceCell;
 

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use crate::fixture::account::{Account, rule};
 use crate::fixture::cluster;
 use crate::fixture::installation::TLS_SECRET;
-use crate::fixture::listener::Silent;
-use crate::support::certificates::Authority;
+use crate::fixture::listener::{Silent, proxy_to};
+use crate::support::certificates::{Authority, base64};
 use crate::support::cluster::User;
 use crate::support::command::run;
 use crate::workstation::{Workstation, assert_said_once, assert_stops, on_both_helms};
@@ -23,6 +23,40 @@ fn use_credential_helper(station: &Workstation, body: &str) {
 
 fn credential(token: &str) -> Value {
     json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": token}})
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn a_client_certificate_is_presented() {
+    on_both_helms(|station| {
+        let (injected, account) = (station.install_and_inject(), Account::unrestricted(cluster()));
+        let pair = cluster().authority.issue(&[&account.user]);
+        let user = json!({"client-certificate-data": base64(&pair.certificate), "client-key-data": base64(&pair.key)});
+        station.edit_kubeconfig(|config| config["users"][0]["user"] = user);
+
+        run(&mut station.through_caulk("upgrade", &[])).succeeds();
+
+        assert_eq!(station.web.live_bundle(), injected);
+        assert!(!account.requests_beside_helms().is_empty());
+    });
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn the_proxy_in_the_kubeconfig_is_used() {
+    on_both_helms(|station| {
+        let (injected, direct) = (station.install_and_inject(), Silent::start());
+        station.edit_kubeconfig(|config| {
+            let entry = &mut config["clusters"][0]["cluster"];
+            entry["server"] = format!("https://127.0.0.1:{}", direct.port()).into();
+            entry["proxy-url"] = format!("http://127.0.0.1:{}", proxy_to(cluster().port())).into();
+        });
+
+        run(&mut station.through_caulk("upgrade", &[])).succeeds();
+
+        assert_eq!(station.web.live_bundle(), injected);
+        assert_eq!(direct.connections(), 0);
+    });
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn a_server_that_dies_in_the_middle_of_a_reply() {
             std::iter::repeat_with(fastrand::alphanumeric).take(4 * LONGER_THAN_A_HANDSHAKE).collect();
         live["metadata"]["annotations"] = json!({"ballast": ballast});
         station.web.api.create(&live);
-        let port = cluster().url.rsplit(':').next().unwrap().parse().unwrap();
+        let port = cluster().port();
         station.point_kubeconfig_at(relay_that_dies(port, LONGER_THAN_A_HANDSHAKE as u64));
 
         assert_live_render_stops(station, "lost the connection to the cluster at https://127.0.0.1:");

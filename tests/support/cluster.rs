@@ -77,6 +77,10 @@ impl Cluster {
         cluster
     }
 
+    pub fn port(&self) -> u16 {
+        self.url.rsplit(':').next().and_then(|port| port.parse().ok()).expect("a port in the URL")
+    }
+
     pub fn api(&self) -> Api {
         self.api_as(User::Admin)
     }
@@ -124,6 +128,7 @@ impl Cluster {
         let pair = self.authority.issue(&["127.0.0.1", "localhost"]);
         write("tls.crt", &pair.certificate);
         write("tls.key", &pair.key);
+        write("ca.crt", &pair.authority);
         let (admin, guest) = (self.token(User::Admin), self.token(User::Guest));
         write("tokens.csv", &format!("{admin},admin,admin,system:masters\n{guest},guest,guest\n"));
         // An event for the request's arrival is written before its reply, so a test never has to wait for it.
@@ -181,6 +186,7 @@ fn api_server_flags(port: u16, etcd_port: u16, options: &Options) -> Vec<String>
         "--endpoint-reconciler-type=none",
         "--tls-cert-file=tls.crt",
         "--tls-private-key-file=tls.key",
+        "--client-ca-file=ca.crt",
         "--token-auth-file=tokens.csv",
         "--authorization-mode=RBAC",
         "--service-account-issuer=https://kubernetes.default.svc",
