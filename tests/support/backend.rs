@@ -7,9 +7,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
@@ -56,12 +53,7 @@ impl Backend {
 
     /// Serves `pair` from the next connection on, like a pod that has restarted.
     pub fn serve(&self, pair: &Pair) {
-        let chain = CertificateDer::pem_slice_iter(pair.certificate.as_bytes()).map(Result::unwrap).collect();
-        let key = PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).expect("a private key");
-        let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-        let config =
-            builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth().with_single_cert(chain, key);
-        *self.state.tls.lock().unwrap() = Some(Arc::new(config.expect("a certificate with its own key")));
+        *self.state.tls.lock().unwrap() = Some(pair.server_config());
     }
 
     /// How many reviews and aggregated requests have arrived. Discovery does not count.

@@ -1,11 +1,16 @@
 //! Certificates for tests, made without caulk's own code.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose};
+use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 use time::{Duration, OffsetDateTime};
 
@@ -79,6 +84,16 @@ impl Pair {
     pub fn from_secret(secret: &Value) -> Self {
         let read = |key: &str| unbase64(secret["data"][key].as_str().unwrap_or_default());
         Self { certificate: read("tls.crt"), key: read("tls.key"), authority: read("ca.crt") }
+    }
+
+    /// The settings of a TLS server that presents this pair.
+    pub fn server_config(&self) -> Arc<ServerConfig> {
+        let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes()).map(Result::unwrap).collect();
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).expect("a private key");
+        let builder = ServerConfig::builder_with_provider(default_provider().into());
+        let config =
+            builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth().with_single_cert(chain, key);
+        Arc::new(config.expect("a certificate with its own key"))
     }
 
     /// The `data` of a TLS Secret.

@@ -74,9 +74,8 @@ fn changed_service_name(mode: Mode) {
     webhook.assert_works();
 }
 
-matrix!(secret_made_by_a_hook_at_every_upgrade);
-fn secret_made_by_a_hook_at_every_upgrade(mode: Mode) {
-    let webhook = running(chart(mode, json!({"secretHook": "pre-install,pre-upgrade"})));
+fn assert_hook_secret_survives_upgrades(mode: Mode, events: &str) {
+    let webhook = running(chart(mode, json!({"secretHook": events})));
     for _ in 0..2 {
         webhook.upgrade().through_caulk().succeeds();
         webhook.assert_works_before_and_after_restart();
@@ -84,15 +83,15 @@ fn secret_made_by_a_hook_at_every_upgrade(mode: Mode) {
     }
 }
 
+matrix!(secret_made_by_a_hook_at_every_upgrade);
+fn secret_made_by_a_hook_at_every_upgrade(mode: Mode) {
+    assert_hook_secret_survives_upgrades(mode, "pre-install,pre-upgrade");
+}
+
 // Helm 4 shows the post-renderer a new Secret here, and then does not apply it.
 matrix!(secret_made_by_a_hook_at_install_only);
 fn secret_made_by_a_hook_at_install_only(mode: Mode) {
-    let webhook = running(chart(mode, json!({"secretHook": "pre-install"})));
-    for _ in 0..2 {
-        webhook.upgrade().through_caulk().succeeds();
-        webhook.assert_works_before_and_after_restart();
-        assert!(webhook.certificates_in_bundle() <= 2, "the bundle grows");
-    }
+    assert_hook_secret_survives_upgrades(mode, "pre-install");
 }
 
 matrix!(password_changed_beside_the_certificate);
