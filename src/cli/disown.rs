@@ -13,6 +13,7 @@ use super::common::Common;
 use super::console;
 use super::scene::{Scene, View};
 use crate::cluster::{Cluster, Kubeconfig, Seen};
+use crate::config::Config;
 use crate::helm::{Record, Storage};
 use crate::manifest::Object;
 use crate::report::text::{count, printable};
@@ -55,9 +56,10 @@ pub fn run(args: &Args) -> Result<()> {
     let mut view = View::new(Some(Cluster::new(flags)));
     let records = read_history(&mut view, storage, &namespace, &args.release)?;
 
+    let config = Arc::new(args.common.config()?);
     let (mut revisions, mut notices) = (Vec::new(), BTreeSet::new());
     for stored in records {
-        revisions.extend(plan_revision(&mut view, stored, &namespace, args, &mut notices)?);
+        revisions.extend(plan_revision(&mut view, stored, &namespace, args, &config, &mut notices)?);
     }
     notices.iter().try_for_each(|notice| say(notice))?;
     if revisions.is_empty() {
@@ -115,13 +117,14 @@ fn plan_revision(
     stored: Object,
     namespace: &str,
     args: &Args,
+    config: &Arc<Config>,
     notices: &mut BTreeSet<String>,
 ) -> Result<Option<Revision>> {
     let record = Record::decode(&stored)?;
     let manifests = [record.manifest()?, record.hooks()?];
     let scene = Scene {
         deployment: Deployment { release: Some(args.release.clone()), ..Deployment::default() },
-        ..Scene::of_manifests(&manifests, Some(namespace), Arc::new(args.common.config()?), args.common.now())
+        ..Scene::of_manifests(&manifests, Some(namespace), config.clone(), args.common.now())
     };
     let chart_text = record.chart_text();
     let plan = view.analyse(&scene, |graph| plan::disown::plan(graph, &chart_text))?;

@@ -1,11 +1,13 @@
 //! Where a trust point's CA really comes from. The first row that matches decides.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::rights::Rights;
 use super::{TrustPoint, World, injection};
+use crate::manifest::Inventory;
 use crate::pki::{self, BundleState};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -39,12 +41,13 @@ type Verdict = Option<(Source, String)>;
 
 pub(super) struct Classifier<'a> {
     world: World<'a>,
-    rights: OnceCell<Rights<'a>>,
+    /// For the input, or for each release of a cluster.
+    rights: RefCell<HashMap<*const Inventory, Rights<'a>>>,
 }
 
 impl<'a> Classifier<'a> {
     pub fn new(world: World<'a>) -> Self {
-        Self { world, rights: OnceCell::new() }
+        Self { world, rights: RefCell::default() }
     }
 
     pub fn classify(&self, point: &TrustPoint<'a>) -> (Source, String) {
@@ -123,11 +126,10 @@ impl<'a> Classifier<'a> {
     }
 
     fn rights_holder(&self, point: &TrustPoint<'a>) -> Verdict {
-        let (object, servers) = (point.site.object, &point.backend.workloads);
-        if self.world.is_cluster() {
-            return Rights::of(self.world.last_manifest(object).found()?).writer_of(object, servers);
-        }
-        self.rights.get_or_init(|| Rights::of(self.world.input)).writer_of(object, servers)
+        let (world, object) = (self.world, point.site.object);
+        let manifests = if world.is_cluster() { world.last_manifest(object).found()? } else { world.input };
+        let mut rights = self.rights.borrow_mut();
+        rights.entry(manifests).or_insert_with(|| Rights::of(manifests)).writer_of(object, &point.backend.workloads)
     }
 
     fn failed_secret(&self, point: &TrustPoint<'a>) -> Verdict {
