@@ -10,6 +10,9 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 /// Far more wrappers than anyone puts between Helm and its post-renderer.
 const MAX_ANCESTORS: usize = 12;
 
+/// The variable from which Go takes the home folder, where that is the only source.
+pub const HOME_VARIABLE: Option<&str> = if cfg!(unix) { Some("HOME") } else { None };
+
 pub struct Process {
     pub pid: u32,
     pub arguments: Vec<String>,

@@ -9,7 +9,7 @@ use crate::manifest;
 
 pub fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text = manifest::decode(bytes).and_then(|(text, _)| String::from_utf8(text).ok());
+    let text = manifest::to_utf8(bytes).and_then(|text| String::from_utf8(text).ok());
     let text = text.with_context(|| format!("{} is neither UTF-8 nor UTF-16; save it as UTF-8", path.display()))?;
     serde_yaml::from_str(text.trim_start_matches('\u{feff}')).with_context(|| format!("in {}", path.display()))
 }

@@ -42,7 +42,7 @@ pub fn find<'a>(graph: &Graph<'a>) -> Vec<Contest<'a>> {
     let mut writers_namespaces = HashSet::new();
     for point in &graph.points {
         let (backend, has_writer) = (&point.backend, point.source.is_writer());
-        for secret in backend.mounts.iter().filter_map(|mount| backend.rendered_secret(mount)) {
+        for secret in backend.rendered_secrets() {
             *mounted.entry(secret).or_default() |= has_writer;
         }
         if matches!(point.source, Source::Controller | Source::Job) {

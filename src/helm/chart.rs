@@ -109,8 +109,8 @@ impl Chart {
 
     /// Whether any template contains `text`.
     pub fn mentions(&self, text: &str) -> bool {
-        let templates = self.files.iter().filter(|(name, _)| name.contains("templates/"));
-        templates.into_iter().any(|(_, file)| memchr::memmem::find(&file.content, text.as_bytes()).is_some())
+        let mut templates = self.files.iter().filter(|(name, _)| name.contains("templates/"));
+        templates.any(|(_, file)| memchr::memmem::find(&file.content, text.as_bytes()).is_some())
     }
 
     fn metadata(&self, prefix: &str) -> Value {
@@ -143,8 +143,8 @@ impl Chart {
         let charts = format!("{parent}charts/");
         let is_child =
             |prefix: &&str| prefix.strip_prefix(&charts).is_some_and(|folder| folder.matches('/').count() == 1);
-        let children = self.files.keys().filter_map(|file| file.strip_suffix("Chart.yaml")).filter(is_child);
-        children.into_iter().find(|prefix| self.metadata(prefix)["name"] == name).map(str::to_owned)
+        let mut children = self.files.keys().filter_map(|file| file.strip_suffix("Chart.yaml")).filter(is_child);
+        children.find(|prefix| self.metadata(prefix)["name"] == name).map(str::to_owned)
     }
 }
 

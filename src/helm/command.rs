@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use crate::platform;
+
 /// Flags whose value may be the next argument. Any other flag stands alone or uses `=`.
 #[rustfmt::skip]
 const FLAGS_WITH_VALUE: &[&str] = &[
@@ -56,7 +58,7 @@ impl KubeFlags {
             Some(path) => vec![path.into()],
             None => match (
                 variable("KUBECONFIG").filter(|paths| !paths.is_empty()),
-                variable("HOME").filter(|_| cfg!(unix)),
+                platform::HOME_VARIABLE.and_then(variable),
             ) {
                 (None, Some(home)) => vec![Path::new(home).join(".kube").join("config")],
                 (paths, _) => std::env::split_paths(paths.unwrap_or_default()).collect(),

@@ -15,7 +15,7 @@ pub struct ValuesFile {
 
 impl ValuesFile {
     pub fn parse(shown: String, content: &[u8]) -> Self {
-        let text = manifest::decode(content.to_vec()).map(|(text, _)| text).unwrap_or_default();
+        let text = manifest::to_utf8(content.to_vec()).unwrap_or_default();
         Self { shown, values: manifest::read_value(&text).unwrap_or_default() }
     }
 }

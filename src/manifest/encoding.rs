@@ -7,7 +7,12 @@ pub enum Encoding {
 }
 
 /// Converts to UTF-8, keeping any byte-order mark. `None` for damaged UTF-16.
-pub fn decode(bytes: Vec<u8>) -> Option<(Vec<u8>, Encoding)> {
+pub fn to_utf8(bytes: Vec<u8>) -> Option<Vec<u8>> {
+    decode(bytes).map(|(text, _)| text)
+}
+
+/// Like [`to_utf8`], for text that will be written back.
+pub(super) fn decode(bytes: Vec<u8>) -> Option<(Vec<u8>, Encoding)> {
     let big_endian = match bytes[..] {
         [0xFF, 0xFE, ..] | [1..=0x7F, 0, 1..=0x7F, 0, ..] => false,
         [0xFE, 0xFF, ..] | [0, 1..=0x7F, 0, 1..=0x7F, ..] => true,

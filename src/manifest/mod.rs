@@ -27,7 +27,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use edit::{Action, Edit};
-pub use encoding::{Encoding, decode};
+pub use encoding::to_utf8;
+use encoding::{Encoding, decode};
 pub use inventory::Inventory;
 pub use locate::Locator;
 pub use object::{Fields, Object, ObjectName, Origin};

@@ -121,6 +121,10 @@ impl Certificate {
             && sorted(&self.ip_addresses) == sorted(&other.ip_addresses)
     }
 
+    pub fn is_self_issued(&self) -> bool {
+        self.subject == self.issuer
+    }
+
     pub fn is_expired(&self, now: Timestamp) -> bool {
         now > self.not_after
     }

@@ -4,6 +4,7 @@ use memchr::memmem;
 
 use super::bundle::{decode_base64, encode_base64};
 
+const LINE_LENGTH: usize = 64;
 pub const CERTIFICATE: &str = "CERTIFICATE";
 
 #[derive(Clone, PartialEq, Eq)]
@@ -57,6 +58,11 @@ pub fn mentions_private_key(text: &[u8]) -> bool {
 
 pub fn encode(label: &str, der: &[u8]) -> String {
     let body = encode_base64(der);
-    let lines: Vec<_> = body.as_bytes().chunks(64).map(String::from_utf8_lossy).collect();
+    let lines: Vec<_> = body.as_bytes().chunks(LINE_LENGTH).map(String::from_utf8_lossy).collect();
     format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
+}
+
+/// Whether `text` holds the block `encoded`, however indented: its last full line has signature or key bytes.
+pub fn is_quoted_in(encoded: &str, text: &str) -> bool {
+    encoded.lines().rfind(|line| line.len() == LINE_LENGTH).is_some_and(|line| text.contains(line))
 }

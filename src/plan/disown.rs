@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::{Change, Plan, is_kept};
 use crate::drift::contests::{self, Kind};
 use crate::manifest::{Action, Fields, Object, Path};
-use crate::pki::{Bundle, Certificate};
-use crate::trust::{Graph, LiveField, Source, TrustPoint, Workload, World, injection};
+use crate::pki::{self, Bundle, Certificate};
+use crate::trust::{Graph, LiveField, Source, TrustPoint, World, injection};
 
 /// `graph` is of one revision. `chart_text` is its values and templates, which tell its own certificates from copies.
 pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
@@ -64,20 +64,17 @@ fn is_helms_alone(point: &TrustPoint) -> bool {
 
 fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {
     let pem = certificate.pem();
-    let distinctive = pem.lines().rfind(|line| line.len() == 64);
     let is_generated = certificate.has_server_and_client_usage()
         && ["genSignedCert", "genSelfSignedCert"].iter().any(|name| chart_text.contains(name));
     is_generated
-        || distinctive.is_some_and(|line| chart_text.contains(line))
+        || pki::pem::is_quoted_in(&pem, chart_text)
         || chart_text.contains(Bundle::encode([certificate]).get(..pem.len()).unwrap_or_default())
 }
 
 /// Whether the revision's backend used a Secret from outside that today's does not.
 fn brings_own_secret<'a>(world: World<'a>, point: &TrustPoint<'a>) -> bool {
     let backend = &point.backend;
-    let live_workloads =
-        backend.workloads.iter().filter_map(|workload| Workload::of(world.live(workload.object).found()?));
-    let mounted_now: Vec<_> = live_workloads.flat_map(|workload| workload.mounts()).map(|mount| mount.secret).collect();
+    let mounted_now: Vec<_> = backend.live_mounts().into_iter().map(|mount| mount.secret).collect();
     injection::requested(point.site.object).is_none()
         && point.bundle.certificates.iter().any(|certificate| !certificate.is_expired(world.now))
         && backend
@@ -89,7 +86,7 @@ fn brings_own_secret<'a>(world: World<'a>, point: &TrustPoint<'a>) -> bool {
 /// The keys of the backend's Secrets that someone other than Helm owns in the cluster.
 fn written_secret_keys<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Vec<(&'a Object, Path)> {
     let mut keys = Vec::new();
-    for secret in point.backend.mounts.iter().filter_map(|mount| point.backend.rendered_secret(mount)) {
+    for secret in point.backend.rendered_secrets() {
         let Some(live) = world.live(secret).found() else { continue };
         let paths = secret.value["data"].entries().map(|(key, _)| Path::of("data").key(key));
         keys.extend(

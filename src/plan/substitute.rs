@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::manifest::{Object, Origin, Path};
-use crate::pki::{Certificate, PrivateKey, decode_base64, encode_base64};
+use crate::pki::{Certificate, PrivateKey, decode_base64, encode_base64, pem};
 
 /// A kubeconfig in a Secret holds base64 inside base64; nothing goes deeper.
 const MAX_ENCODINGS: usize = 2;
@@ -89,11 +89,8 @@ impl Substitution {
 }
 
 impl Swap {
-    /// Finds an indented copy too, by its last full line, which holds signature or key bytes.
     fn is_left_in(&self, text: &str) -> bool {
-        let distinctive = self.rendered.lines().rfind(|line| line.len() == 64);
         self.rendered != self.live
-            && (distinctive.is_some_and(|line| text.contains(line))
-                || text.contains(&encode_base64(self.rendered.as_bytes())))
+            && (pem::is_quoted_in(&self.rendered, text) || text.contains(&encode_base64(self.rendered.as_bytes())))
     }
 }

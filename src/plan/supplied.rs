@@ -54,9 +54,7 @@ impl Supplied {
                 let named =
                     filled.iter().filter(|entry| is_named_ca(entry.key)).max_by_key(|entry| entry.key == "ca.crt");
                 named.or_else(|| {
-                    filled
-                        .iter()
-                        .find(|entry| entry.certificates.iter().any(|one| one.is_ca || one.subject == one.issuer))
+                    filled.iter().find(|entry| entry.certificates.iter().any(|one| one.is_ca || one.is_self_issued()))
                 })
             }
         };

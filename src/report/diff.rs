@@ -7,10 +7,8 @@ use crate::manifest;
 use crate::pki::{Bundle, BundleState, Defect};
 
 pub fn unified(file: &str, before: &[u8], after: &[u8]) -> String {
-    let text = |bytes: &[u8]| {
-        String::from_utf8_lossy(&manifest::decode(bytes.to_vec()).map(|(text, _)| text).unwrap_or_default())
-            .into_owned()
-    };
+    let text =
+        |bytes: &[u8]| String::from_utf8_lossy(&manifest::to_utf8(bytes.to_vec()).unwrap_or_default()).into_owned();
     let (before, after, file) = (text(before), text(after), printable(file));
     let diff = TextDiff::from_lines(&before, &after);
 

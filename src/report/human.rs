@@ -9,7 +9,7 @@ use miette::{
 };
 
 use super::text::{count, paint, printable, wrap};
-use super::{Report, Style, grouped, subject, table};
+use super::{Report, Style, grouped, place, subject, table};
 use crate::rules::{Finding, Location, Severity};
 
 const DEFAULT_WIDTH: usize = 80;
@@ -32,9 +32,7 @@ pub fn format(report: &Report, style: Style) -> String {
     .with_word_splitter(textwrap::WordSplitter::NoHyphenation);
 
     let mut text = table::format(&report.trust_points, style);
-    let mut groups = grouped(report.unfixed());
-    groups.sort_by_key(|group| std::cmp::Reverse(group[0].severity));
-    for group in groups {
+    for group in grouped(report.unfixed()) {
         let _ = handler.render_report(&mut text, &Cause::new(&group));
         text.truncate(text.trim_end().len());
         text += "\n";
@@ -128,10 +126,6 @@ fn others(group: &[&Finding]) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
-}
-
-fn place(location: &Location) -> String {
-    location.line.map_or(location.file.clone(), |line| format!("{}:{line}", location.file))
 }
 
 #[derive(Debug)]

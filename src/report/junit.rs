@@ -3,7 +3,7 @@
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::text::printable;
-use super::{Report, paragraph, subject};
+use super::{Report, paragraph, place, subject};
 use crate::rules::{Finding, Severity};
 
 pub fn format(report: &Report) -> String {
@@ -28,13 +28,11 @@ fn case(finding: &Finding) -> TestCase {
         Severity::Note => TestCaseStatus::skipped(),
         _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
-    let place = finding.location.as_ref().map(|location| {
-        format!("{}{}: ", location.file, location.line.map(|line| format!(":{line}")).unwrap_or_default())
-    });
+    let prefix = finding.location.as_ref().map(|location| place(location) + ": ").unwrap_or_default();
     status
         .set_type(finding.severity.to_string())
         .set_message(printable(&finding.message))
-        .set_description(printable(&place.unwrap_or_default()) + &paragraph(finding));
+        .set_description(printable(&prefix) + &paragraph(finding));
     let mut case =
         TestCase::new(printable(&format!("{}: {} {}", finding.rule, subject(finding), finding.path)), status);
     case.set_classname(finding.rule);

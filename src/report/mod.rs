@@ -22,7 +22,7 @@ use serde::Serialize;
 pub use point::PointSummary;
 
 use crate::pki::sha256_hex;
-use crate::rules::{Finding, Severity};
+use crate::rules::{Finding, Location, Severity};
 
 /// The version of the JSON format. Fields may be added without changing it.
 const JSON_VERSION: u32 = 1;
@@ -124,6 +124,11 @@ fn subject(finding: &Finding) -> String {
     }
 }
 
+/// `FILE:LINE`, or the file alone.
+fn place(location: &Location) -> String {
+    location.line.map_or(location.file.clone(), |line| format!("{}:{line}", location.file))
+}
+
 /// A finding as one paragraph, for formats that have room for no more.
 fn paragraph(finding: &Finding) -> String {
     let values = finding.location.as_ref().and_then(|location| location.values.as_ref());
@@ -132,7 +137,7 @@ fn paragraph(finding: &Finding) -> String {
     text::printable(&format!("{}: {}.{values} {}", subject(finding), finding.message, finding.help))
 }
 
-/// Findings that have one cause, in the order of their first appearance.
+/// Findings that have one cause: the gravest first, and then in the order of their first appearance.
 fn grouped<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Vec<&'a Finding>> {
     let mut groups: Vec<Vec<&Finding>> = Vec::new();
     let mut by_cause = HashMap::new();
@@ -145,5 +150,6 @@ fn grouped<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Vec<&'a Findi
         }
         groups[index].push(finding);
     }
+    groups.sort_by_key(|group| std::cmp::Reverse(group[0].severity));
     groups
 }

@@ -28,8 +28,7 @@ pub fn describe<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<String
 
 /// Leaves out findings below `least`.
 pub fn format(report: &Report, least: Severity) -> String {
-    let mut groups = grouped(report.unfixed().filter(|finding| finding.severity >= least));
-    groups.sort_by_key(|group| std::cmp::Reverse(group[0].severity));
+    let groups = grouped(report.unfixed().filter(|finding| finding.severity >= least));
     let findings = groups.iter().map(|group| {
         let finding = group[0];
         let others = if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };

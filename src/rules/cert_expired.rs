@@ -20,13 +20,9 @@ Issue a new certificate, and a new CA if that is what expired. `--now` checks an
 fn report(world: World, point: &TrustPoint) -> Option<Finding> {
     let observations = point.decisive_observations();
     let in_chain = observations.iter().find_map(|observation| match &observation.verdict {
-        Err(Refusal::Expired(certificate) | Refusal::NotYetValid(certificate))
-            if *certificate == observation.chain[0] =>
-        {
-            Some((format!("the certificate from {}", observation.place), certificate))
-        }
         Err(Refusal::Expired(certificate) | Refusal::NotYetValid(certificate)) => {
-            Some((format!("the CA behind {}", observation.place), certificate))
+            let what = if *certificate == observation.chain[0] { "the certificate from" } else { "the CA behind" };
+            Some((format!("{what} {}", observation.place), certificate))
         }
         _ => None,
     });

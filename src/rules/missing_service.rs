@@ -40,7 +40,8 @@ fn report<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
         None if world.is_cluster() && !is_gone => return None,
         // A backend in another release is one cause, which `no-ca-source` already names.
         None if !is_gone && point.source == Source::None && lookalike(world, point).is_none() => return None,
-        None => absent(world, point, is_gone, on_service).server_says(format!("service \"{name}\" not found")),
+        None => absent(world, point, &format!("{namespace}/{name}"), is_gone, on_service)
+            .server_says(format!("service \"{name}\" not found")),
     };
     let may_be_rewritten = point.source == Source::Controller && !world.is_cluster();
     Some(if may_be_rewritten {
@@ -51,9 +52,14 @@ fn report<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     })
 }
 
-fn absent(world: World, point: &TrustPoint, is_gone: bool, on_service: impl Fn(String) -> Finding) -> Finding {
-    let (object, address) = (point.site.object, point.backend.address.to_string());
-    let service = address.rsplit_once(':').map_or(address.as_str(), |(service, _)| service);
+fn absent(
+    world: World,
+    point: &TrustPoint,
+    service: &str,
+    is_gone: bool,
+    on_service: impl Fn(String) -> Finding,
+) -> Finding {
+    let object = point.site.object;
     if world.is_cluster() {
         let help = match object.kind() {
             "CustomResourceDefinition" => {

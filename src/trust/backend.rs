@@ -113,6 +113,17 @@ impl<'a> Backend<'a> {
         self.world.input.find("Secret", self.namespace(), mount.secret)
     }
 
+    /// The mounted Secrets that are in the input.
+    pub fn rendered_secrets(&self) -> impl Iterator<Item = &'a Object> {
+        self.mounts.iter().filter_map(|mount| self.rendered_secret(mount))
+    }
+
+    /// What the cluster's versions of the workloads mount.
+    pub fn live_mounts(&self) -> Vec<Mount<'a>> {
+        let live = self.workloads.iter().filter_map(|workload| Workload::of(self.world.live(workload.object).found()?));
+        live.flat_map(|workload| workload.mounts()).collect()
+    }
+
     pub fn live_secret(&self, mount: &Mount) -> Seen<&'a Object> {
         self.world.cluster.get("Secret", self.namespace(), mount.secret)
     }
@@ -134,8 +145,8 @@ impl<'a> Backend<'a> {
 
     /// A way in which the backend could come by a certificate that caulk cannot follow.
     pub fn untraced_source(&self, bundle: &[Certificate]) -> Option<&'static str> {
-        let mounted = || self.mounts.iter().filter_map(|mount| self.rendered_secret(mount)).map(TlsSecret::read);
-        if mounted().any(|secret| bundle.iter().any(|authority| secret.key_of(authority).is_some())) {
+        let mut mounted = self.rendered_secrets().map(TlsSecret::read);
+        if mounted.any(|secret| bundle.iter().any(|authority| secret.key_of(authority).is_some())) {
             Some("the backend holds the CA's key, and may sign its own certificate")
         } else if !self.named_secrets().is_empty() {
             Some("the backend may read a Secret that its arguments name")

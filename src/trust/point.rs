@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::resolver::Resolver;
 use super::serving::authority_for;
-use super::{Backend, LiveField, Manager, Mount, Serving, Site, Source, TlsSecret, Workload, World, injection};
+use super::{Backend, LiveField, Manager, Mount, Serving, Site, Source, TlsSecret, World, injection};
 use crate::cluster::Seen;
 use crate::pki::{self, Bundle, Certificate, Refusal};
 
@@ -125,12 +125,7 @@ impl<'a> TrustPoint<'a> {
 
     /// The certificate that running pods were given, which they may serve until they restart.
     pub fn still_served(&self) -> Option<Serving<'a>> {
-        let live_workloads = self
-            .backend
-            .workloads
-            .iter()
-            .filter_map(|workload| Workload::of(self.world.live(workload.object).found()?));
-        let mounted: Vec<_> = live_workloads.flat_map(|workload| workload.mounts()).collect();
+        let mounted = self.backend.live_mounts();
         let rendered = self.rendered.iter().map(|serving| Mount::named(serving.secret.object.name()));
         let host = self.live_bundle().map_or_else(|| self.backend.host.clone(), |live| live.site.address().host());
         let pick = |mounts: &[Mount<'a>]| {

@@ -84,17 +84,10 @@ pub(super) fn authority_for<'c>(
     candidates: impl Iterator<Item = &'c Certificate>,
     now: Timestamp,
 ) -> Option<Certificate> {
-    let is_pin = |candidate: &Certificate| chain.first() == Some(candidate) && candidate.subject != candidate.issuer;
+    let is_pin = |candidate: &Certificate| chain.first() == Some(candidate) && !candidate.is_self_issued();
     let mut passing = candidates
         .filter(|&candidate| !is_pin(candidate) && pki::verify(chain, std::slice::from_ref(candidate), now).is_ok());
     let first = passing.next()?;
     // A root outlives its intermediates.
-    Some(
-        [first]
-            .into_iter()
-            .chain(passing)
-            .find(|candidate| candidate.subject == candidate.issuer)
-            .unwrap_or(first)
-            .clone(),
-    )
+    Some([first].into_iter().chain(passing).find(|candidate| candidate.is_self_issued()).unwrap_or(first).clone())
 }

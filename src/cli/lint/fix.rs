@@ -48,14 +48,12 @@ impl Fixes {
                 };
                 let is_redundant =
                     || finding.rule == deprecated_service_account::RULE.name || change.removes_bundle() && has_writer();
-                match (loaded.unit, &loaded.chart) {
-                    (Unit::Chart(_), chart) => chosen.extend(
-                        chart
-                            .as_ref()
-                            .and_then(|chart| template_edit(chart, lines, change, is_redundant()))
-                            .map(|edit| ((set, index), Some(edit))),
-                    ),
-                    _ => drop(chosen.insert((set, index), None)),
+                if !matches!(loaded.unit, Unit::Chart(_)) {
+                    chosen.insert((set, index), None);
+                } else if let Some(chart) = &loaded.chart
+                    && let Some(edit) = template_edit(chart, lines, change, is_redundant())
+                {
+                    chosen.insert((set, index), Some(edit));
                 }
             }
         }
@@ -117,8 +115,8 @@ impl Fixes {
         if !trial.passes(&edits, &self.chosen) {
             for edit in std::mem::take(&mut edits) {
                 edits.push(edit);
-                if let Some(TemplateEdit { place, .. }) =
-                    (!trial.passes(&edits, &self.chosen)).then(|| edits.pop()).flatten()
+                if !trial.passes(&edits, &self.chosen)
+                    && let Some(TemplateEdit { place, .. }) = edits.pop()
                 {
                     let file = trial.chart.files[&place.file].shown.display();
                     self.rejected.insert(format!(

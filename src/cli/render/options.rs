@@ -64,7 +64,7 @@ fn read_certificates(path: &Path) -> Result<Vec<Certificate>> {
     let certificates = match Certificate::from_der(&bytes) {
         Some(certificate) => vec![certificate],
         None => {
-            let text = String::from_utf8_lossy(&as_utf8(bytes)).into_owned();
+            let text = String::from_utf8_lossy(&manifest::to_utf8(bytes).unwrap_or_default()).into_owned();
             let found = Bundle::decode(text.trim_start_matches('\u{feff}')).intended;
             let begun = text.matches("CERTIFICATE-----").count().div_ceil(2);
             ensure!(found.len() >= begun, "--ca-file: a certificate in {} is damaged or cut short", path.display());
@@ -76,7 +76,7 @@ fn read_certificates(path: &Path) -> Result<Vec<Certificate>> {
 }
 
 fn read_key(path: &Path) -> Result<PrivateKey> {
-    let keys = PrivateKey::all_in(&as_utf8(read("--ca-key", path)?));
+    let keys = PrivateKey::all_in(&manifest::to_utf8(read("--ca-key", path)?).unwrap_or_default());
     keys.into_iter()
         .next()
         .with_context(|| format!("--ca-key: there is no unencrypted PEM private key in {}", path.display()))
@@ -84,8 +84,4 @@ fn read_key(path: &Path) -> Result<PrivateKey> {
 
 fn read(flag: &str, path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).with_context(|| format!("{flag}: cannot read {}", path.display()))
-}
-
-fn as_utf8(bytes: Vec<u8>) -> Vec<u8> {
-    manifest::decode(bytes).map(|(text, _)| text).unwrap_or_default()
 }

@@ -155,14 +155,8 @@ fn enclosing_chart(path: &Path) -> Option<PathBuf> {
         chart = parent;
     }
     // Keep the user's spelling where it reaches that far.
-    let spelt = path.ancestors().map(|folder| if folder.as_os_str().is_empty() { Path::new(".") } else { folder });
-    Some(
-        spelt
-            .into_iter()
-            .find(|folder| folder.canonicalize().is_ok_and(|folder| folder == chart))
-            .unwrap_or(chart)
-            .to_owned(),
-    )
+    let mut spelt = path.ancestors().map(|folder| if folder.as_os_str().is_empty() { Path::new(".") } else { folder });
+    Some(spelt.find(|folder| folder.canonicalize().is_ok_and(|folder| folder == chart)).unwrap_or(chart).to_owned())
 }
 
 fn is_archive(path: &Path) -> bool {

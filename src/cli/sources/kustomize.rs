@@ -36,7 +36,7 @@ impl Patches {
 impl Kustomization {
     fn read(folder: &Path) -> Option<Self> {
         let bytes = FILE_NAMES.iter().find_map(|name| std::fs::read(folder.join(name)).ok())?;
-        let value = manifest::read_value(&manifest::decode(bytes)?.0)?;
+        let value = manifest::read_value(&manifest::to_utf8(bytes)?)?;
         let listed = |fields: &[&str]| {
             let entries = fields.iter().flat_map(|field| value[field].items());
             entries
