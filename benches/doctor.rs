@@ -19,11 +19,31 @@ use support::cluster::{Cluster, unique_name};
 
 /// The size of the cluster at each step. Each grows one thing: trust points, Secrets, then backends.
 const STEPS: [Size; 5] = [
-    Size { points: 50, secrets: 0, backends: 5 },
-    Size { points: 460, secrets: 0, backends: 5 },
-    Size { points: 460, secrets: 5000, backends: 5 },
-    Size { points: 480, secrets: 5000, backends: 10 },
-    Size { points: 500, secrets: 5000, backends: 20 },
+    Size {
+        points: 50,
+        secrets: 0,
+        backends: 5,
+    },
+    Size {
+        points: 460,
+        secrets: 0,
+        backends: 5,
+    },
+    Size {
+        points: 460,
+        secrets: 5000,
+        backends: 5,
+    },
+    Size {
+        points: 480,
+        secrets: 5000,
+        backends: 10,
+    },
+    Size {
+        points: 500,
+        secrets: 5000,
+        backends: 20,
+    },
 ];
 const SILENT_BACKENDS: [usize; 3] = [0, 1, 5];
 const TIMED_RUNS: usize = 3;
@@ -40,21 +60,41 @@ fn main() {
     let mut estate = Estate::new(&cluster);
 
     println!("trust points  unrelated Secrets  backends  requests  for Secrets");
-    for size @ Size { points, secrets, backends } in STEPS {
+    for size @ Size {
+        points,
+        secrets,
+        backends,
+    } in STEPS
+    {
         estate.grow_to(size);
         let account = Account::unrestricted(&cluster);
         assert_eq!(estate.examine(&account).healthy, points);
         let requests = account.requests();
-        let for_secrets = requests.iter().filter(|request| request.resource == "secrets").count();
-        println!("{points:12}  {secrets:17}  {backends:8}  {:8}  {for_secrets:11}", requests.len());
+        let for_secrets = requests
+            .iter()
+            .filter(|request| request.resource == "secrets")
+            .count();
+        println!(
+            "{points:12}  {secrets:17}  {backends:8}  {:8}  {for_secrets:11}",
+            requests.len()
+        );
     }
 
-    println!("\nsilent backends  unknown trust points  best of {TIMED_RUNS} (a handshake's time-out is 5 s)");
+    println!(
+        "\nsilent backends  unknown trust points  best of {TIMED_RUNS} (a handshake's time-out is 5 s)"
+    );
     let account = Account::unrestricted(&cluster);
     for count in SILENT_BACKENDS {
         estate.silence(count);
-        let Run { time, healthy } = (0..TIMED_RUNS).map(|_| estate.examine(&account)).min().unwrap();
-        println!("{count:15}  {:20}  {:7.2} s", estate.points - healthy, time.as_secs_f64());
+        let Run { time, healthy } = (0..TIMED_RUNS)
+            .map(|_| estate.examine(&account))
+            .min()
+            .unwrap();
+        println!(
+            "{count:15}  {:20}  {:7.2} s",
+            estate.points - healthy,
+            time.as_secs_f64()
+        );
     }
 }
 
@@ -77,7 +117,14 @@ struct Run {
 impl<'a> Estate<'a> {
     fn new(cluster: &'a Cluster) -> Self {
         let authority = Authority::new("benchmark CA");
-        Self { cluster, authority, backends: Vec::new(), silent: Vec::new(), points: 0, secrets: 0 }
+        Self {
+            cluster,
+            authority,
+            backends: Vec::new(),
+            silent: Vec::new(),
+            points: 0,
+            secrets: 0,
+        }
     }
 
     fn grow_to(&mut self, size: Size) {
@@ -94,7 +141,10 @@ impl<'a> Estate<'a> {
             backend.api.create(&configuration);
         }
         for backend in in_turn().take(size.secrets - self.secrets) {
-            backend.store(&unique_name("unrelated"), &json!({"password": base64([b'x'; 1024])}));
+            backend.store(
+                &unique_name("unrelated"),
+                &json!({"password": base64([b'x'; 1024])}),
+            );
         }
         (self.points, self.secrets) = (size.points, size.secrets);
     }
@@ -110,13 +160,25 @@ impl<'a> Estate<'a> {
 
     fn examine(&self, account: &Account) -> Run {
         let mut doctor = self.backends[0].caulk();
-        doctor.args(["doctor", "--format=json"]).env("KUBECONFIG", account.kubeconfig());
+        doctor
+            .args(["doctor", "--format=json"])
+            .env("KUBECONFIG", account.kubeconfig());
         let started = Instant::now();
         let output = doctor.output().expect("caulk starts");
         let time = started.elapsed();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         let report: Value = serde_json::from_slice(&output.stdout).expect("a JSON report");
         let points = report["trustPoints"].as_array().expect("trust points");
-        Run { time, healthy: points.iter().filter(|point| point["verdict"] == "healthy").count() }
+        Run {
+            time,
+            healthy: points
+                .iter()
+                .filter(|point| point["verdict"] == "healthy")
+                .count(),
+        }
     }
 }

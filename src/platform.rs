@@ -30,10 +30,16 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
     let mut system = System::new();
     let mut next = Some(Pid::from_u32(std::process::id()));
     let lineage = std::iter::from_fn(move || {
-        let wanted = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_exe(UpdateKind::Always);
+        let wanted = ProcessRefreshKind::nothing()
+            .with_cmd(UpdateKind::Always)
+            .with_exe(UpdateKind::Always);
         let process = inspect(&mut system, next?, wanted)?;
         next = process.parent();
-        let arguments = process.cmd().iter().map(|argument| argument.to_string_lossy().into_owned()).collect();
+        let arguments = process
+            .cmd()
+            .iter()
+            .map(|argument| argument.to_string_lossy().into_owned())
+            .collect();
         Some(Process {
             pid: process.pid().as_u32(),
             arguments: exact_arguments(process.pid().as_u32()).unwrap_or(arguments),
@@ -44,59 +50,111 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
 }
 
 fn inspect(system: &mut System, pid: Pid, wanted: ProcessRefreshKind) -> Option<&sysinfo::Process> {
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted.without_tasks());
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        false,
+        wanted.without_tasks(),
+    );
     system.process(pid)
 }
 
 impl Process {
     /// The program's name in lower case, without its folder or extension.
     pub fn program(&self) -> String {
-        let path = self.arguments.first().map(Path::new).or(self.executable.as_deref());
-        let name = path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().to_lowercase();
+        let path = self
+            .arguments
+            .first()
+            .map(Path::new)
+            .or(self.executable.as_deref());
+        let name = path
+            .and_then(Path::file_name)
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
         // A login shell's name starts with a dash.
-        name.trim_start_matches('-').trim_end_matches(".exe").to_owned()
+        name.trim_start_matches('-')
+            .trim_end_matches(".exe")
+            .to_owned()
     }
 
     /// Falls back on our own environment and directory, which we inherited.
     pub fn details(&self) -> ProcessDetails {
         let mut system = System::new();
-        let wanted = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cwd(UpdateKind::Always);
+        let wanted = ProcessRefreshKind::nothing()
+            .with_environ(UpdateKind::Always)
+            .with_cwd(UpdateKind::Always);
         let process = inspect(&mut system, Pid::from_u32(self.pid), wanted);
         let variable = |entry: &std::ffi::OsString| {
-            entry.to_string_lossy().split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()))
+            entry
+                .to_string_lossy()
+                .split_once('=')
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
         };
         let environment = match process.map(sysinfo::Process::environ) {
             Some(entries) if !entries.is_empty() => entries.iter().filter_map(variable).collect(),
             _ => std::env::vars_os()
-                .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+                .map(|(name, value)| {
+                    (
+                        name.to_string_lossy().into(),
+                        value.to_string_lossy().into(),
+                    )
+                })
                 .collect(),
         };
-        let rough = process.and_then(|process| Timestamp::from_second(process.start_time().try_into().ok()?).ok());
+        let rough = process
+            .and_then(|process| Timestamp::from_second(process.start_time().try_into().ok()?).ok());
         ProcessDetails {
             environment,
-            directory: process.and_then(sysinfo::Process::cwd).map(Path::to_owned).unwrap_or_default(),
-            started: rough.map_or_else(Timestamp::now, |rough| exact_start(self.pid, rough).unwrap_or(rough)),
+            directory: process
+                .and_then(sysinfo::Process::cwd)
+                .map(Path::to_owned)
+                .unwrap_or_default(),
+            started: rough.map_or_else(Timestamp::now, |rough| {
+                exact_start(self.pid, rough).unwrap_or(rough)
+            }),
         }
     }
 }
 
 /// On Linux sysinfo drops empty arguments, which would give `--kube-context ""` the next word as its value.
 fn exact_arguments(pid: u32) -> Option<Vec<String>> {
-    let line = fs::read(format!("/proc/{pid}/cmdline")).ok().filter(|_| cfg!(target_os = "linux"))?;
-    Some(String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect())
+    let line = fs::read(format!("/proc/{pid}/cmdline"))
+        .ok()
+        .filter(|_| cfg!(target_os = "linux"))?;
+    Some(
+        String::from_utf8_lossy(&line)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect(),
+    )
 }
 
 /// On Linux sysinfo's start time is up to two seconds early, as it rounds twice.
 fn exact_start(pid: u32, rough: Timestamp) -> Option<Timestamp> {
     const TICKS_PER_SECOND: f64 = 100.0;
     const START_TIME_FIELD: usize = 19;
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok().filter(|_| cfg!(target_os = "linux"))?;
-    let ticks: f64 = stat.rsplit_once(')')?.1.split_whitespace().nth(START_TIME_FIELD)?.parse().ok()?;
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))
+        .ok()
+        .filter(|_| cfg!(target_os = "linux"))?;
+    let ticks: f64 = stat
+        .rsplit_once(')')?
+        .1
+        .split_whitespace()
+        .nth(START_TIME_FIELD)?
+        .parse()
+        .ok()?;
     let now = Timestamp::now();
-    let uptime: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
+    let uptime: f64 = fs::read_to_string("/proc/uptime")
+        .ok()?
+        .split(' ')
+        .next()?
+        .parse()
+        .ok()?;
     let age = jiff::SignedDuration::try_from_secs_f64(uptime - ticks / TICKS_PER_SECOND).ok()?;
     // Some containers report an uptime of their own.
-    now.checked_sub(age).ok().filter(|exact| exact.duration_since(rough).as_secs().abs() <= 3)
+    now.checked_sub(age)
+        .ok()
+        .filter(|exact| exact.duration_since(rough).as_secs().abs() <= 3)
 }
 
 /// The standard error of another process, if it is a terminal or a pipe.
@@ -106,7 +164,8 @@ pub fn stderr_of(pid: u32) -> Option<File> {
     use std::os::unix::fs::FileTypeExt;
     let path = format!("/proc/{pid}/fd/2");
     let kind = fs::metadata(&path).ok()?.file_type();
-    (kind.is_fifo() || kind.is_char_device()).then(|| OpenOptions::new().write(true).open(path).ok())?
+    (kind.is_fifo() || kind.is_char_device())
+        .then(|| OpenOptions::new().write(true).open(path).ok())?
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -115,7 +174,10 @@ pub fn stderr_of(_pid: u32) -> Option<File> {
 }
 
 pub fn controlling_terminal() -> Option<File> {
-    OpenOptions::new().write(true).open(if cfg!(windows) { "CONOUT$" } else { "/dev/tty" }).ok()
+    OpenOptions::new()
+        .write(true)
+        .open(if cfg!(windows) { "CONOUT$" } else { "/dev/tty" })
+        .ok()
 }
 
 /// Makes `link` stand for a file or folder.
@@ -131,19 +193,27 @@ pub fn link(target: &Path, link: &Path) -> io::Result<()> {
         return fs::copy(target, link).map(drop);
     }
     fs::create_dir(link)?;
-    fs::read_dir(target)?
-        .try_for_each(|entry| entry.and_then(|entry| self::link(&entry.path(), &link.join(entry.file_name()))))
+    fs::read_dir(target)?.try_for_each(|entry| {
+        entry.and_then(|entry| self::link(&entry.path(), &link.join(entry.file_name())))
+    })
 }
 
 #[cfg(unix)]
-pub const STOP_SIGNALS: &[i32] =
-    &[signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM, signal_hook::consts::SIGHUP];
+pub const STOP_SIGNALS: &[i32] = &[
+    signal_hook::consts::SIGINT,
+    signal_hook::consts::SIGTERM,
+    signal_hook::consts::SIGHUP,
+];
 #[cfg(not(unix))]
 pub const STOP_SIGNALS: &[i32] = signal_hook::consts::TERM_SIGNALS;
 
 /// Asks a child process to stop, as Ctrl-C would.
 pub fn interrupt(pid: u32) {
-    if let Some(process) = inspect(&mut System::new(), Pid::from_u32(pid), ProcessRefreshKind::nothing()) {
+    if let Some(process) = inspect(
+        &mut System::new(),
+        Pid::from_u32(pid),
+        ProcessRefreshKind::nothing(),
+    ) {
         // Windows has no such signal; its console has already told the child.
         process.kill_with(sysinfo::Signal::Interrupt);
     }
@@ -152,27 +222,39 @@ pub fn interrupt(pid: u32) {
 /// Replaces a file whole or not at all, through any link, keeping its permissions.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+    if existing
+        .as_ref()
+        .is_some_and(|existing| !existing.is_file())
+    {
         return fs::write(path, content);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(if existing.is_some() { 0o600 } else { 0o666 }));
-    let mut file = builder.prefix(".caulk").tempfile_in(path.parent().unwrap_or(&path))?;
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(
+        if existing.is_some() { 0o600 } else { 0o666 },
+    ));
+    let mut file = builder
+        .prefix(".caulk")
+        .tempfile_in(path.parent().unwrap_or(&path))?;
     file.write_all(content)?;
     if let Some(existing) = existing {
         file.as_file().set_permissions(existing.permissions())?;
     }
     file.as_file().sync_all()?;
-    file.persist(&path).map(drop).map_err(|failure| failure.error)
+    file.persist(&path)
+        .map(drop)
+        .map_err(|failure| failure.error)
 }
 
 /// Writes a new file that only its owner can read. Never replaces one.
 pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
     let path = std::path::absolute(path)?;
-    let mut file = tempfile::NamedTempFile::with_prefix_in(".caulk", path.parent().unwrap_or(&path))?;
+    let mut file =
+        tempfile::NamedTempFile::with_prefix_in(".caulk", path.parent().unwrap_or(&path))?;
     file.write_all(content)?;
     file.as_file().sync_all()?;
-    file.persist_noclobber(&path).map(drop).map_err(|failure| failure.error)
+    file.persist_noclobber(&path)
+        .map(drop)
+        .map_err(|failure| failure.error)
 }

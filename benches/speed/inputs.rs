@@ -16,11 +16,15 @@ patches:
 
 /// A webhook with a literal CA, and its Service, workload and RBAC.
 pub fn release(name: &str) -> String {
-    SAMPLE.replace("guard", name).replace("      nodePort: 30443\n", "")
+    SAMPLE
+        .replace("guard", name)
+        .replace("      nodePort: 30443\n", "")
 }
 
 pub fn releases(count: usize) -> String {
-    (0..count).map(|index| format!("---\n{}", release(&format!("guard-{index}")))).collect()
+    (0..count)
+        .map(|index| format!("---\n{}", release(&format!("guard-{index}"))))
+        .collect()
 }
 
 /// The shape of a big operator's chart: mostly CRD schemas.
@@ -50,7 +54,8 @@ spec:
 "
     );
     let description =
-        "              Says how this part of the thing behaves, at the length that API docs do.\n".repeat(4);
+        "              Says how this part of the thing behaves, at the length that API docs do.\n"
+            .repeat(4);
     for field in 0..1100 {
         let _ = write!(
             text,

@@ -21,16 +21,22 @@ const MIB: f64 = 1024.0 * 1024.0;
 
 fn main() {
     let scratch = tempfile::tempdir().expect("a temporary folder");
-    let given = std::env::args().skip(1).filter(|argument| !argument.starts_with("--"));
-    let mut files: Vec<PathBuf> =
-        given.map(|file| fs::canonicalize(&file).unwrap_or_else(|error| panic!("{file}: {error}"))).collect();
+    let given = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with("--"));
+    let mut files: Vec<PathBuf> = given
+        .map(|file| fs::canonicalize(&file).unwrap_or_else(|error| panic!("{file}: {error}")))
+        .collect();
     if files.is_empty() {
         files.push(scratch.path().join("generated.yaml"));
         fs::write(&files[0], inputs::large_render()).expect("a writable folder");
     }
     for file in &files {
         let size = fs::metadata(file).expect("a readable input").len() as f64 / MIB;
-        println!("{} ({size:.1} MiB)", file.file_name().unwrap_or_default().display());
+        println!(
+            "{} ({size:.1} MiB)",
+            file.file_name().unwrap_or_default().display()
+        );
         against_peers(file, scratch.path());
         memory(file, size);
         under_helm::upgrade(file);
@@ -47,15 +53,28 @@ fn render(file: &Path) -> Command {
 
 fn against_peers(file: &Path, scratch: &Path) {
     fs::copy(file, scratch.join("input.yaml")).expect("a writable folder");
-    fs::write(scratch.join("kustomization.yaml"), inputs::KUSTOMIZATION).expect("a writable folder");
+    fs::write(scratch.join("kustomization.yaml"), inputs::KUSTOMIZATION)
+        .expect("a writable folder");
     let mut yq = Command::new(tools::extra("yq"));
-    yq.arg("del(select(.webhooks) | .webhooks[].clientConfig.caBundle)").arg(file);
+    yq.arg("del(select(.webhooks) | .webhooks[].clientConfig.caBundle)")
+        .arg(file);
     let mut kustomize = Command::new(tools::extra("kustomize"));
     kustomize.arg("build").arg(scratch);
 
-    let [caulk, yq, kustomize] =
-        medians(9, [measure::running(render(file)), measure::running(yq), measure::running(kustomize)]);
-    println!("  render {:.1} ms, yq {:.0} ms, kustomize {:.0} ms", caulk * 1e3, yq * 1e3, kustomize * 1e3);
+    let [caulk, yq, kustomize] = medians(
+        9,
+        [
+            measure::running(render(file)),
+            measure::running(yq),
+            measure::running(kustomize),
+        ],
+    );
+    println!(
+        "  render {:.1} ms, yq {:.0} ms, kustomize {:.0} ms",
+        caulk * 1e3,
+        yq * 1e3,
+        kustomize * 1e3
+    );
     verdict("times faster than yq", yq / caulk, 25.0..);
     verdict("times faster than kustomize", kustomize / caulk, 50.0..);
 }
@@ -74,6 +93,10 @@ fn scaling(scratch: &Path) {
         measure::running(render(&file))
     };
     let [few, many] = medians(15, [rendering(300), rendering(3000)]);
-    println!("300 releases {:.0} ms, 3,000 releases {:.0} ms", few * 1e3, many * 1e3);
+    println!(
+        "300 releases {:.0} ms, 3,000 releases {:.0} ms",
+        few * 1e3,
+        many * 1e3
+    );
     verdict("times as long", many / few, ..12.0);
 }

@@ -12,9 +12,18 @@ pub fn running(mut command: Command) -> Job<'static> {
 
 /// Status 1 is a lint with findings.
 pub fn run(command: &mut Command) {
-    let output = command.stdin(Stdio::null()).stdout(Stdio::null()).output().expect("the program starts");
-    let has_findings = output.status.code() == Some(1) && command.get_args().any(|word| word == "lint");
-    assert!(output.status.success() || has_findings, "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .output()
+        .expect("the program starts");
+    let has_findings =
+        output.status.code() == Some(1) && command.get_args().any(|word| word == "lint");
+    assert!(
+        output.status.success() || has_findings,
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 /// The median seconds of each job. Runs are interleaved, after a warm-up, so that noise hits all alike.
@@ -37,8 +46,17 @@ pub fn medians<const N: usize>(rounds: usize, mut jobs: [Job; N]) -> [f64; N] {
 /// The largest resident set, in bytes.
 pub fn peak_memory(command: &Command) -> Option<f64> {
     let mut timed = Command::new("time");
-    timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args()).stdout(Stdio::null());
-    let kibibytes: f64 = String::from_utf8(timed.output().ok()?.stderr).ok()?.lines().last()?.parse().ok()?;
+    timed
+        .args(["-f", "%M"])
+        .arg(command.get_program())
+        .args(command.get_args())
+        .stdout(Stdio::null());
+    let kibibytes: f64 = String::from_utf8(timed.output().ok()?.stderr)
+        .ok()?
+        .lines()
+        .last()?
+        .parse()
+        .ok()?;
     Some(kibibytes * 1024.0)
 }
 
@@ -48,5 +66,12 @@ pub fn verdict(unit: &str, measured: f64, target: impl RangeBounds<f64>) {
         (_, Bound::Excluded(most)) => format!("under {most:.1}"),
         _ => unreachable!("every target is a floor or a ceiling"),
     };
-    println!("  {measured:.2} {unit} (target: {goal}): {}", if target.contains(&measured) { "met" } else { "MISSED" });
+    println!(
+        "  {measured:.2} {unit} (target: {goal}): {}",
+        if target.contains(&measured) {
+            "met"
+        } else {
+            "MISSED"
+        }
+    );
 }

@@ -21,7 +21,10 @@ pub fn upgrade(file: &Path) {
     let text = fs::read_to_string(file).expect("a UTF-8 input");
     for mode in [Mode::Helm3, Mode::Helm4] {
         let cluster = Cluster::start(&Options::default());
-        for namespace in namespaces(&text).into_iter().filter(|name| *name != "default" && !name.starts_with("kube-")) {
+        for namespace in namespaces(&text)
+            .into_iter()
+            .filter(|name| *name != "default" && !name.starts_with("kube-"))
+        {
             cluster.api().create_namespace(namespace);
         }
         let helm = Helm::new(mode, &cluster, "default");
@@ -39,10 +42,18 @@ pub fn upgrade(file: &Path) {
             command
         };
         // Registers the Helm 4 plugin as a side effect.
-        drop(helm.deploy("install", "bench", &chart, &json!({})).through_caulk());
+        drop(
+            helm.deploy("install", "bench", &chart, &json!({}))
+                .through_caulk(),
+        );
         measure::run(&mut upgrade("install", true));
-        let [plain, live] =
-            medians(21, [measure::running(upgrade("upgrade", false)), measure::running(upgrade("upgrade", true))]);
+        let [plain, live] = medians(
+            21,
+            [
+                measure::running(upgrade("upgrade", false)),
+                measure::running(upgrade("upgrade", true)),
+            ],
+        );
         println!("  {mode:?} upgrade {plain:.2} s, through caulk {live:.2} s");
         verdict("% added", (live / plain - 1.0) * 100.0, ..10.0);
     }
@@ -50,19 +61,28 @@ pub fn upgrade(file: &Path) {
 
 fn namespaces(text: &str) -> BTreeSet<&str> {
     let named = text.lines().filter_map(|line| {
-        line.strip_prefix("  namespace: ")
-            .or_else(|| line.strip_prefix("metadata: {")?.split_once("namespace: ").map(|(_, rest)| rest))
+        line.strip_prefix("  namespace: ").or_else(|| {
+            line.strip_prefix("metadata: {")?
+                .split_once("namespace: ")
+                .map(|(_, rest)| rest)
+        })
     });
-    named.map(|name| name.trim_matches(['"', '}', ' '])).collect()
+    named
+        .map(|name| name.trim_matches(['"', '}', ' ']))
+        .collect()
 }
 
 /// CRDs go in a subchart's `crds/`, as in real charts of this size: a release record holds only 1 MiB.
 fn write_as_chart(text: &str, chart: &Path) {
-    let (crds, rest): (Vec<_>, Vec<_>) =
-        text.split("\n---\n").partition(|document| document.contains("\nkind: CustomResourceDefinition"));
+    let (crds, rest): (Vec<_>, Vec<_>) = text
+        .split("\n---\n")
+        .partition(|document| document.contains("\nkind: CustomResourceDefinition"));
     write_chart(chart, "{{ .Files.Get \"render.yaml\" }}");
     write(&chart.join("render.yaml"), &rest.join("\n---\n"));
-    write(&chart.join("charts/crds/Chart.yaml"), "apiVersion: v2\nname: crds\nversion: 1.0.0\n");
+    write(
+        &chart.join("charts/crds/Chart.yaml"),
+        "apiVersion: v2\nname: crds\nversion: 1.0.0\n",
+    );
     for (index, crd) in crds.iter().enumerate() {
         write(&chart.join(format!("charts/crds/crds/{index}.yaml")), crd);
     }
@@ -71,28 +91,54 @@ fn write_as_chart(text: &str, chart: &Path) {
 /// Lints many charts, beside the bare renders that it cannot do without.
 pub fn lint(scratch: &Path) {
     let faulty = inputs::release("guard");
-    let healthy: String =
-        faulty.lines().filter(|line| !line.contains("caBundle")).map(|line| format!("{line}\n")).collect();
+    let healthy: String = faulty
+        .lines()
+        .filter(|line| !line.contains("caBundle"))
+        .map(|line| format!("{line}\n"))
+        .collect();
     let looped = format!("{{{{ range until 1 }}}}\n{faulty}{{{{ end }}}}");
-    for (index, (kind, template)) in
-        [("no finding", &healthy), ("one finding", &faulty), ("one finding in a loop", &looped)].into_iter().enumerate()
+    for (index, (kind, template)) in [
+        ("no finding", &healthy),
+        ("one finding", &faulty),
+        ("one finding in a loop", &looped),
+    ]
+    .into_iter()
+    .enumerate()
     {
         let folder = scratch.join(format!("charts-{index}"));
-        let charts: Vec<_> = (0..CHARTS).map(|index| folder.join(index.to_string())).collect();
+        let charts: Vec<_> = (0..CHARTS)
+            .map(|index| folder.join(index.to_string()))
+            .collect();
         charts.iter().for_each(|chart| write_chart(chart, template));
 
         let mut lint = Command::new(tools::caulk());
-        lint.arg("lint").arg(&folder).env("HELM_BIN", tools::helm3());
-        let render =
-            |chart| measure::run(Command::new(tools::helm3()).args(["template", "--include-crds", "bench"]).arg(chart));
-        let [helm, caulk] = medians(3, [Box::new(|| charts.par_iter().for_each(render)), measure::running(lint)]);
+        lint.arg("lint")
+            .arg(&folder)
+            .env("HELM_BIN", tools::helm3());
+        let render = |chart| {
+            measure::run(
+                Command::new(tools::helm3())
+                    .args(["template", "--include-crds", "bench"])
+                    .arg(chart),
+            )
+        };
+        let [helm, caulk] = medians(
+            3,
+            [
+                Box::new(|| charts.par_iter().for_each(render)),
+                measure::running(lint),
+            ],
+        );
         println!("{CHARTS} charts with {kind}: helm template {helm:.2} s, caulk lint {caulk:.2} s");
         verdict("times as long", caulk / helm, ..1.2);
     }
 }
 
 fn write_chart(chart: &Path, template: &str) {
-    write(&chart.join("Chart.yaml"), "apiVersion: v2\nname: bench\nversion: 1.0.0\n");
+    write(
+        &chart.join("Chart.yaml"),
+        "apiVersion: v2\nname: bench\nversion: 1.0.0\n",
+    );
     write(&chart.join("templates/all.yaml"), template);
 }
 

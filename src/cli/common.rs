@@ -3,15 +3,17 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use clap::ColorChoice;
 use jiff::Timestamp;
 
 use super::{FAILURE, FINDINGS, console};
+use crate::analysis::Report;
 use crate::config::Config;
 use crate::helm::KubeFlags;
-use crate::report::{Format, Report, Style};
+use crate::report::{self, Format, Style};
 use crate::rules::Severity;
 
 #[derive(clap::Args)]
@@ -31,7 +33,7 @@ pub struct Common {
     pub config: Option<PathBuf>,
     /// Judge certificates at this time, such as 2027-01-31T00:00:00Z
     #[arg(long, value_name = "RFC3339")]
-    now: Option<Timestamp>,
+    pub now: Option<Timestamp>,
     /// When to use colour; NO_COLOR turns `auto` off
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     color: ColorChoice,
@@ -42,16 +44,23 @@ impl Common {
         self.now.unwrap_or_else(Timestamp::now)
     }
 
-    pub fn config(&self) -> Result<Config> {
-        self.config.as_deref().map_or_else(|| Ok(Config::default()), Config::load)
+    pub fn config(&self) -> Result<Arc<Config>> {
+        match &self.config {
+            Some(path) => Ok(Arc::new(Config::load(path)?)),
+            None => Ok(Arc::default()),
+        }
     }
 
-    /// The namespace that the user asked for. Helm takes `-n` from a plugin's arguments and passes it in a variable.
+    /// The namespace that the user asked for. Helm takes `-n` from a plugin's arguments and passes
+    /// it in a variable.
     pub fn chosen_namespace(&self) -> Option<String> {
         let is_plugin = std::env::var_os("HELM_PLUGIN_NAME").is_some();
-        self.namespace
-            .clone()
-            .or_else(|| std::env::var("HELM_NAMESPACE").ok().filter(|namespace| is_plugin && namespace != "default"))
+        if self.namespace.is_some() || !is_plugin {
+            return self.namespace.clone();
+        }
+        std::env::var("HELM_NAMESPACE")
+            .ok()
+            .filter(|namespace| namespace != "default")
     }
 
     /// Our flags, over the variables that Helm would read.
@@ -61,7 +70,10 @@ impl Common {
             bail!("--kubeconfig: there is no file {}", missing.display());
         }
         Ok(KubeFlags {
-            kubeconfig: self.kubeconfig.clone().map_or(inherited.kubeconfig, |path| vec![path]),
+            kubeconfig: self
+                .kubeconfig
+                .clone()
+                .map_or(inherited.kubeconfig, |path| vec![path]),
             context: self.kube_context.clone().or(inherited.context),
             namespace: self.namespace.clone().or(inherited.namespace),
             ..inherited
@@ -70,20 +82,28 @@ impl Common {
 
     pub fn stdout_style(&self) -> Style {
         let stdout = std::io::stdout();
-        let wants_color = || {
-            std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-                && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+        let color = match self.color {
+            ColorChoice::Always => true,
+            ColorChoice::Auto => stdout.is_terminal() && terminal_wants_color(),
+            ColorChoice::Never => false,
         };
         Style {
-            color: self.color == ColorChoice::Always
-                || self.color == ColorChoice::Auto && stdout.is_terminal() && wants_color(),
+            color,
             width: terminal_size::terminal_size_of(&stdout).map(|(width, _)| width.0.into()),
         }
     }
 
     pub fn file_style(&self) -> Style {
-        Style { color: self.color == ColorChoice::Always, width: None }
+        Style {
+            color: self.color == ColorChoice::Always,
+            width: None,
+        }
     }
+}
+
+fn terminal_wants_color() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -119,18 +139,28 @@ pub struct Output {
 
 impl Output {
     pub fn finish(&self, report: &Report, common: &Common) -> Result<ExitCode> {
-        console::print(report.format(self.format, common.stdout_style()).as_bytes())?;
+        console::print(report::format(report, self.format, common.stdout_style()).as_bytes())?;
         Ok(self.exit_code(report))
     }
 
     pub fn exit_code(&self, report: &Report) -> ExitCode {
-        let fails = self.fail_on.threshold().is_some_and(|threshold| report.has_unfixed(threshold));
-        failure_of(report).unwrap_or(if fails { ExitCode::from(FINDINGS) } else { ExitCode::SUCCESS })
+        let fails = self
+            .fail_on
+            .threshold()
+            .is_some_and(|threshold| report.has_unfixed(threshold));
+        failure_of(report).unwrap_or(if fails {
+            ExitCode::from(FINDINGS)
+        } else {
+            ExitCode::SUCCESS
+        })
     }
 }
 
 /// Says what could not be done, if anything.
 pub fn failure_of(report: &Report) -> Option<ExitCode> {
-    report.errors.iter().for_each(|error| console::complain(&console::error_text(error)));
+    report
+        .errors
+        .iter()
+        .for_each(|error| console::print_error(&console::error_text(error)));
     (!report.errors.is_empty()).then_some(ExitCode::from(FAILURE))
 }

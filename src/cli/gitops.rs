@@ -5,9 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::common::{Common, failure_of};
-use super::console;
-use super::sources::{self, Set, Sources};
-use crate::plan::gitops::exemptions;
+use super::{console, sources};
+use crate::analysis;
 use crate::report::gitops::{Entries, Tool};
 
 #[derive(clap::Args)]
@@ -27,23 +26,22 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let sources = Sources::new(&args.sources, &args.common)?;
-    let entries_of = |set: &Set| sources.view().analyse(&set.scene, |graph| Entries::of(args.tool, &exemptions(graph)));
-    // A patch that suits one set of values fails on another, so only the first is used.
-    let (found, report) = sources
-        .visit(|loaded| loaded.sets.first().map(|set| Ok((entries_of(set)?, set.options.is_some()))).transpose())?;
-    if let Some(failure) = failure_of(&report) {
+    let (loader, cluster) = args.sources.open(&args.common)?;
+    let advice = analysis::gitops::advise(&loader, cluster.as_ref())?;
+    if let Some(failure) = failure_of(&advice.report) {
         return Ok(failure);
     }
     let mut all = Entries::default();
-    let mut has_made_up_names = false;
-    for (entries, is_chart) in found.into_iter().flatten() {
-        all.absorb(entries);
-        has_made_up_names |= is_chart && (args.sources.release.is_none() || args.common.chosen_namespace().is_none());
+    for exemptions in &advice.exemptions {
+        all.absorb(Entries::of(args.tool, exemptions));
     }
     console::print(all.format(args.tool).as_bytes())?;
-    if has_made_up_names {
-        console::complain("caulk: note: names may depend on the release; pass the real --release and --namespace\n");
+    if advice.has_chart
+        && (args.sources.release.is_none() || args.common.chosen_namespace().is_none())
+    {
+        console::print_error(
+            "caulk: note: names may depend on the release; pass the real --release and --namespace\n",
+        );
     }
     Ok(ExitCode::SUCCESS)
 }

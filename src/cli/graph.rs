@@ -5,10 +5,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::common::{Common, failure_of};
-use super::doctor::Checkup;
-use super::sources::{self, Sources};
-use super::{console, scene};
-use crate::report::{Report, chains};
+use super::doctor::cluster_check;
+use super::{console, sources};
+use crate::analysis;
+use crate::cluster::Cluster;
+use crate::report::chains;
 use crate::trust::Probe;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -38,9 +39,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let report = if args.sources.live && args.sources.paths.is_empty() {
-        Checkup::start(&[], args.probe, &args.common)?.examine(true)?.0
+        let cluster = Cluster::new(args.common.kube_flags()?);
+        cluster_check(&cluster, &[], args.probe, &args.common)?
+            .diagnose(true)?
+            .report
     } else {
-        of_sources(&Sources::new(&args.sources, &args.common)?)?
+        let (loader, cluster) = args.sources.open(&args.common)?;
+        analysis::lint::chains(&loader, cluster.as_ref())?
     };
     let drawing = match args.format {
         Format::Text => chains::tree(&report.trust_points, args.common.stdout_style().color),
@@ -50,12 +55,4 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         console::print(drawing.as_bytes())?;
     }
     Ok(failure_of(&report).unwrap_or(ExitCode::SUCCESS))
-}
-
-/// A chart is drawn for its first set of values.
-fn of_sources(sources: &Sources) -> Result<Report> {
-    let examine = |set: &sources::Set| sources.view().analyse(&set.scene, |graph| scene::examine(graph, true));
-    let (reports, mut report) = sources.visit(|loaded| loaded.sets.first().map(examine).transpose())?;
-    reports.into_iter().flatten().for_each(|own| report.absorb(own));
-    Ok(report)
 }

@@ -11,7 +11,7 @@ use crate::rules::{self, RULES};
 #[derive(clap::Args)]
 pub struct ExplainArgs {
     /// The rule, such as ca-mismatch
-    #[arg(value_parser = PossibleValuesParser::new(RULES.map(|rule| rule.name)), hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(RULES.iter().map(|rule| rule.name)), hide_possible_values = true)]
     rule: Option<String>,
     /// Print the whole rule reference as Markdown
     #[arg(long, conflicts_with = "rule")]
@@ -42,14 +42,31 @@ pub fn manual(cli: clap::Command) -> Result<()> {
     top.render_synopsis_section(&mut page)?;
     top.render_description_section(&mut page)?;
     let verbatim = |text: &str| {
-        text.lines().map(|line| format!("\\&{}\n", line.replace('\\', "\\e").replace('-', "\\-"))).collect::<String>()
+        text.lines()
+            .map(|line| format!("\\&{}\n", line.replace('\\', "\\e").replace('-', "\\-")))
+            .collect::<String>()
     };
-    let examples = cli.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let examples = cli
+        .get_after_help()
+        .map(ToString::to_string)
+        .unwrap_or_default();
     page.extend(format!(".PP\n.nf\n{}.fi\n", verbatim(&examples)).bytes());
     for command in cli.get_subcommands() {
         let name = format!("caulk {}", command.get_name());
-        let help = command.clone().bin_name(&name).term_width(72).render_long_help().to_string();
-        page.extend(format!(".SH \"{}\"\n.nf\n{}.fi\n", name.to_uppercase(), verbatim(&help)).bytes());
+        let help = command
+            .clone()
+            .bin_name(&name)
+            .term_width(72)
+            .render_long_help()
+            .to_string();
+        page.extend(
+            format!(
+                ".SH \"{}\"\n.nf\n{}.fi\n",
+                name.to_uppercase(),
+                verbatim(&help)
+            )
+            .bytes(),
+        );
     }
     console::print(&page)
 }

@@ -1,4 +1,4 @@
-//! The command line: a file per command, and the only code that wires the other modules together.
+//! The command line: flags, prompts and exit status, in a file per command.
 
 mod common;
 mod console;
@@ -8,14 +8,15 @@ mod gitops;
 mod graph;
 mod help;
 mod lint;
+mod log;
 mod render;
-mod scene;
 mod setup;
 mod sources;
 mod wrap;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -81,11 +82,13 @@ pub fn run() -> ExitCode {
     let arguments = with_command_first(std::env::args_os().collect());
     let is_render = arguments.get(1).is_some_and(|command| command == "render");
     match Cli::try_parse_from(arguments) {
-        Ok(cli) => dispatch(cli.command).unwrap_or_else(|error| {
-            console::complain(&console::error_text(&error));
-            ExitCode::from(FAILURE)
-        }),
-        Err(error) if is_render && error.use_stderr() => render::refuse(&error),
+        Ok(cli) => log::start()
+            .and_then(|()| dispatch(cli.command))
+            .unwrap_or_else(|error| {
+                console::print_error(&console::error_text(&error));
+                ExitCode::from(FAILURE)
+            }),
+        Err(error) if is_render && error.use_stderr() => render::usage_error(&error),
         Err(error) => error.exit(),
     }
 }
@@ -112,35 +115,59 @@ fn dispatch(command: Command) -> Result<ExitCode> {
 /// Lets flags come before the command, and makes `render` the command when there is none.
 fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let first = arguments.get(1).and_then(|first| first.to_str());
-    if matches!(first, Some("-h" | "--help" | "-V" | "--version" | "help"))
-        || arguments.len() < 2 && std::io::stdin().is_terminal()
+    let wants_help = matches!(first, Some("-h" | "--help" | "-V" | "--version" | "help"));
+    if arguments.is_empty() || wants_help || arguments.len() == 1 && std::io::stdin().is_terminal()
     {
         return arguments;
     }
     let cli = Cli::command();
-    let takes_value = |word: &str| {
-        let mut options =
-            cli.get_subcommands().flat_map(clap::Command::get_opts).filter(|option| option.get_action().takes_values());
-        options.any(|option| {
-            word.strip_prefix("--") == option.get_long() && option.get_long().is_some()
-                || option.get_short().is_some_and(|short| word == format!("-{short}"))
-        })
-    };
     let mut position = 1;
-    while let Some(flag) = arguments
-        .get(position)
-        .and_then(|word| word.to_str())
-        .filter(|word| word.starts_with('-') && !matches!(*word, "-" | "--"))
+    while let Some(word) = arguments.get(position).and_then(|word| word.to_str())
+        && word.starts_with('-')
+        && !matches!(word, "-" | "--")
     {
-        position += if takes_value(flag) { 2 } else { 1 };
+        position += if takes_value(&cli, word) { 2 } else { 1 };
     }
-    let is_command = arguments.get(position).is_some_and(|word| cli.find_subcommand(word).is_some());
-    let command = if is_command { arguments.remove(position) } else { "render".into() };
+    let command = match arguments.get(position) {
+        Some(word) if is_meant_as_command(&cli, word) => arguments.remove(position),
+        _ => "render".into(),
+    };
     // Everything after a Helm verb is Helm's, even `--` and `--help`.
-    let is_helms = ["install", "upgrade", "template"].iter().any(|verb| command == *verb);
-    arguments.splice(
-        1.min(arguments.len())..1.min(arguments.len()),
-        [command].into_iter().chain(is_helms.then(|| "--".into())),
-    );
+    if ["install", "upgrade", "template"]
+        .iter()
+        .any(|verb| command == *verb)
+    {
+        arguments.insert(1, "--".into());
+    }
+    arguments.insert(1, command);
     arguments
+}
+
+fn takes_value(cli: &clap::Command, flag: &str) -> bool {
+    let mut options = cli.get_subcommands().flat_map(clap::Command::get_opts);
+    options.any(|option| {
+        let is_long = option
+            .get_long()
+            .is_some_and(|long| flag == format!("--{long}"));
+        let is_short = option
+            .get_short()
+            .is_some_and(|short| flag == format!("-{short}"));
+        (is_long || is_short) && option.get_action().takes_values()
+    })
+}
+
+/// Whether `word` is a command, or a slip of one for which clap can suggest the right name.
+fn is_meant_as_command(cli: &clap::Command, word: &OsStr) -> bool {
+    const LEAST_SIMILARITY: f64 = 0.8;
+    if cli.find_subcommand(word).is_some() {
+        return true;
+    }
+    let Some(word) = word.to_str() else {
+        return false;
+    };
+    let may_be_a_file = word.contains(['.', '/']) || Path::new(word).exists();
+    !may_be_a_file
+        && cli
+            .get_subcommands()
+            .any(|command| strsim::jaro(word, command.get_name()) > LEAST_SIMILARITY)
 }

@@ -12,19 +12,32 @@ pub fn run() -> Result<()> {
              elsewhere, run `HELM_BIN=PATH caulk setup`.\n";
         return console::print(advice.as_bytes());
     }
-    let plugins = helm.plugin_folders()?.into_iter().next().context("Helm names no plugin folder")?;
-    let folder = plugin::register(&plugins, &std::env::current_exe().context("cannot find caulk's own path")?)?;
+    let plugins = helm
+        .plugin_folders()?
+        .into_iter()
+        .next()
+        .context("Helm names no plugin folder")?;
+    let folder = plugin::register(
+        &plugins,
+        &std::env::current_exe().context("cannot find caulk's own path")?,
+    )?;
     console::print(
-        format!("Registered {0} in {1}\nUse `--post-renderer {0}`.\n", plugin::POST_RENDERER, folder.display())
-            .as_bytes(),
+        format!(
+            "Registered {0} in {1}\nUse `--post-renderer {0}`.\n",
+            plugin::POST_RENDERER,
+            folder.display()
+        )
+        .as_bytes(),
     )?;
 
     let shares_folder = |other: &Helm| {
         other.major_version().is_ok_and(|major| major < 4)
-            && other.plugin_folders().is_ok_and(|folders| folders.contains(&plugins))
+            && other
+                .plugin_folders()
+                .is_ok_and(|folders| folders.contains(&plugins))
     };
     if let Some(helm3) = Helm::all_on_path().find(shares_folder) {
-        console::complain(&format!(
+        console::print_error(&format!(
             "caulk: warning: Helm 3 ({helm3}) shares this folder, and loads no plugins while a Helm \
              4 plugin is in it.\n\
              Give each Helm its own HELM_DATA_HOME, or delete {} and use `helm caulk upgrade`, which works on both.\n",

@@ -43,46 +43,70 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
     for &signal in platform::STOP_SIGNALS {
         signal_hook::flag::register(signal, interrupted.clone())?;
     }
-    let (helm, caulk) = (Helm::find(), std::env::current_exe().context("cannot find caulk's own path")?);
-    let folder = tempfile::Builder::new().prefix("caulk-").tempdir().context("cannot make a temporary folder")?;
+    let (helm, caulk) = (
+        Helm::find(),
+        std::env::current_exe().context("cannot find caulk's own path")?,
+    );
+    let folder = tempfile::Builder::new()
+        .prefix("caulk-")
+        .tempdir()
+        .context("cannot make a temporary folder")?;
     let messages = folder.path().join("messages");
     File::create(&messages)?;
 
     let mut command = helm.command();
-    command.args([verb, "--post-renderer"]).env(MESSAGES_VARIABLE, &messages);
+    command
+        .args([verb, "--post-renderer"])
+        .env(MESSAGES_VARIABLE, &messages);
     if helm.major_version()? >= 4 {
         let plugins = folder.path().join("plugins");
         plugin::register(&plugins, &caulk)?;
         plugin::link_others(&helm.plugin_folders()?, &plugins)?;
-        command.arg(plugin::POST_RENDERER).env("HELM_PLUGINS", plugins);
+        command
+            .arg(plugin::POST_RENDERER)
+            .env("HELM_PLUGINS", plugins);
     } else if has_flag("--output-dir") {
-        bail!("Helm 3 writes the files of --output-dir without running the post-renderer; redirect the output instead");
+        bail!(
+            "Helm 3 writes the files of --output-dir without running the post-renderer; redirect the output instead"
+        );
     } else {
         command.arg(&caulk);
     }
     if interrupted.load(Ordering::Relaxed) {
         bail!("interrupted before Helm started");
     }
-    let child = command.args(arguments).spawn().map_err(|error| helm.start_error(&error))?;
-    attend(child, File::open(&messages)?, &interrupted)
+    let child = command
+        .args(arguments)
+        .spawn()
+        .map_err(|error| helm.start_error(&error))?;
+    wait_for_helm(child, File::open(&messages)?, &interrupted)
 }
 
 /// Shows the post-renderer's messages as they come, until Helm ends.
-fn attend(mut helm: Child, mut messages: File, interrupted: &AtomicBool) -> Result<ExitCode> {
+fn wait_for_helm(
+    mut helm: Child,
+    mut messages: File,
+    interrupted: &AtomicBool,
+) -> Result<ExitCode> {
     let mut was_interrupted = false;
     loop {
         let status = helm.try_wait()?;
         let _ = io::copy(&mut messages, &mut io::stderr());
         if !was_interrupted && interrupted.load(Ordering::Relaxed) {
             was_interrupted = true;
-            super::console::complain("caulk: interrupted\n");
+            super::console::print_error("caulk: interrupted\n");
             if status.is_none() {
                 platform::interrupt(helm.id());
             }
         }
         match status {
             Some(status) => {
-                return Ok(ExitCode::from(status.code().and_then(|code| code.try_into().ok()).unwrap_or(INTERRUPTED)));
+                return Ok(ExitCode::from(
+                    status
+                        .code()
+                        .and_then(|code| code.try_into().ok())
+                        .unwrap_or(INTERRUPTED),
+                ));
             }
             None => std::thread::sleep(POLL_INTERVAL),
         }

@@ -24,22 +24,51 @@ pub async fn served_chain(client: &kube::Client, wanted: &Handshake) -> Served {
     let attempt = async {
         match &wanted.route {
             Route::Direct(address) => {
-                shake(TcpStream::connect(address).await.map_err(|error| describe(&error))?, &wanted.host).await
+                handshake(
+                    TcpStream::connect(address)
+                        .await
+                        .map_err(|error| describe(&error))?,
+                    &wanted.host,
+                )
+                .await
             }
-            Route::Forward { namespace, pod, port } => {
-                shake_with_pod(&kube::Api::namespaced(client.clone(), namespace), pod, *port, &wanted.host).await
+            Route::Forward {
+                namespace,
+                pod,
+                port,
+            } => {
+                handshake_with_pod(
+                    &kube::Api::namespaced(client.clone(), namespace),
+                    pod,
+                    *port,
+                    &wanted.host,
+                )
+                .await
             }
         }
     };
-    tokio::time::timeout(TIMEOUT, attempt).await.unwrap_or_else(|_| Err("no answer within 5 s".into()))
+    tokio::time::timeout(TIMEOUT, attempt)
+        .await
+        .unwrap_or_else(|_| Err("no answer within 5 s".into()))
 }
 
-async fn shake_with_pod(pods: &kube::Api<Pod>, pod: &str, port: u16, host: &str) -> Served {
-    let mut forwarder = pods.portforward(pod, &[port]).await.map_err(|error| match error {
-        kube::Error::Api(status) if status.code == 403 => "port-forward is forbidden".to_owned(),
-        error => format!("port-forward failed: {}", describe(&error)),
-    })?;
-    let mut served = shake(forwarder.take_stream(port).ok_or("port-forward gave no stream")?, host).await;
+async fn handshake_with_pod(pods: &kube::Api<Pod>, pod: &str, port: u16, host: &str) -> Served {
+    let mut forwarder = pods
+        .portforward(pod, &[port])
+        .await
+        .map_err(|error| match error {
+            kube::Error::Api(status) if status.code == 403 => {
+                "port-forward is forbidden".to_owned()
+            }
+            error => format!("port-forward failed: {}", describe(&error)),
+        })?;
+    let mut served = handshake(
+        forwarder
+            .take_stream(port)
+            .ok_or("port-forward gave no stream")?,
+        host,
+    )
+    .await;
     // When the kubelet cannot reach the pod, the stream just ends, and the reason comes on another channel.
     if served.is_err()
         && let Some(complaint) = forwarder.take_error(port)
@@ -51,7 +80,7 @@ async fn shake_with_pod(pods: &kube::Api<Pod>, pod: &str, port: u16, host: &str)
     served
 }
 
-async fn shake(stream: impl AsyncRead + AsyncWrite + Unpin, host: &str) -> Served {
+async fn handshake(stream: impl AsyncRead + AsyncWrite + Unpin, host: &str) -> Served {
     let recorder = Arc::new(Recorder::default());
     let config = ClientConfig::builder_with_provider(default_provider().into())
         .with_safe_default_protocol_versions()
@@ -60,11 +89,15 @@ async fn shake(stream: impl AsyncRead + AsyncWrite + Unpin, host: &str) -> Serve
         .with_custom_certificate_verifier(recorder.clone())
         .with_no_client_auth();
     let name = ServerName::try_from(host.to_owned()).map_err(|error| error.to_string())?;
-    let outcome = tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, stream).await;
+    let outcome = tokio_rustls::TlsConnector::from(Arc::new(config))
+        .connect(name, stream)
+        .await;
     // A backend that goes on to demand a client certificate has still shown its own.
     match (recorder.0.get(), outcome) {
         (Some(Some(chain)), _) => Ok(chain.clone()),
-        (None, Err(error)) if is_cut_off(&error) => Err("it hung up during the TLS handshake".into()),
+        (None, Err(error)) if is_cut_off(&error) => {
+            Err("it hung up during the TLS handshake".into())
+        }
         (None, Err(error)) => Err(format!("the TLS handshake failed: {}", describe(&error))),
         _ => Err("it served a malformed certificate".into()),
     }
@@ -83,7 +116,13 @@ impl ServerCertVerifier for Recorder {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        self.0.get_or_init(|| [leaf].into_iter().chain(intermediates).map(|der| Certificate::from_der(der)).collect());
+        self.0.get_or_init(|| {
+            [leaf]
+                .into_iter()
+                .chain(intermediates)
+                .map(|der| Certificate::from_der(der))
+                .collect()
+        });
         Ok(ServerCertVerified::assertion())
     }
 
@@ -106,6 +145,8 @@ impl ServerCertVerifier for Recorder {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        default_provider().signature_verification_algorithms.supported_schemes()
+        default_provider()
+            .signature_verification_algorithms
+            .supported_schemes()
     }
 }

@@ -1,7 +1,7 @@
 //! The only code that talks to an API server, and the only async code.
 //!
 //! Everything else reads a [`Snapshot`], which notes what it was asked for and
-//! did not have. [`Cluster::settle`] fetches that and runs the reader again,
+//! did not have. [`Cluster::fetch_until_complete`] fetches that and runs the reader again,
 //! so only the objects that a decision depends on are ever read.
 
 mod client;
@@ -11,28 +11,34 @@ mod resource;
 mod snapshot;
 mod transport;
 
-use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use client::Client;
+use client::{Client, FIELD_MANAGER};
 pub use connect::Kubeconfig;
 use snapshot::{Answer, Query};
 pub use snapshot::{Handshake, Route, Seen, Snapshot};
 
 use crate::helm::{KubeFlags, Storage};
-use crate::manifest::Object;
+use crate::manifest::{Fields, Object};
 
 const CONCURRENT_REQUESTS: usize = 32;
 /// Higher, so that silent backends wait out one time-out together.
 const CONCURRENT_HANDSHAKES: usize = 256;
 
-/// Connects on first use.
+/// The cluster could not be read at all.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct Unreachable(anyhow::Error);
+
+/// Connects on first use, and once: threads share the connection, or the reason why there is none.
 pub struct Cluster {
     flags: KubeFlags,
-    connection: OnceCell<Connection>,
+    connection: OnceLock<Result<Connection>>,
 }
 
 struct Connection {
@@ -45,7 +51,10 @@ struct Runtime(Option<tokio::runtime::Runtime>);
 
 impl Runtime {
     fn run<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
-        self.0.as_ref().context("the runtime has shut down")?.block_on(future)
+        self.0
+            .as_ref()
+            .context("the runtime has shut down")?
+            .block_on(future)
     }
 }
 
@@ -59,46 +68,97 @@ impl Drop for Runtime {
 
 impl Cluster {
     pub fn new(flags: KubeFlags) -> Self {
-        Self { flags, connection: OnceCell::new() }
+        Self {
+            flags,
+            connection: OnceLock::new(),
+        }
     }
 
     fn connection(&self) -> Result<&Connection> {
-        if let Some(connection) = self.connection.get() {
-            return Ok(connection);
-        }
-        let runtime = Runtime(Some(tokio::runtime::Builder::new_current_thread().enable_all().build()?));
-        let client = runtime.run(Client::connect(&self.flags))?;
-        Ok(self.connection.get_or_init(|| Connection { client, runtime }))
+        let connection = self
+            .connection
+            .get_or_init(|| Connection::open(&self.flags));
+        connection.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 
     /// Runs `read` until `snapshot` holds everything that it asks for.
-    pub fn settle<T>(&self, snapshot: &mut Snapshot, read: impl Fn(&Snapshot) -> T) -> Result<T> {
+    pub fn fetch_until_complete<T>(
+        &self,
+        snapshot: &mut Snapshot,
+        read: impl Fn(&Snapshot) -> T,
+    ) -> Result<T> {
         loop {
             let result = read(snapshot);
             let wanted = snapshot.take_wanted();
             if wanted.is_empty() {
                 return Ok(result);
             }
-            let Connection { client, runtime } = self.connection()?;
-            let storage = Storage::of_driver(self.flags.driver.as_deref());
-            let fetch = |queries: Vec<Query>, at_once| {
-                let answer =
-                    move |query| async move { client.answer(&query, storage).await.map(|answer| (query, answer)) };
-                stream::iter(queries).map(answer).buffer_unordered(at_once).try_collect::<Vec<(Query, Answer)>>()
-            };
-            let (handshakes, requests) = wanted.into_iter().partition(|query| matches!(query, Query::Handshake(_)));
-            let both = futures_util::future::try_join(
-                fetch(requests, CONCURRENT_REQUESTS),
-                fetch(handshakes, CONCURRENT_HANDSHAKES),
-            );
-            let (requests, handshakes) = runtime.run(both)?;
-            requests.into_iter().chain(handshakes).for_each(|(query, answer)| snapshot.insert(query, answer));
+            for (query, answer) in self.fetch(wanted).map_err(Unreachable)? {
+                snapshot.insert(query, answer);
+            }
         }
+    }
+
+    fn fetch(&self, wanted: BTreeSet<Query>) -> Result<Vec<(Query, Answer)>> {
+        let Connection { client, runtime } = self.connection()?;
+        let storage = Storage::of_driver(self.flags.driver.as_deref());
+        let (handshakes, requests) = wanted
+            .into_iter()
+            .partition(|query| matches!(query, Query::Handshake(_)));
+        let (mut answers, served) = runtime.run(futures_util::future::try_join(
+            answer_all(client, storage, requests, CONCURRENT_REQUESTS),
+            answer_all(client, storage, handshakes, CONCURRENT_HANDSHAKES),
+        ))?;
+        answers.extend(served);
+        Ok(answers)
     }
 
     /// Sets fields of a live object, unless it has changed since it was read.
     pub fn update(&self, object: &Object, fields: &[(String, Value)]) -> Result<()> {
         let Connection { client, runtime } = self.connection()?;
-        runtime.run(client.update(object, fields))
+        runtime.run(client.update(object, fields)).map(drop)
     }
+
+    /// Like [`Self::update`], but leaves the fields without an owner. If caulk owned them, the next
+    /// server-side apply that changes one would conflict.
+    pub fn update_without_owning(&self, object: &Object, fields: &[(String, Value)]) -> Result<()> {
+        let Connection { client, runtime } = self.connection()?;
+        let updated = runtime.run(client.update(object, fields))?;
+        let mut managers = updated.value["metadata"]["managedFields"].items().to_vec();
+        managers.retain(|entry| entry["manager"] != FIELD_MANAGER);
+        if managers.is_empty() {
+            // The server ignores an empty list, and takes this to mean one.
+            managers.push(json!({}));
+        }
+        self.update(
+            &updated,
+            &[("/metadata/managedFields".into(), managers.into())],
+        )
+        .context("the change was made, but caulk still owns the field")
+    }
+}
+
+impl Connection {
+    fn open(flags: &KubeFlags) -> Result<Self> {
+        let runtime = Runtime(Some(
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?,
+        ));
+        let client = runtime.run(Client::connect(flags))?;
+        Ok(Self { client, runtime })
+    }
+}
+
+async fn answer_all(
+    client: &Client,
+    storage: Option<Storage>,
+    queries: Vec<Query>,
+    at_once: usize,
+) -> Result<Vec<(Query, Answer)>> {
+    let answers = stream::iter(queries).map(async |query| {
+        let answer = client.answer(&query, storage).await?;
+        Ok((query, answer))
+    });
+    answers.buffer_unordered(at_once).try_collect().await
 }

@@ -1,4 +1,4 @@
-//! The URLs of the few kinds that caulk reads, which saves API discovery.
+//! The URLs of the kinds that caulk usually reads, which saves API discovery.
 
 #[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Resource {
@@ -8,22 +8,52 @@ pub struct Resource {
     pub namespaced: bool,
 }
 
-const fn resource(kind: &'static str, api_version: &'static str, plural: &'static str, namespaced: bool) -> Resource {
-    Resource { kind, api_version, plural, namespaced }
+const fn resource(
+    kind: &'static str,
+    api_version: &'static str,
+    plural: &'static str,
+    namespaced: bool,
+) -> Resource {
+    Resource {
+        kind,
+        api_version,
+        plural,
+        namespaced,
+    }
 }
 
 static RESOURCES: [Resource; 19] = [
-    resource("APIService", "apiregistration.k8s.io/v1", "apiservices", false),
+    resource(
+        "APIService",
+        "apiregistration.k8s.io/v1",
+        "apiservices",
+        false,
+    ),
     resource("Certificate", "cert-manager.io/v1", "certificates", true),
     resource("ConfigMap", "v1", "configmaps", true),
     resource("CronJob", "batch/v1", "cronjobs", true),
-    resource("CustomResourceDefinition", "apiextensions.k8s.io/v1", "customresourcedefinitions", false),
+    resource(
+        "CustomResourceDefinition",
+        "apiextensions.k8s.io/v1",
+        "customresourcedefinitions",
+        false,
+    ),
     resource("DaemonSet", "apps/v1", "daemonsets", true),
     resource("Deployment", "apps/v1", "deployments", true),
-    resource("EndpointSlice", "discovery.k8s.io/v1", "endpointslices", true),
+    resource(
+        "EndpointSlice",
+        "discovery.k8s.io/v1",
+        "endpointslices",
+        true,
+    ),
     resource("Endpoints", "v1", "endpoints", true),
     resource("Job", "batch/v1", "jobs", true),
-    resource("MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", false),
+    resource(
+        "MutatingWebhookConfiguration",
+        "admissionregistration.k8s.io/v1",
+        "mutatingwebhookconfigurations",
+        false,
+    ),
     resource("Namespace", "v1", "namespaces", false),
     resource("Pod", "v1", "pods", true),
     resource("ReplicaSet", "apps/v1", "replicasets", true),
@@ -44,14 +74,29 @@ impl Resource {
         RESOURCES.iter().find(|resource| resource.kind == kind)
     }
 
+    pub fn group(&self) -> &str {
+        self.api_version
+            .split_once('/')
+            .map_or("", |(group, _)| group)
+    }
+
     pub fn collection_url(&self, namespace: Option<&str>) -> String {
-        let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        let scope = namespace.filter(|_| self.namespaced).map(|namespace| format!("/namespaces/{}", escape(namespace)));
-        format!("/{root}/{}{}/{}", self.api_version, scope.unwrap_or_default(), self.plural)
+        let scope = match namespace {
+            Some(namespace) if self.namespaced => format!("/namespaces/{}", escape(namespace)),
+            _ => String::new(),
+        };
+        format!("{}{scope}/{}", api_root(self.api_version), self.plural)
     }
 
     pub fn object_url(&self, namespace: Option<&str>, name: &str) -> String {
         format!("{}/{}", self.collection_url(namespace), escape(name))
+    }
+}
+
+pub fn api_root(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
     }
 }
 

@@ -60,23 +60,62 @@ pub struct Handshake {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Route {
-    Forward { namespace: String, pod: String, port: u16 },
+    Forward {
+        namespace: String,
+        pod: String,
+        port: u16,
+    },
     Direct(SocketAddr),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Query {
-    Get { resource: &'static Resource, namespace: Option<String>, name: String },
-    List { resource: &'static Resource, namespace: Option<String>, selector: String },
-    SecretNames { namespace: String },
-    Release { namespace: String, name: String },
+    Get {
+        resource: &'static Resource,
+        namespace: Option<String>,
+        name: String,
+    },
+    List {
+        resource: &'static Resource,
+        namespace: Option<String>,
+        selector: String,
+    },
+    GetAnyKind {
+        api_version: String,
+        kind: String,
+        namespace: Option<String>,
+        name: String,
+    },
+    SecretNames {
+        namespace: String,
+    },
+    Release {
+        namespace: String,
+        name: String,
+    },
+    Revision {
+        namespace: String,
+        name: String,
+        revision: u64,
+    },
     Handshake(Handshake),
+}
+
+impl Query {
+    fn any_kind(object: &Object, namespace: Option<&str>) -> Self {
+        Self::GetAnyKind {
+            api_version: object.api_version().to_owned(),
+            kind: object.kind().to_owned(),
+            namespace: namespace.map(str::to_owned),
+            name: object.name().to_owned(),
+        }
+    }
 }
 
 pub(super) enum Answer {
     Object(Arc<Object>),
     Objects(Inventory),
-    Release(Release),
+    Release(Arc<Release>),
     Served(Result<Vec<Certificate>, String>),
     Absent,
     /// Says what could not be read.
@@ -85,7 +124,9 @@ pub(super) enum Answer {
 
 #[derive(Default)]
 pub struct Snapshot {
-    is_live: bool,
+    has_cluster: bool,
+    /// What it does not hold does not exist.
+    is_complete: bool,
     answers: HashMap<Query, Answer>,
     wanted: RefCell<BTreeSet<Query>>,
 }
@@ -97,63 +138,189 @@ impl Snapshot {
     }
 
     pub fn live() -> Self {
-        Self { is_live: true, ..Self::default() }
+        Self {
+            has_cluster: true,
+            ..Self::default()
+        }
     }
 
-    pub fn is_live(&self) -> bool {
-        self.is_live
+    /// A whole cluster as plain data, on which decisions can be tested without a server.
+    pub fn of_objects(objects: Vec<Arc<Object>>) -> Self {
+        let mut snapshot = Self {
+            is_complete: true,
+            ..Self::live()
+        };
+        let mut by_kind = HashMap::<_, Vec<_>>::new();
+        for object in objects {
+            match Resource::of(object.kind()) {
+                Some(resource) => by_kind.entry(resource).or_default().push(object),
+                None => snapshot.insert(
+                    Query::any_kind(&object, object.namespace()),
+                    Answer::Object(object),
+                ),
+            }
+        }
+        for (resource, objects) in by_kind {
+            let query = Query::List {
+                resource,
+                namespace: None,
+                selector: String::new(),
+            };
+            snapshot.insert(query, Answer::Objects(Inventory::new(objects, None)));
+        }
+        snapshot
+    }
+
+    /// Adds a release to [`Self::of_objects`], with the revision before its last manifest.
+    pub fn with_release(
+        mut self,
+        namespace: &str,
+        name: &str,
+        release: Release,
+        earlier: Option<Inventory>,
+    ) -> Self {
+        let (namespace, name) = (namespace.to_owned(), name.to_owned());
+        if let Some(earlier) = earlier {
+            let revision = release.revision.saturating_sub(1);
+            let query = Query::Revision {
+                namespace: namespace.clone(),
+                name: name.clone(),
+                revision,
+            };
+            self.insert(query, Answer::Objects(earlier));
+        }
+        self.insert(
+            Query::Release { namespace, name },
+            Answer::Release(Arc::new(release)),
+        );
+        self
+    }
+
+    pub fn has_cluster(&self) -> bool {
+        self.has_cluster
     }
 
     pub fn get(&self, kind: &str, namespace: Option<&str>, name: &str) -> Seen<&Object> {
-        let Some(resource) =
-            Resource::of(kind).filter(|resource| self.is_live && (namespace.is_some() || !resource.namespaced))
-        else {
+        let Some(resource) = Resource::of(kind) else {
             return Seen::Hidden;
         };
-        let namespace = namespace.filter(|_| resource.namespaced);
+        if !self.has_cluster || resource.namespaced && namespace.is_none() {
+            return Seen::Hidden;
+        }
+        let namespace = if resource.namespaced { namespace } else { None };
         for scope in [None, namespace] {
-            let whole_list = Query::List { resource, namespace: scope.map(str::to_owned), selector: String::new() };
+            let whole_list = Query::List {
+                resource,
+                namespace: scope.map(str::to_owned),
+                selector: String::new(),
+            };
             if let Some(Answer::Objects(all)) = self.answers.get(&whole_list) {
-                return all.find(kind, namespace, name).map_or(Seen::Absent, Seen::Found);
+                return all
+                    .find(kind, namespace, name)
+                    .map_or(Seen::Absent, Seen::Found);
             }
         }
-        let query = Query::Get { resource, namespace: namespace.map(str::to_owned), name: name.to_owned() };
-        self.ask(query)
-            .and_then(|answer| if let Answer::Object(object) = answer { Some(object.as_ref()) } else { None })
+        self.object(Query::Get {
+            resource,
+            namespace: namespace.map(str::to_owned),
+            name: name.to_owned(),
+        })
+    }
+
+    /// The cluster's version of a rendered object, of whatever kind.
+    pub fn live_version(&self, object: &Object, namespace: Option<&str>) -> Seen<&Object> {
+        if Resource::of(object.kind()).is_some_and(|resource| resource.group() == object.group()) {
+            self.get(object.kind(), namespace, object.name())
+        } else {
+            self.object(Query::any_kind(object, namespace))
+        }
     }
 
     /// Without a namespace, lists all of them.
     pub fn list(&self, kind: &str, namespace: Option<&str>, selector: &str) -> Seen<&Inventory> {
-        let Some(resource) = Resource::of(kind) else { return Seen::Hidden };
-        self.objects(Query::List { resource, namespace: namespace.map(str::to_owned), selector: selector.to_owned() })
+        let Some(resource) = Resource::of(kind) else {
+            return Seen::Hidden;
+        };
+        self.objects(Query::List {
+            resource,
+            namespace: namespace.map(str::to_owned),
+            selector: selector.to_owned(),
+        })
     }
 
     /// The Secrets of a namespace, without their data.
     pub fn secret_names(&self, namespace: &str) -> Seen<&Inventory> {
-        self.objects(Query::SecretNames { namespace: namespace.to_owned() })
+        self.objects(Query::SecretNames {
+            namespace: namespace.to_owned(),
+        })
     }
 
     pub fn release(&self, namespace: &str, name: &str) -> Seen<&Release> {
-        let query = Query::Release { namespace: namespace.to_owned(), name: name.to_owned() };
-        self.ask(query).and_then(|answer| if let Answer::Release(release) = answer { Some(release) } else { None })
+        let query = Query::Release {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        };
+        self.ask(query).and_then(|answer| {
+            if let Answer::Release(release) = answer {
+                Some(release.as_ref())
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The manifest and hooks of one revision.
+    pub fn revision(&self, namespace: &str, name: &str, revision: u64) -> Seen<&Inventory> {
+        self.objects(Query::Revision {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            revision,
+        })
     }
 
     /// The chain that was served, or why none was seen.
     pub fn handshake(&self, handshake: Handshake) -> Seen<&Result<Vec<Certificate>, String>> {
-        self.ask(Query::Handshake(handshake))
-            .and_then(|answer| if let Answer::Served(served) = answer { Some(served) } else { None })
+        self.ask(Query::Handshake(handshake)).and_then(|answer| {
+            if let Answer::Served(served) = answer {
+                Some(served)
+            } else {
+                None
+            }
+        })
     }
 
     /// What could not be read, for the user to know.
     pub fn blind_spots(&self) -> BTreeSet<&str> {
         self.answers
             .values()
-            .filter_map(|answer| if let Answer::Hidden(what) = answer { Some(what.as_str()) } else { None })
+            .filter_map(|answer| {
+                if let Answer::Hidden(what) = answer {
+                    Some(what.as_str())
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
+    fn object(&self, query: Query) -> Seen<&Object> {
+        self.ask(query).and_then(|answer| {
+            if let Answer::Object(object) = answer {
+                Some(object.as_ref())
+            } else {
+                None
+            }
+        })
+    }
+
     fn objects(&self, query: Query) -> Seen<&Inventory> {
-        self.ask(query).and_then(|answer| if let Answer::Objects(objects) = answer { Some(objects) } else { None })
+        self.ask(query).and_then(|answer| {
+            if let Answer::Objects(objects) = answer {
+                Some(objects)
+            } else {
+                None
+            }
+        })
     }
 
     fn ask(&self, query: Query) -> Seen<&Answer> {
@@ -161,7 +328,8 @@ impl Snapshot {
             Some(Answer::Absent) => Seen::Absent,
             Some(Answer::Hidden(_)) => Seen::Hidden,
             Some(answer) => Seen::Found(answer),
-            None if self.is_live => {
+            None if self.is_complete => Seen::Absent,
+            None if self.has_cluster => {
                 self.wanted.borrow_mut().insert(query);
                 Seen::Pending
             }

@@ -39,24 +39,42 @@ impl Baseline {
     pub fn load(path: &Path) -> Result<Self> {
         let file: File = read_yaml(path)?;
         if file.version != VERSION {
-            bail!("{} is a baseline of version {}, which needs a newer caulk", path.display(), file.version);
+            bail!(
+                "{} is a baseline of version {}, which needs a newer caulk",
+                path.display(),
+                file.version
+            );
         }
         let mut remaining = HashMap::new();
-        file.findings.into_iter().for_each(|entry| *remaining.entry(entry).or_default() += 1);
-        Ok(Self { folder: folder_of(path), remaining })
+        file.findings
+            .into_iter()
+            .for_each(|entry| *remaining.entry(entry).or_default() += 1);
+        Ok(Self {
+            folder: folder_of(path),
+            remaining,
+        })
     }
 
     pub fn write<'a>(path: &Path, findings: impl Iterator<Item = &'a Finding>) -> Result<()> {
         let folder = folder_of(path);
-        let mut findings: Vec<_> = findings.map(|finding| Entry::of(finding, &folder)).collect();
+        let mut findings: Vec<_> = findings
+            .map(|finding| Entry::of(finding, &folder))
+            .collect();
         findings.sort();
-        let text = serde_json::to_string_pretty(&File { version: VERSION, findings })? + "\n";
-        platform::write_atomically(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+        let text = serde_json::to_string_pretty(&File {
+            version: VERSION,
+            findings,
+        })? + "\n";
+        platform::write_atomically(path, text.as_bytes())
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Uses up the entry for `finding`, if there is one.
     pub fn excuses(&mut self, finding: &Finding) -> bool {
-        let count = self.remaining.get_mut(&Entry::of(finding, &self.folder)).filter(|count| **count > 0);
+        let count = self
+            .remaining
+            .get_mut(&Entry::of(finding, &self.folder))
+            .filter(|count| **count > 0);
         count.map(|count| *count -= 1).is_some()
     }
 }
@@ -65,13 +83,21 @@ impl Entry {
     fn of(finding: &Finding, folder: &Path) -> Self {
         let portable = |file: &str| match file {
             crate::manifest::STDIN_NAME => file.to_owned(),
-            _ => relative_to(Path::new(file), folder).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+            _ => relative_to(Path::new(file), folder)
+                .to_string_lossy()
+                .replace(std::path::MAIN_SEPARATOR, "/"),
         };
         Self {
-            file: finding.location.as_ref().map(|location| portable(&location.file)),
-            rule: finding.rule.to_owned(),
+            file: finding
+                .location
+                .as_ref()
+                .map(|location| portable(&location.file)),
+            rule: finding.rule.name.to_owned(),
             object: finding.object.as_ref().map(ToString::to_string),
-            namespace: finding.object.as_ref().and_then(|object| object.namespace.clone()),
+            namespace: finding
+                .object
+                .as_ref()
+                .and_then(|object| object.namespace.clone()),
             webhook: finding.webhook.clone(),
             field: finding.path.without_indices().to_string(),
         }

@@ -14,7 +14,7 @@ pub use baseline::Baseline;
 use files::{absolute, folder_of, read_yaml, relative_to};
 
 use crate::rules::{self, Finding, Severity};
-use crate::trust::{Hint, KeyNames, Source};
+use crate::trust::{CaSource, Hint, KeptField, KeyNames};
 
 const FILE_NAMES: [&str; 2] = [".caulk.yaml", ".caulk.yml"];
 
@@ -25,6 +25,7 @@ pub struct Config {
     levels: BTreeMap<String, Level>,
     ignores: Vec<Ignore>,
     pub hints: Vec<Hint>,
+    pub kept_fields: Vec<KeptField>,
     charts: Vec<(GlobMatcher, ChartSettings)>,
 }
 
@@ -40,6 +41,7 @@ struct File {
     rules: Option<BTreeMap<String, Level>>,
     ignore: Option<Vec<IgnoreEntry>>,
     trust: Option<Vec<TrustEntry>>,
+    keep: Option<Vec<KeepEntry>>,
     charts: Option<Vec<ChartSettings>>,
 }
 
@@ -67,10 +69,30 @@ struct IgnoreEntry {
 #[serde(deny_unknown_fields)]
 struct TrustEntry {
     object: String,
-    source: Option<Source>,
+    source: Option<CaSource>,
     secret: Option<String>,
     #[serde(default)]
     keys: KeyNames,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct KeepEntry {
+    object: String,
+    field: String,
+}
+
+impl KeepEntry {
+    fn compile(self) -> Result<KeptField> {
+        let field = self
+            .field
+            .parse()
+            .with_context(|| format!("under `keep`, {:?} is not a field", self.field))?;
+        Ok(KeptField {
+            object: object_glob(&self.object)?,
+            field,
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -89,7 +111,8 @@ impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let file: Option<File> = read_yaml(path)?;
         let folder = folder_of(path);
-        Self::compile(file.unwrap_or_default(), folder).with_context(|| format!("in {}", path.display()))
+        Self::compile(file.unwrap_or_default(), folder)
+            .with_context(|| format!("in {}", path.display()))
     }
 
     /// The nearest configuration file at or above `start`.
@@ -101,7 +124,10 @@ impl Config {
     }
 
     fn compile(file: File, folder: PathBuf) -> Result<Self> {
-        let (levels, ignores) = (file.rules.unwrap_or_default(), file.ignore.unwrap_or_default());
+        let (levels, ignores) = (
+            file.rules.unwrap_or_default(),
+            file.ignore.unwrap_or_default(),
+        );
         if let Some(unknown) = levels
             .keys()
             .chain(ignores.iter().filter_map(|entry| entry.rule.as_ref()))
@@ -131,7 +157,18 @@ impl Config {
             folder,
             levels,
             ignores: ignores.into_iter().map(ignore).collect::<Result<_>>()?,
-            hints: file.trust.into_iter().flatten().map(hint).collect::<Result<_>>()?,
+            hints: file
+                .trust
+                .into_iter()
+                .flatten()
+                .map(hint)
+                .collect::<Result<_>>()?,
+            kept_fields: file
+                .keep
+                .into_iter()
+                .flatten()
+                .map(KeepEntry::compile)
+                .collect::<Result<_>>()?,
             charts: file
                 .charts
                 .into_iter()
@@ -144,16 +181,24 @@ impl Config {
     /// The finding at its configured level, unless it is silenced.
     pub fn apply(&self, finding: Finding) -> Option<Finding> {
         let is_ignored = self.ignores.iter().any(|ignore| {
-            ignore.rule.as_ref().is_none_or(|rule| rule == finding.rule)
-                && ignore
-                    .object
-                    .as_ref()
-                    .is_none_or(|glob| finding.object.as_ref().is_some_and(|object| glob.is_match(object.to_string())))
+            ignore
+                .rule
+                .as_ref()
+                .is_none_or(|rule| rule == finding.rule.name)
+                && ignore.object.as_ref().is_none_or(|glob| {
+                    finding
+                        .object
+                        .as_ref()
+                        .is_some_and(|object| glob.is_match(object.to_string()))
+                })
                 && ignore.path.as_ref().is_none_or(|glob| {
-                    finding.location.as_ref().is_some_and(|place| self.covers(glob, Path::new(&place.file)))
+                    finding
+                        .location
+                        .as_ref()
+                        .is_some_and(|place| self.covers(glob, Path::new(&place.file)))
                 })
         });
-        let severity = match self.levels.get(finding.rule) {
+        let severity = match self.levels.get(finding.rule.name) {
             None => finding.severity,
             Some(Level::Error) => Severity::Error,
             Some(Level::Warning) => Severity::Warning,
@@ -163,16 +208,33 @@ impl Config {
         (!is_ignored).then(|| finding.severity(severity))
     }
 
+    /// Whether a finding's file decides if it is reported.
+    pub fn silences_paths(&self) -> bool {
+        self.ignores.iter().any(|ignore| ignore.path.is_some())
+    }
+
     /// Whether nothing at all would be reported under `path`, so that it need not be read.
     pub fn ignores_all_of(&self, path: &Path) -> bool {
-        let blanket = self.ignores.iter().filter(|ignore| ignore.rule.is_none() && ignore.object.is_none());
-        let inside = if path.is_dir() { path.join("any").join("file") } else { path.to_owned() };
-        blanket.filter_map(|ignore| ignore.path.as_ref()).any(|glob| self.covers(glob, &inside))
+        let blanket = self
+            .ignores
+            .iter()
+            .filter(|ignore| ignore.rule.is_none() && ignore.object.is_none());
+        let inside = if path.is_dir() {
+            path.join("any").join("file")
+        } else {
+            path.to_owned()
+        };
+        blanket
+            .filter_map(|ignore| ignore.path.as_ref())
+            .any(|glob| self.covers(glob, &inside))
     }
 
     pub fn chart(&self, path: &Path) -> Option<&ChartSettings> {
         let relative = relative_to(path, &self.folder);
-        self.charts.iter().find(|(glob, _)| glob.is_match(&relative)).map(|(_, settings)| settings)
+        self.charts
+            .iter()
+            .find(|(glob, _)| glob.is_match(&relative))
+            .map(|(_, settings)| settings)
     }
 
     /// The sets of values files for a chart. Each file is sought in the chart, then beside the configuration.
@@ -191,7 +253,9 @@ impl Config {
     }
 
     fn covers(&self, glob: &GlobMatcher, path: &Path) -> bool {
-        relative_to(path, &self.folder).ancestors().any(|path| !path.as_os_str().is_empty() && glob.is_match(path))
+        relative_to(path, &self.folder)
+            .ancestors()
+            .any(|path| !path.as_os_str().is_empty() && glob.is_match(path))
     }
 }
 
@@ -204,5 +268,8 @@ pub fn object_glob(pattern: &str) -> Result<GlobMatcher> {
 
 fn path_glob(pattern: &str) -> Result<GlobMatcher> {
     let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-    Ok(GlobBuilder::new(if pattern == "." { "" } else { pattern }).literal_separator(true).build()?.compile_matcher())
+    Ok(GlobBuilder::new(if pattern == "." { "" } else { pattern })
+        .literal_separator(true)
+        .build()?
+        .compile_matcher())
 }

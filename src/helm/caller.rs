@@ -28,7 +28,9 @@ const SHELLS: &[&str] = &[
     "just",
 ];
 /// Programs that run a command on behalf of whoever ran them.
-const LAUNCHERS: &[&str] = &["env", "time", "timeout", "gtimeout", "nice", "nohup", "sudo", "doas", "xargs", "strace"];
+const LAUNCHERS: &[&str] = &[
+    "env", "time", "timeout", "gtimeout", "nice", "nohup", "sudo", "doas", "xargs", "strace",
+];
 /// Programs that embed Helm and apply what we print, even through a shell script.
 const EMBEDDERS: &[&str] = &["terraform", "tofu", "pulumi"];
 
@@ -61,13 +63,18 @@ impl Caller {
             }
             if SHELLS.contains(&name.as_str()) {
                 through_shell = true;
-            } else if through_shell && !EMBEDDERS.iter().any(|embedder| name.starts_with(embedder)) {
+            } else if through_shell && !EMBEDDERS.iter().any(|embedder| name.starts_with(embedder))
+            {
                 direct_caller = Some(Self::Shell);
             } else {
                 direct_caller = Some(Self::Other(name));
             }
         }
-        direct_caller.unwrap_or(if through_shell { Self::Shell } else { Self::Other("an unknown program".into()) })
+        direct_caller.unwrap_or(if through_shell {
+            Self::Shell
+        } else {
+            Self::Other("an unknown program".into())
+        })
     }
 
     pub fn helm(&self) -> Option<&HelmProcess> {
@@ -82,7 +89,9 @@ impl HelmProcess {
     fn recognise(process: &Process) -> Option<Self> {
         let (_, arguments) = process.arguments.split_first()?;
         if !process.program().contains("helm")
-            || !arguments.iter().any(|argument| argument.starts_with("--post-renderer"))
+            || !arguments
+                .iter()
+                .any(|argument| argument.starts_with("--post-renderer"))
         {
             return None;
         }
@@ -93,6 +102,11 @@ impl HelmProcess {
         // Helm 4 runs a post-renderer as the plugin that the flag names.
         let plugin = std::env::var("HELM_PLUGIN_NAME").ok();
         let is_helm4 = plugin.is_some() && plugin == command.post_renderer;
-        Some(Self { pid: process.pid, started: details.started, command, is_helm4 })
+        Some(Self {
+            pid: process.pid,
+            started: details.started,
+            command,
+            is_helm4,
+        })
     }
 }

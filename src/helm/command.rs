@@ -46,28 +46,44 @@ impl KubeFlags {
     /// The settings that a Helm started here, with no flags, would use.
     pub fn from_environment() -> Self {
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let environment = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
+        let environment = std::env::vars_os()
+            .map(|(name, value)| (text(name), text(value)))
+            .collect();
         Self::resolve(&Arguments::default(), &environment, Path::new(""))
     }
 
-    fn resolve(arguments: &Arguments, environment: &HashMap<String, String>, directory: &Path) -> Self {
+    fn resolve(
+        arguments: &Arguments,
+        environment: &HashMap<String, String>,
+        directory: &Path,
+    ) -> Self {
         let variable = |name: &str| environment.get(name).map(String::as_str);
-        let setting = |flag, name| arguments.last(flag).or(variable(name)).filter(|value| !value.is_empty());
-        let owned = |flag, name| setting(flag, name).map(str::to_owned);
-        let kubeconfig: Vec<PathBuf> = match arguments.last("kubeconfig").filter(|path| !path.is_empty()) {
-            Some(path) => vec![path.into()],
-            None => match (
-                variable("KUBECONFIG").filter(|paths| !paths.is_empty()),
-                platform::HOME_VARIABLE.and_then(variable),
-            ) {
-                (None, Some(home)) => vec![Path::new(home).join(".kube").join("config")],
-                (paths, _) => std::env::split_paths(paths.unwrap_or_default()).collect(),
-            },
+        let setting = |flag, name| {
+            arguments
+                .last(flag)
+                .or(variable(name))
+                .filter(|value| !value.is_empty())
         };
-        let mut as_groups: Vec<String> = arguments.all("kube-as-group").map(str::to_owned).collect();
+        let owned = |flag, name| setting(flag, name).map(str::to_owned);
+        let kubeconfig: Vec<PathBuf> =
+            match arguments.last("kubeconfig").filter(|path| !path.is_empty()) {
+                Some(path) => vec![path.into()],
+                None => match (
+                    variable("KUBECONFIG").filter(|paths| !paths.is_empty()),
+                    platform::HOME_VARIABLE.and_then(variable),
+                ) {
+                    (None, Some(home)) => vec![Path::new(home).join(".kube").join("config")],
+                    (paths, _) => std::env::split_paths(paths.unwrap_or_default()).collect(),
+                },
+            };
+        let mut as_groups: Vec<String> =
+            arguments.all("kube-as-group").map(str::to_owned).collect();
         if as_groups.is_empty() {
-            as_groups =
-                variable("HELM_KUBEASGROUPS").unwrap_or_default().split_terminator(',').map(str::to_owned).collect();
+            as_groups = variable("HELM_KUBEASGROUPS")
+                .unwrap_or_default()
+                .split_terminator(',')
+                .map(str::to_owned)
+                .collect();
         }
         Self {
             kubeconfig: kubeconfig
@@ -81,7 +97,11 @@ impl KubeFlags {
             token: owned("kube-token", "HELM_KUBETOKEN"),
             ca_file: setting("kube-ca-file", "HELM_KUBECAFILE").map(|path| directory.join(path)),
             tls_server_name: owned("kube-tls-server-name", "HELM_KUBETLS_SERVER_NAME"),
-            insecure: setting("kube-insecure-skip-tls-verify", "HELM_KUBEINSECURE_SKIP_TLS_VERIFY").and_then(boolean)
+            insecure: setting(
+                "kube-insecure-skip-tls-verify",
+                "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+            )
+            .and_then(boolean)
                 == Some(true),
             as_user: owned("kube-as-user", "HELM_KUBEASUSER"),
             as_groups,
@@ -94,10 +114,13 @@ pub struct HelmCommand {
     pub verb: Verb,
     /// `None` when Helm makes the name up.
     pub release: Option<String>,
+    /// Where the chart is, if it is a local one.
+    pub chart: Option<PathBuf>,
     pub kube: KubeFlags,
     pub replaces: bool,
     /// `None` follows the release.
     pub server_side: Option<bool>,
+    pub forces_conflicts: bool,
     pub dry_run: bool,
     pub runs_hooks: bool,
     pub post_renderer: Option<String>,
@@ -105,7 +128,11 @@ pub struct HelmCommand {
 
 impl HelmCommand {
     /// `arguments` follow the program's name. Relative paths start at `directory`.
-    pub fn parse(arguments: &[String], environment: &HashMap<String, String>, directory: &Path) -> Option<Self> {
+    pub fn parse(
+        arguments: &[String],
+        environment: &HashMap<String, String>,
+        directory: &Path,
+    ) -> Option<Self> {
         let arguments = Arguments::parse(arguments);
         let verb = match *arguments.words.first()? {
             "install" => Verb::Install,
@@ -116,11 +143,19 @@ impl HelmCommand {
         let is_set = |flag| arguments.last(flag).and_then(boolean) == Some(true);
         Some(Self {
             verb,
-            release: if let [_, release, _, ..] = arguments.words[..] { Some(release.to_owned()) } else { None },
+            release: if let [_, release, _, ..] = arguments.words[..] {
+                Some(release.to_owned())
+            } else {
+                None
+            },
             kube: KubeFlags::resolve(&arguments, environment, directory),
             replaces: is_set("force") || is_set("force-replace"),
             server_side: arguments.last("server-side").and_then(boolean),
-            dry_run: arguments.last("dry-run").is_some_and(|mode| mode != "none" && boolean(mode) != Some(false)),
+            forces_conflicts: is_set("force-conflicts"),
+            chart: arguments.words.last().map(|chart| directory.join(chart)),
+            dry_run: arguments
+                .last("dry-run")
+                .is_some_and(|mode| mode != "none" && boolean(mode) != Some(false)),
             runs_hooks: !is_set("no-hooks"),
             post_renderer: arguments.last("post-renderer").map(str::to_owned),
         })
@@ -152,11 +187,23 @@ impl<'a> Arguments<'a> {
                 // `--server-side` is a switch on install, and takes a value on upgrade.
                 let takes_value = FLAGS_WITH_VALUE.contains(&flag)
                     || flag == "server-side" && parsed.words.first() == Some(&"upgrade");
-                let value = if takes_value { rest.next().unwrap_or_default() } else { "true" };
-                parsed.flags.push(flag.split_once('=').unwrap_or((flag, value)));
-            } else if let Some(letters) = argument.strip_prefix('-').filter(|letters| !letters.is_empty()) {
+                let value = if takes_value {
+                    rest.next().unwrap_or_default()
+                } else {
+                    "true"
+                };
+                parsed
+                    .flags
+                    .push(flag.split_once('=').unwrap_or((flag, value)));
+            } else if let Some(letters) = argument
+                .strip_prefix('-')
+                .filter(|letters| !letters.is_empty())
+            {
                 let switches = letters.split('=').next().unwrap_or_default();
-                let Some(at) = switches.find(|letter| SHORT_FLAGS_WITH_VALUE.contains(letter)) else { continue };
+                let Some(at) = switches.find(|letter| SHORT_FLAGS_WITH_VALUE.contains(letter))
+                else {
+                    continue;
+                };
                 let value = match &letters[at + 1..] {
                     "" => rest.next().unwrap_or_default(),
                     attached => attached.strip_prefix('=').unwrap_or(attached),
@@ -172,7 +219,10 @@ impl<'a> Arguments<'a> {
     }
 
     fn all(&self, flag: &str) -> impl Iterator<Item = &'a str> {
-        self.flags.iter().filter(move |(name, _)| *name == flag).map(|&(_, value)| value)
+        self.flags
+            .iter()
+            .filter(move |(name, _)| *name == flag)
+            .map(|&(_, value)| value)
     }
 
     fn last(&self, flag: &str) -> Option<&'a str> {
@@ -186,9 +236,15 @@ mod tests {
 
     fn parse(line: &str) -> HelmCommand {
         let arguments: Vec<_> = line.split(' ').map(str::to_owned).collect();
-        let environment =
-            [("HELM_NAMESPACE", "from-env"), ("HELM_KUBECONTEXT", "env-context"), ("HOME", "/helms-home")];
-        let environment = environment.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let environment = [
+            ("HELM_NAMESPACE", "from-env"),
+            ("HELM_KUBECONTEXT", "env-context"),
+            ("HOME", "/helms-home"),
+        ];
+        let environment = environment
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
         HelmCommand::parse(&arguments, &environment, Path::new("/cwd")).unwrap()
     }
 
@@ -203,7 +259,10 @@ mod tests {
         ] {
             let command = parse(line);
             assert_eq!(
-                (command.release.as_deref(), command.kube.namespace.as_deref()),
+                (
+                    command.release.as_deref(),
+                    command.kube.namespace.as_deref()
+                ),
                 (Some("rel"), Some("ns")),
                 "{line}"
             );
@@ -214,21 +273,36 @@ mod tests {
     #[test]
     fn flags_outrank_variables() {
         let kube = parse("upgrade rel chart --kube-context flag --kubeconfig config").kube;
-        assert_eq!((kube.context.as_deref(), kube.namespace.as_deref()), (Some("flag"), Some("from-env")));
+        assert_eq!(
+            (kube.context.as_deref(), kube.namespace.as_deref()),
+            (Some("flag"), Some("from-env"))
+        );
         assert_eq!(kube.kubeconfig, [Path::new("/cwd").join("config")]);
     }
 
     #[test]
     #[cfg(unix)]
     fn the_default_kubeconfig_is_in_helms_home() {
-        assert_eq!(parse("upgrade rel chart").kube.kubeconfig, [Path::new("/helms-home/.kube/config")]);
+        assert_eq!(
+            parse("upgrade rel chart").kube.kubeconfig,
+            [Path::new("/helms-home/.kube/config")]
+        );
     }
 
     #[test]
     fn reads_how_the_release_is_applied() {
-        let plain = parse("upgrade rel chart --force-conflicts --force=false --server-side=auto --dry-run=none");
-        assert_eq!((plain.replaces, plain.server_side, plain.dry_run), (false, None, false));
-        let forced = parse("upgrade rel chart --force-replace --server-side false --dry-run=server");
-        assert_eq!((forced.replaces, forced.server_side, forced.dry_run), (true, Some(false), true));
+        let plain = parse(
+            "upgrade rel chart --force-conflicts --force=false --server-side=auto --dry-run=none",
+        );
+        assert_eq!(
+            (plain.replaces, plain.server_side, plain.dry_run),
+            (false, None, false)
+        );
+        let forced =
+            parse("upgrade rel chart --force-replace --server-side false --dry-run=server");
+        assert_eq!(
+            (forced.replaces, forced.server_side, forced.dry_run),
+            (true, Some(false), true)
+        );
     }
 }

@@ -30,7 +30,10 @@ pub fn register(plugins: &Path, program: &Path) -> Result<PathBuf> {
             fs::remove_file(folder.join(&link))?;
         }
         platform::link(program, &folder.join(&link))?;
-        platform::write_atomically(&folder.join("plugin.yaml"), serde_yaml::to_string(&manifest)?.as_bytes())?;
+        platform::write_atomically(
+            &folder.join("plugin.yaml"),
+            serde_yaml::to_string(&manifest)?.as_bytes(),
+        )?;
         anyhow::Ok(())
     };
     write().with_context(|| format!("cannot write the plugin to {}", folder.display()))?;
@@ -40,7 +43,12 @@ pub fn register(plugins: &Path, program: &Path) -> Result<PathBuf> {
 /// Links the user's other plugins into `plugins`. Listing two folders in
 /// `HELM_PLUGINS` instead would hide their downloader plugins from Helm 4.
 pub fn link_others(from: &[PathBuf], plugins: &Path) -> Result<()> {
-    for entry in from.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten() {
+    for entry in from
+        .iter()
+        .filter_map(|folder| fs::read_dir(folder).ok())
+        .flatten()
+        .flatten()
+    {
         let link = plugins.join(entry.file_name());
         if entry.path().is_dir() && !link.exists() {
             platform::link(&std::path::absolute(entry.path())?, &link)

@@ -8,6 +8,7 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::SecretLookups;
 use crate::manifest::{Fields, Inventory, MAX_INPUT_BYTES, Manifest, Object, Schemas};
 use crate::pki::{decode_base64, encode_base64};
 
@@ -35,39 +36,10 @@ impl Storage {
     }
 }
 
-/// What Helm will compare the next manifest with.
-#[derive(Debug)]
-pub struct Release {
-    pub server_side: bool,
-    /// The manifest and the hooks.
-    pub objects: Inventory,
-}
-
-impl Release {
-    /// The deployed revision, else the latest. `None` when the next operation is an install.
-    pub fn current(stored: &[&Object]) -> Result<Option<Self>> {
-        let latest = stored.iter().copied().max_by_key(|object| Record::revision_of(object));
-        let Some(latest) = latest.filter(|latest| Record::status_of(latest) != "uninstalled") else {
-            return Ok(None);
-        };
-        let deployed = stored.iter().copied().filter(|object| Record::status_of(object) == "deployed");
-        let base = deployed.max_by_key(|object| Record::revision_of(object)).unwrap_or(latest);
-        let record = Record::decode(base)?;
-        // The apply method is inherited from the latest revision, even a failed one.
-        let method = if std::ptr::eq(base, latest) {
-            record.field("apply_method")
-        } else {
-            Record::decode(latest)?.field("apply_method")
-        };
-        let mut objects = record.manifest()?.objects;
-        objects.extend(record.hooks()?.objects);
-        Ok(Some(Self { server_side: method == "ssa", objects: Inventory::new(objects, base.namespace()) }))
-    }
-}
-
 /// One revision. Its JSON is kept as text, so that a rewrite changes nothing but the manifest.
 pub struct Record {
     name: String,
+    namespace: Option<String>,
     is_secret: bool,
     json: String,
     fields: HashMap<String, std::ops::Range<usize>>,
@@ -76,6 +48,10 @@ pub struct Record {
 impl Record {
     pub fn selector(release: &str) -> String {
         format!("owner=helm,name={release}")
+    }
+
+    pub fn name_of(release: &str, revision: u64) -> String {
+        format!("sh.helm.release.v1.{release}.v{revision}")
     }
 
     pub fn revision_of(stored: &Object) -> u64 {
@@ -90,50 +66,121 @@ impl Record {
         let is_secret = stored.kind() == "Secret";
         let read = || {
             let json = unpack(stored.value["data"]["release"].text(), is_secret)?;
-            let raw: HashMap<String, &RawValue> =
-                serde_json::from_str(&json).ok().context("it is not a JSON object")?;
+            let raw: HashMap<String, &RawValue> = serde_json::from_str(&json)
+                .ok()
+                .context("it is not a JSON object")?;
             let range = |raw: &RawValue| {
                 let start = raw.get().as_ptr().addr() - json.as_ptr().addr();
                 start..start + raw.get().len()
             };
-            let fields = raw.into_iter().map(|(name, raw)| (name, range(raw))).collect();
-            anyhow::Ok(Self { name: stored.to_string(), is_secret, json, fields })
+            let fields = raw
+                .into_iter()
+                .map(|(name, raw)| (name, range(raw)))
+                .collect();
+            anyhow::Ok(Self {
+                name: stored.to_string(),
+                namespace: stored.namespace().map(str::to_owned),
+                is_secret,
+                json,
+                fields,
+            })
         };
         read().with_context(|| format!("cannot read the release record {stored}"))
     }
 
-    pub fn field(&self, name: &str) -> Value {
-        self.fields.get(name).and_then(|range| serde_json::from_str(&self.json[range.clone()]).ok()).unwrap_or_default()
+    fn field(&self, name: &str) -> Value {
+        self.fields
+            .get(name)
+            .and_then(|range| serde_json::from_str(&self.json[range.clone()]).ok())
+            .unwrap_or_default()
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
-        Ok(Manifest::parse(&self.name, self.field("manifest").text().into(), Schemas::Skip)?)
+        Ok(Manifest::parse(
+            &self.name,
+            self.field("manifest").text().into(),
+            Schemas::Skip,
+        )?)
     }
 
     pub fn hooks(&self) -> Result<Manifest> {
-        let stream: String =
-            self.field("hooks").items().iter().map(|hook| format!("\n---\n{}", hook["manifest"].text())).collect();
-        Ok(Manifest::parse(&format!("{} (hooks)", self.name), stream.into(), Schemas::Skip)?)
+        let stream: String = self
+            .field("hooks")
+            .items()
+            .iter()
+            .map(|hook| format!("\n---\n{}", hook["manifest"].text()))
+            .collect();
+        Ok(Manifest::parse(
+            &format!("{} (hooks)", self.name),
+            stream.into(),
+            Schemas::Skip,
+        )?)
+    }
+
+    /// The manifest and the hooks.
+    pub fn objects(&self) -> Result<Inventory> {
+        let mut objects = self.manifest()?.objects;
+        objects.extend(self.hooks()?.objects);
+        Ok(Inventory::new(objects, self.namespace.as_deref()))
+    }
+
+    pub(super) fn is_server_side(&self) -> bool {
+        self.field("apply_method") == "ssa"
+    }
+
+    pub(super) fn secret_lookups(&self) -> SecretLookups {
+        let chart = self.field("chart");
+        let templates = decoded_files(&chart["templates"]);
+        SecretLookups::in_templates(templates.iter().map(|(name, text)| (*name, text.as_str())))
     }
 
     /// The values, templates and files that the revision was rendered from, as one text to search.
     pub fn chart_text(&self) -> String {
         let chart = self.field("chart");
-        let files = chart["templates"].items().iter().chain(chart["files"].items());
-        let contents = files.filter_map(|file| String::from_utf8(decode_base64(file["data"].text().as_bytes())?).ok());
-        contents.chain([chart["values"].to_string(), self.field("config").to_string()]).collect()
+        let files = decoded_files(&chart["templates"])
+            .into_iter()
+            .chain(decoded_files(&chart["files"]));
+        files
+            .map(|(_, text)| text)
+            .chain([
+                chart["values"].to_string(),
+                self.field("config").to_string(),
+            ])
+            .collect()
     }
 
     /// The stored `data.release` of this record with another manifest.
     pub fn with_manifest(&self, manifest: &[u8]) -> Result<String> {
-        let range = self.fields.get("manifest").with_context(|| format!("{} has no manifest", self.name))?;
+        let range = self
+            .fields
+            .get("manifest")
+            .with_context(|| format!("{} has no manifest", self.name))?;
         let mut json = self.json.clone();
-        json.replace_range(range.clone(), &serde_json::to_string(str::from_utf8(manifest)?)?);
+        json.replace_range(
+            range.clone(),
+            &serde_json::to_string(str::from_utf8(manifest)?)?,
+        );
         let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
         gzip.write_all(json.as_bytes())?;
         let data = encode_base64(&gzip.finish()?);
-        Ok(if self.is_secret { encode_base64(data.as_bytes()) } else { data })
+        Ok(if self.is_secret {
+            encode_base64(data.as_bytes())
+        } else {
+            data
+        })
     }
+}
+
+/// The name and content of each file that is text.
+fn decoded_files(files: &Value) -> Vec<(&str, String)> {
+    let mut decoded = Vec::new();
+    for file in files.items() {
+        if let Some(Ok(text)) = decode_base64(file["data"].text().as_bytes()).map(String::from_utf8)
+        {
+            decoded.push((file["name"].text(), text));
+        }
+    }
+    decoded
 }
 
 fn unpack(data: &str, is_secret: bool) -> Result<String> {
@@ -145,7 +192,11 @@ fn unpack(data: &str, is_secret: bool) -> Result<String> {
         return String::from_utf8(bytes).ok().context("it is not text");
     }
     let mut json = String::new();
-    if GzDecoder::new(bytes.as_slice()).take(MAX_INPUT_BYTES as u64 + 1).read_to_string(&mut json)? > MAX_INPUT_BYTES {
+    if GzDecoder::new(bytes.as_slice())
+        .take(MAX_INPUT_BYTES as u64 + 1)
+        .read_to_string(&mut json)?
+        > MAX_INPUT_BYTES
+    {
         bail!("it unpacks past the limit of 256 MiB");
     }
     Ok(json)

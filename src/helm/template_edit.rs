@@ -28,7 +28,10 @@ pub fn edit_template(template: &[u8], edits: &[TemplateEdit]) -> Option<Vec<u8>>
             Action::Set(value @ (Value::String(_) | Value::Null)) => {
                 let colon = key.end + text.get(key.end..)?.find(':')?;
                 let entry = entry_lines(&text, key.start)?;
-                (colon + 1..entry.start + text[entry].trim_end().len(), format!(" {value}"))
+                (
+                    colon + 1..entry.start + text[entry].trim_end().len(),
+                    format!(" {value}"),
+                )
             }
             _ => return None,
         };
@@ -59,9 +62,13 @@ fn removal(text: &str, key: &Range<usize>) -> Option<Range<usize>> {
 
 /// The line of a key, and the deeper lines that continue its value.
 fn entry_lines(text: &str, key: usize) -> Option<Range<usize>> {
-    let start = text.get(..key)?.rfind('\n').map_or(0, |newline| newline + 1);
-    let continues =
-        |line: &&str| !line.trim().is_empty() && line.len() - line.trim_start_matches(' ').len() > key - start;
+    let start = text
+        .get(..key)?
+        .rfind('\n')
+        .map_or(0, |newline| newline + 1);
+    let continues = |line: &&str| {
+        !line.trim().is_empty() && line.len() - line.trim_start_matches(' ').len() > key - start
+    };
     let mut lines = text[start..].split_inclusive('\n');
     let length = lines.next()?.len() + lines.take_while(continues).map(str::len).sum::<usize>();
     Some(start..start + length)
@@ -85,15 +92,30 @@ mod tests {
     #[test]
     fn removes_the_whole_entry_and_nothing_else() {
         for (template, expected) in [
-            ("c:\r\n  ca: {{ .Values.ca }}\r\n  b: 1\r\n", "c:\r\n  b: 1\r\n"),
+            (
+                "c:\r\n  ca: {{ .Values.ca }}\r\n  b: 1\r\n",
+                "c:\r\n  b: 1\r\n",
+            ),
             ("c:\n  ca: |\n    X\n    Y\n  b: 1\n", "c:\n  b: 1\n"),
             ("- ca: X\n  b: 1\n", "- b: 1\n"),
             ("c: {ca: {{ list 1 2 }}, b: 1}\n", "c: {b: 1}\n"),
             ("c: {b: 1, \"ca\": X}\n", "c: {b: 1}\n"),
         ] {
             let offset = template.find("ca").unwrap();
-            let place = TemplateLine { file: String::new(), offset, line: 0, column: 0, key: "ca".into() };
-            let edited = edit_template(template.as_bytes(), &[TemplateEdit { place, action: Action::Remove }]);
+            let place = TemplateLine {
+                file: String::new(),
+                offset,
+                line: 0,
+                column: 0,
+                key: "ca".into(),
+            };
+            let edited = edit_template(
+                template.as_bytes(),
+                &[TemplateEdit {
+                    place,
+                    action: Action::Remove,
+                }],
+            );
             assert_eq!(String::from_utf8(edited.unwrap()).unwrap(), expected);
         }
     }

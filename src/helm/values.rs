@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::manifest::{self, Path};
+use crate::manifest::{self, FieldPath};
 use crate::pki::decode_base64;
 
 /// Text this long does not turn up twice by chance.
@@ -16,13 +16,16 @@ pub struct ValuesFile {
 impl ValuesFile {
     pub fn parse(shown: String, content: &[u8]) -> Self {
         let text = manifest::to_utf8(content.to_vec()).unwrap_or_default();
-        Self { shown, values: manifest::read_value(&text).unwrap_or_default() }
+        Self {
+            shown,
+            values: manifest::read_value(&text).unwrap_or_default(),
+        }
     }
 }
 
 pub struct ValuesKey {
     pub file: String,
-    pub key: Path,
+    pub key: FieldPath,
 }
 
 /// Searches `files`, strongest first, for the source of the field `name: rendered`.
@@ -45,16 +48,17 @@ pub fn find_values_key(
                 .zip(decoded.as_ref())
                 .is_some_and(|(raw, decoded)| raw.trim().as_bytes() == decoded.trim_ascii())
         };
-        value == rendered || !text.is_empty() && (value.as_str().map(str::trim) == Some(text) || encoded())
+        value == rendered
+            || !text.is_empty() && (value.as_str().map(str::trim) == Some(text) || encoded())
     };
-    let is_used = |path: &Path| match template {
+    let is_used = |path: &FieldPath| match template {
         Some(line) if line.contains(&format!(".{path}")) => true,
         Some(line) => line.contains("{{") && text.len() >= DISTINCTIVE_LENGTH,
         None => path.last_key() == Some(name),
     };
     files.iter().find_map(|file| {
         let mut keys = Vec::new();
-        Path::for_each_scalar(&file.values, &mut |path, value| {
+        FieldPath::for_each_scalar(&file.values, &mut |path, value| {
             if holds_it(value) && is_used(path) {
                 keys.push(path.clone());
             }
@@ -62,7 +66,10 @@ pub fn find_values_key(
         if keys.len() > 1 {
             keys.retain(|path| template.is_some_and(|line| line.contains(&format!(".{path}"))));
         }
-        let [key] = <[Path; 1]>::try_from(keys).ok()?;
-        Some(ValuesKey { file: file.shown.clone(), key })
+        let [key] = <[FieldPath; 1]>::try_from(keys).ok()?;
+        Some(ValuesKey {
+            file: file.shown.clone(),
+            key,
+        })
     })
 }

@@ -7,11 +7,11 @@ use serde_json::{Map, Value};
 use super::splice::{self, Splice};
 use super::syntax::{self, AliasBudget};
 use super::tree::Tree;
-use super::{Path, Step, emit, split};
+use super::{FieldPath, Step, emit, split};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Edit {
-    pub path: Path,
+    pub path: FieldPath,
     pub action: Action,
 }
 
@@ -31,7 +31,9 @@ impl Edit {
         match &self.action {
             Action::Set(value) => *descend(root, self.path.steps())? = value.clone(),
             Action::Prepend(items) => {
-                descend(root, self.path.steps())?.as_array_mut()?.splice(..0, items.iter().cloned());
+                descend(root, self.path.steps())?
+                    .as_array_mut()?
+                    .splice(..0, items.iter().cloned());
             }
             Action::Remove | Action::Rename(_) if self.path.get(root).is_none() => {}
             Action::Remove | Action::Rename(_) => {
@@ -68,11 +70,15 @@ pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
     let mut text = document.to_owned();
     let mut tree = parse(&text)?;
     let mut intended = tree.root.to_value();
-    edits.iter().try_for_each(|edit| edit.apply_to(&mut intended))?;
+    edits
+        .iter()
+        .try_for_each(|edit| edit.apply_to(&mut intended))?;
     loop {
         let splices = splice::plan(&text, &tree.root, edits)?;
-        let edited = splice::apply(&text, &splices).filter(|edited| keeps_its_bounds(document, edited));
-        if let Some(edited) = edited.filter(|edited| parse(edited).is_some_and(|tree| tree.root.to_value() == intended))
+        let edited =
+            splice::apply(&text, &splices).filter(|edited| keeps_its_bounds(document, edited));
+        if let Some(edited) = edited
+            .filter(|edited| parse(edited).is_some_and(|tree| tree.root.to_value() == intended))
         {
             return Some(edited);
         }
@@ -87,7 +93,8 @@ pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
 
 /// A document can parse well alone, and yet swallow the next separator or gain one.
 fn keeps_its_bounds(original: &str, edited: &str) -> bool {
-    let is_whole = matches!(&split::documents(edited.as_bytes())[..], [only] if only.len() == edited.len());
+    let is_whole =
+        matches!(&split::documents(edited.as_bytes())[..], [only] if only.len() == edited.len());
     is_whole && (edited.ends_with('\n') || !original.ends_with('\n'))
 }
 
@@ -99,11 +106,17 @@ fn parse(text: &str) -> Option<Tree> {
 fn expand_aliases(tree: &Tree, splices: &[Splice]) -> Vec<Splice> {
     let touched = |target: &Range<usize>| {
         let first_beyond = splices.partition_point(|splice| splice.range.start <= target.end);
-        splices[..first_beyond].iter().rev().any(|splice| splice.range.end >= target.start)
+        splices[..first_beyond]
+            .iter()
+            .rev()
+            .any(|splice| splice.range.end >= target.start)
     };
     tree.aliases
         .iter()
         .filter(|(_, target)| touched(&target.span))
-        .map(|(span, target)| Splice { range: span.clone(), text: emit::flow(&target.to_value()) })
+        .map(|(span, target)| Splice {
+            range: span.clone(),
+            text: emit::flow(&target.to_value()),
+        })
         .collect()
 }

@@ -11,7 +11,10 @@ pub fn flow(value: &Value) -> String {
     let mut text = String::new();
     for character in value.to_string().chars() {
         // JSON leaves these bare; YAML refuses them or reads a line break.
-        if matches!(character, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') {
+        if matches!(
+            character,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        ) {
             let _ = write!(text, "\\u{:04x}", u32::from(character));
         } else {
             text.push(character);
@@ -30,7 +33,9 @@ pub fn inline(value: &Value) -> String {
 
 fn is_safe_bare(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=.-_".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=.-_".contains(&byte))
         && scalar::typed(text).is_none()
 }
 
@@ -46,13 +51,19 @@ pub fn block(entries: &Map<String, Value>, separator: &str) -> String {
             _ => format!("{key}: {}", inline(value)),
         }
     };
-    entries.iter().map(entry).collect::<Vec<_>>().join(separator)
+    entries
+        .iter()
+        .map(entry)
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 pub fn append_document(stream: &mut Vec<u8>, object: &Value) {
     if stream.last().is_some_and(|&last| last != b'\n') {
         stream.push(b'\n');
     }
-    let body = object.as_object().map_or_else(|| flow(object), |entries| block(entries, "\n"));
+    let body = object
+        .as_object()
+        .map_or_else(|| flow(object), |entries| block(entries, "\n"));
     stream.extend_from_slice(format!("---\n{body}\n").as_bytes());
 }

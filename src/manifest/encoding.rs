@@ -21,8 +21,14 @@ pub(super) fn decode(bytes: Vec<u8>) -> Option<(Vec<u8>, Encoding)> {
     let (pairs, []) = bytes.as_chunks::<2>() else {
         return None;
     };
-    let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-    let text: String = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()?;
+    let unit = if big_endian {
+        u16::from_be_bytes
+    } else {
+        u16::from_le_bytes
+    };
+    let text: String = char::decode_utf16(pairs.iter().copied().map(unit))
+        .collect::<Result<_, _>>()
+        .ok()?;
     Some((text.into_bytes(), Encoding::Utf16 { big_endian }))
 }
 
@@ -32,7 +38,14 @@ impl Encoding {
         let Self::Utf16 { big_endian } = self else {
             return text;
         };
-        let pair = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-        String::from_utf8_lossy(&text).encode_utf16().flat_map(pair).collect()
+        let pair = if big_endian {
+            u16::to_be_bytes
+        } else {
+            u16::to_le_bytes
+        };
+        String::from_utf8_lossy(&text)
+            .encode_utf16()
+            .flat_map(pair)
+            .collect()
     }
 }

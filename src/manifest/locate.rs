@@ -4,14 +4,18 @@ use std::collections::HashMap;
 
 use super::syntax::{self, AliasBudget};
 use super::tree::{Entry, Kind, Tree};
-use super::{Manifest, Origin, Path, Step};
+use super::{FieldPath, Manifest, Origin, Step};
 
 /// The offset at which each line starts.
 pub(super) struct Lines(Vec<usize>);
 
 impl Lines {
     pub fn of(text: &[u8]) -> Self {
-        Self([0].into_iter().chain(memchr::memchr_iter(b'\n', text).map(|newline| newline + 1)).collect())
+        Self(
+            [0].into_iter()
+                .chain(memchr::memchr_iter(b'\n', text).map(|newline| newline + 1))
+                .collect(),
+        )
     }
 
     /// The line and column of `offset`, counted from one.
@@ -21,7 +25,10 @@ impl Lines {
         let line = self.0.partition_point(|&start| start <= offset);
         let before = &text[self.0[line - 1]..offset];
         let column = match before.len() {
-            0..LONGEST_COUNTED => String::from_utf8_lossy(before).trim_start_matches('\u{feff}').chars().count(),
+            0..LONGEST_COUNTED => String::from_utf8_lossy(before)
+                .trim_start_matches('\u{feff}')
+                .chars()
+                .count(),
             bytes => bytes,
         };
         (line, column + 1)
@@ -50,21 +57,34 @@ pub struct Locator<'a> {
 
 impl<'a> Locator<'a> {
     pub fn new(manifest: &'a Manifest) -> Self {
-        Self { manifest, lines: Lines::of(&manifest.text), trees: HashMap::new() }
+        Self {
+            manifest,
+            lines: Lines::of(&manifest.text),
+            trees: HashMap::new(),
+        }
     }
 
     /// The field at `path`, or the nearest key above it that exists.
-    pub fn find(&mut self, origin: &Origin, path: &Path) -> Option<Position<'a>> {
+    pub fn find(&mut self, origin: &Origin, path: &FieldPath) -> Option<Position<'a>> {
         let range = self.manifest.documents.get(origin.document)?.clone();
         let bytes = &self.manifest.text[range.clone()];
         let parse = || syntax::parse(str::from_utf8(bytes).ok()?, &mut AliasBudget::default()).ok();
-        let tree = self.trees.entry(origin.document).or_insert_with(parse).as_ref()?;
+        let tree = self
+            .trees
+            .entry(origin.document)
+            .or_insert_with(parse)
+            .as_ref()?;
         let entry = nearest_entry(tree, &origin.path.join(path))?;
 
         let slice = |span: std::ops::Range<usize>| str::from_utf8(bytes.get(span)?).ok();
-        let padding = bytes[entry.key.end..].iter().take_while(|byte| b" \t".contains(byte)).count();
+        let padding = bytes[entry.key.end..]
+            .iter()
+            .take_while(|byte| b" \t".contains(byte))
+            .count();
         let is_scalar = matches!(entry.value.kind, Kind::Scalar { .. } | Kind::Alias(_));
-        let (line, column) = self.lines.at(&self.manifest.text, range.start + entry.key.start);
+        let (line, column) = self
+            .lines
+            .at(&self.manifest.text, range.start + entry.key.start);
         Some(Position {
             offset: entry.key.start,
             line,
@@ -76,19 +96,21 @@ impl<'a> Locator<'a> {
     }
 }
 
-fn nearest_entry<'t>(tree: &'t Tree, path: &Path) -> Option<&'t Entry> {
+fn nearest_entry<'t>(tree: &'t Tree, path: &FieldPath) -> Option<&'t Entry> {
     let mut node = tree.root.as_ref();
     let mut nearest = None;
     for step in path.steps() {
         let next = match (step, &node.resolved().kind) {
             (Step::Index(index), Kind::Sequence { items, .. }) => items.get(*index),
             (Step::Index(_), _) => None,
-            (Step::Key(key), _) => {
-                node.definitions().into_iter().rfind(|(_, _, entry)| entry.name == *key).map(|(_, _, entry)| {
+            (Step::Key(key), _) => node
+                .definitions()
+                .into_iter()
+                .rfind(|(_, _, entry)| entry.name == *key)
+                .map(|(_, _, entry)| {
                     nearest = Some(entry);
                     &entry.value
-                })
-            }
+                }),
         };
         let Some(next) = next else { break };
         node = next;

@@ -12,6 +12,7 @@ mod object;
 mod path;
 mod scalar;
 mod schema;
+mod shell;
 mod splice;
 mod split;
 mod syntax;
@@ -32,8 +33,9 @@ use encoding::{Encoding, decode};
 pub use inventory::Inventory;
 pub use locate::Locator;
 pub use object::{Fields, Object, ObjectName, Origin};
-pub use path::{Path, Step};
+pub use path::{FieldPath, Step};
 pub use schema::Schemas;
+pub use shell::shell_word;
 use syntax::{AliasBudget, Failure};
 
 /// What messages call standard input.
@@ -48,12 +50,20 @@ pub enum Error {
     #[error("{file} starts as UTF-16 but is cut short or damaged; save it as UTF-8")]
     Encoding { file: Arc<str> },
     #[error("{file}:{line}: {limit}")]
-    Limit { file: Arc<str>, line: usize, limit: &'static str },
+    Limit {
+        file: Arc<str>,
+        line: usize,
+        limit: &'static str,
+    },
     #[error(
         "{file}:{line}: cannot change {field} without disturbing the YAML around it; \
          simplify it, or annotate the object with caulk/keep: \"true\""
     )]
-    Uneditable { file: Arc<str>, line: usize, field: Path },
+    Uneditable {
+        file: Arc<str>,
+        line: usize,
+        field: FieldPath,
+    },
 }
 
 /// A document that did not parse. It passes through every edit untouched.
@@ -109,16 +119,30 @@ impl Manifest {
             match schema::read(&self.text[range.clone()], schemas, &mut budget) {
                 Ok(value) => {
                     self.is_resource_list |= object::is_resource_list(&value);
-                    let origin = Origin { file, document, path: Path::default() };
+                    let origin = Origin {
+                        file,
+                        document,
+                        path: FieldPath::default(),
+                    };
                     object::collect(value, origin, &mut self.objects);
                 }
                 Err(Failure::Limit(limit)) => {
-                    return Err(Error::Limit { file, line: self.first_line(document), limit });
+                    return Err(Error::Limit {
+                        file,
+                        line: self.first_line(document),
+                        limit,
+                    });
                 }
                 Err(Failure::Syntax { offset, problem }) => {
                     let lines = lines.get_or_insert_with(|| locate::Lines::of(&self.text));
                     let (line, column) = lines.at(&self.text, range.start + offset);
-                    self.unreadable.push(Unreadable { file, document, line, column, problem });
+                    self.unreadable.push(Unreadable {
+                        file,
+                        document,
+                        line,
+                        column,
+                        problem,
+                    });
                 }
             }
         }
@@ -144,12 +168,22 @@ impl Manifest {
         let mut by_document = BTreeMap::<usize, Vec<Edit>>::new();
         for (origin, edit) in edits {
             let path = origin.path.join(&edit.path);
-            by_document.entry(origin.document).or_default().push(Edit { path, action: edit.action.clone() });
+            by_document.entry(origin.document).or_default().push(Edit {
+                path,
+                action: edit.action.clone(),
+            });
         }
         // A function's whole output is its one list, so new objects join the items.
-        let list = self.objects.first().and_then(|object| object.origin.as_ref()).filter(|_| self.is_resource_list);
+        let list = self
+            .objects
+            .first()
+            .and_then(|object| object.origin.as_ref())
+            .filter(|_| self.is_resource_list);
         if let (Some(origin), false) = (list, additions.is_empty()) {
-            let edit = Edit { path: Path::of("items"), action: Action::Prepend(additions.to_vec()) };
+            let edit = Edit {
+                path: FieldPath::of("items"),
+                action: Action::Prepend(additions.to_vec()),
+            };
             by_document.entry(origin.document).or_default().push(edit);
         }
 
@@ -174,7 +208,9 @@ impl Manifest {
         }
         output.extend_from_slice(&self.text[copied..]);
         if list.is_none() {
-            additions.iter().for_each(|object| emit::append_document(&mut output, object));
+            additions
+                .iter()
+                .for_each(|object| emit::append_document(&mut output, object));
         }
         Ok(self.encoding.encode(output).into())
     }
@@ -188,6 +224,8 @@ impl Manifest {
 pub fn read_value(text: &[u8]) -> Option<Value> {
     let mut documents = split::documents(text).into_iter();
     documents.find_map(|range| {
-        schema::read(&text[range], Schemas::Parse, &mut AliasBudget::default()).ok().filter(|value| !value.is_null())
+        schema::read(&text[range], Schemas::Parse, &mut AliasBudget::default())
+            .ok()
+            .filter(|value| !value.is_null())
     })
 }

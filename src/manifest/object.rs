@@ -3,10 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::Value;
 
-use super::Path;
+use super::FieldPath;
 
 /// Reads untrusted values without fuss: a field of the wrong type counts as empty.
 pub trait Fields {
@@ -33,7 +32,10 @@ impl Fields for Value {
     }
 
     fn entries(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+        self.as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (key.as_str(), value))
     }
 }
 
@@ -43,7 +45,7 @@ pub struct Origin {
     pub file: Arc<str>,
     pub document: usize,
     /// Empty unless the object is an item of a list.
-    pub path: Path,
+    pub path: FieldPath,
 }
 
 #[derive(Debug, Clone)]
@@ -62,9 +64,18 @@ impl Object {
         Self::new(value, None)
     }
 
-    fn new(value: Value, origin: Option<Origin>) -> Self {
-        let (kind, api_version) = (value["kind"].text().into(), value["apiVersion"].text().into());
-        Self { kind, api_version, name: value["metadata"]["name"].text().into(), value, origin }
+    pub fn new(value: Value, origin: Option<Origin>) -> Self {
+        let (kind, api_version) = (
+            value["kind"].text().into(),
+            value["apiVersion"].text().into(),
+        );
+        Self {
+            kind,
+            api_version,
+            name: value["metadata"]["name"].text().into(),
+            value,
+            origin,
+        }
     }
 
     pub fn kind(&self) -> &str {
@@ -76,7 +87,9 @@ impl Object {
     }
 
     pub fn group(&self) -> &str {
-        self.api_version().split_once('/').map_or("", |(group, _)| group)
+        self.api_version()
+            .split_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     pub fn name(&self) -> &str {
@@ -85,7 +98,9 @@ impl Object {
 
     /// The namespace as written. Charts also set one on cluster-scoped kinds, where it means nothing.
     pub fn namespace(&self) -> Option<&str> {
-        self.value["metadata"]["namespace"].non_empty().filter(|_| !is_cluster_scoped(self.kind()))
+        self.value["metadata"]["namespace"]
+            .non_empty()
+            .filter(|_| !is_cluster_scoped(self.kind()))
     }
 
     pub fn labels(&self) -> &Value {
@@ -98,7 +113,10 @@ impl Object {
 
     /// The events of a Helm hook; none for an ordinary object.
     pub fn hook_events(&self) -> impl Iterator<Item = &str> {
-        self.annotation("helm.sh/hook").into_iter().flat_map(|events| events.split(',')).map(str::trim)
+        self.annotation("helm.sh/hook")
+            .into_iter()
+            .flat_map(|events| events.split(','))
+            .map(str::trim)
     }
 
     pub fn is_hook(&self) -> bool {
@@ -120,7 +138,7 @@ impl fmt::Display for Object {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectName {
     pub kind: String,
     pub namespace: Option<String>,
@@ -147,15 +165,27 @@ pub(super) fn is_cluster_scoped(kind: &str) -> bool {
 }
 
 pub(super) fn is_resource_list(value: &Value) -> bool {
-    value["kind"] == "ResourceList" && value["apiVersion"].text().starts_with("config.kubernetes.io/")
+    value["kind"] == "ResourceList"
+        && value["apiVersion"]
+            .text()
+            .starts_with("config.kubernetes.io/")
 }
 
 /// Adds the objects in a document: itself, or the items of a list.
 pub(super) fn collect(mut value: Value, origin: Origin, objects: &mut Vec<Arc<Object>>) {
     if value["kind"].text().ends_with("List") && value["items"].is_array() {
-        let Value::Array(items) = value["items"].take() else { return };
+        let Value::Array(items) = value["items"].take() else {
+            return;
+        };
         for (index, item) in items.into_iter().enumerate() {
-            collect(item, Origin { path: origin.path.key("items").index(index), ..origin.clone() }, objects);
+            collect(
+                item,
+                Origin {
+                    path: origin.path.key("items").index(index),
+                    ..origin.clone()
+                },
+                objects,
+            );
         }
     } else if value["kind"].is_string() && value["apiVersion"].is_string() {
         objects.push(Arc::new(Object::new(value, Some(origin))));

@@ -1,6 +1,7 @@
 //! The address of a field inside an object.
 
 use std::fmt;
+use std::str::FromStr;
 
 use serde_json::Value;
 
@@ -11,12 +12,17 @@ pub enum Step {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Path(Vec<Step>);
+pub struct FieldPath(Vec<Step>);
 
-impl Path {
-    /// A path from keys joined by dots. Use [`Path::key`] for a key that has one.
+impl FieldPath {
+    /// A path from keys joined by dots. Use [`FieldPath::key`] for a key that has one.
     pub fn of(dotted: &str) -> Self {
-        Self(dotted.split('.').map(|key| Step::Key(key.to_owned())).collect())
+        Self(
+            dotted
+                .split('.')
+                .map(|key| Step::Key(key.to_owned()))
+                .collect(),
+        )
     }
 
     pub fn key(&self, key: &str) -> Self {
@@ -41,7 +47,13 @@ impl Path {
 
     /// The keys alone, which stay the same when a list is reordered.
     pub fn without_indices(&self) -> Self {
-        Self(self.0.iter().filter(|step| matches!(step, Step::Key(_))).cloned().collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|step| matches!(step, Step::Key(_)))
+                .cloned()
+                .collect(),
+        )
     }
 
     pub fn last_key(&self) -> Option<&str> {
@@ -64,6 +76,34 @@ impl Path {
         self.get(root).unwrap_or(&Value::Null)
     }
 
+    /// The same field in `other`, another version of `root`, where named items of a list may have
+    /// moved. `None` when such an item is not there.
+    pub fn counterpart(&self, mut root: &Value, mut other: &Value) -> Option<Self> {
+        let mut steps = Vec::with_capacity(self.0.len());
+        for step in &self.0 {
+            match step {
+                Step::Key(key) => {
+                    (root, other) = (&root[key], &other[key]);
+                    steps.push(step.clone());
+                }
+                Step::Index(index) => {
+                    root = &root[index];
+                    let position = match other.get(index) {
+                        Some(item) if item["name"] == root["name"] => *index,
+                        _ if root["name"].is_null() => return None,
+                        _ => other
+                            .as_array()?
+                            .iter()
+                            .position(|item| item["name"] == root["name"])?,
+                    };
+                    other = &other[position];
+                    steps.push(Step::Index(position));
+                }
+            }
+        }
+        Some(Self(steps))
+    }
+
     /// Calls `visit` with every scalar under `root` and its path.
     pub fn for_each_scalar(root: &Value, visit: &mut impl FnMut(&Self, &Value)) {
         Self::default().walk(root, visit);
@@ -71,8 +111,15 @@ impl Path {
 
     fn walk(&mut self, value: &Value, visit: &mut impl FnMut(&Self, &Value)) {
         let children: Vec<(Step, &Value)> = match value {
-            Value::Object(map) => map.iter().map(|(key, child)| (Step::Key(key.clone()), child)).collect(),
-            Value::Array(items) => items.iter().enumerate().map(|(index, child)| (Step::Index(index), child)).collect(),
+            Value::Object(map) => map
+                .iter()
+                .map(|(key, child)| (Step::Key(key.clone()), child))
+                .collect(),
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(index, child)| (Step::Index(index), child))
+                .collect(),
             scalar => return visit(self, scalar),
         };
         for (step, child) in children {
@@ -92,7 +139,7 @@ impl Path {
     }
 }
 
-impl fmt::Display for Path {
+impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {
             match step {
@@ -106,8 +153,36 @@ impl fmt::Display for Path {
     }
 }
 
-impl serde::Serialize for Path {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+#[derive(Debug, thiserror::Error)]
+#[error("write it as in spec.replicas, spec.containers[0].image or data[\"tls.crt\"]")]
+pub struct NotAFieldPath;
+
+/// Reads what `Display` writes.
+impl FromStr for FieldPath {
+    type Err = NotAFieldPath;
+
+    fn from_str(mut text: &str) -> Result<Self, Self::Err> {
+        let mut steps = Vec::new();
+        while !text.is_empty() || steps.is_empty() {
+            let step;
+            if let Some(bracketed) = text.strip_prefix('[') {
+                let inside;
+                (inside, text) = bracketed.split_once(']').ok_or(NotAFieldPath)?;
+                step = match serde_json::from_str(inside) {
+                    Ok(key) => Step::Key(key),
+                    Err(_) => Step::Index(inside.parse().map_err(|_| NotAFieldPath)?),
+                };
+            } else {
+                let key;
+                text = text.strip_prefix('.').unwrap_or(text);
+                (key, text) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
+                if key.is_empty() {
+                    return Err(NotAFieldPath);
+                }
+                step = Step::Key(key.to_owned());
+            }
+            steps.push(step);
+        }
+        Ok(Self(steps))
     }
 }

@@ -8,7 +8,9 @@ pub fn resolve(text: String, tag: Option<&str>, is_plain: bool) -> Value {
         Some("binary") => {
             let compact: String = text.split_ascii_whitespace().collect();
             let decoded = BASE64_STANDARD.decode(compact).ok();
-            Value::String(decoded.map_or(text, |bytes| String::from_utf8_lossy(&bytes).into_owned()))
+            Value::String(
+                decoded.map_or(text, |bytes| String::from_utf8_lossy(&bytes).into_owned()),
+            )
         }
         Some("null" | "bool" | "int" | "float") => typed(&text).unwrap_or(Value::String(text)),
         None if is_plain => typed(&text).unwrap_or(Value::String(text)),
@@ -20,9 +22,15 @@ pub fn resolve(text: String, tag: Option<&str>, is_plain: bool) -> Value {
 pub fn typed(text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Some(true.into()),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Some(false.into()),
-        _ if text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => number(text),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            Some(true.into())
+        }
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            Some(false.into())
+        }
+        _ if text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => {
+            number(text)
+        }
         _ => None,
     }
 }
@@ -35,7 +43,14 @@ fn number(text: &str) -> Option<Value> {
     };
     let (radix, digits) = [("0x", 16), ("0X", 16), ("0o", 8), ("0b", 2), ("0", 8)]
         .into_iter()
-        .find_map(|(prefix, radix)| Some((radix, digits.strip_prefix(prefix).filter(|rest| !rest.is_empty())?)))
+        .find_map(|(prefix, radix)| {
+            Some((
+                radix,
+                digits
+                    .strip_prefix(prefix)
+                    .filter(|rest| !rest.is_empty())?,
+            ))
+        })
         .unwrap_or((10, digits));
     if digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         if let Ok(integer) = i64::from_str_radix(&format!("{sign}{digits}"), radix) {
@@ -45,5 +60,8 @@ fn number(text: &str) -> Option<Value> {
             return Some(integer.into());
         }
     }
-    text.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number)
+    text.parse()
+        .ok()
+        .and_then(serde_json::Number::from_f64)
+        .map(Value::Number)
 }

@@ -53,7 +53,10 @@ fn read_without_versions(document: &[u8]) -> Option<Value> {
 }
 
 fn child<'a>(node: &'a Node, name: &str) -> Option<(usize, &'a Node)> {
-    let (_, _, entry) = node.definitions().into_iter().rfind(|(_, _, entry)| entry.name == name)?;
+    let (_, _, entry) = node
+        .definitions()
+        .into_iter()
+        .rfind(|(_, _, entry)| entry.name == name)?;
     Some((entry.key.start, &entry.value))
 }
 
@@ -67,25 +70,37 @@ fn find_versions(document: &[u8]) -> Option<(usize, Range<usize>)> {
 
     // Nearly every line is deeper, which its first bytes show.
     let deeper = vec![b' '; depth + 1];
-    let starts = memchr::memchr_iter(b'\n', &document[key.end - 1..]).map(|newline| key.end + newline);
-    let mut shallow =
-        starts.filter(|&start| !document[start..].starts_with(&deeper)).filter_map(|start| line_at(document, start));
-    let next = shallow.find(|line| line.has_content() && !(line.indent == depth && line.content.starts_with(b"- ")));
+    let starts =
+        memchr::memchr_iter(b'\n', &document[key.end - 1..]).map(|newline| key.end + newline);
+    let mut shallow = starts
+        .filter(|&start| !document[start..].starts_with(&deeper))
+        .filter_map(|start| line_at(document, start));
+    let next = shallow.find(|line| {
+        line.has_content() && !(line.indent == depth && line.content.starts_with(b"- "))
+    });
     let block = key.end..next.map_or(document.len(), |line| line.start);
 
     // Go lets a quoted or flow value run on at any indentation.
-    let last = document[block.clone()].rsplit(|&byte| byte == b'\n').find(|line| !line.trim_ascii().is_empty());
-    let runs_on = next.is_some_and(|next| !is_plain_entry(next.content) || last.is_some_and(leaves_quote_open));
+    let last = document[block.clone()]
+        .rsplit(|&byte| byte == b'\n')
+        .find(|line| !line.trim_ascii().is_empty());
+    let runs_on = next
+        .is_some_and(|next| !is_plain_entry(next.content) || last.is_some_and(leaves_quote_open));
     (!runs_on).then_some((key.start + depth, block))
 }
 
 fn is_plain_entry(line: &[u8]) -> bool {
-    let key = line.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+    let key = line
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric())
+        .count();
     key > 0 && line.get(key) == Some(&b':') && !leaves_quote_open(line)
 }
 
 fn leaves_quote_open(line: &[u8]) -> bool {
-    [b'"', b'\''].into_iter().any(|quote| memchr::memchr_iter(quote, line).count() % 2 == 1)
+    [b'"', b'\'']
+        .into_iter()
+        .any(|quote| memchr::memchr_iter(quote, line).count() % 2 == 1)
 }
 
 #[derive(Clone, Copy)]
@@ -106,9 +121,15 @@ fn line_at(document: &[u8], start: usize) -> Option<Line<'_>> {
     let rest = document.get(start..).filter(|rest| !rest.is_empty())?;
     let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
     let indent = rest.iter().take_while(|&&byte| byte == b' ').count();
-    Some(Line { start, end: start + length, indent, content: rest[indent..length].trim_ascii_end() })
+    Some(Line {
+        start,
+        end: start + length,
+        indent,
+        content: rest[indent..length].trim_ascii_end(),
+    })
 }
 
 fn content_lines(document: &[u8], start: usize) -> impl Iterator<Item = Line<'_>> {
-    std::iter::successors(line_at(document, start), |line| line_at(document, line.end)).filter(Line::has_content)
+    std::iter::successors(line_at(document, start), |line| line_at(document, line.end))
+        .filter(Line::has_content)
 }

@@ -10,9 +10,13 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// with `---`, whatever follows on it.
 pub fn documents(text: &[u8]) -> Vec<Range<usize>> {
     let first = skip_byte_order_mark(text, 0);
-    let line_starts = |marker: &'static [u8]| memmem::find_iter(text, marker).map(|newline| newline + 1);
+    let line_starts =
+        |marker: &'static [u8]| memmem::find_iter(text, marker).map(|newline| newline + 1);
     let mut cuts: Vec<usize> = line_starts(b"\n---")
-        .chain(line_starts(b"\n...").filter(|&start| text.get(start + 3).is_none_or(u8::is_ascii_whitespace)))
+        .chain(
+            line_starts(b"\n...")
+                .filter(|&start| text.get(start + 3).is_none_or(u8::is_ascii_whitespace)),
+        )
         .chain(line_starts(b"\n\xEF\xBB\xBF---"))
         .chain(text[first..].starts_with(b"---").then_some(first))
         .collect();
@@ -34,14 +38,23 @@ pub fn documents(text: &[u8]) -> Vec<Range<usize>> {
 }
 
 fn content_start(text: &[u8], after_marker: usize) -> usize {
-    let blanks = text[after_marker..].iter().take_while(|byte| b" \t".contains(byte)).count();
+    let blanks = text[after_marker..]
+        .iter()
+        .take_while(|byte| b" \t".contains(byte))
+        .count();
     let start = after_marker + blanks;
-    let line_break = [&b"\r\n"[..], b"\n"].into_iter().find(|ending| text[start..].starts_with(ending));
+    let line_break = [&b"\r\n"[..], b"\n"]
+        .into_iter()
+        .find(|ending| text[start..].starts_with(ending));
     skip_byte_order_mark(text, start + line_break.map_or(0, <[u8]>::len))
 }
 
 fn skip_byte_order_mark(text: &[u8], at: usize) -> usize {
-    if text[at..].starts_with(BYTE_ORDER_MARK) { at + BYTE_ORDER_MARK.len() } else { at }
+    if text[at..].starts_with(BYTE_ORDER_MARK) {
+        at + BYTE_ORDER_MARK.len()
+    } else {
+        at
+    }
 }
 
 /// Directives, comments and blank lines hold no object.

@@ -17,14 +17,18 @@ use super::tree::{Entry, Kind, Node, Tree};
 const MAX_DEPTH: usize = 256;
 const MAX_ALIASED_NODES: usize = 1_000_000;
 const TOO_DEEP: Failure = Failure::Limit("the YAML is nested deeper than the limit of 256 levels");
-const TOO_MANY_ALIASES: Failure = Failure::Limit("YAML aliases expand past the limit of a million nodes");
+const TOO_MANY_ALIASES: Failure =
+    Failure::Limit("YAML aliases expand past the limit of a million nodes");
 /// A long scalar weighs as several nodes, so that aliases cannot multiply it without bound.
 const SCALAR_BYTES_PER_NODE: usize = 256;
 const MAX_DIALECT_RETRIES: usize = 32;
 
 #[derive(Debug)]
 pub enum Failure {
-    Syntax { offset: usize, problem: &'static str },
+    Syntax {
+        offset: usize,
+        problem: &'static str,
+    },
     Limit(&'static str),
 }
 
@@ -40,10 +44,17 @@ pub fn parse(text: &str, budget: &mut AliasBudget) -> Result<Tree, Failure> {
         let current = respelt.as_deref().unwrap_or(text);
         let mut spent = budget.clone();
         match without_panic(|| Builder::new(current, &mut spent).document()) {
-            Err(Failure::Syntax { offset, problem }) => match retries.next().and(respell(current, offset, problem)) {
-                Some(text) => respelt = Some(text),
-                None => return Err(Failure::Syntax { offset: offset.min(text.len()), problem }),
-            },
+            Err(Failure::Syntax { offset, problem }) => {
+                match retries.next().and(respell(current, offset, problem)) {
+                    Some(text) => respelt = Some(text),
+                    None => {
+                        return Err(Failure::Syntax {
+                            offset: offset.min(text.len()),
+                            problem,
+                        });
+                    }
+                }
+            }
             result => {
                 *budget = spent;
                 return result;
@@ -82,7 +93,10 @@ fn without_panic(parse: impl FnOnce() -> Result<Tree, Failure>) -> Result<Tree, 
     PARSING.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(parse));
     PARSING.set(false);
-    result.unwrap_or(Err(Failure::Syntax { offset: 0, problem: "found a malformed tag or scalar" }))
+    result.unwrap_or(Err(Failure::Syntax {
+        offset: 0,
+        problem: "found a malformed tag or scalar",
+    }))
 }
 
 struct Builder<'a> {
@@ -101,14 +115,27 @@ impl<'a> Builder<'a> {
         parser.set_input(Box::new(BufReader::new(text.as_bytes().chain(ending))));
         // Left to detect the encoding, it would skip a byte-order mark without counting it.
         parser.set_encoding(libyaml_safer::Encoding::Utf8);
-        Self { text, parser, anchors: HashMap::new(), aliases: Vec::new(), budget }
+        Self {
+            text,
+            parser,
+            anchors: HashMap::new(),
+            aliases: Vec::new(),
+            budget,
+        }
     }
 
     fn next(&mut self) -> Result<Event, Failure> {
         // A refused character comes without a mark.
-        let refused = || self.text.find(|character: char| character.is_control() && !character.is_whitespace());
+        let refused = || {
+            self.text
+                .find(|character: char| character.is_control() && !character.is_whitespace())
+        };
         self.parser.parse().map_err(|error| Failure::Syntax {
-            offset: error.problem_mark().map(|mark| mark.index as usize).or_else(refused).unwrap_or(0),
+            offset: error
+                .problem_mark()
+                .map(|mark| mark.index as usize)
+                .or_else(refused)
+                .unwrap_or(0),
             problem: error.problem(),
         })
     }
@@ -119,7 +146,9 @@ impl<'a> Builder<'a> {
             let event = self.next()?;
             match event.data {
                 EventData::StreamEnd => break,
-                EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {}
+                EventData::StreamStart { .. }
+                | EventData::DocumentStart { .. }
+                | EventData::DocumentEnd { .. } => {}
                 _ if root.is_some() => {
                     let offset = event.start_mark.index as usize;
                     return Err(Failure::Syntax {
@@ -132,9 +161,21 @@ impl<'a> Builder<'a> {
             }
         }
         let empty = || {
-            Rc::new(Node { span: 0..0, kind: Kind::Scalar { value: Value::Null, quoted: false }, weight: 1, height: 1 })
+            Rc::new(Node {
+                span: 0..0,
+                kind: Kind::Scalar {
+                    value: Value::Null,
+                    quoted: false,
+                },
+                weight: 1,
+                height: 1,
+            })
         };
-        Ok(Tree { root: root.unwrap_or_else(empty), aliases: self.aliases, has_anchors: !self.anchors.is_empty() })
+        Ok(Tree {
+            root: root.unwrap_or_else(empty),
+            aliases: self.aliases,
+            has_anchors: !self.anchors.is_empty(),
+        })
     }
 
     fn node(&mut self, event: Event, depth: usize) -> Result<Rc<Node>, Failure> {
@@ -142,7 +183,13 @@ impl<'a> Builder<'a> {
         let end = (event.end_mark.index as usize).clamp(start, self.text.len());
         let (anchor, node) = match event.data {
             EventData::Alias { anchor } => (None, self.alias(&anchor, start..end, depth)?),
-            EventData::Scalar { anchor, tag, value, style, .. } => {
+            EventData::Scalar {
+                anchor,
+                tag,
+                value,
+                style,
+                ..
+            } => {
                 let weight = 1 + value.len() / SCALAR_BYTES_PER_NODE;
                 let kind = Kind::Scalar {
                     value: scalar::resolve(value, tag.as_deref(), style == ScalarStyle::Plain),
@@ -150,13 +197,30 @@ impl<'a> Builder<'a> {
                 };
                 // The missing value of `? key` is marked at the next token, so its start moves back too.
                 let trimmed = self.text.as_bytes()[..end].trim_ascii_end().len();
-                let end =
-                    if start == end && !self.text.as_bytes()[trimmed..end].contains(&b'\n') { end } else { trimmed };
-                (anchor, Node { span: start.min(end)..end, kind, weight, height: 0 })
+                let end = if start == end && !self.text.as_bytes()[trimmed..end].contains(&b'\n') {
+                    end
+                } else {
+                    trimmed
+                };
+                (
+                    anchor,
+                    Node {
+                        span: start.min(end)..end,
+                        kind,
+                        weight,
+                        height: 0,
+                    },
+                )
             }
             EventData::SequenceStart { anchor, style, .. } => {
                 let flow = style == SequenceStyle::Flow;
-                (anchor, self.collection(start, flow, depth, |items, _| Kind::Sequence { items, flow })?)
+                (
+                    anchor,
+                    self.collection(start, flow, depth, |items, _| Kind::Sequence {
+                        items,
+                        flow,
+                    })?,
+                )
             }
             EventData::MappingStart { anchor, style, .. } => {
                 let flow = style == MappingStyle::Flow;
@@ -168,7 +232,12 @@ impl<'a> Builder<'a> {
                     })?,
                 )
             }
-            _ => return Err(Failure::Syntax { offset: start, problem: "did not find expected node content" }),
+            _ => {
+                return Err(Failure::Syntax {
+                    offset: start,
+                    problem: "did not find expected node content",
+                });
+            }
         };
         let node = Rc::new(node);
         if let Some(anchor) = anchor {
@@ -178,7 +247,10 @@ impl<'a> Builder<'a> {
     }
 
     fn alias(&mut self, anchor: &str, span: Range<usize>, depth: usize) -> Result<Node, Failure> {
-        let unknown = Failure::Syntax { offset: span.start, problem: "found an alias without an anchor" };
+        let unknown = Failure::Syntax {
+            offset: span.start,
+            problem: "found an alias without an anchor",
+        };
         let target = self.anchors.get(anchor).ok_or(unknown)?.clone();
         self.budget.0 += target.weight;
         if self.budget.0 > MAX_ALIASED_NODES {
@@ -188,7 +260,12 @@ impl<'a> Builder<'a> {
             return Err(TOO_DEEP);
         }
         self.aliases.push((span.clone(), target.clone()));
-        Ok(Node { span, weight: target.weight, height: target.height, kind: Kind::Alias(target) })
+        Ok(Node {
+            span,
+            weight: target.weight,
+            height: target.height,
+            kind: Kind::Alias(target),
+        })
     }
 
     fn collection(
@@ -210,7 +287,10 @@ impl<'a> Builder<'a> {
             children.push(self.node(event, depth + 1)?);
         };
         // A block's closing event sits at the next token, past blank lines and comments.
-        let end = children.last().filter(|_| !flow).map_or(closing, |last| last.span.end);
+        let end = children
+            .last()
+            .filter(|_| !flow)
+            .map_or(closing, |last| last.span.end);
         Ok(Node {
             span: start..end.max(start),
             weight: 1 + children.iter().map(|child| child.weight).sum::<usize>(),
@@ -227,8 +307,15 @@ fn entries(nodes: &[Rc<Node>], text: &str) -> Vec<Entry> {
             other => other.to_string(),
         };
         let is_merge = name == "<<"
-            && text.get(key.span.clone()).is_some_and(|key| key.ends_with("<<") || key.starts_with("!!merge"));
-        Entry { name, is_merge, key: key.span.clone(), value: value.clone() }
+            && text
+                .get(key.span.clone())
+                .is_some_and(|key| key.ends_with("<<") || key.starts_with("!!merge"));
+        Entry {
+            name,
+            is_merge,
+            key: key.span.clone(),
+            value: value.clone(),
+        }
     };
     nodes.as_chunks().0.iter().map(entry).collect()
 }

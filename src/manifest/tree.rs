@@ -53,7 +53,9 @@ impl Node {
         let mut definitions = Vec::with_capacity(entries.len());
         for (index, entry) in entries.iter().enumerate() {
             match &entry.value.resolved().kind {
-                Kind::Mapping { .. } if entry.is_merge => definitions.extend(entry.value.definitions()),
+                Kind::Mapping { .. } if entry.is_merge => {
+                    definitions.extend(entry.value.definitions())
+                }
                 Kind::Sequence { items, .. } if entry.is_merge => {
                     definitions.extend(items.iter().rev().flat_map(|item| item.definitions()));
                 }

@@ -5,17 +5,24 @@ use base64::{Engine, alphabet};
 
 use super::{Certificate, PrivateKey, pem};
 
-const GO_CONFIG: GeneralPurposeConfig = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
+const GO_CONFIG: GeneralPurposeConfig =
+    GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
 const GO: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, GO_CONFIG);
-const FORGIVING: GeneralPurpose =
-    GeneralPurpose::new(&alphabet::STANDARD, GO_CONFIG.with_decode_padding_mode(DecodePaddingMode::Indifferent));
+const FORGIVING: GeneralPurpose = GeneralPurpose::new(
+    &alphabet::STANDARD,
+    GO_CONFIG.with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
 
 /// No certificate is this short, so such text stands in for one.
 const LONGEST_PLACEHOLDER: usize = 100;
 
 /// Base64 as Go decodes it: line breaks are skipped, spaces are not.
 pub fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
-    let compact: Vec<u8> = text.iter().copied().filter(|byte| !b"\r\n".contains(byte)).collect();
+    let compact: Vec<u8> = text
+        .iter()
+        .copied()
+        .filter(|byte| !b"\r\n".contains(byte))
+        .collect();
     GO.decode(compact).ok()
 }
 
@@ -66,19 +73,30 @@ pub struct Bundle {
 
 impl Bundle {
     pub fn without_certificates(state: BundleState) -> Self {
-        Self { state, certificates: Vec::new(), intended: Vec::new() }
+        Self {
+            state,
+            certificates: Vec::new(),
+            intended: Vec::new(),
+        }
     }
 
     pub fn decode(field: &str) -> Self {
         let decoded = decode_base64(field.as_bytes());
-        let certificates = decoded.as_deref().map(Certificate::all_in).unwrap_or_default();
+        let certificates = decoded
+            .as_deref()
+            .map(Certificate::all_in)
+            .unwrap_or_default();
         if let (Some(decoded), false) = (&decoded, certificates.is_empty()) {
             let state = if pem::mentions_private_key(decoded) {
                 BundleState::Invalid(Defect::PrivateKey)
             } else {
                 BundleState::Pem
             };
-            return Self { state, intended: certificates.clone(), certificates };
+            return Self {
+                state,
+                intended: certificates.clone(),
+                certificates,
+            };
         }
         if decoded.as_ref().is_some_and(Vec::is_empty) {
             return Self::without_certificates(BundleState::Empty);
@@ -87,12 +105,22 @@ impl Bundle {
             return Self::without_certificates(BundleState::Placeholder);
         }
         let (defect, intended) = diagnose(field, decoded.is_some());
-        Self { state: BundleState::Invalid(defect), certificates, intended }
+        Self {
+            state: BundleState::Invalid(defect),
+            certificates,
+            intended,
+        }
     }
 
     /// The field's text for these certificates.
     pub fn encode<'a>(certificates: impl IntoIterator<Item = &'a Certificate>) -> String {
-        encode_base64(certificates.into_iter().map(Certificate::pem).collect::<String>().as_bytes())
+        encode_base64(
+            certificates
+                .into_iter()
+                .map(Certificate::pem)
+                .collect::<String>()
+                .as_bytes(),
+        )
     }
 
     /// The API server stores no object whose bundle is not base64.
@@ -104,12 +132,24 @@ impl Bundle {
 fn is_placeholder(field: &str, decoded: Option<&[u8]>) -> bool {
     let lower = field.to_ascii_lowercase();
     let is_variable = field.starts_with(['$', '<', '%', '{', '@', '_', '(', '[']);
-    let is_constant = field.bytes().all(|byte| byte.is_ascii_uppercase() || b"_-.".contains(&byte));
-    let is_word = ["placeholder", "change", "replace", "todo", "dummy", "inject", "bundle"]
-        .iter()
-        .any(|word| lower.contains(word));
+    let is_constant = field
+        .bytes()
+        .all(|byte| byte.is_ascii_uppercase() || b"_-.".contains(&byte));
+    let is_word = [
+        "placeholder",
+        "change",
+        "replace",
+        "todo",
+        "dummy",
+        "inject",
+        "bundle",
+    ]
+    .iter()
+    .any(|word| lower.contains(word));
     let is_short_text = decoded.is_some_and(|text| {
-        text.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) && !text.starts_with(b"-----")
+        text.iter()
+            .all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
+            && !text.starts_with(b"-----")
     });
     field.len() <= LONGEST_PLACEHOLDER && (is_variable || is_constant || is_word || is_short_text)
 }
@@ -131,11 +171,23 @@ fn diagnose(field: &str, is_base64: bool) -> (Defect, Vec<Certificate>) {
                 1 => Defect::MalformedPem,
                 _ => Defect::Base64Twice,
             };
-            return (defect, from_der.map_or(from_pem, |certificate| vec![certificate]));
+            return (
+                defect,
+                from_der.map_or(from_pem, |certificate| vec![certificate]),
+            );
         }
         layer.retain(|byte| !byte.is_ascii_whitespace());
-        let Ok(inner) = FORGIVING.decode(&layer) else { break };
+        let Ok(inner) = FORGIVING.decode(&layer) else {
+            break;
+        };
         layer = inner;
     }
-    (if is_base64 { Defect::NoCertificate } else { Defect::NotBase64 }, Vec::new())
+    (
+        if is_base64 {
+            Defect::NoCertificate
+        } else {
+            Defect::NotBase64
+        },
+        Vec::new(),
+    )
 }

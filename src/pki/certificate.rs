@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest;
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
-use x509_parser::prelude::{FromDer, GeneralName, GeneralSubtree, ParsedExtension, X509Certificate, X509Version};
+use x509_parser::prelude::{
+    FromDer, GeneralName, GeneralSubtree, ParsedExtension, X509Certificate, X509Version,
+};
 
 use super::pem;
 
@@ -47,14 +48,22 @@ pub(super) struct Usages {
 impl Certificate {
     pub fn from_der(der: &[u8]) -> Option<Self> {
         let (rest, x509) = X509Certificate::from_der(der).ok()?;
-        let has_negative_serial = x509.raw_serial().first().is_some_and(|first| first & 0x80 != 0);
+        let has_negative_serial = x509
+            .raw_serial()
+            .first()
+            .is_some_and(|first| first & 0x80 != 0);
         if !rest.is_empty() || has_negative_serial {
             return None;
         }
         // The year 9999, which means "never", is just past what a timestamp holds.
-        let time =
-            |time: x509_parser::time::ASN1Time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX);
-        let common_name = x509.subject().iter_common_name().next().and_then(|name| name.as_str().ok());
+        let time = |time: x509_parser::time::ASN1Time| {
+            Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX)
+        };
+        let common_name = x509
+            .subject()
+            .iter_common_name()
+            .next()
+            .and_then(|name| name.as_str().ok());
         let mut parsed = Parsed {
             der: der.to_vec(),
             subject: x509.subject().to_string(),
@@ -87,7 +96,9 @@ impl Certificate {
     /// The certificates in PEM text as people save it.
     pub fn salvage(text: &[u8]) -> Vec<Self> {
         // OpenSSL's "trusted" form appends its own data to the certificate.
-        let leading = |der: &[u8]| Self::from_der(&der[..der.len() - X509Certificate::from_der(der).ok()?.0.len()]);
+        let leading = |der: &[u8]| {
+            Self::from_der(&der[..der.len() - X509Certificate::from_der(der).ok()?.0.len()])
+        };
         let blocks = pem::salvage(text);
         blocks
             .iter()
@@ -101,7 +112,9 @@ impl Certificate {
     }
 
     pub fn covers(&self, host: &str) -> bool {
-        self.dns_names.iter().any(|name| Self::name_covers(name, host))
+        self.dns_names
+            .iter()
+            .any(|name| Self::name_covers(name, host))
     }
 
     /// A wildcard stands for exactly one whole label, the first.
@@ -139,7 +152,8 @@ impl Certificate {
 
     /// Helm's `genCA` and its siblings put both usages on everything they make, CAs too.
     pub fn has_server_and_client_usage(&self) -> bool {
-        self.usages.is_some_and(|usages| usages.server && usages.client)
+        self.usages
+            .is_some_and(|usages| usages.server && usages.client)
     }
 
     pub fn facts(&self, role: &'static str) -> Facts {
@@ -161,9 +175,14 @@ impl Parsed {
                 self.is_ca = constraints.ca;
                 self.max_path_length = constraints.path_len_constraint;
             }
-            ParsedExtension::KeyUsage(usage) => self.forbids_signing = usage.flags != 0 && !usage.key_cert_sign(),
+            ParsedExtension::KeyUsage(usage) => {
+                self.forbids_signing = usage.flags != 0 && !usage.key_cert_sign()
+            }
             ParsedExtension::ExtendedKeyUsage(usage) => {
-                self.usages = Some(Usages { server: usage.any || usage.server_auth, client: usage.client_auth });
+                self.usages = Some(Usages {
+                    server: usage.any || usage.server_auth,
+                    client: usage.client_auth,
+                });
             }
             ParsedExtension::SubjectAlternativeName(names) => {
                 for name in &names.general_names {
@@ -193,7 +212,11 @@ fn dns_subtrees(subtrees: Option<&[GeneralSubtree]>) -> Vec<String> {
         GeneralName::DNSName(name) => Some(name.to_owned()),
         _ => None,
     };
-    subtrees.unwrap_or_default().iter().filter_map(dns).collect()
+    subtrees
+        .unwrap_or_default()
+        .iter()
+        .filter_map(dns)
+        .collect()
 }
 
 impl Deref for Certificate {
@@ -217,8 +240,7 @@ impl fmt::Debug for Certificate {
 }
 
 /// What a report may say about a certificate.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Facts {
     pub role: &'static str,
     pub subject: String,
@@ -229,5 +251,9 @@ pub struct Facts {
 }
 
 pub fn sha256_hex(bytes: &[u8]) -> String {
-    digest::digest(&digest::SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    digest::digest(&digest::SHA256, bytes)
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }

@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
 };
 
 use super::{Certificate, PrivateKey, Refusal, verify};
@@ -45,15 +45,29 @@ pub struct Issuer {
 impl Issuer {
     /// Certificates last from `now`, but are valid already by the `real` clock, which the API server uses.
     pub fn new(now: Timestamp, real: Timestamp) -> Self {
-        Self { authority: None, now, not_before: now.min(real).saturating_sub(CLOCK_SKEW).unwrap_or(now) }
+        Self {
+            authority: None,
+            now,
+            not_before: now.min(real).saturating_sub(CLOCK_SKEW).unwrap_or(now),
+        }
     }
 
-    pub fn signing_with(self, authorities: &[Certificate], key: PrivateKey) -> Result<Self, IssueError> {
+    pub fn signing_with(
+        self,
+        authorities: &[Certificate],
+        key: PrivateKey,
+    ) -> Result<Self, IssueError> {
         if !key.is_readable() {
             return Err(IssueError::UnreadableKey);
         }
-        let authority = authorities.iter().find(|authority| key.belongs_to(authority)).ok_or(IssueError::WrongKey)?;
-        Ok(Self { authority: Some((authority.clone(), key)), ..self })
+        let authority = authorities
+            .iter()
+            .find(|authority| key.belongs_to(authority))
+            .ok_or(IssueError::WrongKey)?;
+        Ok(Self {
+            authority: Some((authority.clone(), key)),
+            ..self
+        })
     }
 
     pub fn authority(&self) -> Option<&Certificate> {
@@ -62,7 +76,10 @@ impl Issuer {
 
     /// Whether this issuer could have signed with `authority`.
     pub fn has_issued(&self, authority: &Certificate) -> bool {
-        self.authority().map_or(authority.common_name.starts_with(AUTHORITY_PREFIX), |own| own == authority)
+        self.authority()
+            .map_or(authority.common_name.starts_with(AUTHORITY_PREFIX), |own| {
+                own == authority
+            })
     }
 
     /// Whether `certificate` is in the second half of its life, and a new one would do better.
@@ -73,7 +90,8 @@ impl Issuer {
 
     fn not_after(&self) -> Timestamp {
         let full_term = self.now.saturating_add(VALIDITY).unwrap_or(Timestamp::MAX);
-        self.authority().map_or(full_term, |authority| authority.not_after.min(full_term))
+        self.authority()
+            .map_or(full_term, |authority| authority.not_after.min(full_term))
     }
 
     /// A verified certificate for `names`. The first is its common name.
@@ -83,7 +101,8 @@ impl Issuer {
             Some((certificate, key)) => (certificate.clone(), key.key_pair()?),
             None => self.new_authority(name)?,
         };
-        let signer = rcgen::Issuer::from_ca_cert_der(&authority.der.as_slice().into(), authority_key)?;
+        let signer =
+            rcgen::Issuer::from_ca_cert_der(&authority.der.as_slice().into(), authority_key)?;
 
         let mut params = self.params(name, names)?;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
@@ -92,16 +111,27 @@ impl Issuer {
         let key = KeyPair::generate()?;
         let certificate = parse(&params.signed_by(&key, &signer)?)?;
 
-        verify(std::slice::from_ref(&certificate), std::slice::from_ref(&authority), self.now).map_err(|refusal| {
+        verify(
+            std::slice::from_ref(&certificate),
+            std::slice::from_ref(&authority),
+            self.now,
+        )
+        .map_err(|refusal| {
             IssueError::Refused(match refusal {
-                Refusal::Expired(_) | Refusal::NotYetValid(_) => "the CA has expired or is not yet valid",
+                Refusal::Expired(_) | Refusal::NotYetValid(_) => {
+                    "the CA has expired or is not yet valid"
+                }
                 Refusal::Unusable { reason, .. } => reason,
                 Refusal::UnknownAuthority { .. } => {
                     "its subject repeats an attribute, which caulk cannot write as an issuer"
                 }
             })
         })?;
-        Ok(Issued { authority, certificate, key_pem: key.serialize_pem() })
+        Ok(Issued {
+            authority,
+            certificate,
+            key_pem: key.serialize_pem(),
+        })
     }
 
     fn new_authority(&self, name: &str) -> Result<(Certificate, KeyPair), IssueError> {
@@ -112,16 +142,25 @@ impl Issuer {
         Ok((parse(&params.self_signed(&key)?)?, key))
     }
 
-    fn params(&self, common_name: &str, names: &[String]) -> Result<CertificateParams, rcgen::Error> {
+    fn params(
+        &self,
+        common_name: &str,
+        names: &[String],
+    ) -> Result<CertificateParams, rcgen::Error> {
         const LONGEST_COMMON_NAME: usize = 64;
         let time = |time: Timestamp| {
-            time::OffsetDateTime::from_unix_timestamp(time.as_second()).map_err(|_| rcgen::Error::Time)
+            time::OffsetDateTime::from_unix_timestamp(time.as_second())
+                .map_err(|_| rcgen::Error::Time)
         };
         let mut params = CertificateParams::new(names)?;
         params.distinguished_name = DistinguishedName::new();
-        params
-            .distinguished_name
-            .push(DnType::CommonName, common_name.chars().take(LONGEST_COMMON_NAME).collect::<String>());
+        params.distinguished_name.push(
+            DnType::CommonName,
+            common_name
+                .chars()
+                .take(LONGEST_COMMON_NAME)
+                .collect::<String>(),
+        );
         params.not_before = time(self.not_before)?;
         params.not_after = time(self.not_after())?;
         Ok(params)

@@ -15,15 +15,25 @@ pub struct PrivateKey {
 impl PrivateKey {
     /// Every PKCS#1, SEC1 and PKCS#8 key in PEM text.
     pub fn all_in(text: &[u8]) -> Vec<Self> {
-        pem::salvage(text).into_iter().filter(pem::Block::is_private_key).map(Self::new).collect()
+        pem::salvage(text)
+            .into_iter()
+            .filter(pem::Block::is_private_key)
+            .map(Self::new)
+            .collect()
     }
 
     pub(super) fn from_der(der: &[u8]) -> Option<Self> {
-        Some(Self::new(pem::Block { label: "PRIVATE KEY".into(), der: der.to_vec() })).filter(Self::is_readable)
+        Some(Self::new(pem::Block {
+            label: "PRIVATE KEY".into(),
+            der: der.to_vec(),
+        }))
+        .filter(Self::is_readable)
     }
 
     fn new(block: pem::Block) -> Self {
-        let public_key = KeyPair::try_from(block.der.as_slice()).ok().map(|pair| pair.der_bytes().to_vec());
+        let public_key = KeyPair::try_from(block.der.as_slice())
+            .ok()
+            .map(|pair| pair.der_bytes().to_vec());
         Self { block, public_key }
     }
 

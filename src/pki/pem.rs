@@ -23,12 +23,17 @@ impl Block {
 pub fn blocks(text: &[u8]) -> Vec<Block> {
     let mut blocks = Vec::new();
     let mut open: Option<(&[u8], Vec<u8>)> = None;
-    for line in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end) {
+    for line in text
+        .split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii_end)
+    {
         let marker = |prefix: &[u8]| line.strip_prefix(prefix)?.strip_suffix(b"-----");
         if let Some(label) = marker(b"-----BEGIN ") {
             open = Some((label, Vec::new()));
         } else if line.starts_with(b"-----END ") {
-            let closed = open.take().filter(|(label, _)| marker(b"-----END ") == Some(label));
+            let closed = open
+                .take()
+                .filter(|(label, _)| marker(b"-----END ") == Some(label));
             blocks.extend(closed.and_then(|(label, body)| block(label, &body)));
         } else if let Some((_, body)) = &mut open {
             body.extend_from_slice(line);
@@ -39,7 +44,9 @@ pub fn blocks(text: &[u8]) -> Vec<Block> {
 
 /// The blocks that a person would see, however they are indented, joined or escaped.
 pub fn salvage(text: &[u8]) -> Vec<Block> {
-    let text = String::from_utf8_lossy(text).replace("\\n", "\n").replace("\\r", "");
+    let text = String::from_utf8_lossy(text)
+        .replace("\\n", "\n")
+        .replace("\\r", "");
     let read = |section: &str| {
         let (label, rest) = section.split_once("-----")?;
         block(label.as_bytes(), rest.split_once("-----END ")?.0.as_bytes())
@@ -48,8 +55,15 @@ pub fn salvage(text: &[u8]) -> Vec<Block> {
 }
 
 fn block(label: &[u8], body: &[u8]) -> Option<Block> {
-    let compact: Vec<u8> = body.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    Some(Block { label: String::from_utf8_lossy(label).into_owned(), der: decode_base64(&compact)? })
+    let compact: Vec<u8> = body
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .collect();
+    Some(Block {
+        label: String::from_utf8_lossy(label).into_owned(),
+        der: decode_base64(&compact)?,
+    })
 }
 
 pub fn mentions_private_key(text: &[u8]) -> bool {
@@ -58,11 +72,21 @@ pub fn mentions_private_key(text: &[u8]) -> bool {
 
 pub fn encode(label: &str, der: &[u8]) -> String {
     let body = encode_base64(der);
-    let lines: Vec<_> = body.as_bytes().chunks(LINE_LENGTH).map(String::from_utf8_lossy).collect();
-    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
+    let lines: Vec<_> = body
+        .as_bytes()
+        .chunks(LINE_LENGTH)
+        .map(String::from_utf8_lossy)
+        .collect();
+    format!(
+        "-----BEGIN {label}-----\n{}\n-----END {label}-----\n",
+        lines.join("\n")
+    )
 }
 
 /// Whether `text` holds the block `encoded`, however indented: its last full line has signature or key bytes.
 pub fn is_quoted_in(encoded: &str, text: &str) -> bool {
-    encoded.lines().rfind(|line| line.len() == LINE_LENGTH).is_some_and(|line| text.contains(line))
+    encoded
+        .lines()
+        .rfind(|line| line.len() == LINE_LENGTH)
+        .is_some_and(|line| text.contains(line))
 }

@@ -1,7 +1,7 @@
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
-    BasicConstraints, CertificateParams, CustomExtension, DnType, ExtendedKeyUsagePurpose, GeneralSubtree, IsCa,
-    KeyPair, KeyUsagePurpose, NameConstraints, date_time_ymd,
+    BasicConstraints, CertificateParams, CustomExtension, DnType, ExtendedKeyUsagePurpose,
+    GeneralSubtree, IsCa, KeyPair, KeyUsagePurpose, NameConstraints, date_time_ymd,
 };
 
 use super::*;
@@ -24,11 +24,21 @@ fn make(name: &str, parent: Option<&Made>, adjust: impl FnOnce(&mut CertificateP
     params.distinguished_name.push(DnType::CommonName, name);
     adjust(&mut params);
     let key = KeyPair::generate().unwrap();
-    let signed = parent.map_or_else(|| params.self_signed(&key), |parent| params.signed_by(&key, &parent.signer));
-    Made { certificate: Certificate::from_der(signed.unwrap().der()).unwrap(), signer: rcgen::Issuer::new(params, key) }
+    let signed = parent.map_or_else(
+        || params.self_signed(&key),
+        |parent| params.signed_by(&key, &parent.signer),
+    );
+    Made {
+        certificate: Certificate::from_der(signed.unwrap().der()).unwrap(),
+        signer: rcgen::Issuer::new(params, key),
+    }
 }
 
-fn authority(name: &str, parent: Option<&Made>, adjust: impl FnOnce(&mut CertificateParams)) -> Made {
+fn authority(
+    name: &str,
+    parent: Option<&Made>,
+    adjust: impl FnOnce(&mut CertificateParams),
+) -> Made {
     make(name, parent, |params| {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         adjust(params);
@@ -36,11 +46,17 @@ fn authority(name: &str, parent: Option<&Made>, adjust: impl FnOnce(&mut Certifi
 }
 
 fn leaf(parent: Option<&Made>) -> Made {
-    make(HOST, parent, |params| params.subject_alt_names = vec![rcgen::SanType::DnsName(HOST.try_into().unwrap())])
+    make(HOST, parent, |params| {
+        params.subject_alt_names = vec![rcgen::SanType::DnsName(HOST.try_into().unwrap())]
+    })
 }
 
 fn judge(served: &[&Made], roots: &[&Made]) -> Result<usize, Refusal> {
-    let certificates = |made: &[&Made]| made.iter().map(|made| made.certificate.clone()).collect::<Vec<_>>();
+    let certificates = |made: &[&Made]| {
+        made.iter()
+            .map(|made| made.certificate.clone())
+            .collect::<Vec<_>>()
+    };
     verify(&certificates(served), &certificates(roots), now()).map(|path| path.len())
 }
 
@@ -55,8 +71,14 @@ fn accepts_what_go_accepts() {
     assert_eq!(judge(&[&deep], &[&middle]).unwrap(), 2);
     assert_eq!(judge(&[&direct], &[&direct]).unwrap(), 1);
     assert_eq!(judge(&[&alone], &[&alone]).unwrap(), 1);
-    assert!(matches!(judge(&[&deep], &[&root]), Err(Refusal::UnknownAuthority { impostor: None })));
-    assert!(matches!(judge(&[&direct], &[&namesake]), Err(Refusal::UnknownAuthority { impostor: Some(_) })));
+    assert!(matches!(
+        judge(&[&deep], &[&root]),
+        Err(Refusal::UnknownAuthority { impostor: None })
+    ));
+    assert!(matches!(
+        judge(&[&direct], &[&namesake]),
+        Err(Refusal::UnknownAuthority { impostor: Some(_) })
+    ));
 }
 
 #[test]
@@ -65,22 +87,38 @@ fn refuses_an_unfit_authority() {
         let root = authority("root", None, adjust);
         judge(&[&leaf(Some(&root))], &[&root]).unwrap_err()
     };
-    assert!(matches!(refusal(|ca| ca.not_after = date_time_ymd(2026, 1, 1)), Refusal::Expired(_)));
-    assert!(matches!(refusal(|ca| ca.not_before = date_time_ymd(2028, 1, 1)), Refusal::NotYetValid(_)));
+    assert!(matches!(
+        refusal(|ca| ca.not_after = date_time_ymd(2026, 1, 1)),
+        Refusal::Expired(_)
+    ));
+    assert!(matches!(
+        refusal(|ca| ca.not_before = date_time_ymd(2028, 1, 1)),
+        Refusal::NotYetValid(_)
+    ));
     let unusable: [(Adjust, &str); 5] = [
         (|ca| ca.is_ca = IsCa::ExplicitNoCa, "cannot sign"),
-        (|ca| ca.key_usages = vec![KeyUsagePurpose::DigitalSignature], "cannot sign"),
-        (|ca| ca.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth], "key usage"),
+        (
+            |ca| ca.key_usages = vec![KeyUsagePurpose::DigitalSignature],
+            "cannot sign",
+        ),
+        (
+            |ca| ca.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth],
+            "key usage",
+        ),
         (
             |ca| {
                 let excluded_subtrees = vec![GeneralSubtree::DnsName("ns.svc".into())];
-                ca.name_constraints = Some(NameConstraints { permitted_subtrees: Vec::new(), excluded_subtrees });
+                ca.name_constraints = Some(NameConstraints {
+                    permitted_subtrees: Vec::new(),
+                    excluded_subtrees,
+                });
             },
             "not authorized",
         ),
         (
             |ca| {
-                let mut extension = CustomExtension::from_oid_content(&[1, 3, 6, 1, 4, 1, 32473, 1], vec![5, 0]);
+                let mut extension =
+                    CustomExtension::from_oid_content(&[1, 3, 6, 1, 4, 1, 32473, 1], vec![5, 0]);
                 extension.set_criticality(true);
                 ca.custom_extensions.push(extension);
             },
@@ -88,7 +126,10 @@ fn refuses_an_unfit_authority() {
         ),
     ];
     for (adjust, words) in unusable {
-        assert!(matches!(refusal(adjust), Refusal::Unusable { reason, .. } if reason.contains(words)), "{words}");
+        assert!(
+            matches!(refusal(adjust), Refusal::Unusable { reason, .. } if reason.contains(words)),
+            "{words}"
+        );
     }
 }
 
@@ -97,7 +138,14 @@ fn a_wildcard_covers_one_whole_label() {
     for name in ["HOOK.NS.SVC", "*.ns.svc"] {
         assert!(Certificate::name_covers(name, HOST), "{name}");
     }
-    for name in ["hook.ns", "*.svc", "*.*.svc", "ho*.ns.svc", "hook.ns.svc.", "hook.ns.svc.cluster.local"] {
+    for name in [
+        "hook.ns",
+        "*.svc",
+        "*.*.svc",
+        "ho*.ns.svc",
+        "hook.ns.svc.",
+        "hook.ns.svc.cluster.local",
+    ] {
         assert!(!Certificate::name_covers(name, HOST), "{name}");
     }
 }
@@ -109,30 +157,71 @@ fn classifies_and_recovers_bundles() {
     let key = KeyPair::generate().unwrap().serialize_pem();
     for (field, state) in [
         (b64(&pem), BundleState::Pem),
-        (b64(&format!("junk\n{}", pem.replace('\n', "\r\n").trim_end())), BundleState::Pem),
+        (
+            b64(&format!("junk\n{}", pem.replace('\n', "\r\n").trim_end())),
+            BundleState::Pem,
+        ),
         (pem.clone(), BundleState::Invalid(Defect::RawPem)),
-        (format!("{} ", b64(&pem)), BundleState::Invalid(Defect::NotBase64)),
+        (
+            format!("{} ", b64(&pem)),
+            BundleState::Invalid(Defect::NotBase64),
+        ),
         (b64(&b64(&pem)), BundleState::Invalid(Defect::Base64Twice)),
         (encode_base64(&ca.der), BundleState::Invalid(Defect::Der)),
-        (b64(&pem.replace('\n', " ")), BundleState::Invalid(Defect::MalformedPem)),
-        (b64(&format!("{key}{pem}")), BundleState::Invalid(Defect::PrivateKey)),
+        (
+            b64(&pem.replace('\n', " ")),
+            BundleState::Invalid(Defect::MalformedPem),
+        ),
+        (
+            b64(&format!("{key}{pem}")),
+            BundleState::Invalid(Defect::PrivateKey),
+        ),
     ] {
         let bundle = Bundle::decode(&field);
-        assert_eq!((bundle.state, &bundle.intended[..]), (state, std::slice::from_ref(&ca)));
+        assert_eq!(
+            (bundle.state, &bundle.intended[..]),
+            (state, std::slice::from_ref(&ca))
+        );
     }
-    for field in ["Cg==", "${CA_BUNDLE}", "__CA__", "<base64 CA>", "CA_PEM", "changeme", "XG4="] {
-        assert_eq!(Bundle::decode(field).state, BundleState::Placeholder, "{field}");
+    for field in [
+        "Cg==",
+        "${CA_BUNDLE}",
+        "__CA__",
+        "<base64 CA>",
+        "CA_PEM",
+        "changeme",
+        "XG4=",
+    ] {
+        assert_eq!(
+            Bundle::decode(field).state,
+            BundleState::Placeholder,
+            "{field}"
+        );
     }
     assert_eq!(Bundle::decode("").state, BundleState::Empty);
-    assert_eq!(Bundle::decode("not base64!").state, BundleState::Invalid(Defect::NotBase64));
-    assert!(Bundle::decode(&b64(&format!("{}{pem}", pem.trim_end()))).certificates.is_empty());
+    assert_eq!(
+        Bundle::decode("not base64!").state,
+        BundleState::Invalid(Defect::NotBase64)
+    );
+    assert!(
+        Bundle::decode(&b64(&format!("{}{pem}", pem.trim_end())))
+            .certificates
+            .is_empty()
+    );
 }
 
 #[test]
 fn issues_for_the_real_clock_and_renews_past_half_life() {
     let years = |count: i64| now() + SignedDuration::from_hours(count * 365 * 24);
     let issued = Issuer::new(years(1), now()).issue(&[HOST.into()]).unwrap();
-    assert!(verify(std::slice::from_ref(&issued.certificate), &[issued.authority], now()).is_ok());
+    assert!(
+        verify(
+            std::slice::from_ref(&issued.certificate),
+            &[issued.authority],
+            now()
+        )
+        .is_ok()
+    );
     assert!(issued.certificate.covers(HOST));
     assert!(PrivateKey::all_in(issued.key_pem.as_bytes())[0].belongs_to(&issued.certificate));
     assert!(!Issuer::new(years(5), now()).should_renew(&issued.certificate));

@@ -25,23 +25,51 @@ pub enum Refusal {
 }
 
 /// The path from the leaf of `served` to one of `roots`. Host names are checked apart, by [`Certificate::covers`].
-pub fn verify(served: &[Certificate], roots: &[Certificate], now: Timestamp) -> Result<Vec<Certificate>, Refusal> {
-    let (leaf, intermediates) = served.split_first().ok_or(Refusal::UnknownAuthority { impostor: None })?;
+pub fn verify(
+    served: &[Certificate],
+    roots: &[Certificate],
+    now: Timestamp,
+) -> Result<Vec<Certificate>, Refusal> {
+    let (leaf, intermediates) = served
+        .split_first()
+        .ok_or(Refusal::UnknownAuthority { impostor: None })?;
     check_alone(leaf, now)?;
     if roots.contains(leaf) {
         return Ok(vec![leaf.clone()]);
     }
-    Search { roots, intermediates, now, checks: 0 }.extend(std::slice::from_ref(leaf))
+    Search {
+        roots,
+        intermediates,
+        now,
+        checks: 0,
+    }
+    .extend(std::slice::from_ref(leaf))
 }
 
 /// The first of `candidates` that is `served`'s leaf or signed its chain, whatever the dates and usages.
-pub fn signer_of<'a>(served: &[Certificate], candidates: &'a [Certificate]) -> Option<&'a Certificate> {
+pub fn signer_of<'a>(
+    served: &[Certificate],
+    candidates: &'a [Certificate],
+) -> Option<&'a Certificate> {
     let signed = |child: &Certificate, parent: &Certificate| {
         child.raw_issuer == parent.raw_subject && signature::check(child, parent) != Signature::Bad
     };
-    let links = 1 + served.windows(2).take(MAX_SIGNATURE_CHECKS).take_while(|pair| signed(&pair[0], &pair[1])).count();
-    let issuer = candidates.iter().find(|candidate| served.iter().take(links).any(|child| signed(child, candidate)));
-    issuer.or_else(|| candidates.iter().find(|candidate| served.first() == Some(candidate)))
+    let links = 1 + served
+        .windows(2)
+        .take(MAX_SIGNATURE_CHECKS)
+        .take_while(|pair| signed(&pair[0], &pair[1]))
+        .count();
+    let issuer = candidates.iter().find(|candidate| {
+        served
+            .iter()
+            .take(links)
+            .any(|child| signed(child, candidate))
+    });
+    issuer.or_else(|| {
+        candidates
+            .iter()
+            .find(|candidate| served.first() == Some(candidate))
+    })
 }
 
 struct Search<'a> {
@@ -55,22 +83,33 @@ impl Search<'_> {
     fn extend(&mut self, path: &[Certificate]) -> Result<Vec<Certificate>, Refusal> {
         let child = &path[path.len() - 1];
         let roots = self.roots.iter().map(|root| (root, true));
-        let parents = roots.chain(self.intermediates.iter().map(|intermediate| (intermediate, false)));
+        let parents = roots.chain(
+            self.intermediates
+                .iter()
+                .map(|intermediate| (intermediate, false)),
+        );
         let mut refusal = Refusal::UnknownAuthority { impostor: None };
-        for (parent, is_root) in
-            parents.filter(|(parent, _)| parent.raw_subject == child.raw_issuer && !path.contains(parent))
+        for (parent, is_root) in parents
+            .filter(|(parent, _)| parent.raw_subject == child.raw_issuer && !path.contains(parent))
         {
             self.checks += 1;
             if self.checks > MAX_SIGNATURE_CHECKS {
                 break;
             }
             let longer = [path, std::slice::from_ref(parent)].concat();
-            let outcome = check_link(path, parent, self.now)
-                .and_then(|()| if is_root { Ok(longer) } else { self.extend(&longer) });
+            let outcome = check_link(path, parent, self.now).and_then(|()| {
+                if is_root {
+                    Ok(longer)
+                } else {
+                    self.extend(&longer)
+                }
+            });
             match outcome {
                 Ok(path) => return Ok(path),
                 Err(Refusal::UnknownAuthority { impostor: None }) => {}
-                Err(reason) if matches!(refusal, Refusal::UnknownAuthority { .. }) => refusal = reason,
+                Err(reason) if matches!(refusal, Refusal::UnknownAuthority { .. }) => {
+                    refusal = reason
+                }
                 Err(_) => {}
             }
         }
@@ -79,7 +118,10 @@ impl Search<'_> {
 }
 
 fn unusable(certificate: &Certificate, reason: &'static str) -> Result<(), Refusal> {
-    Err(Refusal::Unusable { certificate: certificate.clone(), reason })
+    Err(Refusal::Unusable {
+        certificate: certificate.clone(),
+        reason,
+    })
 }
 
 fn check_alone(certificate: &Certificate, now: Timestamp) -> Result<(), Refusal> {
@@ -90,7 +132,10 @@ fn check_alone(certificate: &Certificate, now: Timestamp) -> Result<(), Refusal>
     } else if certificate.is_expired(now) {
         Err(Refusal::Expired(certificate.clone()))
     } else if certificate.usages.is_some_and(|usages| !usages.server) {
-        unusable(certificate, "certificate specifies an incompatible key usage")
+        unusable(
+            certificate,
+            "certificate specifies an incompatible key usage",
+        )
     } else {
         Ok(())
     }
@@ -100,14 +145,26 @@ fn check_link(path: &[Certificate], parent: &Certificate, now: Timestamp) -> Res
     let (leaf, child) = (&path[0], &path[path.len() - 1]);
     match signature::check(child, parent) {
         Signature::Good => {}
-        Signature::Insecure => return unusable(child, "cannot verify signature: insecure algorithm"),
-        Signature::Bad => return Err(Refusal::UnknownAuthority { impostor: Some(parent.clone()) }),
+        Signature::Insecure => {
+            return unusable(child, "cannot verify signature: insecure algorithm");
+        }
+        Signature::Bad => {
+            return Err(Refusal::UnknownAuthority {
+                impostor: Some(parent.clone()),
+            });
+        }
     }
     if parent.is_v3 && !parent.is_ca || parent.forbids_signing {
-        return unusable(parent, "invalid signature: parent certificate cannot sign this kind of certificate");
+        return unusable(
+            parent,
+            "invalid signature: parent certificate cannot sign this kind of certificate",
+        );
     }
     check_alone(parent, now)?;
-    if parent.max_path_length.is_some_and(|most| path.len() - 1 > most as usize) {
+    if parent
+        .max_path_length
+        .is_some_and(|most| path.len() - 1 > most as usize)
+    {
         return unusable(parent, "too many intermediates for path length constraint");
     }
     // Every name counts, not only the one that is dialled.
@@ -117,7 +174,10 @@ fn check_link(path: &[Certificate], parent: &Certificate, now: Timestamp) -> Res
             && !parent.excluded_names.iter().any(within)
     };
     if !leaf.dns_names.iter().all(is_allowed) {
-        return unusable(parent, "a root or intermediate certificate is not authorized to sign for this name");
+        return unusable(
+            parent,
+            "a root or intermediate certificate is not authorized to sign for this name",
+        );
     }
     Ok(())
 }
@@ -125,6 +185,9 @@ fn check_link(path: &[Certificate], parent: &Certificate, now: Timestamp) -> Res
 fn is_within(name: &str, constraint: &str) -> bool {
     let (name, constraint) = (name.to_ascii_lowercase(), constraint.to_ascii_lowercase());
     name.strip_suffix(&constraint).is_some_and(|prefix| {
-        prefix.is_empty() || prefix.ends_with('.') || constraint.is_empty() || constraint.starts_with('.')
+        prefix.is_empty()
+            || prefix.ends_with('.')
+            || constraint.is_empty()
+            || constraint.starts_with('.')
     })
 }

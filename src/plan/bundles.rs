@@ -4,26 +4,25 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::family::{Families, Fate};
+use super::ca_groups::{CaGroups, Reuse};
 use super::yielding::yield_to;
 use super::{CaMode, Change, Planner};
 use crate::manifest::{Action, Fields};
 use crate::pki::{self, Bundle, BundleState, Certificate};
-use crate::rules::{
-    Rule, ca_mismatch, cert_expired, hardcoded_ca_bundle, invalid_ca_bundle, no_ca_source, placeholder_ca_bundle,
-    regenerated_ca,
-};
-use crate::trust::{Apply, Serving, Source, TrustPoint};
-
-/// Faults of the field's own text, which go when it is removed or replaced.
-static FIELD_FAULTS: [&Rule; 3] = [&hardcoded_ca_bundle::RULE, &placeholder_ca_bundle::RULE, &invalid_ca_bundle::RULE];
+use crate::trust::{CaSource, Serving, TrustPoint};
+use crate::upgrade::{Field, Method};
 
 impl<'p, 'a> Planner<'p, 'a> {
     pub(super) fn plan_bundles(&mut self) -> Result<()> {
-        let points: Vec<_> = self.graph.points.iter().filter(|point| self.may_edit(point.site.object)).collect();
-        let mut families = Families::new(self.world);
+        let points: Vec<_> = self
+            .graph
+            .points
+            .iter()
+            .filter(|point| self.may_edit(point.site.object))
+            .collect();
+        let mut groups = CaGroups::new(self.context);
         let generated = match &self.options.issuer {
-            Some(issuer) => self.plan_generated(&points, issuer, &families)?,
+            Some(issuer) => self.plan_generated(&points, issuer, &groups)?,
             None => HashSet::new(),
         };
         let supplied = self
@@ -31,49 +30,66 @@ impl<'p, 'a> Planner<'p, 'a> {
             .supplied
             .as_ref()
             .filter(|_| !points.is_empty())
-            .map(|supplied| supplied.certificates(self.world))
+            .map(|supplied| supplied.certificates(self.context))
             .transpose()?;
-        for point in points.into_iter().filter(|&point| !generated.contains(&std::ptr::from_ref(point))) {
+        for point in points
+            .into_iter()
+            .filter(|&point| !generated.contains(&std::ptr::from_ref(point)))
+        {
             match (self.options.mode, &supplied) {
                 (_, Some(certificates)) => self.supply(point, certificates),
-                (CaMode::Auto | CaMode::Generate, _) => self.decide(point, &mut families),
-                (CaMode::Remove, _) => self.change_bundle(point, Action::Remove, "removed caBundle", &[]),
+                (CaMode::Auto | CaMode::Generate, _) => self.decide(point, &mut groups),
+                (CaMode::Remove, _) => {
+                    self.change_bundle(point, Action::Remove, "removed caBundle")
+                }
                 (CaMode::Live, _) => self.copy_live(point),
                 (CaMode::Keep, _) => {}
             }
         }
-        self.apply_kept_pairs(families);
+        self.apply_kept_pairs(groups);
         Ok(())
     }
 
-    fn decide(&mut self, point: &TrustPoint<'a>, families: &mut Families<'a>) {
+    fn decide(&mut self, point: &TrustPoint<'a>, groups: &mut CaGroups<'a>) {
         match (point.source, &point.rendered) {
-            (source, _) if source.is_writer() && !point.verifies_serving() => self.yield_bundle(point),
-            (Source::Secret, Some(serving)) => self.follow_secret(point, serving, families),
-            (Source::External | Source::None | Source::Secret, _) => self.follow_live_secret(point),
+            (source, _) if source.is_writer() && !point.verifies_serving() => {
+                self.yield_bundle(point)
+            }
+            (CaSource::Secret, Some(serving)) => self.follow_secret(point, serving, groups),
+            (CaSource::External | CaSource::None | CaSource::Secret, _) => {
+                self.follow_live_secret(point)
+            }
             _ if point.bundle.state == BundleState::Placeholder => {
-                self.change_bundle(point, Action::Remove, "removed the placeholder caBundle", &[])
+                self.change_bundle(point, Action::Remove, "removed the placeholder caBundle")
             }
             _ => self.reencode(point),
         }
     }
 
     fn yield_bundle(&mut self, point: &TrustPoint<'a>) {
-        let (world, object) = (self.world, point.site.object);
+        let (context, object) = (self.context, point.site.object);
         if self.helm_leaves_alone(point) {
             return;
         }
-        if world.cluster.is_live() && !point.live.is_known() {
-            return self.notify(format!("left {object} as rendered, because its live version cannot be read"));
+        if context.cluster.has_cluster() && !point.live.is_known() {
+            return self.notify(format!(
+                "left {object} as rendered, because its live version cannot be read"
+            ));
         }
-        let is_usable = point.live_certificates().iter().any(|certificate| !certificate.is_expired(world.now))
+        let is_usable = point
+            .live_certificates()
+            .iter()
+            .any(|certificate| !certificate.is_expired(context.now))
             && !point.site.is_insecure();
         let action = match point.live_bundle().filter(|_| is_usable) {
-            Some(live) => yield_to(world, object, &live.field, || point.last_field()),
+            Some(_) => yield_to(&Field::of(context, object, point.site.bundle_path())),
             None => Action::Remove,
         };
         let summary = match (&action, point.source.is_writer()) {
-            (Action::Remove, true) => format!("removed caBundle, which is set at run time ({})", point.source),
+            (Action::Remove, true) => format!(
+                "removed caBundle, which is set at run time ({})",
+                point.source
+            ),
             (Action::Remove, false) => "removed the placeholder caBundle".to_owned(),
             (Action::Set(value), is_written) => {
                 if is_written && point.site.bundle_field() != Some(value) {
@@ -83,7 +99,7 @@ impl<'p, 'a> Planner<'p, 'a> {
             }
             _ => return,
         };
-        self.change_bundle(point, action, &summary, &[]);
+        self.change_bundle(point, action, &summary);
     }
 
     /// Helm patches an APIService by the two manifests alone, so a field that has not changed is not sent.
@@ -92,46 +108,73 @@ impl<'p, 'a> Planner<'p, 'a> {
         let site = &point.site;
         site.is_api_service()
             && point.live_bundle().is_some()
-            && site.bundle_field().is_some_and(|rendered| point.last_field().found() == Some(rendered))
-            && self.world.apply_method(site.object) == Apply::ClientSide
+            && site
+                .bundle_field()
+                .is_some_and(|rendered| point.last_field().found() == Some(rendered))
+            && Method::of(self.context, site.object) == Method::TwoWayPatch
     }
 
     /// The serving certificate is in the render.
-    fn follow_secret(&mut self, point: &TrustPoint<'a>, serving: &Serving<'a>, families: &mut Families<'a>) {
+    fn follow_secret(
+        &mut self,
+        point: &TrustPoint<'a>,
+        serving: &Serving<'a>,
+        groups: &mut CaGroups<'a>,
+    ) {
         let mut wanted = point.bundle.intended.clone();
-        let (mut steps, mut repairs) = (Vec::new(), Vec::new());
-        if let Some(authority) = serving.authority(self.world.now).filter(|_| !self.passes(&serving.chain, &wanted)) {
+        let mut steps = Vec::new();
+        if let Some(authority) = serving
+            .authority(self.context.now)
+            .filter(|_| !self.passes(&serving.chain, &wanted))
+        {
             wanted = vec![authority];
-            steps.push(format!("set caBundle to the CA in {}", serving.secret.object));
-            repairs.extend([&ca_mismatch::RULE, &cert_expired::RULE]);
+            steps.push(format!(
+                "set caBundle to the CA in {}",
+                serving.secret.object
+            ));
         }
         if wanted.is_empty() {
             return self.follow_live_secret(point);
         }
-        if self.world.cluster.is_live() {
-            match self.fate_of(point, serving, families) {
-                Fate::Kept(substitution) => {
-                    wanted = wanted.iter().map(|certificate| substitution.certificate(certificate)).collect();
+        if self.context.cluster.has_cluster() {
+            match self.fate_of(point, serving, groups) {
+                Reuse::Kept(substitution) => {
+                    wanted = wanted
+                        .iter()
+                        .map(|certificate| substitution.certificate(certificate))
+                        .collect();
                     steps.push("kept the live CA".into());
-                    repairs.push(&regenerated_ca::RULE);
                 }
-                Fate::WouldBeKept => return self.set_bundle(point, &wanted, &steps.join("; "), &repairs),
-                Fate::Deployed => {}
+                Reuse::WouldBeKept => return self.set_bundle(point, &wanted, &steps.join("; ")),
+                Reuse::Deployed => {}
             }
             if self.bridge_rotation(point, &mut wanted) {
                 steps.push("added the CA of the certificate still being served".into());
-                repairs.extend([&regenerated_ca::RULE, &ca_mismatch::RULE]);
             }
         }
-        self.set_bundle(point, &wanted, &steps.join("; "), &repairs);
+        self.set_bundle(point, &wanted, &steps.join("; "));
     }
 
     /// Adds the CA that running pods need, if `wanted` lacks it. The next upgrade drops it.
-    pub(super) fn bridge_rotation(&mut self, point: &TrustPoint<'a>, wanted: &mut Vec<Certificate>) -> bool {
-        let Some(old) = point.live_bundle().and_then(|_| point.still_served()) else { return false };
-        let needed = old.signer(point.live_certificates()).filter(|_| pki::signer_of(&old.chain, wanted).is_none());
-        let pinned = point.live_certificates().iter().find(|&certificate| certificate == old.leaf()).cloned();
-        let Some(needed) = needed.map(|signer| pinned.unwrap_or(signer)) else { return false };
+    pub(super) fn bridge_rotation(
+        &mut self,
+        point: &TrustPoint<'a>,
+        wanted: &mut Vec<Certificate>,
+    ) -> bool {
+        let Some(old) = point.live_bundle().and_then(|_| point.still_served()) else {
+            return false;
+        };
+        let needed = old
+            .signer(point.live_certificates())
+            .filter(|_| pki::signer_of(&old.chain, wanted).is_none());
+        let pinned = point
+            .live_certificates()
+            .iter()
+            .find(|&certificate| certificate == old.leaf())
+            .cloned();
+        let Some(needed) = needed.map(|signer| pinned.unwrap_or(signer)) else {
+            return false;
+        };
         wanted.push(needed);
         self.notify(
             "the old CA stays trusted until the next upgrade, so that calls succeed while pods restart; \
@@ -144,20 +187,33 @@ impl<'p, 'a> Planner<'p, 'a> {
     /// dropped, because a hidden hook or a secrets operator may be about to deliver its pair.
     fn follow_live_secret(&mut self, point: &TrustPoint<'a>) {
         let rendered = &point.bundle.intended;
-        let failing = point.serving().filter(|serving| !self.passes(&serving.chain, rendered));
-        let live_will_do =
-            point.live_bundle_verifies_serving() && (rendered.is_empty() || self.helm_leaves_alone(point));
-        let from_live_bundle =
-            |serving: &Serving| pki::verify(&serving.chain, point.live_certificates(), self.world.now).ok()?.pop();
+        let failing = point
+            .serving()
+            .filter(|serving| !self.passes(&serving.chain, rendered));
+        let live_will_do = point.live_bundle_verifies_serving()
+            && (rendered.is_empty() || self.helm_leaves_alone(point));
+        let from_live_bundle = |serving: &Serving| {
+            pki::verify(&serving.chain, point.live_certificates(), self.context.now)
+                .ok()?
+                .pop()
+        };
         match failing.and_then(|serving| {
-            Some((serving, from_live_bundle(serving).or_else(|| serving.authority(self.world.now))?))
+            Some((
+                serving,
+                from_live_bundle(serving).or_else(|| serving.authority(self.context.now))?,
+            ))
         }) {
             Some(_) if live_will_do => self.yield_bundle(point),
             Some((serving, authority)) => {
-                let unexpired = rendered.iter().filter(|certificate| !certificate.is_expired(self.world.now));
+                let unexpired = rendered
+                    .iter()
+                    .filter(|certificate| !certificate.is_expired(self.context.now));
                 let wanted: Vec<_> = unexpired.cloned().chain([authority]).collect();
-                let summary = format!("added the CA that verifies the live {}", serving.secret.object);
-                self.set_bundle(point, &wanted, &summary, &[&ca_mismatch::RULE, &cert_expired::RULE]);
+                let summary = format!(
+                    "added the CA that verifies the live {}",
+                    serving.secret.object
+                );
+                self.set_bundle(point, &wanted, &summary);
             }
             None if matches!(
                 point.bundle.state,
@@ -172,42 +228,47 @@ impl<'p, 'a> Planner<'p, 'a> {
 
     fn reencode(&mut self, point: &TrustPoint) {
         if !point.bundle.intended.is_empty() {
-            self.set_bundle(point, &point.bundle.intended, "", &[]);
+            self.set_bundle(point, &point.bundle.intended, "");
         }
     }
 
     fn copy_live(&mut self, point: &TrustPoint<'a>) {
-        let Some(live) =
-            point.live_bundle().and_then(|live| live.field.value.non_empty()).filter(|_| !point.site.is_insecure())
+        let Some(live) = point
+            .live_bundle()
+            .and_then(|live| live.field.value.non_empty())
+            .filter(|_| !point.site.is_insecure())
         else {
             return;
         };
         if point.source.is_writer() && !point.is_live_value() {
             self.warn_of_copy(point.site.object);
         }
-        self.change_bundle(point, Action::Set(live.into()), "kept the live caBundle", &[]);
+        self.change_bundle(point, Action::Set(live.into()), "kept the live caBundle");
     }
 
     /// A point that works without a bundle would break with the wrong one, so it must be selected by name.
     fn supply(&mut self, point: &TrustPoint, certificates: &[Certificate]) {
-        let needs_none = point.site.is_insecure() || point.source == Source::SystemRoots;
+        let needs_none = point.site.is_insecure() || point.source == CaSource::SystemRoots;
         if needs_none && !self.is_selected(point.site.object) {
             return self.notify(format!(
                 "left {} without a bundle, which it does not use; name it with --select to set one",
                 point.site.object
             ));
         }
-        let passes = point.serving().map(|serving| self.passes(&serving.chain, certificates));
+        let passes = point
+            .serving()
+            .map(|serving| self.passes(&serving.chain, certificates));
         if let (Some(false), Some(serving)) = (passes, point.serving()) {
-            self.notify(format!("the supplied CA does not verify the certificate in {}", serving.place()));
+            self.notify(format!(
+                "the supplied CA does not verify the certificate in {}",
+                serving.place()
+            ));
         }
-        let repairs: &[_] =
-            if passes == Some(false) { &[] } else { &[&no_ca_source::RULE, &ca_mismatch::RULE, &cert_expired::RULE] };
-        self.set_bundle(point, certificates, "set caBundle to the supplied CA", repairs);
+        self.set_bundle(point, certificates, "set caBundle to the supplied CA");
     }
 
     pub(super) fn passes(&self, chain: &[Certificate], roots: &[Certificate]) -> bool {
-        pki::verify(chain, roots, self.world.now).is_ok()
+        pki::verify(chain, roots, self.context.now).is_ok()
     }
 
     /// Leaves a bundle that already holds these certificates as it is spelt.
@@ -216,20 +277,28 @@ impl<'p, 'a> Planner<'p, 'a> {
         point: &TrustPoint,
         certificates: &[Certificate],
         summary: &str,
-        repairs: &[&Rule],
     ) {
         if point.bundle.state != BundleState::Pem || point.bundle.certificates != certificates {
-            let summary = if summary.is_empty() { "re-encoded caBundle" } else { summary };
-            self.change_bundle(point, Action::Set(Bundle::encode(certificates).into()), summary, repairs);
+            let summary = if summary.is_empty() {
+                "re-encoded caBundle"
+            } else {
+                summary
+            };
+            self.change_bundle(
+                point,
+                Action::Set(Bundle::encode(certificates).into()),
+                summary,
+            );
         }
     }
 
-    fn change_bundle(&mut self, point: &TrustPoint, action: Action, summary: &str, repairs: &[&Rule]) {
+    fn change_bundle(&mut self, point: &TrustPoint, action: Action, summary: &str) {
         let site = &point.site;
         // The API server refuses a bundle beside this flag.
-        let drops_flag = site.is_insecure() && action != Action::Remove && self.is_selected(site.object);
-        let mut change =
-            Change::new(site.object, site.bundle_path(), action, summary).repairing(&FIELD_FAULTS).repairing(repairs);
+        let drops_flag =
+            site.is_insecure() && action != Action::Remove && self.is_selected(site.object);
+        let mut change = Change::new(site.object, site.bundle_path(), action, summary);
+        change.is_redundant = point.source.is_writer();
         if drops_flag {
             change = change.and(site.config.key("insecureSkipTLSVerify"), Action::Remove);
         }

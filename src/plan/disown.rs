@@ -2,22 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use super::{Change, Plan, is_kept};
-use crate::drift::contests::{self, Kind};
-use crate::manifest::{Action, Fields, Object, Path};
+use super::{Change, Plan, is_opted_out};
+use crate::cluster::Seen;
+use crate::manifest::{Action, FieldPath, Fields, Object};
 use crate::pki::{self, Bundle, Certificate};
-use crate::trust::{Graph, LiveField, Source, TrustPoint, World, injection};
+use crate::trust::{CaSource, Context, Graph, LiveField, TrustPoint, injection};
+use crate::upgrade::contested::{self, Kind};
+use crate::upgrade::{Effect, Field, FieldState, effect};
 
 /// `graph` is of one revision. `chart_text` is its values and templates, which tell its own certificates from copies.
 pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
-    let world = graph.world;
+    let context = graph.context;
     let mut notices = BTreeSet::new();
-    let mut fields: Vec<(&Object, Path)> = Vec::new();
+    let mut fields: Vec<(&Object, FieldPath)> = Vec::new();
     for point in &graph.points {
-        if has_writer(world, point, chart_text) {
+        if has_writer(context, point, chart_text) {
             fields.push((point.site.object, point.site.bundle_path()));
-            fields.extend(written_secret_keys(world, point));
-        } else if point.source.is_writer() && is_helms_alone(point) && !point.verifies_serving() {
+            fields.extend(written_secret_keys(context, point));
+        } else if point.source.is_writer()
+            && is_helms_alone(context, point)
+            && !point.verifies_serving()
+        {
             notices.insert(format!(
                 "Left the caBundle of {}, which only Helm has written so far. Run disown again once its writer has.",
                 point.site.object
@@ -25,80 +30,120 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
         }
         fields.extend(raised_policy(point).map(|path| (point.site.object, path)));
     }
-    let contested = contests::find(graph)
+    let contested = contested::find(graph)
         .into_iter()
         .filter(|contest| contest.live.is_some() && matches!(contest.kind, Kind::SecretKey(_)));
     fields.extend(contested.map(|contest| (contest.object, contest.path)));
 
-    fields.retain(|(object, path)| !object.is_hook() && !is_kept(object) && path.get(&object.value).is_some());
+    fields.retain(|(object, path)| {
+        !object.is_hook() && !is_opted_out(object) && path.get(&object.value).is_some()
+    });
     fields.sort_by_key(|(object, path)| (object.origin.clone(), path.clone()));
     fields.dedup_by_key(|(object, path)| (object.origin.clone(), path.clone()));
-    let changes = fields
-        .into_iter()
-        .map(|(object, path)| Change::new(object, path.clone(), Action::Remove, format!("remove {path}")));
-    Plan { changes: changes.collect(), notices, ..Plan::default() }
-}
-
-fn has_writer<'a>(world: World<'a>, point: &TrustPoint<'a>, chart_text: &str) -> bool {
-    match (point.source, point.active_writer()) {
-        // A bundle and Secret that were both copied from a rotator look like a pair of the chart's own.
-        (Source::Secret, _) => {
-            let is_copy = point.rendered.as_ref().is_some_and(|serving| !is_charts_own(serving.leaf(), chart_text));
-            is_copy && !written_secret_keys(world, point).is_empty()
-        }
-        (source, _) if !source.is_writer() => false,
-        (_, Some(_)) => !brings_own_secret(world, point),
-        (_, None) => !point.verifies_serving() && !is_helms_alone(point),
+    let changes = fields.into_iter().map(|(object, path)| {
+        Change::new(
+            object,
+            path.clone(),
+            Action::Remove,
+            format!("remove {path}"),
+        )
+    });
+    Plan {
+        changes: changes.collect(),
+        notices,
+        ..Plan::default()
     }
 }
 
-/// Server-side apply would delete a live certificate that has no other owner, were it to leave the manifest.
-fn is_helms_alone(point: &TrustPoint) -> bool {
-    let is_applied_by_helm = |field: &LiveField| {
-        point.site.bundle_field() == Some(field.value)
-            && field.other_owner().is_none()
-            && field.managers.iter().any(|manager| manager.used_apply)
+fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str) -> bool {
+    match (point.source, point.active_writer()) {
+        // A bundle and Secret that were both copied from a rotator look like a pair of the chart's own.
+        (CaSource::Secret, _) => {
+            let is_copy = point
+                .rendered
+                .as_ref()
+                .is_some_and(|serving| !is_charts_own(serving.leaf(), chart_text));
+            is_copy && !written_secret_keys(context, point).is_empty()
+        }
+        (source, _) if !source.is_writer() => false,
+        (_, Some(_)) => !brings_own_secret(context, point),
+        (_, None) => !point.verifies_serving() && !is_helms_alone(context, point),
+    }
+}
+
+/// Whether Helm would delete the live certificate even after it had left every stored manifest, as
+/// server-side apply does with a field that has no other owner.
+fn is_helms_alone<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+    let field = Field::of(context, point.site.object, point.site.bundle_path());
+    let disowned = FieldState {
+        stored: Seen::Absent,
+        ..field.state()
     };
-    !point.bundle.certificates.is_empty() && point.live_bundle().is_some_and(|live| is_applied_by_helm(&live.field))
+    !point.bundle.certificates.is_empty()
+        && field.rendered == field.live_value()
+        && effect(disowned, None) == Effect::Deleted
 }
 
 fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {
     let pem = certificate.pem();
     let is_generated = certificate.has_server_and_client_usage()
-        && ["genSignedCert", "genSelfSignedCert"].iter().any(|name| chart_text.contains(name));
+        && ["genSignedCert", "genSelfSignedCert"]
+            .iter()
+            .any(|name| chart_text.contains(name));
     is_generated
         || pki::pem::is_quoted_in(&pem, chart_text)
-        || chart_text.contains(Bundle::encode([certificate]).get(..pem.len()).unwrap_or_default())
+        || chart_text.contains(
+            Bundle::encode([certificate])
+                .get(..pem.len())
+                .unwrap_or_default(),
+        )
 }
 
 /// Whether the revision's backend used a Secret from outside that today's does not.
-fn brings_own_secret<'a>(world: World<'a>, point: &TrustPoint<'a>) -> bool {
+fn brings_own_secret<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
     let backend = &point.backend;
-    let mounted_now: Vec<_> = backend.live_mounts().into_iter().map(|mount| mount.secret).collect();
+    let mounted_now: Vec<_> = backend
+        .live_mounts()
+        .into_iter()
+        .map(|mount| mount.secret)
+        .collect();
     injection::requested(point.site.object).is_none()
-        && point.bundle.certificates.iter().any(|certificate| !certificate.is_expired(world.now))
-        && backend
-            .mounts
+        && point
+            .bundle
+            .certificates
             .iter()
-            .any(|mount| backend.rendered_secret(mount).is_none() && !mounted_now.contains(&mount.secret))
+            .any(|certificate| !certificate.is_expired(context.now))
+        && backend.mounts.iter().any(|mount| {
+            backend.rendered_secret(mount).is_none() && !mounted_now.contains(&mount.secret)
+        })
 }
 
 /// The keys of the backend's Secrets that someone other than Helm owns in the cluster.
-fn written_secret_keys<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Vec<(&'a Object, Path)> {
+fn written_secret_keys<'a>(
+    context: Context<'a>,
+    point: &TrustPoint<'a>,
+) -> Vec<(&'a Object, FieldPath)> {
     let mut keys = Vec::new();
     for secret in point.backend.rendered_secrets() {
-        let Some(live) = world.live(secret).found() else { continue };
-        let paths = secret.value["data"].entries().map(|(key, _)| Path::of("data").key(key));
+        let Some(live) = context.live(secret).found() else {
+            continue;
+        };
+        let paths = secret.value["data"]
+            .entries()
+            .map(|(key, _)| FieldPath::of("data").key(key));
         keys.extend(
-            paths.filter(|path| LiveField::read(live, path).other_owner().is_some()).map(|path| (secret, path)),
+            paths
+                .filter(|path| LiveField::read(live, path).other_owner().is_some())
+                .map(|path| (secret, path)),
         );
     }
     keys
 }
 
 /// Without the field the policy is Fail, which is what the controller chose.
-fn raised_policy(point: &TrustPoint) -> Option<Path> {
+fn raised_policy(point: &TrustPoint) -> Option<FieldPath> {
     let live = &point.live_bundle()?.site;
     let policy = LiveField::read(live.object, &live.webhook.as_ref()?.1.key("failurePolicy"));
-    (policy.value == "Fail" && policy.writer().is_some()).then_some(point.site.webhook.as_ref()?.1.key("failurePolicy"))
+    (policy.value == "Fail" && policy.writer().is_some())
+        .then_some(point.site.webhook.as_ref()?.1.key("failurePolicy"))
 }

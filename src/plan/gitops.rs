@@ -1,46 +1,79 @@
 //! The fields that a GitOps tool must leave alone, since it cannot keep a live value by itself.
 
-use crate::drift::contests;
-use crate::manifest::{Fields, Object, Path};
-use crate::trust::{Graph, Source};
+use super::is_opted_out;
+use crate::manifest::{FieldPath, Object};
+use crate::trust::{CaSource, Graph, TrustPoint};
+use crate::upgrade::contested::{self, ContestedField, Kind};
 
-pub struct Exemption<'a> {
-    pub object: &'a Object,
-    pub namespace: Option<&'a str>,
-    pub path: Path,
+pub struct Exemption {
+    pub object: Object,
+    pub namespace: Option<String>,
+    pub path: FieldPath,
     /// The manifest holds a value that would overwrite the live one, and can do without it.
     pub should_be_removed: bool,
 }
 
-pub fn exemptions<'a>(graph: &Graph<'a>) -> Vec<Exemption<'a>> {
-    let exempt = |object: &'a Object, path, should_be_removed| Exemption {
-        object,
-        namespace: graph.world.input.namespace_of(object),
-        path,
-        should_be_removed,
-    };
-    let mut exemptions = Vec::new();
-    for point in &graph.points {
-        let site = &point.site;
-        if point.source.is_writer() {
-            exemptions.push(exempt(site.object, site.bundle_path(), site.bundle_field().is_some()));
-        } else if let (Source::Secret, Some(serving), true) = (point.source, &point.rendered, point.is_regenerated()) {
-            exemptions.push(exempt(site.object, site.bundle_path(), false));
-            let secret = &serving.secret;
-            let regenerated = secret
-                .entries
-                .iter()
-                .filter(|entry| !entry.certificates.is_empty() || !entry.private_keys().is_empty());
-            exemptions.extend(regenerated.map(|entry| exempt(secret.object, Path::of("data").key(entry.key), false)));
+/// An object, a field of it, and whether that should be removed.
+type Place<'a> = (&'a Object, FieldPath, bool);
+
+/// In the order of the input, so that the fields of one object stand together.
+pub fn exemptions(graph: &Graph) -> Vec<Exemption> {
+    let mut places: Vec<Place> = graph.points.iter().flat_map(places_of_point).collect();
+    for field in contested::find(graph) {
+        let should_be_removed = can_do_without(&field);
+        places.push((field.object, field.path, should_be_removed));
+    }
+    places.retain(|(object, ..)| !is_opted_out(object));
+    places.sort_by_key(|(object, path, _)| (object.origin.clone(), path.clone()));
+    places.dedup_by_key(|(object, path, _)| (object.origin.clone(), path.clone()));
+    places
+        .into_iter()
+        .map(|(object, path, should_be_removed)| Exemption {
+            object: object.clone(),
+            namespace: graph.context.input.namespace_of(object).map(str::to_owned),
+            path,
+            should_be_removed,
+        })
+        .collect()
+}
+
+fn places_of_point<'a>(point: &TrustPoint<'a>) -> Vec<Place<'a>> {
+    let site = &point.site;
+    if point.source.is_writer() {
+        return vec![(
+            site.object,
+            site.bundle_path(),
+            site.bundle_field().is_some(),
+        )];
+    }
+    let mut places = Vec::new();
+    if point.source == CaSource::Secret
+        && point.is_regenerated()
+        && let Some(serving) = &point.rendered
+        // Freezing half of a pair would split it.
+        && !is_opted_out(site.object)
+        && !is_opted_out(serving.secret.object)
+    {
+        places.push((site.object, site.bundle_path(), false));
+        for entry in &serving.secret.entries {
+            if !entry.certificates.is_empty() || !entry.private_keys().is_empty() {
+                places.push((
+                    serving.secret.object,
+                    FieldPath::of("data").key(entry.key),
+                    false,
+                ));
+            }
         }
     }
-    for contest in contests::find(graph) {
+    places
+}
+
+fn can_do_without(field: &ContestedField) -> bool {
+    match field.kind {
         // A TLS Secret cannot be created without its keys.
-        let is_optional = contest.object.value["type"].text() != "kubernetes.io/tls";
-        exemptions.push(exempt(contest.object, contest.path, is_optional));
+        Kind::SecretKey(_) => field.object.value["type"] != "kubernetes.io/tls",
+        Kind::FailurePolicy => true,
+        // Without its selector, a webhook catches every namespace.
+        Kind::NamespaceSelector => false,
     }
-    let key = |exemption: &Exemption| (exemption.object.origin.clone(), exemption.path.clone());
-    exemptions.sort_by_key(key);
-    exemptions.dedup_by_key(|exemption| key(exemption));
-    exemptions
 }

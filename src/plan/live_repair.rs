@@ -1,13 +1,18 @@
 //! `doctor --fix`: sets a live bundle to the CA in the backend's own Secret.
 
-use super::{Change, Plan, is_kept};
+use super::{Change, Plan, is_opted_out};
 use crate::pki::{Bundle, BundleState, Certificate};
-use crate::rules::{ca_mismatch, cert_expired, invalid_ca_bundle, placeholder_ca_bundle};
 use crate::trust::{Graph, TrustPoint};
 
 pub fn plan(graph: &Graph) -> Plan {
-    let repairable = graph.points.iter().filter(|point| !is_kept(point.site.object) && !point.backend.is_url());
-    Plan { changes: repairable.filter_map(repair).collect(), ..Plan::default() }
+    let repairable = graph
+        .points
+        .iter()
+        .filter(|point| !is_opted_out(point.site.object) && !point.backend.is_url());
+    Plan {
+        changes: repairable.filter_map(repair).collect(),
+        ..Plan::default()
+    }
 }
 
 /// The new bundle must verify every pod and the Secret. A CA seen only in a
@@ -15,7 +20,10 @@ pub fn plan(graph: &Graph) -> Plan {
 fn repair(point: &TrustPoint) -> Option<Change> {
     let observations = point.decisive_observations();
     if observations.is_empty()
-        || point.bundle.state == BundleState::Pem && observations.iter().all(|observation| observation.verdict.is_ok())
+        || point.bundle.state == BundleState::Pem
+            && observations
+                .iter()
+                .all(|observation| observation.verdict.is_ok())
     {
         return None;
     }
@@ -29,22 +37,35 @@ fn repair(point: &TrustPoint) -> Option<Change> {
             bundle.push(authority);
         }
     }
-    let summary = format!("set caBundle from {} to {}", describe(&point.bundle.intended), describe(&bundle));
-    let change = Change::set(point.site.object, point.site.bundle_path(), Bundle::encode(&bundle), summary);
-    Some(change.repairing(&[
-        &placeholder_ca_bundle::RULE,
-        &invalid_ca_bundle::RULE,
-        &ca_mismatch::RULE,
-        &cert_expired::RULE,
-    ]))
+    let summary = format!(
+        "set caBundle from {} to {}",
+        describe(&point.bundle.intended),
+        describe(&bundle)
+    );
+    let change = Change::set(
+        point.site.object,
+        point.site.bundle_path(),
+        Bundle::encode(&bundle),
+        summary,
+    );
+    Some(change)
 }
 
 fn describe(certificates: &[Certificate]) -> String {
-    let one =
-        |certificate: &Certificate| format!("{} (SHA-256 {:.16})", certificate.subject, certificate.facts("").sha256);
+    let one = |certificate: &Certificate| {
+        format!(
+            "{} (SHA-256 {:.16})",
+            certificate.subject,
+            certificate.facts("").sha256
+        )
+    };
     if certificates.is_empty() {
         "no certificate".into()
     } else {
-        certificates.iter().map(one).collect::<Vec<_>>().join(" and ")
+        certificates
+            .iter()
+            .map(one)
+            .collect::<Vec<_>>()
+            .join(" and ")
     }
 }

@@ -1,31 +1,35 @@
 //! What to change: one decision per trust point or field, as edits. No I/O happens here.
 
 mod bundles;
+mod ca_groups;
+mod change;
 pub mod disown;
-mod family;
 mod fields;
 mod generate;
 pub mod gitops;
 mod key_names;
 pub mod live_repair;
-mod roll;
+mod restarts;
 mod substitute;
 mod supplied;
 mod yielding;
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use anyhow::Result;
 use globset::GlobMatcher;
 use serde_json::Value;
 
+pub use change::{Change, describe};
 pub use supplied::{SecretRef, Supplied};
 
-use crate::manifest::{Action, Edit, Object, ObjectName, Origin, Path};
+use crate::manifest::{Action, Edit, FieldPath, Inventory, Object, ObjectName, Origin};
 use crate::pki::Issuer;
-use crate::rules::{Finding, Rule};
-use crate::trust::{Graph, World};
+use crate::trust::{Context, Graph};
 
+/// Stands for the file of an object that the render lacked.
+const ADDED_BY_CAULK: &str = "<added by caulk>";
 const KEEP_ANNOTATION: &str = "caulk/keep";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -64,53 +68,15 @@ pub struct Plan {
     pub notices: BTreeSet<String>,
 }
 
-/// One decision about one object.
-pub struct Change {
-    pub object: ObjectName,
-    /// `None` for a live object.
-    pub origin: Option<Origin>,
-    /// The field that findings about this fault point at.
-    pub about: Path,
-    pub edits: Vec<Edit>,
-    pub summary: String,
-    repairs: Vec<&'static str>,
-}
-
-impl Change {
-    fn new(object: &Object, path: Path, action: Action, summary: impl Into<String>) -> Self {
-        Self {
-            object: object.full_name(),
-            origin: object.origin.clone(),
-            about: path.clone(),
-            edits: vec![Edit { path, action }],
-            summary: summary.into(),
-            repairs: Vec::new(),
-        }
-    }
-
-    fn set(object: &Object, path: Path, value: impl Into<Value>, summary: impl Into<String>) -> Self {
-        Self::new(object, path, Action::Set(value.into()), summary)
-    }
-
-    fn and(mut self, path: Path, action: Action) -> Self {
-        self.edits.push(Edit { path, action });
-        self
-    }
-
-    fn repairing(mut self, rules: &[&Rule]) -> Self {
-        self.repairs.extend(rules.iter().map(|rule| rule.name));
-        self
-    }
-
-    pub fn removes_bundle(&self) -> bool {
-        self.edits.iter().any(|edit| edit.action == Action::Remove && edit.path.last_key() == Some("caBundle"))
-    }
-}
-
 impl Plan {
     pub fn make(graph: &Graph, options: &Options) -> Result<Self> {
-        let mut planner =
-            Planner { world: graph.world, graph, options, plan: Self::default(), rolls: roll::Rolls::default() };
+        let mut planner = Planner {
+            context: graph.context,
+            graph,
+            options,
+            plan: Self::default(),
+            restarts: restarts::Restarts::default(),
+        };
         planner.plan_bundles()?;
         planner.plan_fields();
         planner.plan_rolls();
@@ -118,52 +84,103 @@ impl Plan {
     }
 
     pub fn edits(&self) -> impl Iterator<Item = (&Origin, &Edit)> {
-        self.changes
-            .iter()
-            .flat_map(|change| change.edits.iter().filter_map(|edit| Some((change.origin.as_ref()?, edit))))
+        self.changes.iter().flat_map(|change| {
+            change
+                .edits
+                .iter()
+                .filter_map(|edit| Some((change.origin.as_ref()?, edit)))
+        })
     }
 
-    /// For each finding, the index of the change that repairs it.
-    pub fn remedies(&self, findings: &[Finding]) -> Vec<Option<usize>> {
-        let mut by_fault = HashMap::new();
-        for (index, change) in self.changes.iter().enumerate() {
-            by_fault.extend(
-                change.repairs.iter().map(|&rule| ((rule, Some(&change.object), &change.origin, &change.about), index)),
-            );
-        }
-        findings
-            .iter()
-            .map(|finding| {
-                by_fault.get(&(finding.rule, finding.object.as_ref(), &finding.origin, &finding.path)).copied()
-            })
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.additions.is_empty()
+    }
+
+    /// The index of the change that is about each field.
+    pub fn changes_by_field(
+        &self,
+    ) -> HashMap<(Option<&ObjectName>, &Option<Origin>, &FieldPath), usize> {
+        let changes = self.changes.iter().enumerate();
+        changes
+            .map(|(index, change)| ((Some(&change.object), &change.origin, &change.about), index))
             .collect()
+    }
+
+    /// The changes whose index is chosen.
+    pub fn only(&self, is_chosen: impl Fn(usize) -> bool) -> Self {
+        let chosen = self
+            .changes
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| is_chosen(index));
+        Self {
+            changes: chosen.map(|(_, change)| change.clone()).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The objects as they will be.
+    pub fn applied_to(&self, objects: &Inventory) -> Inventory {
+        let mut edits = HashMap::<_, Vec<&Edit>>::new();
+        for change in &self.changes {
+            edits
+                .entry((&change.origin, change.object.clone()))
+                .or_default()
+                .extend(&change.edits);
+        }
+        let mut edited = Vec::new();
+        for object in objects.shared_objects() {
+            let Some(edits) = edits.get(&(&object.origin, object.full_name())) else {
+                edited.push(object.clone());
+                continue;
+            };
+            let mut value = object.value.clone();
+            for edit in edits {
+                edit.apply_to(&mut value);
+            }
+            edited.push(Arc::new(Object::new(value, object.origin.clone())));
+        }
+        for (document, value) in self.additions.iter().enumerate() {
+            let origin = Origin {
+                file: ADDED_BY_CAULK.into(),
+                document,
+                path: FieldPath::default(),
+            };
+            edited.push(Arc::new(Object::new(value.clone(), Some(origin))));
+        }
+        Inventory::new(edited, objects.namespace())
     }
 }
 
 struct Planner<'p, 'a> {
-    world: World<'a>,
+    context: Context<'a>,
     graph: &'p Graph<'a>,
     options: &'p Options,
     plan: Plan,
-    rolls: roll::Rolls<'a>,
+    restarts: restarts::Restarts<'a>,
 }
 
 impl Planner<'_, '_> {
     fn may_edit(&self, object: &Object) -> bool {
-        !is_kept(object) && (self.options.select.is_empty() || self.is_selected(object))
+        !is_opted_out(object) && (self.options.select.is_empty() || self.is_selected(object))
     }
 
     /// Whether `--select` names the object, which overrides some caution.
     fn is_selected(&self, object: &Object) -> bool {
-        self.options.select.iter().any(|glob| glob.is_match(object.to_string()))
+        self.options
+            .select
+            .iter()
+            .any(|glob| glob.is_match(object.to_string()))
     }
 
     /// Adds a change, less any edit that would change nothing.
     fn add(&mut self, object: &Object, mut change: Change) {
-        change.edits.retain(|edit| match (&edit.action, edit.path.get(&object.value)) {
-            (Action::Set(value), present) => present != Some(value),
-            (_, present) => present.is_some(),
-        });
+        change
+            .edits
+            .retain(|edit| match (&edit.action, edit.path.get(&object.value)) {
+                (Action::Set(value), present) => present != Some(value),
+                (_, present) => present.is_some(),
+            });
         if !change.edits.is_empty() {
             self.plan.changes.push(change);
         }
@@ -174,7 +191,7 @@ impl Planner<'_, '_> {
     }
 }
 
-fn is_kept(object: &Object) -> bool {
+fn is_opted_out(object: &Object) -> bool {
     object.value["metadata"]["annotations"][KEEP_ANNOTATION] == true
         || object.annotation(KEEP_ANNOTATION) == Some("true")
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::manifest::{Object, Origin, Path};
+use crate::manifest::{FieldPath, Object, Origin};
 use crate::pki::{Certificate, PrivateKey, decode_base64, encode_base64, pem};
 
 /// A kubeconfig in a Secret holds base64 inside base64; nothing goes deeper.
@@ -30,41 +30,60 @@ impl Substitution {
             return (known == live).then_some(());
         }
         self.certificates.push((rendered.clone(), live.clone()));
-        self.swaps.push(Swap { rendered: rendered.pem(), live: live.pem(), only_in: None });
+        self.swaps.push(Swap {
+            rendered: rendered.pem(),
+            live: live.pem(),
+            only_in: None,
+        });
         Some(())
     }
 
     pub fn add_key(&mut self, secret: &Object, rendered: &PrivateKey, live: &PrivateKey) {
-        self.swaps.push(Swap { rendered: rendered.pem(), live: live.pem(), only_in: secret.origin.clone() });
+        self.swaps.push(Swap {
+            rendered: rendered.pem(),
+            live: live.pem(),
+            only_in: secret.origin.clone(),
+        });
     }
 
     /// The certificates alone, from live to rendered.
     pub fn reversed(&self) -> Self {
         let mut reversed = Self::default();
-        self.pairs().for_each(|(rendered, live)| _ = reversed.add_certificate(live, rendered));
+        self.pairs()
+            .for_each(|(rendered, live)| _ = reversed.add_certificate(live, rendered));
         reversed
     }
 
     /// Each rendered certificate with its live stand-in.
     pub fn pairs(&self) -> impl Iterator<Item = (&Certificate, &Certificate)> {
-        self.certificates.iter().map(|(rendered, live)| (rendered, live))
+        self.certificates
+            .iter()
+            .map(|(rendered, live)| (rendered, live))
     }
 
     pub fn certificate(&self, rendered: &Certificate) -> Certificate {
-        self.pairs().find(|(known, _)| *known == rendered).map_or(rendered, |(_, live)| live).clone()
+        self.pairs()
+            .find(|(known, _)| *known == rendered)
+            .map_or(rendered, |(_, live)| live)
+            .clone()
     }
 
     /// The fields of `object` that change. `None` if one holds a rendered value in a form that cannot be swapped.
-    pub fn places_in(&self, object: &Object) -> Option<Vec<Path>> {
+    pub fn places_in(&self, object: &Object) -> Option<Vec<FieldPath>> {
         let mut places = Some(Vec::new());
-        Path::for_each_scalar(&object.value, &mut |path, value| match (value, &mut places) {
-            (Value::String(text), Some(found)) if text.len() >= SHORTEST_PEM => match self.rewrite(object, text) {
-                Some(rewritten) if rewritten == *text => {}
-                Some(_) => found.push(path.clone()),
-                None => places = None,
+        FieldPath::for_each_scalar(
+            &object.value,
+            &mut |path, value| match (value, &mut places) {
+                (Value::String(text), Some(found)) if text.len() >= SHORTEST_PEM => {
+                    match self.rewrite(object, text) {
+                        Some(rewritten) if rewritten == *text => {}
+                        Some(_) => found.push(path.clone()),
+                        None => places = None,
+                    }
+                }
+                _ => {}
             },
-            _ => {}
-        });
+        );
         places
     }
 
@@ -73,16 +92,28 @@ impl Substitution {
     }
 
     fn rewrite_within(&self, object: &Object, text: &str, encodings: usize) -> Option<String> {
-        if let Some(inner) =
-            decode_base64(text.as_bytes()).and_then(|bytes| String::from_utf8(bytes).ok()).filter(|_| encodings > 0)
+        if let Some(inner) = decode_base64(text.as_bytes())
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .filter(|_| encodings > 0)
         {
             let rewritten = self.rewrite_within(object, &inner, encodings - 1)?;
-            return Some(if rewritten == inner { text.to_owned() } else { encode_base64(rewritten.as_bytes()) });
+            return Some(if rewritten == inner {
+                text.to_owned()
+            } else {
+                encode_base64(rewritten.as_bytes())
+            });
         }
         let mut text = text.to_owned();
-        for swap in self.swaps.iter().filter(|swap| swap.only_in.is_none() || swap.only_in == object.origin) {
+        for swap in self
+            .swaps
+            .iter()
+            .filter(|swap| swap.only_in.is_none() || swap.only_in == object.origin)
+        {
             text = text.replace(swap.rendered.trim_end(), swap.live.trim_end());
-            text = text.replace(&encode_base64(swap.rendered.as_bytes()), &encode_base64(swap.live.as_bytes()));
+            text = text.replace(
+                &encode_base64(swap.rendered.as_bytes()),
+                &encode_base64(swap.live.as_bytes()),
+            );
         }
         (!self.swaps.iter().any(|swap| swap.is_left_in(&text))).then_some(text)
     }
@@ -91,6 +122,7 @@ impl Substitution {
 impl Swap {
     fn is_left_in(&self, text: &str) -> bool {
         self.rendered != self.live
-            && (pem::is_quoted_in(&self.rendered, text) || text.contains(&encode_base64(self.rendered.as_bytes())))
+            && (pem::is_quoted_in(&self.rendered, text)
+                || text.contains(&encode_base64(self.rendered.as_bytes())))
     }
 }

@@ -16,13 +16,22 @@ pub fn format(report: &Report) -> String {
         };
         let mut properties = Vec::new();
         if let Some(location) = &finding.location {
-            properties
-                .push(format!("file={}", escape(&printable(&location.file)).replace(':', "%3A").replace(',', "%2C")));
+            properties.push(format!(
+                "file={}",
+                escape(&printable(&location.file))
+                    .replace(':', "%3A")
+                    .replace(',', "%2C")
+            ));
             properties.extend(location.line.map(|line| format!("line={line}")));
             properties.extend(location.column.map(|column| format!("col={column}")));
         }
         properties.push(format!("title={}", finding.rule));
-        let _ = writeln!(text, "::{level} {}::{}", properties.join(","), escape(&paragraph(finding)));
+        let _ = writeln!(
+            text,
+            "::{level} {}::{}",
+            properties.join(","),
+            escape(&paragraph(finding))
+        );
     }
     for error in &report.errors {
         let _ = writeln!(text, "::error title=caulk::{}", escape(&printable(error)));

@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::{Report, paragraph, subject};
+use super::{Report, fingerprinted, paragraph, subject};
 use crate::rules::{Finding, Severity};
 
 pub fn issues(report: &Report) -> Value {
-    report.fingerprinted().map(issue).collect()
+    fingerprinted(report).map(issue).collect()
 }
 
 fn issue((finding, fingerprint): (&Finding, String)) -> Value {
     let location = finding.location.as_ref();
     json!({
         "description": paragraph(finding).replace('<', "‹").replace('>', "›"),
-        "check_name": finding.rule,
+        "check_name": finding.rule.name,
         "fingerprint": fingerprint,
         "severity": match finding.severity {
             Severity::Error => "major",

@@ -22,14 +22,14 @@ pub struct Entries {
 impl Entries {
     pub fn of(tool: Tool, exemptions: &[Exemption]) -> Self {
         let mut entries = Self::default();
-        for fields in exemptions.chunk_by(|a, b| std::ptr::eq(a.object, b.object)) {
+        for fields in exemptions.chunk_by(|a, b| a.object.origin == b.object.origin) {
             let mut target = json!({
                 "group": fields[0].object.group(),
                 "kind": fields[0].object.kind(),
                 "name": fields[0].object.name(),
             });
-            if let (Some(namespace), Tool::Argocd) = (fields[0].namespace, tool) {
-                target["namespace"] = namespace.into();
+            if let (Some(namespace), Tool::Argocd) = (&fields[0].namespace, tool) {
+                target["namespace"] = namespace.as_str().into();
             }
             if tool == Tool::Argocd {
                 target["jqPathExpressions"] = fields.iter().map(jq_path).collect();
@@ -40,17 +40,23 @@ impl Entries {
                 json!({"target": target, "paths": fields.iter().map(|field| field.path.pointer()).collect::<Vec<_>>()}),
             );
             let removals = fields.iter().filter(|field| field.should_be_removed);
-            let operations: Vec<_> =
-                removals.map(|field| json!({"op": "remove", "path": field.path.pointer()})).collect();
+            let operations: Vec<_> = removals
+                .map(|field| json!({"op": "remove", "path": field.path.pointer()}))
+                .collect();
             if !operations.is_empty() {
-                entries.patches.push(json!({"target": target, "patch": yaml(&operations.into())}));
+                entries
+                    .patches
+                    .push(json!({"target": target, "patch": yaml(&operations.into())}));
             }
         }
         entries
     }
 
     pub fn absorb(&mut self, other: Self) {
-        for (own, theirs) in [(&mut self.ignores, other.ignores), (&mut self.patches, other.patches)] {
+        for (own, theirs) in [
+            (&mut self.ignores, other.ignores),
+            (&mut self.patches, other.patches),
+        ] {
             let known: std::collections::HashSet<Value> = own.iter().cloned().collect();
             own.extend(theirs.into_iter().filter(|entry| !known.contains(entry)));
         }
@@ -67,7 +73,9 @@ impl Entries {
                     "syncPolicy": {"syncOptions": ["RespectIgnoreDifferences=true"]},
                 })
             }
-            Tool::Flux if self.patches.is_empty() => json!({"driftDetection": {"ignore": self.ignores}}),
+            Tool::Flux if self.patches.is_empty() => {
+                json!({"driftDetection": {"ignore": self.ignores}})
+            }
             Tool::Flux => {
                 json!({
                     "driftDetection": {"ignore": self.ignores},
@@ -78,7 +86,11 @@ impl Entries {
         let settings = json!({"spec": spec});
         let plain = yaml(&settings);
         // JSON is YAML too, and can escape what a terminal or a CI runner would act on.
-        if text::printable_lines(&plain) == plain.trim_end() { plain } else { text::json(&settings) }
+        if text::printable_lines(&plain) == plain.trim_end() {
+            plain
+        } else {
+            text::json(&settings)
+        }
     }
 }
 
@@ -88,9 +100,13 @@ fn jq_path(field: &Exemption) -> String {
     let mut expression = String::new();
     for step in field.path.steps() {
         match step {
-            Step::Key(key) if key.bytes().all(|byte| byte.is_ascii_alphabetic()) => expression += &format!(".{key}"),
+            Step::Key(key) if key.bytes().all(|byte| byte.is_ascii_alphabetic()) => {
+                expression += &format!(".{key}")
+            }
             Step::Key(key) => expression += &format!("[{}]", json!(key)),
-            Step::Index(index) => expression += &format!("[]? | select(.name == {}) | ", value[index]["name"]),
+            Step::Index(index) => {
+                expression += &format!("[]? | select(.name == {}) | ", value[index]["name"])
+            }
         }
         value = match step {
             Step::Key(key) => &value[key],

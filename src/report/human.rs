@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use anstyle::AnsiColor;
 use miette::{
-    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents, SourceCode,
-    SourceSpan, SpanContents,
+    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError,
+    MietteSpanContents, SourceCode, SourceSpan, SpanContents,
 };
 
 use super::text::{count, paint, printable, wrap};
@@ -47,18 +47,30 @@ pub fn format(report: &Report, style: Style) -> String {
             &wrap(&printable(line), width, label, "  ")[label.len()..]
         );
     };
-    report.changes.iter().for_each(|change| labelled("fixed: ", AnsiColor::Green, change));
-    report.notices.iter().for_each(|notice| labelled("note: ", AnsiColor::Cyan, notice));
+    report
+        .changes
+        .iter()
+        .for_each(|change| labelled("fixed: ", AnsiColor::Green, change));
+    report
+        .notices
+        .iter()
+        .for_each(|notice| labelled("note: ", AnsiColor::Cyan, notice));
     text + &wrap(&totals(report), width, "", "") + "\n"
 }
 
 fn totals(report: &Report) -> String {
-    let counts = [Severity::Error, Severity::Warning, Severity::Note].into_iter().filter_map(|severity| {
-        let number = report.unfixed().filter(|finding| finding.severity == severity).count();
-        (number > 0).then(|| count(number, &severity.to_string()))
-    });
-    let found =
-        Some(counts.collect::<Vec<_>>().join(", ")).filter(|found| !found.is_empty()).unwrap_or("No findings".into());
+    let counts = [Severity::Error, Severity::Warning, Severity::Note]
+        .into_iter()
+        .filter_map(|severity| {
+            let number = report
+                .unfixed()
+                .filter(|finding| finding.severity == severity)
+                .count();
+            (number > 0).then(|| count(number, &severity.to_string()))
+        });
+    let found = Some(counts.collect::<Vec<_>>().join(", "))
+        .filter(|found| !found.is_empty())
+        .unwrap_or("No findings".into());
     let mut totals = format!(
         "{found} in {} with {}.",
         count(report.objects_checked, "object"),
@@ -69,7 +81,10 @@ fn totals(report: &Report) -> String {
         fixable => totals += &format!(" --fix can repair {fixable}."),
     }
     if !report.errors.is_empty() {
-        totals += &format!(" The check is incomplete: {}.", count(report.errors.len(), "failure"));
+        totals += &format!(
+            " The check is incomplete: {}.",
+            count(report.errors.len(), "failure")
+        );
     }
     totals
 }
@@ -79,17 +94,28 @@ fn details(group: &[&Finding], width: usize) -> String {
     let first = group[0];
     let mut lines = vec![("object", subject(first))];
     match &first.location {
-        Some(Location { file, line: None, .. }) => lines.push(("file", format!("{file} (the line cannot be told)"))),
+        Some(Location {
+            file, line: None, ..
+        }) => lines.push(("file", format!("{file} (the line cannot be told)"))),
         Some(location @ Location { snippet: None, .. }) => lines.push(("file", place(location))),
         _ => {}
     }
-    if let Some(values) = first.location.as_ref().and_then(|location| location.values.as_ref()) {
+    if let Some(values) = first
+        .location
+        .as_ref()
+        .and_then(|location| location.values.as_ref())
+    {
         lines.push(("value", format!("{} in {}", values.key, values.file)));
     }
     if group.len() > 1 {
         lines.push(("also", others(group)));
     }
-    lines.extend(first.api_server_error.clone().map(|words| ("server", words)));
+    lines.extend(
+        first
+            .api_server_error
+            .clone()
+            .map(|words| ("server", words)),
+    );
     for facts in &first.certificates {
         let issuer = if facts.issuer == facts.subject {
             "self-signed".to_owned()
@@ -107,19 +133,35 @@ fn details(group: &[&Finding], width: usize) -> String {
     lines.push(("help", first.help.clone()));
     lines
         .iter()
-        .map(|(label, line)| wrap(&printable(line), width, &format!("{label:>8}: "), &" ".repeat(10)) + "\n")
+        .map(|(label, line)| {
+            wrap(
+                &printable(line),
+                width,
+                &format!("{label:>8}: "),
+                &" ".repeat(10),
+            ) + "\n"
+        })
         .collect()
 }
 
 fn others(group: &[&Finding]) -> String {
     let describe = |finding: &&Finding| match (&finding.location, &group[0].location) {
-        (Some(Location { file, line: Some(line), .. }), Some(first))
-            if *file == first.file && Some(*line) != first.line =>
-        {
+        (
+            Some(Location {
+                file,
+                line: Some(line),
+                ..
+            }),
+            Some(first),
+        ) if *file == first.file && Some(*line) != first.line => {
             format!("line {line}")
         }
         (Some(location), Some(first)) if location.file != first.file => place(location),
-        _ => finding.webhook.clone().filter(|_| finding.object == group[0].object).unwrap_or_else(|| subject(finding)),
+        _ => finding
+            .webhook
+            .clone()
+            .filter(|_| finding.object == group[0].object)
+            .unwrap_or_else(|| subject(finding)),
     };
     let shown: Vec<_> = group[1..].iter().take(MOST_PLACES).map(describe).collect();
     match group.len() - 1 - shown.len() {
@@ -148,7 +190,11 @@ impl<'a> Cause<'a> {
                 text: " ".repeat(indent) + &printable(location.snippet.as_ref()?),
             })
         });
-        Self { finding: group[0], occurrences: group.len(), line }
+        Self {
+            finding: group[0],
+            occurrences: group.len(),
+            line,
+        }
     }
 }
 
@@ -162,8 +208,15 @@ impl std::error::Error for Cause<'_> {}
 
 impl Diagnostic for Cause<'_> {
     fn code(&self) -> Option<Box<dyn fmt::Display + '_>> {
-        let times = if self.occurrences > 1 { format!(" ({} times)", self.occurrences) } else { String::new() };
-        Some(Box::new(format!("{}[{}]{times}", self.finding.severity, self.finding.rule)))
+        let times = if self.occurrences > 1 {
+            format!(" ({} times)", self.occurrences)
+        } else {
+            String::new()
+        };
+        Some(Box::new(format!(
+            "{}[{}]{times}",
+            self.finding.severity, self.finding.rule
+        )))
     }
 
     fn severity(&self) -> Option<miette::Severity> {
@@ -180,7 +233,9 @@ impl Diagnostic for Cause<'_> {
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
         let line = self.line.as_ref()?;
-        Some(Box::new(std::iter::once(LabeledSpan::underline(line.indent..line.text.len()))))
+        Some(Box::new(std::iter::once(LabeledSpan::underline(
+            line.indent..line.text.len(),
+        ))))
     }
 }
 

@@ -20,7 +20,9 @@ pub fn format(report: &Report) -> String {
     }
     let mut document = quick_junit::Report::new("caulk");
     document.add_test_suite(suite);
-    document.to_string().expect("writing XML to memory cannot fail")
+    document
+        .to_string()
+        .expect("writing XML to memory cannot fail")
 }
 
 fn case(finding: &Finding) -> TestCase {
@@ -28,13 +30,24 @@ fn case(finding: &Finding) -> TestCase {
         Severity::Note => TestCaseStatus::skipped(),
         _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
-    let prefix = finding.location.as_ref().map(|location| place(location) + ": ").unwrap_or_default();
+    let prefix = finding
+        .location
+        .as_ref()
+        .map(|location| place(location) + ": ")
+        .unwrap_or_default();
     status
         .set_type(finding.severity.to_string())
         .set_message(printable(&finding.message))
         .set_description(printable(&prefix) + &paragraph(finding));
-    let mut case =
-        TestCase::new(printable(&format!("{}: {} {}", finding.rule, subject(finding), finding.path)), status);
-    case.set_classname(finding.rule);
+    let mut case = TestCase::new(
+        printable(&format!(
+            "{}: {} {}",
+            finding.rule,
+            subject(finding),
+            finding.path
+        )),
+        status,
+    );
+    case.set_classname(finding.rule.name);
     case
 }

@@ -1,45 +1,54 @@
 //! The few lines that a render prints beside Helm's own output.
 
-use std::collections::HashMap;
-
 use super::text::printable;
 use super::{Report, grouped, subject};
-use crate::plan::Change;
 use crate::rules::Severity;
 
 const MOST_LINES_OF_A_KIND: usize = 12;
-
-/// Says each change once per object.
-pub fn describe<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<String> {
-    let mut lines = Vec::<(String, usize)>::new();
-    let mut positions = HashMap::new();
-    for change in changes {
-        let position = *positions.entry((&change.object, &change.summary)).or_insert(lines.len());
-        if position == lines.len() {
-            lines.push((format!("{}: {}", change.object, change.summary), 0));
-        }
-        lines[position].1 += 1;
-    }
-    lines
-        .into_iter()
-        .map(|(line, places)| if places > 1 { format!("{line} ({places} places)") } else { line })
-        .collect()
-}
 
 /// Leaves out findings below `least`.
 pub fn format(report: &Report, least: Severity) -> String {
     let groups = grouped(report.unfixed().filter(|finding| finding.severity >= least));
     let findings = groups.iter().map(|group| {
         let finding = group[0];
-        let others = if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
-        let line = finding.location.as_ref().filter(|_| finding.object.is_none()).and_then(|location| location.line);
+        let others = if group.len() > 1 {
+            format!(" and {} more", group.len() - 1)
+        } else {
+            String::new()
+        };
+        let line = finding
+            .location
+            .as_ref()
+            .filter(|_| finding.object.is_none())
+            .and_then(|location| location.line);
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let help = if finding.severity == Severity::Error { format!(". {}", finding.help) } else { String::new() };
-        format!("{}[{}] {}{line}{others}: {}{help}", finding.severity, finding.rule, subject(finding), finding.message)
+        let help = if finding.severity == Severity::Error {
+            format!(". {}", finding.help)
+        } else {
+            String::new()
+        };
+        format!(
+            "{}[{}] {}{line}{others}: {}{help}",
+            finding.severity,
+            finding.rule,
+            subject(finding),
+            finding.message
+        )
     });
-    let notices = report.notices.iter().map(|notice| format!("note: {notice}"));
-    let lines = [report.changes.clone(), findings.collect(), notices.collect()].into_iter().flat_map(shortened);
-    lines.map(|line| format!("caulk: {}\n", printable(&line))).collect()
+    let notices = report
+        .notices
+        .iter()
+        .map(|notice| format!("note: {notice}"));
+    let lines = [
+        report.changes.clone(),
+        findings.collect(),
+        notices.collect(),
+    ]
+    .into_iter()
+    .flat_map(shortened);
+    lines
+        .map(|line| format!("caulk: {}\n", printable(&line)))
+        .collect()
 }
 
 fn shortened(mut lines: Vec<String>) -> Vec<String> {

@@ -54,7 +54,11 @@ pub fn count(number: usize, noun: &str) -> String {
 
 pub fn paint(text: &str, color: anstyle::AnsiColor, enabled: bool) -> String {
     let style = color.on_default().bold();
-    if enabled { format!("{style}{text}{style:#}") } else { text.to_owned() }
+    if enabled {
+        format!("{style}{text}{style:#}")
+    } else {
+        text.to_owned()
+    }
 }
 
 /// Wraps at spaces only, and not between backticks, so that names and commands can be copied.
@@ -66,7 +70,13 @@ pub fn wrap(text: &str, width: usize, first: &str, rest: &str) -> String {
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     const GLUE: &str = "\u{a0}";
-    let glue = |(index, part): (usize, &str)| if index % 2 == 1 { part.replace(' ', GLUE) } else { part.to_owned() };
+    let glue = |(index, part): (usize, &str)| {
+        if index % 2 == 1 {
+            part.replace(' ', GLUE)
+        } else {
+            part.to_owned()
+        }
+    };
     let glued: Vec<_> = text.split('`').enumerate().map(glue).collect();
     textwrap::fill(&glued.join("`"), options).replace(GLUE, " ")
 }

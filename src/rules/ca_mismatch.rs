@@ -1,7 +1,7 @@
 use super::finding::{UNKNOWN_AUTHORITY, restart_command};
-use super::{Finding, Rule, Severity};
+use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::pki::{BundleState, Refusal};
-use crate::trust::{Graph, Observation, TrustPoint, World};
+use crate::trust::{Context, Graph, Observation, TrustPoint};
 
 pub static RULE: Rule = Rule {
     name: "ca-mismatch",
@@ -15,24 +15,38 @@ When the backend's Secret holds a CA that passes, `caulk render` and `caulk doct
 
 In a cluster caulk also compares each pod with its Secret. A pod that serves an older certificate needs a restart, \
 not a new bundle.",
-    applies_live: true,
-    check: |graph: &Graph| graph.points.iter().filter_map(|point| report(graph.world, point)).collect(),
+    needs: Needs::Nothing,
+    runs_in_doctor: true,
+    part: Part::Authority,
+    impact: Impact::Now,
+    quotes_value: true,
+    check: |graph: &Graph| graph.points.iter().filter_map(|point| report(graph.context, point)).collect(),
 };
 
-fn report<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
-    if point.bundle.intended.is_empty() && (point.bundle.state != BundleState::Absent || point.backend.is_url()) {
+fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
+    if point.bundle.intended.is_empty()
+        && (point.bundle.state != BundleState::Absent || point.backend.is_url())
+    {
         return None;
     }
     // The live bundle stays, so its absence from the manifest is no fault.
-    if point.bundle.state == BundleState::Absent && point.rendered.is_none() && point.live_bundle_verifies_serving() {
+    if point.bundle.state == BundleState::Absent
+        && point.rendered.is_none()
+        && point.live_bundle_verifies_serving()
+    {
         return None;
     }
     let observations = point.decisive_observations();
-    let (failed, impostor) = observations.iter().find_map(|observation| match &observation.verdict {
-        Err(Refusal::UnknownAuthority { impostor }) => Some((observation, impostor)),
-        _ => None,
-    })?;
-    let secret = observations.iter().find(|observation| observation.is_secret);
+    let (failed, impostor) =
+        observations
+            .iter()
+            .find_map(|observation| match &observation.verdict {
+                Err(Refusal::UnknownAuthority { impostor }) => Some((observation, impostor)),
+                _ => None,
+            })?;
+    let secret = observations
+        .iter()
+        .find(|observation| observation.is_secret);
     let (message, help) = match secret {
         Some(secret) if secret.verdict.is_ok() => (
             format!(
@@ -41,38 +55,71 @@ fn report<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
             ),
             format!("Restart the backend: `{}`.", restart_command(point)),
         ),
-        _ => (wrong_bundle(world, point, failed, impostor.is_some()), advice(world, point, failed)),
+        _ => (
+            wrong_bundle(context, point, failed, impostor.is_some()),
+            advice(context, point, failed),
+        ),
     };
-    let finding = RULE.on_bundle(point, message).server_says(UNKNOWN_AUTHORITY).help(help);
-    Some(finding.showing("in the bundle", &point.bundle.intended).showing("served", failed.chain.first()))
+    let finding = RULE
+        .on_bundle(point, message)
+        .server_says(UNKNOWN_AUTHORITY)
+        .help(help);
+    Some(
+        finding
+            .showing("in the bundle", &point.bundle.intended)
+            .showing("served", failed.chain.first()),
+    )
 }
 
-fn wrong_bundle<'a>(world: World<'a>, point: &TrustPoint<'a>, failed: &Observation, has_impostor: bool) -> String {
+fn wrong_bundle<'a>(
+    context: Context<'a>,
+    point: &TrustPoint<'a>,
+    failed: &Observation,
+    has_impostor: bool,
+) -> String {
     let mut message = match point.bundle.state {
-        BundleState::Absent => format!("there is no caBundle to verify the certificate from {}", failed.place),
-        _ => format!("the bundle does not verify the certificate from {}", failed.place),
+        BundleState::Absent => format!(
+            "there is no caBundle to verify the certificate from {}",
+            failed.place
+        ),
+        _ => format!(
+            "the bundle does not verify the certificate from {}",
+            failed.place
+        ),
     };
     if has_impostor {
         message += ": it holds a CA with the right name and a different key";
     }
-    if failed.is_secret && point.observations().iter().any(|observation| observation.verdict.is_ok()) {
+    if failed.is_secret
+        && point
+            .observations()
+            .iter()
+            .any(|observation| observation.verdict.is_ok())
+    {
         message += "; calls work only until the pods restart";
     }
-    if let Some((_, release)) = chart_literal(world, point) {
-        message += &format!("; the live bundle is the chart's own literal, from the Helm release {release}");
+    if let Some((_, release)) = chart_literal(context, point) {
+        message += &format!(
+            "; the live bundle is the chart's own literal, from the Helm release {release}"
+        );
     }
     message
 }
 
-fn advice<'a>(world: World<'a>, point: &TrustPoint<'a>, failed: &Observation) -> String {
+fn advice<'a>(context: Context<'a>, point: &TrustPoint<'a>, failed: &Observation) -> String {
     let has_authority = point.stored_authority(&failed.chain).is_some();
-    let mut advice = match (world.is_cluster(), has_authority) {
-        (false, true) => "Put the CA from the backend's Secret in the bundle, as `caulk render` does. \
+    let mut advice = match (context.checks_live_objects(), has_authority) {
+        (false, true) => {
+            "Put the CA from the backend's Secret in the bundle, as `caulk render` does. \
              Call genCA once, and use it for both."
-            .to_owned(),
+                .to_owned()
+        }
         (false, false) => "Put the CA that signed this certificate in the bundle.".to_owned(),
         (true, true) => {
-            format!("Run `caulk doctor {} --fix` to take the CA from the backend's Secret.", point.site.object.name())
+            format!(
+                "Run `caulk doctor {} --fix` to take the CA from the backend's Secret.",
+                point.site.object.name()
+            )
         }
         (true, false) => format!(
             "No Secret that caulk saw has the right CA. If the backend writes the bundle when it \
@@ -80,7 +127,7 @@ fn advice<'a>(world: World<'a>, point: &TrustPoint<'a>, failed: &Observation) ->
             restart_command(point)
         ),
     };
-    if let Some((namespace, release)) = chart_literal(world, point) {
+    if let Some((namespace, release)) = chart_literal(context, point) {
         advice += &format!(
             " Then upgrade through caulk (`helm caulk upgrade {release} CHART -n {namespace}`), or Helm \
                  will put the literal back."
@@ -90,7 +137,12 @@ fn advice<'a>(world: World<'a>, point: &TrustPoint<'a>, failed: &Observation) ->
 }
 
 /// The release whose stored manifest holds exactly the live bundle.
-fn chart_literal<'a>(world: World<'a>, point: &TrustPoint<'a>) -> Option<(&'a str, &'a str)> {
-    let live = point.site.bundle_field().filter(|_| world.is_cluster())?;
-    world.release_name(point.site.object).filter(|_| point.last_field().found() == Some(live))
+fn chart_literal<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<(&'a str, &'a str)> {
+    let live = point
+        .site
+        .bundle_field()
+        .filter(|_| context.checks_live_objects())?;
+    context
+        .release_name(point.site.object)
+        .filter(|_| point.last_field().found() == Some(live))
 }

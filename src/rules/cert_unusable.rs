@@ -1,4 +1,4 @@
-use super::{Finding, Rule, Severity};
+use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::pki::Refusal;
 use crate::trust::{Graph, TrustPoint};
 
@@ -12,30 +12,56 @@ name or path-length constraint is broken, an unknown extension is critical, or a
 cannot start when its private key is not its certificate's.
 
 Issue the certificate again, from a CA with `CA:true`, for server use, with SHA-256 or better.",
-    applies_live: true,
+    needs: Needs::Nothing,
+    runs_in_doctor: true,
+    part: Part::Certificate,
+    impact: Impact::Now,
+    quotes_value: true,
     check: |graph: &Graph| {
         graph.points.iter().filter_map(|point| refused(point).or_else(|| wrong_key(point))).collect()
     },
 };
 
 fn refused(point: &TrustPoint) -> Option<Finding> {
-    point.decisive_observations().iter().find_map(|observation| {
-        let Err(Refusal::Unusable { certificate, reason }) = &observation.verdict else { return None };
-        let finding = RULE.on_bundle(point, format!("the API server will refuse the chain from {}", observation.place));
-        Some(
-            finding
-                .server_says(format!("x509: {reason}"))
-                .showing("at fault", [certificate])
-                .help("Issue this certificate again without that restriction."),
-        )
-    })
+    point
+        .decisive_observations()
+        .iter()
+        .find_map(|observation| {
+            let Err(Refusal::Unusable {
+                certificate,
+                reason,
+            }) = &observation.verdict
+            else {
+                return None;
+            };
+            let finding = RULE.on_bundle(
+                point,
+                format!(
+                    "the API server will refuse the chain from {}",
+                    observation.place
+                ),
+            );
+            Some(
+                finding
+                    .server_says(format!("x509: {reason}"))
+                    .showing("at fault", [certificate])
+                    .help("Issue this certificate again without that restriction."),
+            )
+        })
 }
 
 fn wrong_key(point: &TrustPoint) -> Option<Finding> {
-    point.decisive_observations().iter().find(|observation| observation.is_secret)?;
-    let serving = point.serving().filter(|serving| serving.secret.has_wrong_key_for(serving.leaf()))?;
-    let message =
-        format!("the private key beside {} is not that certificate's, so the backend cannot serve it", serving.place());
+    point
+        .decisive_observations()
+        .iter()
+        .find(|observation| observation.is_secret)?;
+    let serving = point
+        .serving()
+        .filter(|serving| serving.secret.has_wrong_key_for(serving.leaf()))?;
+    let message = format!(
+        "the private key beside {} is not that certificate's, so the backend cannot serve it",
+        serving.place()
+    );
     Some(
         RULE.on_bundle(point, message)
             .showing("served", [serving.leaf()])

@@ -1,6 +1,6 @@
-use super::{Finding, Rule, Severity};
-use crate::drift::contests::{self, Contest, Kind};
+use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::trust::Graph;
+use crate::upgrade::contested::{self, ContestedField, Kind};
 
 pub static RULE: Rule = Rule {
     name: "contested-field",
@@ -15,20 +15,29 @@ Each upgrade undoes the other writer's work, or conflicts with it under server-s
 
 The last two show only in a cluster. There `caulk render` leaves the live value in place, but never a weaker policy \
 or one set by hand.",
-    applies_live: false,
-    check: |graph: &Graph| contests::find(graph).iter().filter_map(report).collect(),
+    needs: Needs::Nothing,
+    runs_in_doctor: false,
+    part: Part::TrustPoint,
+    impact: Impact::Later,
+    quotes_value: true,
+    check: |graph: &Graph| contested::find(graph).iter().filter_map(report).collect(),
 };
 
-fn report(contest: &Contest) -> Option<Finding> {
+fn report(contest: &ContestedField) -> Option<Finding> {
     contest.path.get(&contest.object.value)?;
     let owner = contest
         .live
         .as_ref()
         .and_then(|live| live.other_owner())
-        .map_or("the certificate's writer".to_owned(), |owner| format!("{:?}", owner.name));
+        .map_or("the certificate's writer".to_owned(), |owner| {
+            format!("{:?}", owner.name)
+        });
     let (message, help) = match contest.kind {
         Kind::SecretKey(_) => (
-            format!("an upgrade will erase what {owner} stores under an empty key of {}", contest.object),
+            format!(
+                "an upgrade will erase what {owner} stores under an empty key of {}",
+                contest.object
+            ),
             "Ship the Secret without data, as type Opaque, or upgrade through caulk.",
         ),
         Kind::FailurePolicy => (
@@ -36,9 +45,14 @@ fn report(contest: &Contest) -> Option<Finding> {
             "Set it on install only (`.Release.IsInstall`), or upgrade through caulk.",
         ),
         Kind::NamespaceSelector => (
-            format!("an upgrade will drop the exclusions that {owner} has added to namespaceSelector"),
+            format!(
+                "an upgrade will drop the exclusions that {owner} has added to namespaceSelector"
+            ),
             "Add the same expressions to the chart, or upgrade through caulk.",
         ),
     };
-    Some(RULE.on(contest.object, contest.path.clone(), message).help(help))
+    Some(
+        RULE.on(contest.object, contest.path.clone(), message)
+            .help(help),
+    )
 }

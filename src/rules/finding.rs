@@ -1,16 +1,13 @@
 //! What a rule reports. A finding holds no Secret data, so that no format can show any.
 
-use serde::Serialize;
-
 use super::Rule;
-use crate::manifest::{Object, ObjectName, Origin, Path};
+use crate::manifest::{FieldPath, Object, ObjectName, Origin, shell_word};
 use crate::pki::{Certificate, Facts};
 use crate::trust::TrustPoint;
 
 const IGNORE_ANNOTATION: &str = "caulk/ignore";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
     Note,
     Warning,
@@ -19,68 +16,67 @@ pub enum Severity {
 
 impl std::fmt::Display for Severity {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+        f.write_str(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone)]
 pub struct Finding {
-    pub rule: &'static str,
+    pub rule: &'static Rule,
     pub severity: Severity,
     /// Names the cause and not the webhook, so that findings with one cause read alike.
     pub message: String,
     pub help: String,
     pub object: Option<ObjectName>,
-    pub path: Path,
+    pub path: FieldPath,
     pub location: Option<Location>,
     pub fixable: bool,
     pub fixed: bool,
+    /// The change that ends this finding, by its place in the plan.
+    pub remedy: Option<usize>,
     pub webhook: Option<String>,
     /// What the API server will say.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub api_server_error: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub certificates: Vec<Facts>,
-    #[serde(skip)]
     pub origin: Option<Origin>,
-    #[serde(skip)]
     pub(super) is_silenced: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Location {
     pub file: String,
     /// `None` when only the file is known.
     pub line: Option<usize>,
     pub column: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<ValuesLocation>,
     /// The entry as written, from its key on, with nothing private left in it.
-    #[serde(skip)]
     pub snippet: Option<String>,
 }
 
 /// Where a literal lives in a chart's values.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ValuesLocation {
     pub file: String,
-    pub key: Path,
+    pub key: FieldPath,
 }
 
 impl Rule {
-    pub(super) fn finding(&self, message: impl Into<String>) -> Finding {
+    pub(super) fn finding(&'static self, message: impl Into<String>) -> Finding {
         Finding {
-            rule: self.name,
+            rule: self,
             severity: self.level,
             message: message.into(),
             help: String::new(),
             object: None,
-            path: Path::default(),
+            path: FieldPath::default(),
             location: None,
             fixable: false,
             fixed: false,
+            remedy: None,
             webhook: None,
             api_server_error: None,
             certificates: Vec::new(),
@@ -89,9 +85,17 @@ impl Rule {
         }
     }
 
-    pub(super) fn on(&self, object: &Object, path: Path, message: impl Into<String>) -> Finding {
+    pub(super) fn on(
+        &'static self,
+        object: &Object,
+        path: FieldPath,
+        message: impl Into<String>,
+    ) -> Finding {
         let ignored = object.annotation(IGNORE_ANNOTATION).unwrap_or_default();
-        let is_silenced = ignored.split(',').map(str::trim).any(|name| name == self.name || name == "all");
+        let is_silenced = ignored
+            .split(',')
+            .map(str::trim)
+            .any(|name| name == self.name || name == "all");
         Finding {
             object: Some(object.full_name()),
             origin: object.origin.clone(),
@@ -101,32 +105,84 @@ impl Rule {
         }
     }
 
-    pub(super) fn on_point(&self, point: &TrustPoint, path: Path, message: impl Into<String>) -> Finding {
-        Finding { webhook: point.site.webhook_name().map(str::to_owned), ..self.on(point.site.object, path, message) }
+    pub(super) fn on_point(
+        &'static self,
+        point: &TrustPoint,
+        path: FieldPath,
+        message: impl Into<String>,
+    ) -> Finding {
+        Finding {
+            webhook: point.site.webhook_name().map(str::to_owned),
+            ..self.on(point.site.object, path, message)
+        }
     }
 
-    pub(super) fn on_bundle(&self, point: &TrustPoint, message: impl Into<String>) -> Finding {
+    pub(super) fn on_bundle(
+        &'static self,
+        point: &TrustPoint,
+        message: impl Into<String>,
+    ) -> Finding {
         self.on_point(point, point.site.bundle_path(), message)
     }
 }
 
+/// What stays the same in a finding while its object is edited.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Fault {
+    rule: &'static str,
+    object: Option<ObjectName>,
+    origin: Option<Origin>,
+    webhook: Option<String>,
+    path: FieldPath,
+}
+
 impl Finding {
+    pub fn fault(&self) -> Fault {
+        Fault {
+            rule: self.rule.name,
+            object: self.object.clone(),
+            origin: self.origin.clone(),
+            webhook: self.webhook.clone(),
+            path: self.path.clone(),
+        }
+    }
+
+    /// Takes the words and severity of a later finding about the same fault.
+    pub fn reword_as(&mut self, later: &Self) {
+        *self = Self {
+            location: self.location.take(),
+            ..later.clone()
+        };
+    }
+
     /// Whether a report may quote the value at this finding's path.
     pub fn may_show_value(&self) -> bool {
-        let may_be_private = self.rule == super::invalid_ca_bundle::RULE.name || self.path.last_key() == Some("value");
-        self.object.as_ref().is_some_and(|object| object.kind != "Secret") && !may_be_private
+        let may_be_private = !self.rule.quotes_value || self.path.last_key() == Some("value");
+        self.object
+            .as_ref()
+            .is_some_and(|object| object.kind != "Secret")
+            && !may_be_private
     }
 
     pub(super) fn help(self, help: impl Into<String>) -> Self {
-        Self { help: help.into(), ..self }
+        Self {
+            help: help.into(),
+            ..self
+        }
     }
 
     pub(super) fn server_says(self, words: impl Into<String>) -> Self {
-        Self { api_server_error: Some(words.into()), ..self }
+        Self {
+            api_server_error: Some(words.into()),
+            ..self
+        }
     }
 
     pub fn at_most(self, severity: Severity) -> Self {
-        Self { severity: self.severity.min(severity), ..self }
+        Self {
+            severity: self.severity.min(severity),
+            ..self
+        }
     }
 
     pub fn severity(self, severity: Severity) -> Self {
@@ -139,17 +195,22 @@ impl Finding {
         certificates: impl IntoIterator<Item = &'a Certificate>,
     ) -> Self {
         const MOST_SHOWN: usize = 3;
-        self.certificates.extend(certificates.into_iter().take(MOST_SHOWN).map(|certificate| certificate.facts(role)));
+        self.certificates.extend(
+            certificates
+                .into_iter()
+                .take(MOST_SHOWN)
+                .map(|certificate| certificate.facts(role)),
+        );
         self
     }
 }
 
 pub(super) const UNKNOWN_AUTHORITY: &str = "x509: certificate signed by unknown authority";
-pub(super) const UNPARSABLE_BUNDLE: &str = "unable to load root certificates: unable to parse bytes as PEM block";
+pub(super) const UNPARSABLE_BUNDLE: &str =
+    "unable to load root certificates: unable to parse bytes as PEM block";
 
 /// Appended to advice that removes a field from a chart.
-pub const REMOVAL_WARNING: &str =
-    "Existing releases lose the live value on their next upgrade, unless that upgrade goes through caulk.";
+pub const REMOVAL_WARNING: &str = "Existing releases lose the live value on their next upgrade, unless that upgrade goes through caulk.";
 
 pub(super) fn date(time: jiff::Timestamp) -> String {
     time.strftime("%Y-%m-%d").to_string()
@@ -157,11 +218,23 @@ pub(super) fn date(time: jiff::Timestamp) -> String {
 
 /// The command that makes a backend load its certificate again.
 pub(super) fn restart_command(point: &TrustPoint) -> String {
-    let namespace = point.backend.namespace().unwrap_or("default");
-    match point.backend.workloads.first().map(|workload| workload.object) {
-        Some(pod) if pod.kind() == "Pod" => format!("kubectl -n {namespace} delete pod {}", pod.name()),
+    let namespace = shell_word(point.backend.namespace().unwrap_or("default"));
+    match point
+        .backend
+        .workloads
+        .first()
+        .map(|workload| workload.object)
+    {
+        Some(pod) if pod.kind() == "Pod" => format!(
+            "kubectl -n {namespace} delete pod {}",
+            shell_word(pod.name())
+        ),
         Some(workload) => {
-            format!("kubectl -n {namespace} rollout restart {}/{}", workload.kind().to_lowercase(), workload.name())
+            format!(
+                "kubectl -n {namespace} rollout restart {}/{}",
+                workload.kind().to_lowercase(),
+                shell_word(workload.name())
+            )
         }
         None => format!("kubectl -n {namespace} rollout restart WORKLOAD"),
     }
@@ -169,5 +242,9 @@ pub(super) fn restart_command(point: &TrustPoint) -> String {
 
 /// The command that removes a configuration whose backend is not coming back.
 pub(super) fn delete_command(object: &Object) -> String {
-    format!("kubectl delete {} {}", object.kind().to_lowercase(), object.name())
+    format!(
+        "kubectl delete {} {}",
+        object.kind().to_lowercase(),
+        shell_word(object.name())
+    )
 }

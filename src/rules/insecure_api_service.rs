@@ -1,4 +1,4 @@
-use super::{Finding, Rule, Severity};
+use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::pki::BundleState;
 use crate::trust::{Graph, TrustPoint, injection};
 
@@ -12,7 +12,11 @@ requests on behalf of users.
 
 It is an error beside a bundle or an injection annotation, because the API server refuses an APIService that has \
 both. Give the backend a certificate, set or inject its CA, and drop the field.",
-    applies_live: true,
+    needs: Needs::Nothing,
+    runs_in_doctor: true,
+    part: Part::Authority,
+    impact: Impact::Now,
+    quotes_value: true,
     check: |graph: &Graph| graph.points.iter().filter(|point| point.site.is_insecure()).map(report).collect(),
 };
 
@@ -29,10 +33,16 @@ fn report(point: &TrustPoint) -> Finding {
         path,
         format!(
             "insecureSkipTLSVerify is true beside {}",
-            if has_bundle { "a caBundle" } else { "an injection annotation" }
+            if has_bundle {
+                "a caBundle"
+            } else {
+                "an injection annotation"
+            }
         ),
     )
     .severity(Severity::Error)
-    .server_says("spec.insecureSkipTLSVerify: Invalid value: true: may not be true if caBundle is present")
+    .server_says(
+        "spec.insecureSkipTLSVerify: Invalid value: true: may not be true if caBundle is present",
+    )
     .help("Drop insecureSkipTLSVerify.")
 }

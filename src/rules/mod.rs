@@ -1,48 +1,38 @@
 //! What is wrong. One file per rule, with its explanation; no I/O happens here.
 
-pub mod broken_injection;
-pub mod ca_mismatch;
-pub mod cert_expired;
-pub mod cert_expiring;
-pub mod cert_name_mismatch;
-pub mod cert_unusable;
-pub mod conflicting_fields;
-pub mod contested_field;
-pub mod deprecated_service_account;
-pub mod exported_metadata;
+mod broken_injection;
+mod ca_mismatch;
+mod cert_expired;
+mod cert_expiring;
+mod cert_name_mismatch;
+mod cert_unusable;
+mod conflicting_fields;
+mod contested_field;
+mod deprecated_service_account;
+mod exported_metadata;
 mod finding;
-pub mod hardcoded_ca_bundle;
-pub mod insecure_api_service;
-pub mod invalid_ca_bundle;
-pub mod missing_service;
-pub mod missing_service_account;
-pub mod missing_tls_secret;
-pub mod no_ca_source;
-pub mod orphaned_field;
-pub mod placeholder_ca_bundle;
-pub mod regenerated_ca;
-pub mod removed_api_version;
-pub mod stale_service_account;
-pub mod unreadable_document;
-pub mod webhook_deadlock;
+mod hardcoded_ca_bundle;
+mod insecure_api_service;
+mod invalid_ca_bundle;
+mod missing_service;
+mod missing_service_account;
+mod missing_tls_secret;
+mod no_ca_source;
+mod orphaned_field;
+mod placeholder_ca_bundle;
+mod regenerated_ca;
+mod removed_api_version;
+mod rule;
+mod stale_service_account;
+mod unreadable_document;
+mod webhook_deadlock;
 
 pub use finding::{Finding, Location, REMOVAL_WARNING, Severity, ValuesLocation};
+pub use rule::{Impact, Needs, Part, Rule};
 
 use crate::trust::Graph;
 
-pub struct Rule {
-    pub name: &'static str,
-    /// The usual severity. A finding that rests on less evidence gets a lower one.
-    pub level: Severity,
-    pub summary: &'static str,
-    /// Markdown, for `caulk explain` and the rule reference.
-    pub explanation: &'static str,
-    /// False for a fault of manifests, which means nothing on a live object.
-    applies_live: bool,
-    check: fn(&Graph) -> Vec<Finding>,
-}
-
-pub static RULES: [&Rule; 24] = [
+pub static RULES: &[&Rule] = &[
     &hardcoded_ca_bundle::RULE,
     &placeholder_ca_bundle::RULE,
     &invalid_ca_bundle::RULE,
@@ -70,11 +60,14 @@ pub static RULES: [&Rule; 24] = [
 ];
 
 pub fn named(name: &str) -> Option<&'static Rule> {
-    RULES.into_iter().find(|rule| rule.name == name)
+    RULES.iter().copied().find(|rule| rule.name == name)
 }
 
 /// The findings of every rule, less those that an annotation silences.
 pub fn check(graph: &Graph) -> Vec<Finding> {
-    let rules = RULES.iter().filter(|rule| rule.applies_live || !graph.world.is_cluster());
-    rules.flat_map(|rule| (rule.check)(graph)).filter(|finding| !finding.is_silenced).collect()
+    let rules = RULES.iter().filter(|rule| rule.runs_in(graph.context));
+    rules
+        .flat_map(|rule| (rule.check)(graph))
+        .filter(|finding| !finding.is_silenced)
+        .collect()
 }

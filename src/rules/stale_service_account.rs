@@ -1,6 +1,6 @@
-use super::{Finding, Rule, Severity};
-use crate::drift::accounts::{self, Lingering, NAME};
-use crate::trust::{Graph, Workload, World};
+use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use crate::trust::{Context, Graph, Workload};
+use crate::upgrade::accounts::{self, NAME, StaleAccount};
 
 pub static RULE: Rule = Rule {
     name: "stale-service-account",
@@ -14,31 +14,35 @@ Only setting both fields to `\"\"` clears it, and `caulk render` does. It leaves
 set, one that an earlier upgrade orphaned and that still exists, and a Job, whose pod template is immutable.
 
 This rule needs a cluster or `--previous`.",
-    applies_live: false,
-    check: |graph: &Graph| graph.workloads.iter().filter_map(|workload| report(graph.world, workload)).collect(),
+    needs: Needs::LastManifest,
+    runs_in_doctor: false,
+    part: Part::Workload,
+    impact: Impact::Later,
+    quotes_value: true,
+    check: |graph: &Graph| graph.workloads.iter().filter_map(|workload| report(graph.context, workload)).collect(),
 };
 
-fn report<'a>(world: World<'a>, workload: &Workload<'a>) -> Option<Finding> {
+fn report<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<Finding> {
     let on_field = |message| RULE.on(workload.object, workload.spec_path().key(NAME), message);
-    let finding = match accounts::lingering(world, workload)? {
-        Lingering::Removed(account) => on_field(format!(
+    let finding = match accounts::stale_account(context, workload)? {
+        StaleAccount::Removed(account) => on_field(format!(
             "the account {account} has left the manifest, but the API server will keep it through serviceAccount"
         )),
-        Lingering::Dangling(account) => on_field(format!(
+        StaleAccount::Dangling(account) => on_field(format!(
             "the live workload still names the account {account}, which is gone or about to be deleted"
         ))
         .server_says(format!("error looking up service account: serviceaccount \"{account}\" not found")),
-        Lingering::Orphaned(account) => {
+        StaleAccount::Orphaned(account) => {
             on_field(format!("the live workload still runs as {account}, which the chart no longer names"))
                 .at_most(Severity::Warning)
         }
-        Lingering::Foreign { .. } => return None,
+        StaleAccount::Foreign { .. } => return None,
     };
     Some(if workload.is_editable() {
         finding.help("Set both serviceAccount and serviceAccountName to \"\", or name the account that you want.")
     } else {
-        finding
-            .at_most(Severity::Warning)
-            .help("Its pod template is immutable: delete it, so that the next upgrade creates it again.")
+        finding.at_most(Severity::Warning).help(
+            "Its pod template is immutable: delete it, so that the next upgrade creates it again.",
+        )
     })
 }

@@ -1,5 +1,5 @@
-use super::{Finding, Location, Rule, Severity};
-use crate::manifest::{Origin, Path, Unreadable};
+use super::{Finding, Impact, Location, Needs, Part, Rule, Severity};
+use crate::manifest::{FieldPath, Origin, Unreadable};
 use crate::trust::Graph;
 
 pub static RULE: Rule = Rule {
@@ -10,14 +10,42 @@ pub static RULE: Rule = Rule {
 caulk could not read this document, so it has checked nothing in it. The other documents are still checked.
 
 `caulk render` passes the document on unchanged, with a warning: Helm is the judge of YAML.",
-    applies_live: false,
-    check: |graph: &Graph| graph.world.unreadable.iter().map(report).collect(),
+    needs: Needs::Nothing,
+    runs_in_doctor: false,
+    part: Part::TrustPoint,
+    impact: Impact::Now,
+    quotes_value: true,
+    check,
 };
 
+fn check(graph: &Graph) -> Vec<Finding> {
+    let severity = if graph.context.operation.is_render {
+        Severity::Warning
+    } else {
+        RULE.level
+    };
+    graph
+        .context
+        .unreadable
+        .iter()
+        .map(|unreadable| report(unreadable).severity(severity))
+        .collect()
+}
+
 fn report(unreadable: &Unreadable) -> Finding {
-    let Unreadable { file, document, line, column, problem } = unreadable;
+    let Unreadable {
+        file,
+        document,
+        line,
+        column,
+        problem,
+    } = unreadable;
     Finding {
-        origin: Some(Origin { file: file.clone(), document: *document, path: Path::default() }),
+        origin: Some(Origin {
+            file: file.clone(),
+            document: *document,
+            path: FieldPath::default(),
+        }),
         location: Some(Location {
             file: file.to_string(),
             line: Some(*line),

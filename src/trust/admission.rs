@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::World;
+use super::Context;
 use super::labels::selects;
 use crate::manifest::Fields;
 
@@ -32,20 +32,35 @@ impl Catch {
 }
 
 impl Request<'_> {
-    pub fn is_caught_by(&self, webhook: &Value, world: World) -> Option<Catch> {
-        if !webhook["rules"].items().iter().any(|rule| self.matches(rule))
+    pub fn is_caught_by(&self, webhook: &Value, context: Context) -> Option<Catch> {
+        if !webhook["rules"]
+            .items()
+            .iter()
+            .any(|rule| self.matches(rule))
             || !selects(&webhook["objectSelector"], &self.labels)
         {
             return None;
         }
         let selector = &webhook["namespaceSelector"];
-        let Some(namespace) = self.namespace else { return Some(Catch::Certain) };
-        let expressions = selector["matchExpressions"].items().iter().map(|expression| expression["key"].text());
-        let reads_other_labels =
-            selector["matchLabels"].entries().map(|(key, _)| key).chain(expressions).any(|key| key != NAME_LABEL);
-        let object = reads_other_labels.then(|| world.find("Namespace", None, namespace).found()).flatten();
+        let Some(namespace) = self.namespace else {
+            return Some(Catch::Certain);
+        };
+        let expressions = selector["matchExpressions"]
+            .items()
+            .iter()
+            .map(|expression| expression["key"].text());
+        let reads_other_labels = selector["matchLabels"]
+            .entries()
+            .map(|(key, _)| key)
+            .chain(expressions)
+            .any(|key| key != NAME_LABEL);
+        let object = reads_other_labels
+            .then(|| context.find("Namespace", None, namespace).found())
+            .flatten();
 
-        let mut labels = object.and_then(|object| object.labels().as_object().cloned()).unwrap_or_default();
+        let mut labels = object
+            .and_then(|object| object.labels().as_object().cloned())
+            .unwrap_or_default();
         labels.insert(NAME_LABEL.into(), namespace.into());
         selects(selector, &labels.into()).then_some(if reads_other_labels && object.is_none() {
             Catch::UnlessLabelled
@@ -55,12 +70,25 @@ impl Request<'_> {
     }
 
     fn matches(&self, rule: &Value) -> bool {
-        let allows = |field: &str, wanted: &str| rule[field].strings().any(|listed| listed == "*" || listed == wanted);
-        let names_resource = |listed: &str| [self.resource, "*"].contains(&listed.strip_suffix("/*").unwrap_or(listed));
-        let other_scope = if self.namespace.is_some() { "Cluster" } else { "Namespaced" };
+        let allows = |field: &str, wanted: &str| {
+            rule[field]
+                .strings()
+                .any(|listed| listed == "*" || listed == wanted)
+        };
+        let names_resource = |listed: &str| {
+            [self.resource, "*"].contains(&listed.strip_suffix("/*").unwrap_or(listed))
+        };
+        let other_scope = if self.namespace.is_some() {
+            "Cluster"
+        } else {
+            "Namespaced"
+        };
         allows("apiGroups", self.group)
             && allows("apiVersions", "v1")
-            && self.operations.iter().any(|operation| allows("operations", operation))
+            && self
+                .operations
+                .iter()
+                .any(|operation| allows("operations", operation))
             && rule["resources"].strings().any(names_resource)
             && rule["scope"] != other_scope
     }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::names::{looks_like_credentials, looks_like_tls};
-use super::{Serving, TlsSecret, Workload, World};
+use super::{Context, Serving, TlsSecret, Workload};
 use crate::cluster::Seen;
 use crate::manifest::{Fields, Object};
 use crate::pki::Certificate;
@@ -29,10 +29,14 @@ impl Address<'_> {
     /// The name that the serving certificate must cover.
     pub fn host(&self) -> String {
         match self {
-            Self::Service { namespace, name, .. } => format!("{name}.{namespace}.svc"),
-            Self::Url(url) => {
-                url.parse::<http::Uri>().ok().and_then(|url| url.host().map(str::to_owned)).unwrap_or_default()
-            }
+            Self::Service {
+                namespace, name, ..
+            } => format!("{name}.{namespace}.svc"),
+            Self::Url(url) => url
+                .parse::<http::Uri>()
+                .ok()
+                .and_then(|url| url.host().map(str::to_owned))
+                .unwrap_or_default(),
             Self::Nowhere => String::new(),
         }
     }
@@ -41,7 +45,11 @@ impl Address<'_> {
 impl fmt::Display for Address<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Service { namespace, name, port } => write!(f, "{namespace}/{name}:{port}"),
+            Self::Service {
+                namespace,
+                name,
+                port,
+            } => write!(f, "{namespace}/{name}:{port}"),
             // The rest of a URL may hold a token.
             Self::Url(_) => write!(f, "https://{}", self.host()),
             Self::Nowhere => f.write_str("no address"),
@@ -61,18 +69,28 @@ pub struct Mount<'a> {
 
 impl<'a> Mount<'a> {
     pub fn named(secret: &'a str) -> Self {
-        Self { secret, items: &[], folder: None, optional: false }
+        Self {
+            secret,
+            items: &[],
+            folder: None,
+            optional: false,
+        }
     }
 
     pub fn looks_like_tls(&self) -> bool {
         let keys = self.items.iter().map(|item| item["key"].text());
-        [self.secret].into_iter().chain(self.folder).chain(keys).any(looks_like_tls)
+        [self.secret]
+            .into_iter()
+            .chain(self.folder)
+            .chain(keys)
+            .any(looks_like_tls)
     }
 
     pub(super) fn candidates(&self, secret: &'a Object) -> Vec<Serving<'a>> {
         let mut candidates = Serving::candidates(&Rc::new(TlsSecret::read(secret)));
-        candidates
-            .retain(|candidate| self.items.is_empty() || self.items.iter().any(|item| item["key"] == candidate.key));
+        candidates.retain(|candidate| {
+            self.items.is_empty() || self.items.iter().any(|item| item["key"] == candidate.key)
+        });
         candidates
     }
 }
@@ -86,7 +104,7 @@ pub struct Backend<'a> {
     pub mounts: Vec<Mount<'a>>,
     /// Certificates in the input that it may serve.
     pub(super) rendered: Vec<Serving<'a>>,
-    pub(super) world: World<'a>,
+    pub(super) context: Context<'a>,
     pub(super) live: OnceCell<Vec<Serving<'a>>>,
     pub(super) nearby: OnceCell<Vec<Rc<TlsSecret<'a>>>>,
 }
@@ -95,7 +113,7 @@ impl<'a> Backend<'a> {
     pub fn namespace(&self) -> Option<&'a str> {
         match self.address {
             Address::Service { namespace, .. } => Some(namespace),
-            _ => self.world.input.namespace(),
+            _ => self.context.input.namespace(),
         }
     }
 
@@ -105,64 +123,101 @@ impl<'a> Backend<'a> {
 
     /// The Service's entry for the port that is dialled.
     pub fn service_port(&self) -> Option<&'a Value> {
-        let Address::Service { port, .. } = self.address else { return None };
-        self.service.found()?.value["spec"]["ports"].items().iter().find(|entry| entry["port"] == port)
+        let Address::Service { port, .. } = self.address else {
+            return None;
+        };
+        self.service.found()?.value["spec"]["ports"]
+            .items()
+            .iter()
+            .find(|entry| entry["port"] == port)
     }
 
     pub fn rendered_secret(&self, mount: &Mount) -> Option<&'a Object> {
-        self.world.input.find("Secret", self.namespace(), mount.secret)
+        self.context
+            .input
+            .find("Secret", self.namespace(), mount.secret)
     }
 
     /// The mounted Secrets that are in the input.
     pub fn rendered_secrets(&self) -> impl Iterator<Item = &'a Object> {
-        self.mounts.iter().filter_map(|mount| self.rendered_secret(mount))
+        self.mounts
+            .iter()
+            .filter_map(|mount| self.rendered_secret(mount))
     }
 
     /// What the cluster's versions of the workloads mount.
     pub fn live_mounts(&self) -> Vec<Mount<'a>> {
-        let live = self.workloads.iter().filter_map(|workload| Workload::of(self.world.live(workload.object).found()?));
+        let live = self
+            .workloads
+            .iter()
+            .filter_map(|workload| Workload::of(self.context.live(workload.object).found()?));
         live.flat_map(|workload| workload.mounts()).collect()
     }
 
     pub fn live_secret(&self, mount: &Mount) -> Seen<&'a Object> {
-        self.world.cluster.get("Secret", self.namespace(), mount.secret)
+        self.context
+            .cluster
+            .get("Secret", self.namespace(), mount.secret)
     }
 
     /// What brings files from outside the input, if anything does.
     pub fn outside_source(&self) -> Option<String> {
-        let outside = || self.mounts.iter().filter(|mount| self.rendered_secret(mount).is_none());
+        let outside = || {
+            self.mounts
+                .iter()
+                .filter(|mount| self.rendered_secret(mount).is_none())
+        };
         let other = || outside().find(|mount| !looks_like_credentials(mount.secret));
         let secret = outside()
             .find(|mount| mount.looks_like_tls())
             .or_else(other)
             .map(|mount| format!("Secret/{}", mount.secret));
-        let volume =
-            || self.workloads.iter().any(Workload::has_opaque_volume).then(|| "a CSI or projected volume".to_owned());
-        let elsewhere =
-            || self.service.found()?.value["spec"]["externalName"].non_empty().map(|_| "an external name".to_owned());
+        let volume = || {
+            self.workloads
+                .iter()
+                .any(Workload::has_opaque_volume)
+                .then(|| "a CSI or projected volume".to_owned())
+        };
+        let elsewhere = || {
+            self.service.found()?.value["spec"]["externalName"]
+                .non_empty()
+                .map(|_| "an external name".to_owned())
+        };
         secret.or_else(volume).or_else(elsewhere)
     }
 
     /// A way in which the backend could come by a certificate that caulk cannot follow.
     pub fn untraced_source(&self, bundle: &[Certificate]) -> Option<&'static str> {
         let mut mounted = self.rendered_secrets().map(TlsSecret::read);
-        if mounted.any(|secret| bundle.iter().any(|authority| secret.key_of(authority).is_some())) {
+        if mounted.any(|secret| {
+            bundle
+                .iter()
+                .any(|authority| secret.key_of(authority).is_some())
+        }) {
             Some("the backend holds the CA's key, and may sign its own certificate")
         } else if !self.named_secrets().is_empty() {
             Some("the backend may read a Secret that its arguments name")
         } else {
-            let has_host_path =
-                self.workloads.iter().flat_map(Workload::volumes).any(|volume| volume["hostPath"].is_object());
+            let has_host_path = self
+                .workloads
+                .iter()
+                .flat_map(Workload::volumes)
+                .any(|volume| volume["hostPath"].is_object());
             has_host_path.then_some("the backend may read its certificate from the node")
         }
     }
 
     /// Certificates in the cluster's versions of the mounted Secrets.
     pub(super) fn live_candidates(&self) -> &[Serving<'a>] {
-        self.live.get_or_init(|| self.candidates_behind(&self.mounts))
+        self.live
+            .get_or_init(|| self.candidates_behind(&self.mounts))
     }
 
     pub(super) fn candidates_behind(&self, mounts: &[Mount<'a>]) -> Vec<Serving<'a>> {
-        mounts.iter().filter_map(|mount| Some(mount.candidates(self.live_secret(mount).found()?))).flatten().collect()
+        mounts
+            .iter()
+            .filter_map(|mount| Some(mount.candidates(self.live_secret(mount).found()?)))
+            .flatten()
+            .collect()
     }
 }

@@ -19,11 +19,14 @@ pub fn selects(selector: &Value, labels: &Value) -> bool {
             _ => false,
         }
     };
-    has_all(&selector["matchLabels"], labels) && selector["matchExpressions"].items().iter().all(satisfies)
+    has_all(&selector["matchLabels"], labels)
+        && selector["matchExpressions"].items().iter().all(satisfies)
 }
 
 pub fn has_all(wanted: &Value, labels: &Value) -> bool {
-    wanted.entries().all(|(key, value)| labels.get(key) == Some(value))
+    wanted
+        .entries()
+        .all(|(key, value)| labels.get(key) == Some(value))
 }
 
 /// Finds items by their labels within a namespace.
@@ -34,10 +37,17 @@ pub struct LabelIndex<'a, T> {
 
 impl<'a, T> LabelIndex<'a, T> {
     pub fn new(entries: impl IntoIterator<Item = (Option<&'a str>, &'a Value, T)>) -> Self {
-        let mut index = Self { items: Vec::new(), by_label: HashMap::new() };
+        let mut index = Self {
+            items: Vec::new(),
+            by_label: HashMap::new(),
+        };
         for (namespace, labels, item) in entries {
             for (key, value) in labels.entries() {
-                index.by_label.entry((namespace, key, value.text())).or_default().push(index.items.len());
+                index
+                    .by_label
+                    .entry((namespace, key, value.text()))
+                    .or_default()
+                    .push(index.items.len());
             }
             index.items.push((labels, item));
         }
@@ -45,11 +55,21 @@ impl<'a, T> LabelIndex<'a, T> {
     }
 
     /// The items that have all of `wanted`. None, if it is empty.
-    pub fn matching(&self, namespace: Option<&'a str>, wanted: &'a Value) -> impl Iterator<Item = &T> {
+    pub fn matching(
+        &self,
+        namespace: Option<&'a str>,
+        wanted: &'a Value,
+    ) -> impl Iterator<Item = &T> {
         let bucket = |(key, value): (&'a str, &'a Value)| {
-            self.by_label.get(&(namespace, key, value.text())).map_or(&[][..], Vec::as_slice)
+            self.by_label
+                .get(&(namespace, key, value.text()))
+                .map_or(&[][..], Vec::as_slice)
         };
-        let smallest = wanted.entries().map(bucket).min_by_key(|bucket| bucket.len()).unwrap_or_default();
+        let smallest = wanted
+            .entries()
+            .map(bucket)
+            .min_by_key(|bucket| bucket.len())
+            .unwrap_or_default();
         smallest
             .iter()
             .map(|&index| &self.items[index])

@@ -3,6 +3,7 @@
 
 mod admission;
 mod backend;
+mod context;
 mod discovery;
 pub mod injection;
 mod labels;
@@ -18,51 +19,61 @@ mod site;
 mod source;
 mod tls_secret;
 mod workload;
-mod world;
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
 pub use admission::Request;
 pub use backend::{Address, Backend, Mount};
+pub use context::{Context, HelmOperation, Hint, KeptField, KeyNames, Mode, Probe};
 pub use managers::{LiveField, Manager};
 pub use names::{is_named_ca, looks_like_tls, shares_a_word};
 pub use point::{Observation, TrustPoint};
 pub use requests::CertificateRequests;
 pub use serving::Serving;
 pub use site::{Site, TRUST_KINDS};
-pub use source::Source;
+pub use source::CaSource;
 pub use tls_secret::TlsSecret;
 pub use workload::Workload;
-pub use world::{Apply, Deployment, Hint, KeyNames, Probe, Subject, World};
 
 pub struct Graph<'a> {
-    pub world: World<'a>,
+    pub context: Context<'a>,
     pub points: Vec<TrustPoint<'a>>,
     pub workloads: Vec<Workload<'a>>,
     pub requests: CertificateRequests<'a>,
 }
 
 impl<'a> Graph<'a> {
-    pub fn build(world: World<'a>) -> Self {
-        let workloads: Vec<_> = world.input.objects().filter_map(Workload::of).collect();
-        let sites: Vec<_> = world.input.objects().flat_map(Site::all_in).collect();
-        let requests = CertificateRequests::of(world.input);
+    pub fn build(context: Context<'a>) -> Self {
+        let workloads: Vec<_> = context.input.objects().filter_map(Workload::of).collect();
+        let sites: Vec<_> = context.input.objects().flat_map(Site::all_in).collect();
+        let requests = CertificateRequests::of(context.input);
         if sites.is_empty() {
-            return Self { world, points: Vec::new(), workloads, requests };
+            return Self {
+                context,
+                points: Vec::new(),
+                workloads,
+                requests,
+            };
         }
-        let resolver = resolver::Resolver::new(world, &workloads);
-        let classifier = source::Classifier::new(world);
+        let resolver = resolver::Resolver::new(context, &workloads);
+        let classifier = source::Classifier::new(context);
         let mut backends = HashMap::new();
         let point = |site: Site<'a>| {
-            let (address, hint) = (site.address(), world.hint_for(site.object));
+            let (address, hint) = (site.address(), context.hint_for(site.object));
             let secret = hint.and_then(|hint| hint.secret.as_deref());
-            let backend =
-                backends.entry((address, secret)).or_insert_with(|| Rc::new(resolver.resolve(address, secret)));
-            let mut point = TrustPoint::new(world, site, Rc::clone(backend), &resolver);
+            let backend = backends
+                .entry((address, secret))
+                .or_insert_with(|| Rc::new(resolver.resolve(address, secret)));
+            let mut point = TrustPoint::new(context, site, Rc::clone(backend), &resolver);
             (point.source, point.evidence) = classifier.classify(&point);
             point
         };
-        Self { world, points: sites.into_iter().map(point).collect(), workloads, requests }
+        Self {
+            context,
+            points: sites.into_iter().map(point).collect(),
+            workloads,
+            requests,
+        }
     }
 }

@@ -3,7 +3,10 @@
 /// Whether the name of a Secret, key or folder suggests certificates.
 pub fn looks_like_tls(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    ["tls", "cert", "crt", "pem", "ssl", "pki", ".key"].iter().any(|hint| name.contains(hint)) || is_named_ca(&name)
+    ["tls", "cert", "crt", "pem", "ssl", "pki", ".key"]
+        .iter()
+        .any(|hint| name.contains(hint))
+        || is_named_ca(&name)
 }
 
 pub fn is_named_ca(name: &str) -> bool {
@@ -13,8 +16,17 @@ pub fn is_named_ca(name: &str) -> bool {
 
 /// Whether a Secret's name says that it holds something other than certificates.
 pub(super) fn looks_like_credentials(name: &str) -> bool {
-    const HINTS: [&str; 9] =
-        ["password", "passwd", "token", "credentials", "creds", "license", "apikey", "db", "database"];
+    const HINTS: [&str; 9] = [
+        "password",
+        "passwd",
+        "token",
+        "credentials",
+        "creds",
+        "license",
+        "apikey",
+        "db",
+        "database",
+    ];
     words(name).any(|word| HINTS.contains(&word))
 }
 

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use serde_json::Value;
 
-use super::{Address, Backend, Probe, Subject, World};
+use super::{Address, Backend, Context, Mode, Probe};
 use crate::cluster::{Handshake, Route, Seen};
 use crate::manifest::{Fields, Inventory, Object};
 use crate::pki::Certificate;
@@ -21,40 +21,67 @@ impl<'a> Replica<'a> {
     }
 }
 
-pub(super) fn pods_behind<'a>(world: World<'a>, service: &Object, namespace: &str) -> Seen<&'a Inventory> {
-    let terms: Vec<_> =
-        service.value["spec"]["selector"].entries().map(|(key, value)| format!("{key}={}", value.text())).collect();
-    if terms.is_empty() { Seen::Absent } else { world.cluster.list("Pod", Some(namespace), &terms.join(",")) }
+pub(super) fn pods_behind<'a>(
+    context: Context<'a>,
+    service: &Object,
+    namespace: &str,
+) -> Seen<&'a Inventory> {
+    let terms: Vec<_> = service.value["spec"]["selector"]
+        .entries()
+        .map(|(key, value)| format!("{key}={}", value.text()))
+        .collect();
+    if terms.is_empty() {
+        Seen::Absent
+    } else {
+        context
+            .cluster
+            .list("Pod", Some(namespace), &terms.join(","))
+    }
 }
 
 impl<'a> Backend<'a> {
     /// One handshake for each pod, or one for the Service. Only a live check makes any.
     pub fn replicas(&self) -> Vec<Replica<'a>> {
-        let (Subject::Cluster(probe), Some(service), Address::Service { namespace, port, .. }) =
-            (self.world.subject, self.service.found(), self.address)
+        let (
+            Mode::Cluster(probe),
+            Some(service),
+            Address::Service {
+                namespace, port, ..
+            },
+        ) = (self.context.mode, self.service.found(), self.address)
         else {
             return Vec::new();
         };
-        let shake = |name, route| Replica {
+        let handshake = |name, route| Replica {
             name,
-            served: self.world.cluster.handshake(Handshake { route, host: self.host.clone() }),
+            served: self.context.cluster.handshake(Handshake {
+                route,
+                host: self.host.clone(),
+            }),
         };
         match probe {
             Probe::None => Vec::new(),
             Probe::Direct => service_address(service, port)
-                .map(|address| shake(service.to_string(), Route::Direct(address)))
+                .map(|address| handshake(service.to_string(), Route::Direct(address)))
                 .into_iter()
                 .collect(),
             Probe::Forward => {
-                let pods = pods_behind(self.world, service, namespace);
+                let pods = pods_behind(self.context, service, namespace);
                 if pods.is_pending() {
-                    return vec![Replica { name: String::new(), served: Seen::Pending }];
+                    return vec![Replica {
+                        name: String::new(),
+                        served: Seen::Pending,
+                    }];
                 }
                 let forward = |pod: &Object| {
                     let port = target_port(self.service_port()?, pod)?;
-                    Some(shake(
+                    Some(handshake(
                         pod.to_string(),
-                        Route::Forward { namespace: namespace.to_owned(), pod: pod.name().to_owned(), port },
+                        Route::Forward {
+                            namespace: namespace.to_owned(),
+                            pod: pod.name().to_owned(),
+                            port,
+                        },
                     ))
                 };
                 pods.found()
@@ -69,14 +96,28 @@ impl<'a> Backend<'a> {
 
     /// Whether the cluster shows that nothing would answer.
     pub fn is_down(&self) -> bool {
-        let (true, Some(service), Address::Service { namespace, name, .. }) =
-            (self.world.is_cluster(), self.service.found(), self.address)
+        let (
+            true,
+            Some(service),
+            Address::Service {
+                namespace, name, ..
+            },
+        ) = (
+            self.context.checks_live_objects(),
+            self.service.found(),
+            self.address,
+        )
         else {
             return false;
         };
-        let cluster = self.world.cluster;
-        let Some(slices) =
-            cluster.list("EndpointSlice", Some(namespace), &format!("kubernetes.io/service-name={name}")).found()
+        let cluster = self.context.cluster;
+        let Some(slices) = cluster
+            .list(
+                "EndpointSlice",
+                Some(namespace),
+                &format!("kubernetes.io/service-name={name}"),
+            )
+            .found()
         else {
             return false;
         };
@@ -88,12 +129,23 @@ impl<'a> Backend<'a> {
         }
         // No controller keeps slices for this Service, so look for any other sign of life.
         let has_address = |endpoints: &Object| {
-            endpoints.value["subsets"].items().iter().any(|subset| !subset["addresses"].items().is_empty())
+            endpoints.value["subsets"]
+                .items()
+                .iter()
+                .any(|subset| !subset["addresses"].items().is_empty())
         };
         service.value["spec"]["type"] != "ExternalName"
-            && !self.replicas().iter().any(|replica| replica.chain().is_some() || replica.served.is_pending())
-            && !cluster.get("Endpoints", Some(namespace), name).found().is_some_and(has_address)
-            && !pods_behind(self.world, service, namespace).found().is_some_and(|pods| pods.objects().any(is_ready))
+            && !self
+                .replicas()
+                .iter()
+                .any(|replica| replica.chain().is_some() || replica.served.is_pending())
+            && !cluster
+                .get("Endpoints", Some(namespace), name)
+                .found()
+                .is_some_and(has_address)
+            && !pods_behind(self.context, service, namespace)
+                .found()
+                .is_some_and(|pods| pods.objects().any(is_ready))
     }
 }
 
@@ -112,8 +164,10 @@ fn target_port(service_port: &Value, pod: &Object) -> Option<u16> {
     let number = match &service_port["targetPort"] {
         Value::Null => &service_port["port"],
         name @ Value::String(_) => {
-            let mut ports =
-                pod.value["spec"]["containers"].items().iter().flat_map(|container| container["ports"].items());
+            let mut ports = pod.value["spec"]["containers"]
+                .items()
+                .iter()
+                .flat_map(|container| container["ports"].items());
             &ports.find(|port| port["name"] == *name)?["containerPort"]
         }
         number => number,

@@ -15,17 +15,24 @@ impl<'a> CertificateRequests<'a> {
         let mut requests = Self::default();
         for request in input.of_kind("Certificate") {
             let namespace = input.namespace_of(request);
-            requests.by_secret.insert((namespace, request.value["spec"]["secretName"].text()), request);
+            requests.by_secret.insert(
+                (namespace, request.value["spec"]["secretName"].text()),
+                request,
+            );
             requests.first_in.entry(namespace).or_insert(request);
         }
         requests
     }
 
     pub fn producing(&self, namespace: Option<&str>, secret: &str) -> Option<&'a Object> {
-        [namespace, None].into_iter().find_map(|namespace| self.by_secret.get(&(namespace, secret)).copied())
+        [namespace, None]
+            .into_iter()
+            .find_map(|namespace| self.by_secret.get(&(namespace, secret)).copied())
     }
 
     pub fn any_in(&self, namespace: &str) -> Option<&'a Object> {
-        [Some(namespace), None].into_iter().find_map(|namespace| self.first_in.get(&namespace).copied())
+        [Some(namespace), None]
+            .into_iter()
+            .find_map(|namespace| self.first_in.get(&namespace).copied())
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::labels::{LabelIndex, has_all};
-use super::{Address, Backend, Mount, Serving, TlsSecret, Workload, World};
+use super::{Address, Backend, Context, Mount, Serving, TlsSecret, Workload};
 use crate::cluster::Seen;
 use crate::manifest::{Fields, Object};
 use crate::pki::{self, Certificate};
@@ -15,25 +15,41 @@ const MOST_MATCHES: usize = 32;
 
 /// Indexes the input once, so that each backend resolves in constant time.
 pub(super) struct Resolver<'a> {
-    world: World<'a>,
+    context: Context<'a>,
     servers: LabelIndex<'a, Workload<'a>>,
     stored: OnceCell<Stored<'a>>,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(world: World<'a>, workloads: &[Workload<'a>]) -> Self {
+    pub fn new(context: Context<'a>, workloads: &[Workload<'a>]) -> Self {
         let servers = workloads.iter().filter(|workload| !workload.is_job());
         let entry = |workload: &Workload<'a>| {
-            (world.input.namespace_of(workload.object), workload.pod_labels(), workload.clone())
+            (
+                context.input.namespace_of(workload.object),
+                workload.pod_labels(),
+                workload.clone(),
+            )
         };
-        Self { world, servers: LabelIndex::new(servers.map(entry)), stored: OnceCell::new() }
+        Self {
+            context,
+            servers: LabelIndex::new(servers.map(entry)),
+            stored: OnceCell::new(),
+        }
     }
 
     pub fn resolve(&self, address: Address<'a>, hinted_secret: Option<&'a str>) -> Backend<'a> {
         let (service, workloads) = match address {
-            Address::Service { namespace, name, .. } => {
-                let service = self.world.find("Service", Some(namespace), name);
-                (service, service.found().map(|service| self.workloads_behind(service, namespace)).unwrap_or_default())
+            Address::Service {
+                namespace, name, ..
+            } => {
+                let service = self.context.find("Service", Some(namespace), name);
+                (
+                    service,
+                    service
+                        .found()
+                        .map(|service| self.workloads_behind(service, namespace))
+                        .unwrap_or_default(),
+                )
             }
             _ => (Seen::Hidden, Vec::new()),
         };
@@ -44,7 +60,7 @@ impl<'a> Resolver<'a> {
         let mut seen = std::collections::HashSet::new();
         mounts.retain(|mount| seen.insert((mount.secret, mount.items)));
 
-        let (world, host) = (self.world, address.host());
+        let (context, host) = (self.context, address.host());
         let mut backend = Backend {
             address,
             host,
@@ -52,7 +68,7 @@ impl<'a> Resolver<'a> {
             workloads,
             mounts,
             rendered: Vec::new(),
-            world,
+            context,
             live: OnceCell::new(),
             nearby: OnceCell::new(),
         };
@@ -63,7 +79,11 @@ impl<'a> Resolver<'a> {
             .flatten()
             .collect();
         // Some backends read their Secret through the API, and some are out of sight.
-        if !backend.rendered.iter().any(|candidate| candidate.leaf().covers(&backend.host)) {
+        if !backend
+            .rendered
+            .iter()
+            .any(|candidate| candidate.leaf().covers(&backend.host))
+        {
             backend.rendered.extend(self.covering(&backend.host));
         }
         backend
@@ -83,33 +103,53 @@ impl<'a> Resolver<'a> {
         }
         let mut complete = true;
         for kind in ["Deployment", "StatefulSet", "DaemonSet"] {
-            let listed = self.world.cluster.list(kind, Some(namespace), "");
+            let listed = self.context.cluster.list(kind, Some(namespace), "");
             complete &= !listed.is_pending();
-            let listed = listed.found().into_iter().flat_map(|all| all.objects()).filter_map(Workload::of);
+            let listed = listed
+                .found()
+                .into_iter()
+                .flat_map(|all| all.objects())
+                .filter_map(Workload::of);
             workloads.extend(listed.filter(|workload| has_all(selector, workload.pod_labels())));
         }
         if workloads.is_empty() && complete {
-            let pods = super::replicas::pods_behind(self.world, service, namespace).found();
-            workloads.extend(pods.into_iter().flat_map(|pods| pods.objects()).filter_map(Workload::of).take(1));
+            let pods = super::replicas::pods_behind(self.context, service, namespace).found();
+            workloads.extend(
+                pods.into_iter()
+                    .flat_map(|pods| pods.objects())
+                    .filter_map(Workload::of)
+                    .take(1),
+            );
         }
         workloads
     }
 
     /// The certificate in the input that `backend` serves to a trust point with this bundle.
-    pub fn rendered_serving(&self, backend: &Backend<'a>, bundle: &[Certificate]) -> Option<Serving<'a>> {
-        let is_mounted =
-            |serving: &Serving| backend.mounts.iter().any(|mount| mount.secret == serving.secret.object.name());
+    pub fn rendered_serving(
+        &self,
+        backend: &Backend<'a>,
+        bundle: &[Certificate],
+    ) -> Option<Serving<'a>> {
+        let is_mounted = |serving: &Serving| {
+            backend
+                .mounts
+                .iter()
+                .any(|mount| mount.secret == serving.secret.object.name())
+        };
         let is_signed = |serving: &Serving| pki::signer_of(&serving.chain, bundle).is_some();
         let has_no_other_source = !backend.is_url() && backend.outside_source().is_none();
         match Serving::pick(&backend.rendered, &backend.host, bundle) {
             Some(serving) if serving.leaf().covers(&backend.host) => {
-                (is_signed(serving) || is_mounted(serving) || has_no_other_source).then(|| serving.clone())
+                (is_signed(serving) || is_mounted(serving) || has_no_other_source)
+                    .then(|| serving.clone())
             }
             // With the wrong name, it counts only when there is nothing else that the backend could serve.
-            Some(serving) => (has_no_other_source || serving.was_meant_for(&backend.host)).then(|| serving.clone()),
+            Some(serving) => (has_no_other_source || serving.was_meant_for(&backend.host))
+                .then(|| serving.clone()),
             None if has_no_other_source => {
                 let by_issuer = bundle.iter().flat_map(|authority| {
-                    [backend.namespace(), None].map(|namespace| (namespace, authority.subject.clone()))
+                    [backend.namespace(), None]
+                        .map(|namespace| (namespace, authority.subject.clone()))
                 });
                 let unmounted = || {
                     by_issuer
@@ -118,27 +158,46 @@ impl<'a> Resolver<'a> {
                         .take(MOST_MATCHES)
                         .find(|serving| is_signed(serving))
                 };
-                backend.rendered.iter().find(|serving| serving.was_meant_for(&backend.host)).or_else(unmounted).cloned()
+                backend
+                    .rendered
+                    .iter()
+                    .find(|serving| serving.was_meant_for(&backend.host))
+                    .or_else(unmounted)
+                    .cloned()
             }
             None => None,
         }
     }
 
     fn covering(&self, host: &str) -> Vec<Serving<'a>> {
-        let wildcard = host.split_once('.').map(|(_, domain)| format!("*.{domain}"));
+        let wildcard = host
+            .split_once('.')
+            .map(|(_, domain)| format!("*.{domain}"));
         let names = [host.to_owned()].into_iter().chain(wildcard);
-        names.filter_map(|name| self.stored().by_dns_name.get(&name)).flatten().take(MOST_MATCHES).cloned().collect()
+        names
+            .filter_map(|name| self.stored().by_dns_name.get(&name))
+            .flatten()
+            .take(MOST_MATCHES)
+            .cloned()
+            .collect()
     }
 
     fn stored(&self) -> &Stored<'a> {
         self.stored.get_or_init(|| {
             let mut stored = Stored::default();
-            for secret in self.world.input.of_kind("Secret") {
+            for secret in self.context.input.of_kind("Secret") {
                 for candidate in Serving::candidates(&Rc::new(TlsSecret::read(secret))) {
                     for name in &candidate.leaf().dns_names {
-                        stored.by_dns_name.entry(name.to_ascii_lowercase()).or_default().push(candidate.clone());
+                        stored
+                            .by_dns_name
+                            .entry(name.to_ascii_lowercase())
+                            .or_default()
+                            .push(candidate.clone());
                     }
-                    let key = (self.world.input.namespace_of(secret), candidate.leaf().issuer.clone());
+                    let key = (
+                        self.context.input.namespace_of(secret),
+                        candidate.leaf().issuer.clone(),
+                    );
                     stored.by_issuer.entry(key).or_default().push(candidate);
                 }
             }

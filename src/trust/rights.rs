@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::labels::{LabelIndex, selects};
-use super::{Source, TRUST_KINDS, Workload};
+use super::{CaSource, TRUST_KINDS, Workload};
 use crate::manifest::{Fields, Inventory, Object};
 
 /// Permission to update or patch one of [`TRUST_KINDS`].
@@ -37,9 +37,15 @@ impl<'a> Rights<'a> {
     pub fn of(manifests: &'a Inventory) -> Self {
         let bindings = Bindings::of(manifests);
         let mut rights = Self::default();
-        for workload in manifests.objects().filter_map(Workload::of).filter(can_write_in_time) {
-            let mut grants =
-                bindings.grants(manifests.namespace_of(workload.object), workload.account().unwrap_or("default"));
+        for workload in manifests
+            .objects()
+            .filter_map(Workload::of)
+            .filter(can_write_in_time)
+        {
+            let mut grants = bindings.grants(
+                manifests.namespace_of(workload.object),
+                workload.account().unwrap_or("default"),
+            );
             grants.retain(|grant| grant.is_deliberate || workload.is_job());
             if !grants.is_empty() {
                 rights.add(Holder { workload, grants }, manifests);
@@ -57,7 +63,12 @@ impl<'a> Rights<'a> {
                 .map(Value::as_str)
                 .filter(Option::is_some)
                 .chain(grant.names.is_empty().then_some(None));
-            names.for_each(|name| _ = self.first.entry((is_job, grant.kind, name)).or_insert(index));
+            names.for_each(|name| {
+                _ = self
+                    .first
+                    .entry((is_job, grant.kind, name))
+                    .or_insert(index)
+            });
         }
         if is_job {
             words_of(&holder.workload, manifests)
@@ -69,55 +80,94 @@ impl<'a> Rights<'a> {
     }
 
     /// The likeliest writer of `object`, whose backend is `servers`.
-    pub fn writer_of(&self, object: &Object, servers: &[Workload]) -> Option<(Source, String)> {
+    pub fn writer_of(&self, object: &Object, servers: &[Workload]) -> Option<(CaSource, String)> {
         let granted = |&index: &usize| {
             let Holder { workload, grants } = &self.holders[index];
             let covers = |grant: &&Grant| {
                 grant.kind == object.kind()
-                    && (grant.names.is_empty() || grant.names.iter().any(|name| name == object.name()))
+                    && (grant.names.is_empty()
+                        || grant.names.iter().any(|name| name == object.name()))
             };
             Some((workload, grants.iter().find(covers)?.role))
         };
         let first = |is_job| {
-            let kind = TRUST_KINDS.iter().map(|&(kind, _)| kind).find(|&kind| kind == object.kind())?;
-            let index =
-                self.first.get(&(is_job, kind, Some(object.name()))).or_else(|| self.first.get(&(is_job, kind, None)));
+            let kind = TRUST_KINDS
+                .iter()
+                .map(|&(kind, _)| kind)
+                .find(|&kind| kind == object.kind())?;
+            let index = self
+                .first
+                .get(&(is_job, kind, Some(object.name())))
+                .or_else(|| self.first.get(&(is_job, kind, None)));
             index.and_then(granted)
         };
         // A Job that makes the Secret may name the object too; the one that patches runs afterwards.
-        let naming_jobs = self.jobs_by_word.get(object.name()).into_iter().flatten().filter_map(granted);
-        let naming_job =
-            naming_jobs.min_by_key(|(job, _)| job.object.hook_events().any(|event| event.starts_with("pre-")));
+        let naming_jobs = self
+            .jobs_by_word
+            .get(object.name())
+            .into_iter()
+            .flatten()
+            .filter_map(granted);
+        let naming_job = naming_jobs.min_by_key(|(job, _)| {
+            job.object
+                .hook_events()
+                .any(|event| event.starts_with("pre-"))
+        });
         let server = || {
-            servers.iter().filter_map(|server| self.by_object.get(&std::ptr::from_ref(server.object))).find_map(granted)
+            servers
+                .iter()
+                .filter_map(|server| self.by_object.get(&std::ptr::from_ref(server.object)))
+                .find_map(granted)
         };
 
-        let (workload, role) = naming_job.or_else(server).or_else(|| first(false)).or_else(|| first(true))?;
-        let source = if workload.is_job() { Source::Job } else { Source::Controller };
-        Some((source, format!("{} may update it through ClusterRole/{role}", workload.object)))
+        let (workload, role) = naming_job
+            .or_else(server)
+            .or_else(|| first(false))
+            .or_else(|| first(true))?;
+        let source = if workload.is_job() {
+            CaSource::Job
+        } else {
+            CaSource::Controller
+        };
+        Some((
+            source,
+            format!(
+                "{} may update it through ClusterRole/{role}",
+                workload.object
+            ),
+        ))
     }
 }
 
 /// A hook that runs only for tests or at uninstall sets up nothing.
 fn can_write_in_time(workload: &Workload) -> bool {
     !workload.object.is_hook()
-        || workload.object.hook_events().any(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
+        || workload
+            .object
+            .hook_events()
+            .any(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
 }
 
 /// The names in a Job's arguments, variables and mounted scripts.
 fn words_of(job: &Workload, manifests: &Inventory) -> HashSet<String> {
     let namespace = manifests.namespace_of(job.object);
-    let scripts = job
-        .volumes()
-        .iter()
-        .filter_map(|volume| manifests.find("ConfigMap", namespace, volume["configMap"]["name"].non_empty()?));
+    let scripts = job.volumes().iter().filter_map(|volume| {
+        manifests.find(
+            "ConfigMap",
+            namespace,
+            volume["configMap"]["name"].non_empty()?,
+        )
+    });
     let settings = job.settings();
-    let texts = settings
-        .iter()
-        .map(String::as_str)
-        .chain(scripts.flat_map(|script| script.value["data"].entries()).map(|(_, text)| text.text()));
+    let texts = settings.iter().map(String::as_str).chain(
+        scripts
+            .flat_map(|script| script.value["data"].entries())
+            .map(|(_, text)| text.text()),
+    );
     texts
-        .flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && !"-.".contains(letter)))
+        .flat_map(|text| {
+            text.split(|letter: char| !letter.is_alphanumeric() && !"-.".contains(letter))
+        })
         .map(str::to_owned)
         .collect()
 }
@@ -130,14 +180,26 @@ struct Bindings<'a> {
 
 impl<'a> Bindings<'a> {
     fn of(manifests: &'a Inventory) -> Self {
-        let roles = LabelIndex::new(manifests.of_kind("ClusterRole").map(|role| (None, role.labels(), role)));
+        let roles = LabelIndex::new(
+            manifests
+                .of_kind("ClusterRole")
+                .map(|role| (None, role.labels(), role)),
+        );
         let mut grants = HashMap::<_, HashMap<_, Vec<_>>>::new();
         for binding in manifests.of_kind("ClusterRoleBinding") {
             let granted = grants_of(binding.value["roleRef"]["name"].text(), manifests, &roles);
-            for (namespace, name) in
-                binding.value["subjects"].items().iter().filter_map(account_of).filter(|_| !granted.is_empty())
+            for (namespace, name) in binding.value["subjects"]
+                .items()
+                .iter()
+                .filter_map(account_of)
+                .filter(|_| !granted.is_empty())
             {
-                grants.entry(name).or_default().entry(namespace).or_default().extend(&granted);
+                grants
+                    .entry(name)
+                    .or_default()
+                    .entry(namespace)
+                    .or_default()
+                    .extend(&granted);
             }
         }
         Self { grants }
@@ -145,11 +207,17 @@ impl<'a> Bindings<'a> {
 
     fn grants(&self, namespace: Option<&str>, account: &str) -> Vec<Grant<'a>> {
         let mut found = Vec::new();
-        for by_namespace in [Some(account), None].iter().filter_map(|name| self.grants.get(name)) {
+        for by_namespace in [Some(account), None]
+            .iter()
+            .filter_map(|name| self.grants.get(name))
+        {
             match namespace {
-                Some(_) => {
-                    found.extend([namespace, None].iter().filter_map(|namespace| by_namespace.get(namespace)).flatten())
-                }
+                Some(_) => found.extend(
+                    [namespace, None]
+                        .iter()
+                        .filter_map(|namespace| by_namespace.get(namespace))
+                        .flatten(),
+                ),
                 None => found.extend(by_namespace.values().flatten()),
             }
         }
@@ -166,39 +234,78 @@ fn account_of(subject: &Value) -> Option<(Option<&str>, Option<&str>)> {
             .strip_prefix("system:serviceaccount:")?
             .split_once(':')
             .map(|(namespace, name)| (Some(namespace), Some(name))),
-        "Group" => Some((name.strip_prefix("system:serviceaccounts")?.strip_prefix(':'), None)),
+        "Group" => Some((
+            name.strip_prefix("system:serviceaccounts")?
+                .strip_prefix(':'),
+            None,
+        )),
         _ => None,
     }
 }
 
-fn grants_of<'a>(role: &'a str, manifests: &'a Inventory, roles: &LabelIndex<'a, &'a Object>) -> Vec<Grant<'a>> {
+fn grants_of<'a>(
+    role: &'a str,
+    manifests: &'a Inventory,
+    roles: &LabelIndex<'a, &'a Object>,
+) -> Vec<Grant<'a>> {
     let Some(object) = manifests.find("ClusterRole", None, role) else {
-        let everything = TRUST_KINDS.map(|(kind, _)| Grant { kind, role, names: &[], is_deliberate: false });
-        return if role == "cluster-admin" { everything.into() } else { Vec::new() };
+        let everything = TRUST_KINDS.map(|(kind, _)| Grant {
+            kind,
+            role,
+            names: &[],
+            is_deliberate: false,
+        });
+        return if role == "cluster-admin" {
+            everything.into()
+        } else {
+            Vec::new()
+        };
     };
     let mut members = vec![object];
     for selector in object.value["aggregationRule"]["clusterRoleSelectors"].items() {
         let candidates: Vec<_> = match selector["matchLabels"].entries().next() {
-            Some(_) => roles.matching(None, &selector["matchLabels"]).copied().collect(),
+            Some(_) => roles
+                .matching(None, &selector["matchLabels"])
+                .copied()
+                .collect(),
             None => manifests.of_kind("ClusterRole").collect(),
         };
-        members.extend(candidates.into_iter().filter(|member| selects(selector, member.labels())));
+        members.extend(
+            candidates
+                .into_iter()
+                .filter(|member| selects(selector, member.labels())),
+        );
     }
-    let rules = members.into_iter().flat_map(|member| member.value["rules"].items());
+    let rules = members
+        .into_iter()
+        .flat_map(|member| member.value["rules"].items());
     rules
-        .flat_map(|rule| TRUST_KINDS.into_iter().filter_map(move |(kind, group)| grant_in(rule, role, kind, group)))
+        .flat_map(|rule| {
+            TRUST_KINDS
+                .into_iter()
+                .filter_map(move |(kind, group)| grant_in(rule, role, kind, group))
+        })
         .collect()
 }
 
-fn grant_in<'a>(rule: &'a Value, role: &'a str, kind: &'static str, group: &str) -> Option<Grant<'a>> {
+fn grant_in<'a>(
+    rule: &'a Value,
+    role: &'a str,
+    kind: &'static str,
+    group: &str,
+) -> Option<Grant<'a>> {
     let lists = |field: &str, word: &str| rule[field].strings().any(|listed| listed == word);
     let names_group = lists("apiGroups", group);
-    let names_resource = rule["resources"]
-        .strings()
-        .any(|resource| resource.strip_suffix('s').is_some_and(|singular| singular.eq_ignore_ascii_case(kind)));
+    let names_resource = rule["resources"].strings().any(|resource| {
+        resource
+            .strip_suffix('s')
+            .is_some_and(|singular| singular.eq_ignore_ascii_case(kind))
+    });
     let allows = (names_group || lists("apiGroups", "*"))
         && (names_resource || lists("resources", "*"))
-        && ["update", "patch", "*"].iter().any(|verb| lists("verbs", verb));
+        && ["update", "patch", "*"]
+            .iter()
+            .any(|verb| lists("verbs", verb));
     allows.then(|| Grant {
         kind,
         role,

@@ -20,32 +20,58 @@ pub struct Serving<'a> {
 impl<'a> Serving<'a> {
     /// Every value that could be served. A copy of the CA, or of an older certificate, is not.
     pub fn candidates(secret: &Rc<TlsSecret<'a>>) -> Vec<Self> {
-        let chains = secret.entries.iter().filter(|entry| !entry.certificates.is_empty());
+        let chains = secret
+            .entries
+            .iter()
+            .filter(|entry| !entry.certificates.is_empty());
         let mut candidates: Vec<_> = chains
-            .map(|entry| Self { secret: secret.clone(), key: entry.key, chain: entry.certificates.clone() })
+            .map(|entry| Self {
+                secret: secret.clone(),
+                key: entry.key,
+                chain: entry.certificates.clone(),
+            })
             .collect();
         candidates.retain(|candidate| {
             let leaf = candidate.leaf();
             // Kyverno's CA is called `*.kyverno.svc`, and is never served.
-            let is_named_for_a_service = leaf.common_name.ends_with(".svc") && !leaf.common_name.starts_with('*');
+            let is_named_for_a_service =
+                leaf.common_name.ends_with(".svc") && !leaf.common_name.starts_with('*');
             !leaf.is_ca || !leaf.dns_names.is_empty() || is_named_for_a_service
         });
-        if candidates.iter().any(|candidate| !is_named_ca(candidate.key)) {
+        if candidates
+            .iter()
+            .any(|candidate| !is_named_ca(candidate.key))
+        {
             candidates.retain(|candidate| !is_named_ca(candidate.key));
         } else {
             candidates.retain(|candidate| secret.key_of(candidate.leaf()).is_some());
         }
-        if candidates.len() > 1 && candidates.iter().any(|candidate| secret.key_of(candidate.leaf()).is_some()) {
+        if candidates.len() > 1
+            && candidates
+                .iter()
+                .any(|candidate| secret.key_of(candidate.leaf()).is_some())
+        {
             candidates.retain(|candidate| secret.key_of(candidate.leaf()).is_some());
         }
         candidates
     }
 
     /// The candidate made for `host`, else one that `bundle` signed.
-    pub fn pick<'c>(candidates: &'c [Self], host: &str, bundle: &[Certificate]) -> Option<&'c Self> {
-        let covering = || candidates.iter().filter(|candidate| candidate.leaf().covers(host));
+    pub fn pick<'c>(
+        candidates: &'c [Self],
+        host: &str,
+        bundle: &[Certificate],
+    ) -> Option<&'c Self> {
+        let covering = || {
+            candidates
+                .iter()
+                .filter(|candidate| candidate.leaf().covers(host))
+        };
         let is_signed = |candidate: &&Self| pki::signer_of(&candidate.chain, bundle).is_some();
-        covering().find(is_signed).or_else(|| covering().next()).or_else(|| candidates.iter().find(is_signed))
+        covering()
+            .find(is_signed)
+            .or_else(|| covering().next())
+            .or_else(|| candidates.iter().find(is_signed))
     }
 
     /// Tells a serving certificate with the wrong name from one for another purpose, such as a database client's.
@@ -63,7 +89,11 @@ impl<'a> Serving<'a> {
 
     /// The certificate that signed this one, or itself, among `bundle` and its own Secret.
     pub fn signer(&self, bundle: &[Certificate]) -> Option<Certificate> {
-        let known: Vec<_> = bundle.iter().chain(self.secret.certificates()).cloned().collect();
+        let known: Vec<_> = bundle
+            .iter()
+            .chain(self.secret.certificates())
+            .cloned()
+            .collect();
         pki::signer_of(&self.chain, &known).cloned()
     }
 
@@ -84,10 +114,19 @@ pub(super) fn authority_for<'c>(
     candidates: impl Iterator<Item = &'c Certificate>,
     now: Timestamp,
 ) -> Option<Certificate> {
-    let is_pin = |candidate: &Certificate| chain.first() == Some(candidate) && !candidate.is_self_issued();
-    let mut passing = candidates
-        .filter(|&candidate| !is_pin(candidate) && pki::verify(chain, std::slice::from_ref(candidate), now).is_ok());
+    let is_pin =
+        |candidate: &Certificate| chain.first() == Some(candidate) && !candidate.is_self_issued();
+    let mut passing = candidates.filter(|&candidate| {
+        !is_pin(candidate) && pki::verify(chain, std::slice::from_ref(candidate), now).is_ok()
+    });
     let first = passing.next()?;
     // A root outlives its intermediates.
-    Some([first].into_iter().chain(passing).find(|candidate| candidate.is_self_issued()).unwrap_or(first).clone())
+    Some(
+        [first]
+            .into_iter()
+            .chain(passing)
+            .find(|candidate| candidate.is_self_issued())
+            .unwrap_or(first)
+            .clone(),
+    )
 }

@@ -3,13 +3,19 @@
 use serde_json::Value;
 
 use super::Address;
-use crate::manifest::{Fields, Object, Path};
+use crate::manifest::{FieldPath, Fields, Object};
 use crate::pki::{Bundle, BundleState, Defect};
 
 /// The kinds that hold trust points, each with its API group.
 pub const TRUST_KINDS: [(&str, &str); 4] = [
-    ("ValidatingWebhookConfiguration", "admissionregistration.k8s.io"),
-    ("MutatingWebhookConfiguration", "admissionregistration.k8s.io"),
+    (
+        "ValidatingWebhookConfiguration",
+        "admissionregistration.k8s.io",
+    ),
+    (
+        "MutatingWebhookConfiguration",
+        "admissionregistration.k8s.io",
+    ),
     ("CustomResourceDefinition", "apiextensions.k8s.io"),
     ("APIService", "apiregistration.k8s.io"),
 ];
@@ -18,9 +24,9 @@ pub const TRUST_KINDS: [(&str, &str); 4] = [
 pub struct Site<'a> {
     pub object: &'a Object,
     /// The entry of a webhook configuration, with its path.
-    pub webhook: Option<(&'a Value, Path)>,
+    pub webhook: Option<(&'a Value, FieldPath)>,
     /// The mapping that holds `caBundle` and `service`.
-    pub config: Path,
+    pub config: FieldPath,
 }
 
 impl<'a> Site<'a> {
@@ -29,7 +35,13 @@ impl<'a> Site<'a> {
     }
 
     pub fn all_in(object: &'a Object) -> Vec<Self> {
-        let single = |config: &str| vec![Self { object, webhook: None, config: Path::of(config) }];
+        let single = |config: &str| {
+            vec![Self {
+                object,
+                webhook: None,
+                config: FieldPath::of(config),
+            }]
+        };
         let mut sites = match object.kind() {
             _ if !Self::can_be_in(object) => Vec::new(),
             "APIService" if object.value["spec"]["service"].is_object() => single("spec"),
@@ -38,32 +50,44 @@ impl<'a> Site<'a> {
                 single("spec.conversion.webhookClientConfig")
             }
             "CustomResourceDefinition" => single("spec.conversion.webhook.clientConfig"),
-            _ => {
-                let site = |(index, webhook)| {
-                    let path = Path::of("webhooks").index(index);
-                    Self { object, config: path.key("clientConfig"), webhook: Some((webhook, path)) }
-                };
-                object.value["webhooks"].items().iter().enumerate().map(site).collect()
-            }
+            _ => (0..object.value["webhooks"].items().len())
+                .map(|index| Self::of_webhook(object, FieldPath::of("webhooks").index(index)))
+                .collect(),
         };
         sites.retain(|site| site.config().is_object());
         sites
     }
 
+    fn of_webhook(object: &'a Object, path: FieldPath) -> Self {
+        Self {
+            object,
+            config: path.key("clientConfig"),
+            webhook: Some((path.read(&object.value), path)),
+        }
+    }
+
     /// The same site in another version of the object, where webhooks may have moved.
     pub fn counterpart<'b>(&self, other: &'b Object) -> Option<Site<'b>> {
-        Site::all_in(other).into_iter().find(|site| site.webhook_name() == self.webhook_name())
+        let Some((_, path)) = &self.webhook else {
+            return Site::all_in(other).pop();
+        };
+        Some(Site::of_webhook(
+            other,
+            path.counterpart(&self.object.value, &other.value)?,
+        ))
     }
 
     pub fn webhook_name(&self) -> Option<&'a str> {
-        self.webhook.as_ref().map(|(webhook, _)| webhook["name"].text())
+        self.webhook
+            .as_ref()
+            .map(|(webhook, _)| webhook["name"].text())
     }
 
     pub fn config(&self) -> &'a Value {
         self.config.read(&self.object.value)
     }
 
-    pub fn bundle_path(&self) -> Path {
+    pub fn bundle_path(&self) -> FieldPath {
         self.config.key("caBundle")
     }
 
@@ -93,7 +117,9 @@ impl<'a> Site<'a> {
     pub fn address(&self) -> Address<'a> {
         let service = &self.config()["service"];
         if !service.is_object() {
-            return self.config()["url"].non_empty().map_or(Address::Nowhere, Address::Url);
+            return self.config()["url"]
+                .non_empty()
+                .map_or(Address::Nowhere, Address::Url);
         }
         Address::Service {
             namespace: service["namespace"].text(),

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use crate::manifest::{Fields, Object, Path};
+use crate::manifest::{FieldPath, Fields, Object};
 use crate::pki::{Certificate, PrivateKey, decode_base64};
 
 pub struct TlsSecret<'a> {
@@ -13,7 +13,7 @@ pub struct TlsSecret<'a> {
 pub struct Entry<'a> {
     pub key: &'a str,
     /// Under `data` or `stringData`.
-    pub path: Path,
+    pub path: FieldPath,
     pub certificates: Vec<Certificate>,
     bytes: Vec<u8>,
     /// Loading an RSA key is slow, and seldom needed.
@@ -34,7 +34,7 @@ impl<'a> TlsSecret<'a> {
                 let certificates = Certificate::all_in(&bytes);
                 entries.push(Entry {
                     key,
-                    path: Path::of(section).key(key),
+                    path: FieldPath::of(section).key(key),
                     certificates,
                     bytes,
                     private_keys: OnceCell::new(),
@@ -53,16 +53,21 @@ impl<'a> TlsSecret<'a> {
     }
 
     pub fn private_keys(&self) -> impl Iterator<Item = (&Entry<'a>, &PrivateKey)> {
-        self.entries.iter().flat_map(|entry| entry.private_keys().iter().map(move |key| (entry, key)))
+        self.entries
+            .iter()
+            .flat_map(|entry| entry.private_keys().iter().map(move |key| (entry, key)))
     }
 
     pub fn key_of(&self, certificate: &Certificate) -> Option<(&Entry<'a>, &PrivateKey)> {
-        self.private_keys().find(|(_, key)| key.belongs_to(certificate))
+        self.private_keys()
+            .find(|(_, key)| key.belongs_to(certificate))
     }
 
     /// Whether `certificate` lacks its key, while the Secret holds one that fits nothing.
     pub fn has_wrong_key_for(&self, certificate: &Certificate) -> bool {
-        let is_stray = |key: &PrivateKey| key.is_readable() && !self.certificates().any(|other| key.belongs_to(other));
+        let is_stray = |key: &PrivateKey| {
+            key.is_readable() && !self.certificates().any(|other| key.belongs_to(other))
+        };
         self.key_of(certificate).is_none() && self.private_keys().any(|(_, key)| is_stray(key))
     }
 }
@@ -73,6 +78,7 @@ impl Entry<'_> {
     }
 
     pub fn private_keys(&self) -> &[PrivateKey] {
-        self.private_keys.get_or_init(|| PrivateKey::all_in(&self.bytes))
+        self.private_keys
+            .get_or_init(|| PrivateKey::all_in(&self.bytes))
     }
 }

@@ -4,31 +4,31 @@ use serde_json::Value;
 
 use super::Mount;
 use super::names::looks_like_tls;
-use crate::manifest::{Fields, Object, Path};
+use crate::manifest::{FieldPath, Fields, Object};
 
 #[derive(Clone)]
 pub struct Workload<'a> {
     pub object: &'a Object,
     /// The pod template; empty for a Pod.
-    pub template: Path,
+    pub template: FieldPath,
 }
 
 impl<'a> Workload<'a> {
     pub fn of(object: &'a Object) -> Option<Self> {
         let template = match (object.group(), object.kind()) {
-            ("", "Pod") => Path::default(),
-            ("batch", "CronJob") => Path::of("spec.jobTemplate.spec.template"),
+            ("", "Pod") => FieldPath::default(),
+            ("batch", "CronJob") => FieldPath::of("spec.jobTemplate.spec.template"),
             ("apps" | "extensions", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
             | ("batch", "Job")
             | ("", "ReplicationController")
             | ("argoproj.io", "Rollout")
-            | ("apps.openshift.io", "DeploymentConfig") => Path::of("spec.template"),
+            | ("apps.openshift.io", "DeploymentConfig") => FieldPath::of("spec.template"),
             _ => return None,
         };
         Some(Self { object, template }).filter(|workload| workload.spec().is_object())
     }
 
-    pub fn spec_path(&self) -> Path {
+    pub fn spec_path(&self) -> FieldPath {
         self.template.key("spec")
     }
 
@@ -46,25 +46,34 @@ impl<'a> Workload<'a> {
 
     /// Runs to completion.
     pub fn is_job(&self) -> bool {
-        matches!(self.object.kind(), "Job" | "CronJob") || self.object.kind() == "Pod" && self.object.is_hook()
+        matches!(self.object.kind(), "Job" | "CronJob")
+            || self.object.kind() == "Pod" && self.object.is_hook()
     }
 
     /// Whether caulk may change the pod template. A Pod's or Job's is immutable, and a custom kind's
     /// follows other rules.
     pub fn is_editable(&self) -> bool {
-        !matches!(self.object.kind(), "Pod" | "Job" | "Rollout" | "DeploymentConfig")
+        !matches!(
+            self.object.kind(),
+            "Pod" | "Job" | "Rollout" | "DeploymentConfig"
+        )
     }
 
     /// The account that is named, under either spelling.
     pub fn account(&self) -> Option<&'a str> {
-        self.spec()["serviceAccountName"].non_empty().or(self.spec()["serviceAccount"].non_empty())
+        self.spec()["serviceAccountName"]
+            .non_empty()
+            .or(self.spec()["serviceAccount"].non_empty())
     }
 
-    pub fn containers(&self) -> impl Iterator<Item = (Path, &'a Value)> {
-        ["initContainers", "containers"].into_iter().flat_map(move |list| {
-            let located = move |(index, container)| (self.spec_path().key(list).index(index), container);
-            self.spec()[list].items().iter().enumerate().map(located)
-        })
+    pub fn containers(&self) -> impl Iterator<Item = (FieldPath, &'a Value)> {
+        ["initContainers", "containers"]
+            .into_iter()
+            .flat_map(move |list| {
+                let located =
+                    move |(index, container)| (self.spec_path().key(list).index(index), container);
+                self.spec()[list].items().iter().enumerate().map(located)
+            })
     }
 
     /// Each container's command and arguments, and its variables as `NAME=value`.
@@ -78,16 +87,14 @@ impl<'a> Workload<'a> {
                 .flat_map(str::split_whitespace)
                 .peekable();
             while let Some(word) = words.next() {
-                let value =
-                    words.next_if(|next| word.starts_with('-') && !word.contains('=') && !next.starts_with('-'));
+                let value = words.next_if(|next| {
+                    word.starts_with('-') && !word.contains('=') && !next.starts_with('-')
+                });
                 settings.push(value.map_or(word.to_owned(), |value| format!("{word}={value}")));
             }
-            settings.extend(
-                container["env"]
-                    .items()
-                    .iter()
-                    .map(|variable| format!("{}={}", variable["name"].text(), variable["value"].text())),
-            );
+            settings.extend(container["env"].items().iter().map(|variable| {
+                format!("{}={}", variable["name"].text(), variable["value"].text())
+            }));
         }
         settings
     }
@@ -104,8 +111,14 @@ impl<'a> Workload<'a> {
             let folder = self.containers().find_map(|(_, container)| {
                 container["volumeMounts"].items().iter().find(is_mount)?["mountPath"].as_str()
             });
-            let projected = volume["projected"]["sources"].items().iter().map(|source| (&source["secret"], "name"));
-            for (source, name_field) in [(&volume["secret"], "secretName")].into_iter().chain(projected) {
+            let projected = volume["projected"]["sources"]
+                .items()
+                .iter()
+                .map(|source| (&source["secret"], "name"));
+            for (source, name_field) in [(&volume["secret"], "secretName")]
+                .into_iter()
+                .chain(projected)
+            {
                 let mount = |secret| Mount {
                     secret,
                     items: source["items"].items(),
@@ -116,10 +129,22 @@ impl<'a> Workload<'a> {
             }
         }
         for (_, container) in self.containers() {
-            let keys = container["env"].items().iter().map(|variable| (&variable["valueFrom"]["secretKeyRef"], "key"));
-            let whole = container["envFrom"].items().iter().map(|source| (&source["secretRef"], "name"));
-            for (reference, _) in keys.chain(whole).filter(|(reference, clue)| looks_like_tls(reference[clue].text())) {
-                let mount = |secret| Mount { optional: reference["optional"] == true, ..Mount::named(secret) };
+            let keys = container["env"]
+                .items()
+                .iter()
+                .map(|variable| (&variable["valueFrom"]["secretKeyRef"], "key"));
+            let whole = container["envFrom"]
+                .items()
+                .iter()
+                .map(|source| (&source["secretRef"], "name"));
+            for (reference, _) in keys
+                .chain(whole)
+                .filter(|(reference, clue)| looks_like_tls(reference[clue].text()))
+            {
+                let mount = |secret| Mount {
+                    optional: reference["optional"] == true,
+                    ..Mount::named(secret)
+                };
                 mounts.extend(reference["name"].non_empty().map(mount));
             }
         }
@@ -130,7 +155,10 @@ impl<'a> Workload<'a> {
     pub fn has_opaque_volume(&self) -> bool {
         self.volumes().iter().any(|volume| {
             volume["csi"].is_object()
-                || volume["projected"]["sources"].items().iter().any(|source| source["podCertificate"].is_object())
+                || volume["projected"]["sources"]
+                    .items()
+                    .iter()
+                    .any(|source| source["podCertificate"].is_object())
         })
     }
 }

@@ -16,12 +16,22 @@ use crate::support::command::run;
 /// Waits for the question, lets `meanwhile` happen, and answers. Returns what was shown up to the question.
 fn answer(web: &Installation, reply: &str, meanwhile: impl FnOnce()) -> (String, Output) {
     let mut doctor = web.doctor(&["--fix"]);
-    let mut doctor = doctor.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut doctor = doctor
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut shown = Vec::new();
-    BufReader::new(doctor.stderr.as_mut().unwrap()).read_until(b'?', &mut shown).unwrap();
+    BufReader::new(doctor.stderr.as_mut().unwrap())
+        .read_until(b'?', &mut shown)
+        .unwrap();
     meanwhile();
     writeln!(doctor.stdin.take().unwrap(), "{reply}").unwrap();
-    (String::from_utf8(shown).unwrap(), doctor.wait_with_output().unwrap())
+    (
+        String::from_utf8(shown).unwrap(),
+        doctor.wait_with_output().unwrap(),
+    )
 }
 
 #[test]
@@ -31,11 +41,20 @@ fn shows_the_change_and_makes_it_only_after_a_yes() {
     let wrong = web.live_bundle();
 
     let (shown, declined) = answer(&web, "", || ());
-    assert!(shown.contains("from CN=wrong CA") && shown.contains("to CN=right CA"), "{shown}");
-    assert_eq!((declined.status.code(), web.live_bundle()), (Some(1), wrong));
+    assert!(
+        shown.contains("from CN=wrong CA") && shown.contains("to CN=right CA"),
+        "{shown}"
+    );
+    assert_eq!(
+        (declined.status.code(), web.live_bundle()),
+        (Some(1), wrong)
+    );
 
     let (_, accepted) = answer(&web, "y", || ());
-    assert_eq!((accepted.status.code(), web.live_bundle()), (Some(0), authority.bundle()));
+    assert_eq!(
+        (accepted.status.code(), web.live_bundle()),
+        (Some(0), authority.bundle())
+    );
     web.call().unwrap();
 }
 
@@ -56,11 +75,21 @@ fn leaves_an_object_that_changed_while_it_asked() {
     let (web, _) = Installation::drifted();
     let rotated = Authority::new("rotated CA").bundle();
 
-    let (_, output) = answer(&web, "y", || _ = web.api.set("controller", &web.configuration_path(), BUNDLE, &*rotated));
+    let (_, output) = answer(&web, "y", || {
+        _ = web
+            .api
+            .set("controller", &web.configuration_path(), BUNDLE, &*rotated)
+    });
 
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(stderr.contains("it has changed since it was read"), "{stderr}");
-    assert_eq!((output.status.code(), web.live_bundle()), (Some(2), rotated));
+    assert!(
+        stderr.contains("it has changed since it was read"),
+        "{stderr}"
+    );
+    assert_eq!(
+        (output.status.code(), web.live_bundle()),
+        (Some(2), rotated)
+    );
 }
 
 #[test]
@@ -68,7 +97,10 @@ fn leaves_an_object_that_changed_while_it_asked() {
 fn never_takes_a_ca_that_it_saw_only_in_a_handshake() {
     let (web, _) = Installation::drifted();
     let (wrong, stranger) = (web.live_bundle(), web.issue(&Authority::new("stranger")));
-    web.backend.serve(&Pair { certificate: stranger.certificate.clone() + &stranger.authority, ..stranger });
+    web.backend.serve(&Pair {
+        certificate: stranger.certificate.clone() + &stranger.authority,
+        ..stranger
+    });
 
     let diagnosis = web.diagnose(&["--fix", "--yes"]);
 
@@ -85,8 +117,15 @@ fn says_so_when_it_may_not_write() {
 
     let diagnosis = web.diagnose_as(&reader, &["--fix", "--yes"]);
 
-    assert!(diagnosis.stderr.contains("it is forbidden"), "{}", diagnosis.stderr);
-    assert_eq!((diagnosis.code, &diagnosis.finding("ca-mismatch")["fixed"]), (Some(2), &json!(false)));
+    assert!(
+        diagnosis.stderr.contains("it is forbidden"),
+        "{}",
+        diagnosis.stderr
+    );
+    assert_eq!(
+        (diagnosis.code, &diagnosis.finding("ca-mismatch")["fixed"]),
+        (Some(2), &json!(false))
+    );
 }
 
 #[test]
@@ -96,7 +135,8 @@ fn changes_only_the_webhook_that_was_named() {
     let mut second = web.configuration(&web.live_bundle())["webhooks"][0].take();
     let (wrong, name) = (web.live_bundle(), format!("second.{}", web.webhook()));
     second["name"] = name.as_str().into();
-    web.api.set("kubectl", &web.configuration_path(), "/webhooks/-", second);
+    web.api
+        .set("kubectl", &web.configuration_path(), "/webhooks/-", second);
 
     run(web.caulk().args(["doctor", &name, "--fix", "--yes"])).succeeds();
 
@@ -138,13 +178,30 @@ fn repairs_a_conversion_webhook_and_keeps_the_schemas() {
         "versions": [version("v1"), version("v2")],
         "conversion": {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}},
     });
-    web.api.create(&json!({"kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": spec}));
+    web.api.create(
+        &json!({"kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": spec}),
+    );
     let call = Call::Conversion { group };
-    assert!(call.make(&web.api, &web.backend).unwrap_err().contains("unknown authority"));
+    assert!(
+        call.make(&web.api, &web.backend)
+            .unwrap_err()
+            .contains("unknown authority")
+    );
 
-    let diagnosis = Diagnosis::of(web.caulk().args(["doctor", &format!("crd/{name}"), "--fix", "--yes"]));
+    let diagnosis =
+        Diagnosis::of(
+            web.caulk()
+                .args(["doctor", &format!("crd/{name}"), "--fix", "--yes"]),
+        );
 
-    assert_eq!((diagnosis.code, &diagnosis.finding("ca-mismatch")["fixed"]), (Some(0), &json!(true)));
+    assert_eq!(
+        (diagnosis.code, &diagnosis.finding("ca-mismatch")["fixed"]),
+        (Some(0), &json!(true))
+    );
     call.make(&web.api, &web.backend).unwrap();
-    assert_eq!(web.api.get(&api::path("CustomResourceDefinition", "", &name))["spec"]["versions"], spec["versions"]);
+    assert_eq!(
+        web.api
+            .get(&api::path("CustomResourceDefinition", "", &name))["spec"]["versions"],
+        spec["versions"]
+    );
 }

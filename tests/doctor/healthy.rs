@@ -14,7 +14,13 @@ fn a_bundle_that_helm_wrote() {
     let (web, authority) = (Installation::new("web"), Authority::new("web CA"));
     web.running(&authority);
     let helm = Helm::new(Mode::Helm4, web.cluster, &web.name);
-    helm.deploy("install", "web", &web.chart(&authority.bundle()), &json!({})).succeeds();
+    helm.deploy(
+        "install",
+        "web",
+        &web.chart(&authority.bundle()),
+        &json!({}),
+    )
+    .succeeds();
     web.call().unwrap();
 
     let diagnosis = web.diagnose(&["--fail-on=note"]);
@@ -30,13 +36,23 @@ fn a_bundle_that_helm_wrote() {
 fn a_bundle_that_an_injector_wrote() {
     let (web, authority) = (Installation::new("web"), Authority::new("web CA"));
     web.running(&authority);
-    let consent = json!({"metadata": {"annotations": {"cert-manager.io/allow-direct-injection": "true"}}});
-    web.api.merge("kubectl", &api::path("Secret", &web.name, TLS_SECRET), &consent);
+    let consent =
+        json!({"metadata": {"annotations": {"cert-manager.io/allow-direct-injection": "true"}}});
+    web.api.merge(
+        "kubectl",
+        &api::path("Secret", &web.name, TLS_SECRET),
+        &consent,
+    );
     let mut configuration = web.configuration("");
     configuration["metadata"]["annotations"] =
         json!({"cert-manager.io/inject-ca-from-secret": format!("{}/{TLS_SECRET}", web.name)});
     web.api.create(&configuration);
-    web.api.set("cainjector", &web.configuration_path(), BUNDLE, authority.bundle());
+    web.api.set(
+        "cainjector",
+        &web.configuration_path(),
+        BUNDLE,
+        authority.bundle(),
+    );
     web.call().unwrap();
 
     let diagnosis = web.diagnose(&["--fail-on=note"]);
@@ -62,13 +78,24 @@ fn the_table_has_a_row_for_the_trust_point() {
 
     let table = run(&mut web.doctor(&[])).succeeds().stdout;
 
-    let [headings, row, ..] = table.lines().collect::<Vec<_>>()[..] else { panic!("no table in:\n{table}") };
+    let [headings, row, ..] = table.lines().collect::<Vec<_>>()[..] else {
+        panic!("no table in:\n{table}")
+    };
     for (heading, cell) in [
-        ("TRUST POINT", format!("validating/{} ({})", web.name, web.webhook())),
-        ("BACKEND", format!("{}/{}:{}", web.name, web.service, web.backend.port())),
+        (
+            "TRUST POINT",
+            format!("validating/{} ({})", web.name, web.webhook()),
+        ),
+        (
+            "BACKEND",
+            format!("{}/{}:{}", web.name, web.service, web.backend.port()),
+        ),
         ("SOURCE", "secret".into()),
         ("VERDICT", "healthy".into()),
     ] {
-        assert!(row[headings.find(heading).unwrap()..].starts_with(&cell), "expected {cell} under {heading}:\n{table}");
+        assert!(
+            row[headings.find(heading).unwrap()..].starts_with(&cell),
+            "expected {cell} under {heading}:\n{table}"
+        );
     }
 }

@@ -14,13 +14,24 @@ use crate::support::wait::wait_until;
 #[track_caller]
 fn assert_unknown_authority(installation: &Installation) {
     let error = installation.call().unwrap_err();
-    assert!(error.contains("x509: certificate signed by unknown authority"), "{error}");
+    assert!(
+        error.contains("x509: certificate signed by unknown authority"),
+        "{error}"
+    );
 }
 
-fn wait_until_creation_is_blocked(installation: &Installation, kind: &str, namespace: &str, object: &Value) {
+fn wait_until_creation_is_blocked(
+    installation: &Installation,
+    kind: &str,
+    namespace: &str,
+    object: &Value,
+) {
     let path = api::collection(kind, namespace) + "?dryRun=All";
     wait_until("the webhook to block the request", || {
-        installation.api.post(&path, object).is_err_and(|error| error.contains(&installation.webhook()))
+        installation
+            .api
+            .post(&path, object)
+            .is_err_and(|error| error.contains(&installation.webhook()))
     });
 }
 
@@ -40,15 +51,27 @@ fn tensile_kube_has_a_ca_with_the_right_name_and_another_key() {
 
     diagnosis.assert_broken_by(&["ca-mismatch"]);
     let finding = diagnosis.finding("ca-mismatch");
-    assert_says(&finding["message"], "a CA with the right name and a different key");
-    assert_says(&finding["help"], &format!("caulk doctor {} --fix", tensile.name));
-    assert_says(&diagnosis.point()["evidence"], "Secret/wbssecret (cert.pem)");
+    assert_says(
+        &finding["message"],
+        "a CA with the right name and a different key",
+    );
+    assert_says(
+        &finding["help"],
+        &format!("caulk doctor {} --fix", tensile.name),
+    );
+    assert_says(
+        &diagnosis.point()["evidence"],
+        "Secret/wbssecret (cert.pem)",
+    );
 }
 
 const KRUISE_SECRET: &str = "kruise-webhook-certs";
 
 fn openkruise_is_diagnosed_and_repaired(mounted: &[&str]) {
-    let (kruise, authority) = (Installation::new("kruise"), Authority::new("webhook-cert-ca"));
+    let (kruise, authority) = (
+        Installation::new("kruise"),
+        Authority::new("webhook-cert-ca"),
+    );
     let pair = kruise.issue(&authority);
     let data = json!({
         "ca-cert.pem": authority.bundle(),
@@ -60,7 +83,12 @@ fn openkruise_is_diagnosed_and_repaired(mounted: &[&str]) {
     kruise.deploy(mounted, &["--enable-leader-election"]);
     kruise.serve(&pair);
     kruise.register("");
-    kruise.api.set("kruise-manager", &kruise.configuration_path(), BUNDLE, Authority::new("webhook-cert-ca").bundle());
+    kruise.api.set(
+        "kruise-manager",
+        &kruise.configuration_path(),
+        BUNDLE,
+        Authority::new("webhook-cert-ca").bundle(),
+    );
     assert_unknown_authority(&kruise);
 
     let diagnosis = kruise.diagnose(&[]);
@@ -89,7 +117,8 @@ fn openkruise_has_drifted_from_a_secret_that_it_reads_through_the_api() {
 /// Kyverno names its Secrets after its Service. It has no pod, and its webhook refuses every new one.
 fn diagnose_kyverno(kyverno: &Installation, arguments: &[&str]) -> Diagnosis {
     let authority = Authority::new("*.kyverno.svc");
-    let data = json!({"tls.crt": authority.bundle(), "tls.key": base64(authority.key().serialize_pem())});
+    let data =
+        json!({"tls.crt": authority.bundle(), "tls.key": base64(authority.key().serialize_pem())});
     kyverno.store(&format!("{}.kyverno-tls-ca", kyverno.host()), &data);
     kyverno.deploy(&[], arguments);
     let mut configuration = kyverno.configuration(&authority.bundle());
@@ -102,12 +131,24 @@ fn diagnose_kyverno(kyverno: &Installation, arguments: &[&str]) -> Diagnosis {
     let diagnosis = kyverno.diagnose(&[]);
 
     diagnosis.assert_broken_by(&["missing-service", "missing-tls-secret", "webhook-deadlock"]);
-    assert_says(&diagnosis.finding("missing-service")["message"], "no ready endpoint");
-    assert_says(&diagnosis.finding("missing-tls-secret")["help"], "rollout restart deployment/server");
+    assert_says(
+        &diagnosis.finding("missing-service")["message"],
+        "no ready endpoint",
+    );
+    assert_says(
+        &diagnosis.finding("missing-tls-secret")["help"],
+        "rollout restart deployment/server",
+    );
     let deadlock = diagnosis.finding("webhook-deadlock");
     assert_eq!(deadlock["severity"], "error");
     assert_says(&deadlock["message"], "its own pods");
-    assert_says(&deadlock["help"], &format!("kubectl delete validatingwebhookconfiguration {}", kyverno.name));
+    assert_says(
+        &deadlock["help"],
+        &format!(
+            "kubectl delete validatingwebhookconfiguration {}",
+            kyverno.name
+        ),
+    );
     diagnosis
 }
 
@@ -115,9 +156,18 @@ fn diagnose_kyverno(kyverno: &Installation, arguments: &[&str]) -> Diagnosis {
 #[ignore = "needs etcd and kube-apiserver; run scripts/test"]
 fn kyverno_has_lost_the_pair_that_its_arguments_name() {
     let kyverno = Installation::new("kyverno");
-    let (ca, pair) = (format!("{}.kyverno-tls-ca", kyverno.host()), format!("{}.kyverno-tls-pair", kyverno.host()));
+    let (ca, pair) = (
+        format!("{}.kyverno-tls-ca", kyverno.host()),
+        format!("{}.kyverno-tls-pair", kyverno.host()),
+    );
 
-    let diagnosis = diagnose_kyverno(&kyverno, &[&format!("--caSecretName={ca}"), &format!("--tlsSecretName={pair}")]);
+    let diagnosis = diagnose_kyverno(
+        &kyverno,
+        &[
+            &format!("--caSecretName={ca}"),
+            &format!("--tlsSecretName={pair}"),
+        ],
+    );
 
     assert_says(&diagnosis.finding("missing-tls-secret")["message"], &pair);
 }
@@ -139,14 +189,24 @@ fn kube_fledged_keeps_its_certificate_in_the_pod_and_helm_put_the_literal_back()
     let fledged = Installation::new("fledged");
     let helm = Helm::new(Mode::Helm3, fledged.cluster, &fledged.name);
     let chart = fledged.chart(&Authority::new("the chart's CA").bundle());
-    helm.deploy("install", "fledged", &chart, &json!({})).succeeds();
+    helm.deploy("install", "fledged", &chart, &json!({}))
+        .succeeds();
     let pair = fledged.issue(&Authority::new("kubefledged.io"));
     fledged.deploy(&[], &[]);
     fledged.serve(&pair);
-    fledged.api.set("kubefledged-webhook-server", &fledged.configuration_path(), BUNDLE, pair.bundle());
+    fledged.api.set(
+        "kubefledged-webhook-server",
+        &fledged.configuration_path(),
+        BUNDLE,
+        pair.bundle(),
+    );
     let forewarning = fledged.diagnose(&[]);
-    assert_eq!((forewarning.rules(), forewarning.verdicts()), (vec!["hardcoded-ca-bundle"], vec!["at-risk"]));
-    helm.deploy("upgrade", "fledged", &chart, &json!({})).succeeds();
+    assert_eq!(
+        (forewarning.rules(), forewarning.verdicts()),
+        (vec!["hardcoded-ca-bundle"], vec!["at-risk"])
+    );
+    helm.deploy("upgrade", "fledged", &chart, &json!({}))
+        .succeeds();
     assert_unknown_authority(&fledged);
 
     let diagnosis = fledged.diagnose(&[]);
@@ -154,10 +214,16 @@ fn kube_fledged_keeps_its_certificate_in_the_pod_and_helm_put_the_literal_back()
     diagnosis.assert_broken_by(&["ca-mismatch"]);
     let finding = diagnosis.finding("ca-mismatch");
     assert_says(&finding["message"], "the certificate from Pod/server-0");
-    assert_says(&finding["message"], "the chart's own literal, from the Helm release fledged");
+    assert_says(
+        &finding["message"],
+        "the chart's own literal, from the Helm release fledged",
+    );
     assert_says(&finding["help"], "rollout restart deployment/server");
     assert_says(&finding["help"], "helm caulk upgrade fledged");
-    assert_eq!(diagnosis.point()["release"], format!("{}/fledged", fledged.name));
+    assert_eq!(
+        diagnosis.point()["release"],
+        format!("{}/fledged", fledged.name)
+    );
     assert_eq!(diagnosis.point()["lastWriter"], "helm");
 }
 
@@ -177,8 +243,17 @@ fn k3s_nodes_cannot_join_past_a_url_webhook_on_every_secret() {
 
     let diagnosis = k3s.diagnose(&[]);
 
-    assert_eq!((diagnosis.rules(), diagnosis.code), (vec!["webhook-deadlock"], Some(1)));
+    assert_eq!(
+        (diagnosis.rules(), diagnosis.code),
+        (vec!["webhook-deadlock"], Some(1))
+    );
     let finding = diagnosis.finding("webhook-deadlock");
-    assert_says(&finding["message"], "Secrets in kube-system (which nodes may need to join)");
-    assert_says(&finding["help"], "Exclude kube-system with a namespaceSelector");
+    assert_says(
+        &finding["message"],
+        "Secrets in kube-system (which nodes may need to join)",
+    );
+    assert_says(
+        &finding["help"],
+        "Exclude kube-system with a namespaceSelector",
+    );
 }

@@ -11,7 +11,11 @@ use crate::support::certificates::Authority;
 #[ignore = "needs etcd and kube-apiserver; run scripts/test"]
 fn a_configuration_that_an_uninstall_left_behind() {
     let web = Installation::healthy();
-    for (kind, name) in [("Service", web.service.as_str()), ("Deployment", DEPLOYMENT), ("Secret", TLS_SECRET)] {
+    for (kind, name) in [
+        ("Service", web.service.as_str()),
+        ("Deployment", DEPLOYMENT),
+        ("Secret", TLS_SECRET),
+    ] {
         web.api.delete(&api::path(kind, &web.name, name)).unwrap();
     }
 
@@ -19,8 +23,14 @@ fn a_configuration_that_an_uninstall_left_behind() {
 
     diagnosis.assert_broken_by(&["missing-service"]);
     let finding = diagnosis.finding("missing-service");
-    assert_says(&finding["message"], "an uninstall may have left this behind");
-    assert_says(&finding["help"], &format!("kubectl delete validatingwebhookconfiguration {}", web.name));
+    assert_says(
+        &finding["message"],
+        "an uninstall may have left this behind",
+    );
+    assert_says(
+        &finding["help"],
+        &format!("kubectl delete validatingwebhookconfiguration {}", web.name),
+    );
 }
 
 #[test]
@@ -30,17 +40,30 @@ fn a_workload_whose_account_is_gone() {
     web.deploy(&[], &[]);
     web.create("ServiceAccount", "runner", json!({}));
     let deployment = api::path("Deployment", &web.name, DEPLOYMENT);
-    web.api.set("helm", &deployment, "/spec/template/spec/serviceAccountName", "runner");
+    web.api.set(
+        "helm",
+        &deployment,
+        "/spec/template/spec/serviceAccountName",
+        "runner",
+    );
     let diagnose = || Diagnosis::of(web.caulk().args(["doctor", "--namespace", &web.name]));
     assert_eq!(diagnose().rules(), [""; 0]);
 
-    web.api.delete(&api::path("ServiceAccount", &web.name, "runner")).unwrap();
+    web.api
+        .delete(&api::path("ServiceAccount", &web.name, "runner"))
+        .unwrap();
     let diagnosis = diagnose();
 
-    assert_eq!((diagnosis.rules(), diagnosis.code), (vec!["missing-service-account"], Some(1)));
+    assert_eq!(
+        (diagnosis.rules(), diagnosis.code),
+        (vec!["missing-service-account"], Some(1))
+    );
     let finding = diagnosis.finding("missing-service-account");
     assert_says(&finding["message"], "the account runner is missing");
-    assert_says(&finding["help"], "set serviceaccount deployment/server default");
+    assert_says(
+        &finding["help"],
+        "set serviceaccount deployment/server default",
+    );
 }
 
 #[test]
@@ -53,7 +76,10 @@ fn a_backend_whose_mounted_secret_is_gone() {
     let diagnosis = web.diagnose(&[]);
 
     diagnosis.assert_broken_by(&["missing-service", "missing-tls-secret"]);
-    assert_says(&diagnosis.finding("missing-tls-secret")["message"], TLS_SECRET);
+    assert_says(
+        &diagnosis.finding("missing-tls-secret")["message"],
+        TLS_SECRET,
+    );
 }
 
 #[test]
@@ -68,6 +94,11 @@ fn a_service_whose_only_endpoint_is_not_ready() {
     web.create("EndpointSlice", "server", slice);
     web.diagnose(&[]).assert_broken_by(&["missing-service"]);
 
-    web.api.set("kubelet", &api::path("EndpointSlice", &web.name, "server"), "/endpoints/0/conditions/ready", true);
+    web.api.set(
+        "kubelet",
+        &api::path("EndpointSlice", &web.name, "server"),
+        "/endpoints/0/conditions/ready",
+        true,
+    );
     web.diagnose(&[]).assert_healthy();
 }

@@ -25,7 +25,10 @@ fn one_replica_that_is_behind_its_secret_needs_a_restart_and_no_new_bundle() {
 
     diagnosis.assert_broken_by(&["ca-mismatch"]);
     let finding = diagnosis.finding("ca-mismatch");
-    assert_says(&finding["message"], "Pod/server-1 serves an older certificate than Secret/serving-tls");
+    assert_says(
+        &finding["message"],
+        "Pod/server-1 serves an older certificate than Secret/serving-tls",
+    );
     assert_says(&finding["help"], "rollout restart deployment/server");
     assert_eq!(web.live_bundle(), bundle);
 }
@@ -39,18 +42,28 @@ fn replicas_that_agree_with_their_secret_put_the_blame_on_the_bundle() {
     let diagnosis = web.diagnose(&[]);
 
     diagnosis.assert_broken_by(&["ca-mismatch"]);
-    assert_says(&diagnosis.finding("ca-mismatch")["message"], "the bundle does not verify");
+    assert_says(
+        &diagnosis.finding("ca-mismatch")["message"],
+        "the bundle does not verify",
+    );
     assert_eq!(diagnosis.finding("ca-mismatch")["fixable"], true);
 }
 
 #[test]
 #[ignore = "needs etcd and kube-apiserver; run scripts/test"]
 fn a_secret_that_is_ahead_of_both_pod_and_bundle_is_an_outage_in_waiting() {
-    let (web, previous, current) = (Installation::new("web"), Authority::new("previous CA"), Authority::new("new CA"));
+    let (web, previous, current) = (
+        Installation::new("web"),
+        Authority::new("previous CA"),
+        Authority::new("new CA"),
+    );
     let renewed = web.running(&current);
     web.backend.serve(&web.issue(&previous));
     web.register(&previous.bundle());
-    assert_says(&web.diagnose(&[]).finding("ca-mismatch")["message"], "calls work only until the pods restart");
+    assert_says(
+        &web.diagnose(&[]).finding("ca-mismatch")["message"],
+        "calls work only until the pods restart",
+    );
 
     assert_eq!(web.diagnose(&["--fix", "--yes"]).code, Some(0));
 
@@ -65,7 +78,10 @@ fn a_replica_that_missed_a_renewal_is_named() {
     let (web, authority) = (Installation::new("web"), Authority::new("web CA"));
     web.running(&authority);
     web.register(&authority.bundle());
-    let _stale = add_replica(&web, &authority.issue_valid(&[&web.host()], &(Duration::hours(-9)..Duration::hours(-1))));
+    let _stale = add_replica(
+        &web,
+        &authority.issue_valid(&[&web.host()], &(Duration::hours(-9)..Duration::hours(-1))),
+    );
 
     let diagnosis = web.diagnose(&[]);
 

@@ -15,7 +15,10 @@ fn a_silent_replica_beside_a_good_one() {
 
     let diagnosis = web.diagnose(&[]);
 
-    assert_eq!((diagnosis.rules(), diagnosis.verdicts()), (vec![], vec!["unknown"]));
+    assert_eq!(
+        (diagnosis.rules(), diagnosis.verdicts()),
+        (vec![], vec!["unknown"])
+    );
     diagnosis.assert_notice("Pod/server-1: no answer within 5 s");
     assert_eq!(silent.connections(), 1);
 }
@@ -50,10 +53,15 @@ fn a_url_is_never_dialled_and_its_path_is_never_shown() {
     let (web, listener) = (Installation::new("web"), Silent::start());
     let mut configuration = web.configuration("");
     let url = format!("https://127.0.0.1:{}/token-in-the-path", listener.port());
-    configuration["webhooks"][0]["clientConfig"] = json!({"url": url, "caBundle": Authority::new("web CA").bundle()});
+    configuration["webhooks"][0]["clientConfig"] =
+        json!({"url": url, "caBundle": Authority::new("web CA").bundle()});
     web.api.create(&configuration);
 
-    for flags in [&["--probe=forward"][..], &["--probe=direct"], &["--fix", "--yes"]] {
+    for flags in [
+        &["--probe=forward"][..],
+        &["--probe=direct"],
+        &["--fix", "--yes"],
+    ] {
         let diagnosis = web.diagnose(flags);
         assert_eq!(diagnosis.verdicts(), ["unknown"]);
         assert!(!diagnosis.report.to_string().contains("token-in-the-path"));

@@ -22,8 +22,14 @@ struct Project {
 
 impl Project {
     fn new(helm: PathBuf) -> Self {
-        let project = Self { folder: TempDir::new().unwrap(), helm };
-        project.write("chart/Chart.yaml", "apiVersion: v2\nname: guard\nversion: 1.0.0\n");
+        let project = Self {
+            folder: TempDir::new().unwrap(),
+            helm,
+        };
+        project.write(
+            "chart/Chart.yaml",
+            "apiVersion: v2\nname: guard\nversion: 1.0.0\n",
+        );
         project.write("chart/templates/all.yaml", &sample());
         project
     }
@@ -35,8 +41,13 @@ impl Project {
     }
 
     fn command(&self, program: &Path) -> Command {
-        let ours = [&self.helm, &tools::caulk()].map(|program| program.parent().unwrap().to_owned());
-        let path = env::join_paths(ours.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+        let ours =
+            [&self.helm, &tools::caulk()].map(|program| program.parent().unwrap().to_owned());
+        let path = env::join_paths(
+            ours.into_iter()
+                .chain(env::split_paths(&env::var_os("PATH").unwrap())),
+        )
+        .unwrap();
         let mut command = isolated(program, self.folder.path());
         command.env("PATH", path);
         command
@@ -48,39 +59,65 @@ fn sample() -> String {
 }
 
 fn recipe(name: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/examples").join(name)).unwrap()
+    fs::read_to_string(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("docs/examples")
+            .join(name),
+    )
+    .unwrap()
 }
 
 #[track_caller]
 fn assert_corrected(output: &str) {
-    assert!(output.contains("kind: ValidatingWebhookConfiguration"), "{output}");
-    assert!(!output.contains("caBundle:") && !output.contains("nodePort:"), "{output}");
+    assert!(
+        output.contains("kind: ValidatingWebhookConfiguration"),
+        "{output}"
+    );
+    assert!(
+        !output.contains("caBundle:") && !output.contains("nodePort:"),
+        "{output}"
+    );
 }
 
 #[test]
 #[ignore = "needs helmfile, Helm and a cluster; run scripts/test"]
 fn helmfile_keeps_the_live_bundle_on_both_helms() {
     let cluster = Cluster::shared();
-    let (api, webhook) = (cluster.api(), api::path("ValidatingWebhookConfiguration", "", "guard"));
+    let (api, webhook) = (
+        cluster.api(),
+        api::path("ValidatingWebhookConfiguration", "", "guard"),
+    );
     let live = support::certificates::Authority::new("live").bundle();
     api.create_namespace("apps");
     for (helm, renderer) in [(tools::helm3(), "caulk"), (tools::helm4(), "caulk-render")] {
         let project = Project::new(helm);
         project.write(
             "helmfile.yaml",
-            &recipe("helmfile.yaml").replace("postRenderer: caulk", &format!("postRenderer: {renderer}")),
+            &recipe("helmfile.yaml")
+                .replace("postRenderer: caulk", &format!("postRenderer: {renderer}")),
         );
         run(project.command(&tools::caulk()).arg("setup")).succeeds();
         let helmfile = |verb| {
-            run(project.command(&tools::extra("helmfile")).arg(verb).env("KUBECONFIG", cluster.kubeconfig(User::Admin)))
-                .succeeds()
+            run(project
+                .command(&tools::extra("helmfile"))
+                .arg(verb)
+                .env("KUBECONFIG", cluster.kubeconfig(User::Admin)))
+            .succeeds()
         };
 
         assert_corrected(&helmfile("template").stdout);
         helmfile("sync");
-        api.set("controller", &webhook, "/webhooks/0/clientConfig/caBundle", live.as_str());
+        api.set(
+            "controller",
+            &webhook,
+            "/webhooks/0/clientConfig/caBundle",
+            live.as_str(),
+        );
         helmfile("sync");
-        assert_eq!(api.get(&webhook)["webhooks"][0]["clientConfig"]["caBundle"], live);
+        assert_eq!(
+            api.get(&webhook)["webhooks"][0]["clientConfig"]["caBundle"],
+            live
+        );
         helmfile("destroy");
     }
 }
@@ -91,12 +128,22 @@ fn kustomize_runs_caulk_as_a_transformer() {
     let project = Project::new(tools::helm3());
     project.write("sample.yaml", &sample());
     project.write("caulk.yaml", &recipe("kustomize-transformer.yaml"));
-    project.write("kustomization.yaml", "resources: [sample.yaml]\ntransformers: [caulk.yaml]\n");
-    let output =
-        run(project.command(&tools::extra("kustomize")).args(["build", "--enable-alpha-plugins", "--enable-exec"]))
-            .succeeds();
+    project.write(
+        "kustomization.yaml",
+        "resources: [sample.yaml]\ntransformers: [caulk.yaml]\n",
+    );
+    let output = run(project.command(&tools::extra("kustomize")).args([
+        "build",
+        "--enable-alpha-plugins",
+        "--enable-exec",
+    ]))
+    .succeeds();
     assert_corrected(&output.stdout);
-    assert!(!output.stdout.contains("config.kubernetes.io"), "kustomize lost track of its objects:\n{}", output.stdout);
+    assert!(
+        !output.stdout.contains("config.kubernetes.io"),
+        "kustomize lost track of its objects:\n{}",
+        output.stdout
+    );
 }
 
 #[test]
@@ -112,7 +159,9 @@ fn the_argo_cd_plugin_generates_corrected_manifests_or_fails() {
             .flatten()
             .filter_map(Value::as_str);
         let mut command = project.command(Path::new(words.next().unwrap()));
-        command.args(words).current_dir(project.folder.path().join("chart"));
+        command
+            .args(words)
+            .current_dir(project.folder.path().join("chart"));
         run(command.envs([
             ("ARGOCD_APP_NAME", "guard"),
             ("ARGOCD_APP_NAMESPACE", "apps"),
@@ -129,9 +178,21 @@ fn the_argo_cd_plugin_generates_corrected_manifests_or_fails() {
 
 #[test]
 fn completions_and_the_manual_page_cover_the_commands() {
-    for arguments in [&["completions", "bash"][..], &["completions", "zsh"], &["completions", "fish"], &["man"]] {
-        let text = run(Command::new(tools::caulk()).args(arguments)).succeeds().stdout;
-        assert!(["doctor", "disown", "baseline"].iter().all(|word| text.contains(word)), "{arguments:?}");
+    for arguments in [
+        &["completions", "bash"][..],
+        &["completions", "zsh"],
+        &["completions", "fish"],
+        &["man"],
+    ] {
+        let text = run(Command::new(tools::caulk()).args(arguments))
+            .succeeds()
+            .stdout;
+        assert!(
+            ["doctor", "disown", "baseline"]
+                .iter()
+                .all(|word| text.contains(word)),
+            "{arguments:?}"
+        );
     }
 }
 

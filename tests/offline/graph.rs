@@ -6,7 +6,10 @@ use crate::fixtures::project::Project;
 use crate::fixtures::table::assert_contains;
 
 fn draw(objects: &Objects, format: &str) -> String {
-    Project::new().pipe(objects.yaml(), &["graph", "-", "--format", format]).succeeds().stdout
+    Project::new()
+        .pipe(objects.yaml(), &["graph", "-", "--format", format])
+        .succeeds()
+        .stdout
 }
 
 #[test]
@@ -21,7 +24,9 @@ fn a_tree_leads_from_the_trust_point_to_the_ca() {
         "CA CN=test CA",
     ];
     assert_eq!(tree.lines().count(), links.len(), "{tree}");
-    tree.lines().zip(links).for_each(|(line, link)| assert_contains(line, link));
+    tree.lines()
+        .zip(links)
+        .for_each(|(line, link)| assert_contains(line, link));
 }
 
 #[test]
@@ -34,9 +39,21 @@ fn a_broken_link_is_marked_with_its_rule() {
 #[test]
 fn a_flowchart_joins_trust_points_that_share_a_backend() {
     let pair = new_pair();
-    let chart = draw(&serving(&pair).with(objects::api_service()).set(objects::API_BUNDLE, pair.bundle()), "mermaid");
+    let chart = draw(
+        &serving(&pair)
+            .with(objects::api_service())
+            .set(objects::API_BUNDLE, pair.bundle()),
+        "mermaid",
+    );
     assert!(chart.starts_with("flowchart LR\n"), "{chart}");
-    assert_eq!([chart.matches("Deployment/hook").count(), chart.matches("--> n1\n").count()], [1, 2], "{chart}");
+    assert_eq!(
+        [
+            chart.matches("Deployment/hook").count(),
+            chart.matches("--> n1\n").count()
+        ],
+        [1, 2],
+        "{chart}"
+    );
 }
 
 #[test]
@@ -48,7 +65,11 @@ fn an_input_without_trust_points_says_so() {
 #[ignore = "needs Helm; run scripts/test"]
 fn a_chart_is_rendered_first() {
     for project in Project::with_each_helm() {
-        let tree = project.write_webhook_chart("web", PLACEHOLDER_LINE).caulk(&["graph", "web"]).succeeds().stdout;
+        let tree = project
+            .write_webhook_chart("web", PLACEHOLDER_LINE)
+            .caulk(&["graph", "web"])
+            .succeeds()
+            .stdout;
         assert_contains(&tree, "bundle placeholder (source: controller)");
     }
 }

@@ -21,7 +21,12 @@ const ACTION: &str = include_str!("../../action.yml");
 /// A command with `folder` at the front of its `PATH`.
 fn with_programs_from(folder: &Path, mut command: Command) -> Command {
     let inherited = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths([folder.to_owned()].into_iter().chain(env::split_paths(&inherited))).unwrap();
+    let path = env::join_paths(
+        [folder.to_owned()]
+            .into_iter()
+            .chain(env::split_paths(&inherited)),
+    )
+    .unwrap();
     command.env("PATH", path);
     command
 }
@@ -29,8 +34,20 @@ fn with_programs_from(folder: &Path, mut command: Command) -> Command {
 /// Commits everything in a folder, with caulk installed.
 fn commit(project: &Project, repository: &str) -> Outcome {
     let git = |arguments: &[&str]| {
-        let mut git = with_programs_from(tools::caulk().parent().unwrap(), project.command("git".as_ref()));
-        run(git.args(["-C", repository, "-c", "user.name=Test", "-c", "user.email=test@example.com"]).args(arguments))
+        let mut git = with_programs_from(
+            tools::caulk().parent().unwrap(),
+            project.command("git".as_ref()),
+        );
+        run(git
+            .args([
+                "-C",
+                repository,
+                "-c",
+                "user.name=Test",
+                "-c",
+                "user.email=test@example.com",
+            ])
+            .args(arguments))
     };
     git(&["init", "--quiet"]).succeeds();
     git(&["add", "."]).succeeds();
@@ -41,31 +58,59 @@ fn commit(project: &Project, repository: &str) -> Outcome {
 #[ignore = "needs pre-commit and Helm; run scripts/test"]
 fn pre_commit_blocks_a_literal_ca_until_it_is_fixed() {
     let project = Project::with_helm(tools::helm4());
-    commit(project.write("caulk/.pre-commit-hooks.yaml", HOOKS), "caulk").succeeds();
+    commit(
+        project.write("caulk/.pre-commit-hooks.yaml", HOOKS),
+        "caulk",
+    )
+    .succeeds();
     let url = format!("file://{}", project.path("caulk").display());
-    let config = json!({"repos": [{"repo": url, "rev": "HEAD", "hooks": [{"id": "caulk-system"}]}]});
-    commit(project.write("user/.pre-commit-config.yaml", config.to_string()), "user").succeeds();
-    run(project.command(&tools::extra("pre-commit")).current_dir(project.path("user")).arg("install")).succeeds();
+    let config =
+        json!({"repos": [{"repo": url, "rev": "HEAD", "hooks": [{"id": "caulk-system"}]}]});
+    commit(
+        project.write("user/.pre-commit-config.yaml", config.to_string()),
+        "user",
+    )
+    .succeeds();
+    run(project
+        .command(&tools::extra("pre-commit"))
+        .current_dir(project.path("user"))
+        .arg("install"))
+    .succeeds();
 
     assert_contains(
-        &commit(project.write("user/settings.yaml", "not: a manifest\n"), "user").succeeds().stderr,
+        &commit(
+            project.write("user/settings.yaml", "not: a manifest\n"),
+            "user",
+        )
+        .succeeds()
+        .stderr,
         "Passed",
     );
 
-    project.write_webhook_chart("user/charts/web", &format!("      caBundle: {}\n", unrelated_bundle()));
+    project.write_webhook_chart(
+        "user/charts/web",
+        &format!("      caBundle: {}\n", unrelated_bundle()),
+    );
     commit(&project, "user")
         .fails_with("hardcoded-ca-bundle")
-        .fails_with(&format!("charts/web/templates/webhook.yaml:{FIRST_CONFIG_LINE}"));
+        .fails_with(&format!(
+            "charts/web/templates/webhook.yaml:{FIRST_CONFIG_LINE}"
+        ));
 
     project.caulk(&["lint", "user", "--fix"]).succeeds();
-    assert_eq!(project.read("user/charts/web/templates/webhook.yaml"), webhook_template(""));
+    assert_eq!(
+        project.read("user/charts/web/templates/webhook.yaml"),
+        webhook_template("")
+    );
     assert_contains(&commit(&project, "user").succeeds().stderr, "Passed");
 }
 
 #[test]
 fn the_two_hooks_differ_only_in_where_caulk_comes_from() {
     let hooks: Value = serde_yaml::from_str(HOOKS).unwrap();
-    let [built, installed] = items(&hooks) else { panic!("expected two hooks") };
+    let [built, installed] = items(&hooks) else {
+        panic!("expected two hooks")
+    };
     assert_eq!(
         [&built["id"], &built["language"], &built["require_serial"]],
         [&json!("caulk"), &json!("rust"), &json!(true)]
@@ -88,28 +133,55 @@ fn the_action_expands_no_expression_inside_a_script() {
 
 /// Runs the action's steps as a runner would, with a `cargo` that builds by linking to the binary under test.
 fn run_action(project: &Project, inputs: &[(&str, &str)]) -> Outcome {
-    let cargo =
-        "#!/bin/sh\nmkdir -p \"$CARGO_TARGET_DIR/release\" && ln -sf \"$BUILT\" \"$CARGO_TARGET_DIR/release/caulk\"\n";
+    let cargo = "#!/bin/sh\nmkdir -p \"$CARGO_TARGET_DIR/release\" && ln -sf \"$BUILT\" \"$CARGO_TARGET_DIR/release/caulk\"\n";
     project.write(".runner/cargo", cargo);
-    fs::set_permissions(project.path(".runner/cargo"), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::set_permissions(
+        project.path(".runner/cargo"),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
 
     let action: Value = serde_yaml::from_str(ACTION).unwrap();
     let runner = project.path(".runner");
     let expand = |value: &Value| {
         let value = text(value).replace("${{ runner.temp }}", runner.to_str().unwrap());
-        let Some(name) = value.strip_prefix("${{ inputs.").and_then(|rest| rest.strip_suffix(" }}")) else {
+        let Some(name) = value
+            .strip_prefix("${{ inputs.")
+            .and_then(|rest| rest.strip_suffix(" }}"))
+        else {
             return value;
         };
         let given = inputs.iter().find(|(input, _)| *input == name);
-        given.map_or_else(|| text(&action["inputs"][name]["default"]), |(_, value)| value).to_owned()
+        given
+            .map_or_else(
+                || text(&action["inputs"][name]["default"]),
+                |(_, value)| value,
+            )
+            .to_owned()
     };
     let run_step = |step: &Value| {
         let mut bash = with_programs_from(&runner, project.command("bash".as_ref()));
-        bash.env("BUILT", tools::caulk()).env("GITHUB_ACTION_PATH", &runner);
-        bash.envs(step["env"].as_object().unwrap().iter().map(|(name, value)| (name, expand(value))));
-        run(bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", text(&step["run"])]))
+        bash.env("BUILT", tools::caulk())
+            .env("GITHUB_ACTION_PATH", &runner);
+        bash.envs(
+            step["env"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(name, value)| (name, expand(value))),
+        );
+        run(bash.args([
+            "--noprofile",
+            "--norc",
+            "-eo",
+            "pipefail",
+            "-c",
+            text(&step["run"]),
+        ]))
     };
-    let [build, lint] = &action_steps()[..] else { panic!("expected two steps") };
+    let [build, lint] = &action_steps()[..] else {
+        panic!("expected two steps")
+    };
     run_step(build).succeeds();
     run_step(lint)
 }
@@ -118,20 +190,34 @@ fn run_action(project: &Project, inputs: &[(&str, &str)]) -> Outcome {
 fn the_action_annotates_and_fails_by_default() {
     let outcome = run_action(Project::new().write("web.yaml", faulty_service("web")), &[]);
     assert_eq!(outcome.code, Some(1));
-    assert!(outcome.stdout.starts_with("::error file=web.yaml,line=8,"), "{}", outcome.stdout);
+    assert!(
+        outcome.stdout.starts_with("::error file=web.yaml,line=8,"),
+        "{}",
+        outcome.stdout
+    );
 }
 
 #[test]
 fn the_action_takes_its_inputs_literally() {
     let (project, odd_name) = (Project::new(), "$(echo a) *.yaml");
-    project.write(odd_name, faulty_service("odd")).write("-b.yaml", faulty_service("dash"));
+    project
+        .write(odd_name, faulty_service("odd"))
+        .write("-b.yaml", faulty_service("dash"));
     project.write("c.yaml", faulty_service("unnamed"));
     let paths = format!("{odd_name}\n\n-b.yaml\n");
-    let inputs =
-        [("paths", &*paths), ("args", "-n\napps"), ("format", "gitlab"), ("output", "out.json"), ("fail-on", "never")];
+    let inputs = [
+        ("paths", &*paths),
+        ("args", "-n\napps"),
+        ("format", "gitlab"),
+        ("output", "out.json"),
+        ("fail-on", "never"),
+    ];
     run_action(&project, &inputs).succeeds();
 
     let issues: Value = serde_json::from_str(&project.read("out.json")).unwrap();
-    let paths: Vec<_> = items(&issues).iter().map(|issue| text(&issue["location"]["path"])).collect();
+    let paths: Vec<_> = items(&issues)
+        .iter()
+        .map(|issue| text(&issue["location"]["path"]))
+        .collect();
     assert_eq!(paths, [odd_name, "-b.yaml"]);
 }

@@ -29,7 +29,10 @@ fn credential(token: &str) -> Value {
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
 fn a_client_certificate_is_presented() {
     on_both_helms(|station| {
-        let (injected, account) = (station.install_and_inject(), Account::unrestricted(cluster()));
+        let (injected, account) = (
+            station.install_and_inject(),
+            Account::unrestricted(cluster()),
+        );
         let pair = cluster().authority.issue(&[&account.user]);
         let user = json!({"client-certificate-data": base64(&pair.certificate), "client-key-data": base64(&pair.key)});
         station.edit_kubeconfig(|config| config["users"][0]["user"] = user);
@@ -63,7 +66,10 @@ fn the_proxy_in_the_kubeconfig_is_used() {
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
 fn a_credential_helper_is_run() {
     on_both_helms(|station| {
-        let (injected, account) = (station.install_and_inject(), Account::unrestricted(cluster()));
+        let (injected, account) = (
+            station.install_and_inject(),
+            Account::unrestricted(cluster()),
+        );
         use_credential_helper(station, &format!("echo '{}'", credential(&account.token)));
 
         run(&mut station.through_caulk("upgrade", &[])).succeeds();
@@ -77,9 +83,18 @@ fn a_credential_helper_is_run() {
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
 fn a_credential_helper_that_fails_is_quoted_without_its_token() {
     on_both_helms(|station| {
-        use_credential_helper(station, &format!("echo '{}'; echo 'log in first' >&2; exit 1", credential("hunter2")));
+        use_credential_helper(
+            station,
+            &format!(
+                "echo '{}'; echo 'log in first' >&2; exit 1",
+                credential("hunter2")
+            ),
+        );
 
-        assert_stops(&mut station.through_caulk("template", &["--live"]), "log in first");
+        assert_stops(
+            &mut station.through_caulk("template", &["--live"]),
+            "log in first",
+        );
 
         let outcome = run(&mut station.render(&["--live"])).fails_with("credential-helper");
         assert!(!outcome.stderr.contains("hunter2"), "{}", outcome.stderr);
@@ -94,9 +109,18 @@ fn the_server_and_token_on_helms_command_line_outrank_the_kubeconfig() {
         station.install_plugin();
         station.point_kubeconfig_at(current.port());
 
-        for mut upgrade in [station.through_caulk("upgrade", &[]), station.deploy(&["caulk", "upgrade"])] {
+        for mut upgrade in [
+            station.through_caulk("upgrade", &[]),
+            station.deploy(&["caulk", "upgrade"]),
+        ] {
             let account = Account::unrestricted(cluster());
-            run(upgrade.args(["--kube-apiserver", &cluster().url, "--kube-token", &account.token])).succeeds();
+            run(upgrade.args([
+                "--kube-apiserver",
+                &cluster().url,
+                "--kube-token",
+                &account.token,
+            ]))
+            .succeeds();
             assert_eq!(station.web.live_bundle(), injected);
             assert!(!account.requests_beside_helms().is_empty());
         }
@@ -112,7 +136,14 @@ fn helms_flags_are_enough_without_any_kubeconfig() {
         fs::remove_file(station.path("kubeconfig")).unwrap();
         fs::write(station.path("cluster.pem"), cluster().authority.pem()).unwrap();
         let token = cluster().token(User::Admin);
-        let flags = ["--kube-apiserver", &cluster().url, "--kube-token", &token, "--kube-ca-file", "cluster.pem"];
+        let flags = [
+            "--kube-apiserver",
+            &cluster().url,
+            "--kube-token",
+            &token,
+            "--kube-ca-file",
+            "cluster.pem",
+        ];
 
         run(station.through_caulk("upgrade", &[]).args(flags)).succeeds();
 
@@ -125,17 +156,28 @@ fn helms_flags_are_enough_without_any_kubeconfig() {
 fn a_secret_that_the_impersonated_user_may_not_read_is_done_without() {
     on_both_helms(|station| {
         station.web.running(&Authority::new("the injector's CA"));
-        let resources = ["configmaps", "services", "deployments", "namespaces", "validatingwebhookconfigurations"];
+        let resources = [
+            "configmaps",
+            "services",
+            "deployments",
+            "namespaces",
+            "validatingwebhookconfigurations",
+        ];
         let deployer = Account::with_rules(cluster(), &[rule(&["*"], &resources)]);
         // Helm would otherwise need Secrets for its own records.
         run(station.deploy(&["install"]).env("HELM_DRIVER", "configmap")).succeeds();
         let injected = station.inject();
 
         let mut upgrade = station.through_caulk("upgrade", &[]);
-        let outcome = run(upgrade.env("HELM_DRIVER", "configmap").args(["--kube-as-user", &deployer.user])).succeeds();
+        let outcome = run(upgrade
+            .env("HELM_DRIVER", "configmap")
+            .args(["--kube-as-user", &deployer.user]))
+        .succeeds();
 
-        let notice =
-            format!("reading Secret/{TLS_SECRET} in {} is forbidden; caulk went on without it", station.web.name);
+        let notice = format!(
+            "reading Secret/{TLS_SECRET} in {} is forbidden; caulk went on without it",
+            station.web.name
+        );
         assert_said_once(&outcome, &notice);
         assert_eq!(station.web.live_bundle(), injected);
     });

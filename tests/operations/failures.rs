@@ -18,7 +18,12 @@ use crate::workstation::{RELEASE, Version, Workstation, assert_stops, on_both_he
 /// `helm template` does not dial, so it is caulk that meets the fault.
 fn assert_live_render_stops(station: &Workstation, cause: &str) {
     station.install_plugin();
-    assert_stops(station.deploy(&["caulk", "template"]).arg("--post-renderer-args=--live"), cause);
+    assert_stops(
+        station
+            .deploy(&["caulk", "template"])
+            .arg("--post-renderer-args=--live"),
+        cause,
+    );
     station.assert_no_temporary_files();
 }
 
@@ -26,8 +31,13 @@ fn assert_live_render_stops(station: &Workstation, cause: &str) {
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
 fn expired_credentials() {
     on_both_helms(|station| {
-        station.edit_kubeconfig(|config| config["users"][0]["user"]["token"] = "no-longer-valid".into());
-        assert_live_render_stops(station, "refused the credentials (Unauthorized); they may have expired");
+        station.edit_kubeconfig(|config| {
+            config["users"][0]["user"]["token"] = "no-longer-valid".into()
+        });
+        assert_live_render_stops(
+            station,
+            "refused the credentials (Unauthorized); they may have expired",
+        );
     });
 }
 
@@ -52,14 +62,18 @@ fn a_server_that_dies_in_the_middle_of_a_reply() {
     const LONGER_THAN_A_HANDSHAKE: usize = 32 * 1024;
     on_both_helms(|station| {
         let mut live = station.web.configuration(&station.literal);
-        let ballast: String =
-            std::iter::repeat_with(fastrand::alphanumeric).take(4 * LONGER_THAN_A_HANDSHAKE).collect();
+        let ballast: String = std::iter::repeat_with(fastrand::alphanumeric)
+            .take(4 * LONGER_THAN_A_HANDSHAKE)
+            .collect();
         live["metadata"]["annotations"] = json!({"ballast": ballast});
         station.web.api.create(&live);
         let port = cluster().port();
         station.point_kubeconfig_at(relay_that_dies(port, LONGER_THAN_A_HANDSHAKE as u64));
 
-        assert_live_render_stops(station, "lost the connection to the cluster at https://127.0.0.1:");
+        assert_live_render_stops(
+            station,
+            "lost the connection to the cluster at https://127.0.0.1:",
+        );
     });
 }
 
@@ -72,7 +86,10 @@ fn a_closed_standard_output() {
 
     let outcome = run(station.render(&[]).stdout(writer));
 
-    assert_eq!(outcome.stderr, "caulk: error: cannot write to standard output: Broken pipe (os error 32)\n");
+    assert_eq!(
+        outcome.stderr,
+        "caulk: error: cannot write to standard output: Broken pipe (os error 32)\n"
+    );
     assert_eq!(outcome.code, Some(2));
 }
 
@@ -84,15 +101,24 @@ fn ctrl_c_under_helm_caulk_upgrade() {
         let injected = station.install_and_inject();
         run(station.command(Path::new("mkfifo")).arg("gate")).succeeds();
         let mut upgrade = station.deploy(&["caulk", "upgrade"]);
-        upgrade.arg("--post-renderer-args=--previous=gate").process_group(0);
-        let upgrade = upgrade.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        upgrade
+            .arg("--post-renderer-args=--previous=gate")
+            .process_group(0);
+        let upgrade = upgrade
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
 
         // Opening returns once the post-renderer has opened the other end, where it then waits.
         let gate = station.path("gate");
         let opening = thread::spawn(|| File::create(gate));
         wait_until("the post-renderer to start", || opening.is_finished());
         // A terminal signals the whole process group.
-        run(station.command(Path::new("sh")).args(["-c", &format!("kill -s INT -- -{}", upgrade.id())])).succeeds();
+        run(station
+            .command(Path::new("sh"))
+            .args(["-c", &format!("kill -s INT -- -{}", upgrade.id())]))
+        .succeeds();
         let output = upgrade.wait_with_output().unwrap();
 
         let stderr = String::from_utf8_lossy(&output.stderr);
@@ -100,7 +126,12 @@ fn ctrl_c_under_helm_caulk_upgrade() {
         assert_eq!(stderr.matches("caulk: interrupted").count(), 1, "{stderr}");
         station.assert_no_temporary_files();
         assert_eq!(station.web.live_bundle(), injected);
-        let status = run(&mut station.helm(&["status", RELEASE, "--namespace", &station.web.name])).succeeds().stdout;
-        assert!(status.contains("STATUS: deployed\nREVISION: 1\n"), "{status}");
+        let status = run(&mut station.helm(&["status", RELEASE, "--namespace", &station.web.name]))
+            .succeeds()
+            .stdout;
+        assert!(
+            status.contains("STATUS: deployed\nREVISION: 1\n"),
+            "{status}"
+        );
     });
 }

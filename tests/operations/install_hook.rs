@@ -13,11 +13,15 @@ fn install(station: &Workstation) -> Command {
     fs::create_dir_all(station.path("bin")).unwrap();
     let search_path = std::env::var_os("PATH").unwrap();
     for tool in ["sh", "dirname", "chmod", "mkdir", "touch", "cp", "mv"] {
-        let found = std::env::split_paths(&search_path).map(|folder| folder.join(tool)).find(|path| path.is_file());
+        let found = std::env::split_paths(&search_path)
+            .map(|folder| folder.join(tool))
+            .find(|path| path.is_file());
         symlink(found.unwrap(), station.path("bin").join(tool)).unwrap();
     }
     let mut command = station.helm(&["plugin", "install"]);
-    command.arg(station.plugin_source()).env("PATH", station.path("bin"));
+    command
+        .arg(station.plugin_source())
+        .env("PATH", station.path("bin"));
     command
 }
 
@@ -33,8 +37,10 @@ fn builds_with_cargo_in_the_users_target_folder() {
         let build = r#"for target; do :; done; mkdir -p "$target/release"; cp "$PRODUCT" "$target/release/caulk""#;
         station.script("bin/cargo", build);
 
-        run(install(station).env("CARGO_TARGET_DIR", station.path("my target")).env("PRODUCT", tools::caulk()))
-            .succeeds();
+        run(install(station)
+            .env("CARGO_TARGET_DIR", station.path("my target"))
+            .env("PRODUCT", tools::caulk()))
+        .succeeds();
 
         assert!(station.path("my target/release/caulk").exists());
         station.assert_corrected(&run(&mut station.deploy(&["caulk", "template"])).succeeds());
@@ -63,5 +69,7 @@ fn says_when_the_build_fails() {
 #[test]
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
 fn says_when_there_is_nothing_to_build() {
-    on_both_helms(|station| _ = run(&mut install(station)).fails_with("neither bin/caulk nor the source"));
+    on_both_helms(|station| {
+        _ = run(&mut install(station)).fails_with("neither bin/caulk nor the source")
+    });
 }

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use crate::fixture::diagnosis::assert_says;
 use crate::support::command::run;
-use crate::workstation::{CHANGE, PLUGINS, Version, Workstation, assert_said_once, assert_stops, on_both_helms};
+use crate::workstation::{
+    CHANGE, PLUGINS, Version, Workstation, assert_said_once, assert_stops, on_both_helms,
+};
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
@@ -18,7 +20,10 @@ fn templates_installs_and_upgrades() {
         station.assert_corrected(&template);
         assert_said_once(&template, CHANGE);
 
-        assert_said_once(&run(&mut station.deploy(&["caulk", "install"])).succeeds(), CHANGE);
+        assert_said_once(
+            &run(&mut station.deploy(&["caulk", "install"])).succeeds(),
+            CHANGE,
+        );
         assert_eq!(station.web.live_bundle(), "");
 
         let injected = station.inject();
@@ -36,7 +41,9 @@ fn works_from_a_plugin_folder_with_a_space_in_its_path() {
         station.install_plugin();
         fs::rename(station.path("data"), station.path("my data")).unwrap();
 
-        let outcome = run(station.deploy(&["caulk", "template"]).env("XDG_DATA_HOME", station.path("my data")));
+        let outcome = run(station
+            .deploy(&["caulk", "template"])
+            .env("XDG_DATA_HOME", station.path("my data")));
 
         station.assert_corrected(&outcome.succeeds());
     });
@@ -47,16 +54,27 @@ fn works_from_a_plugin_folder_with_a_space_in_its_path() {
 fn another_plugin_can_still_download_values() {
     on_both_helms(|station| {
         station.install_plugin();
-        station.script(&format!("{PLUGINS}/vault/fetch"), "echo 'greeting: from-the-vault'");
-        let manifest = "name: vault\nversion: 1.0.0\ndownloaders: [{command: fetch, protocols: [vault]}]\n";
+        station.script(
+            &format!("{PLUGINS}/vault/fetch"),
+            "echo 'greeting: from-the-vault'",
+        );
+        let manifest =
+            "name: vault\nversion: 1.0.0\ndownloaders: [{command: fetch, protocols: [vault]}]\n";
         fs::write(station.path(PLUGINS).join("vault/plugin.yaml"), manifest).unwrap();
         station.set_template(
             &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "{{ .Values.greeting }}"}}),
         );
 
-        let outcome = run(station.deploy(&["caulk", "template"]).arg("--values=vault://values")).succeeds();
+        let outcome = run(station
+            .deploy(&["caulk", "template"])
+            .arg("--values=vault://values"))
+        .succeeds();
 
-        assert!(outcome.stdout.contains("from-the-vault"), "{}", outcome.stdout);
+        assert!(
+            outcome.stdout.contains("from-the-vault"),
+            "{}",
+            outcome.stdout
+        );
     });
 }
 
@@ -67,11 +85,23 @@ fn doctor_follows_the_namespace_that_helm_takes_from_the_arguments() {
         station.install_plugin();
         station.install_and_inject();
 
-        let outcome = run(&mut station.helm(&["caulk", "doctor", "--namespace", &station.web.name, "--format=json"]));
+        let outcome = run(&mut station.helm(&[
+            "caulk",
+            "doctor",
+            "--namespace",
+            &station.web.name,
+            "--format=json",
+        ]));
 
         let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
         let points = report["trustPoints"].as_array().unwrap();
-        assert_eq!(points.iter().map(|point| &point["object"]["name"]).collect::<Vec<_>>(), [&station.web.name]);
+        assert_eq!(
+            points
+                .iter()
+                .map(|point| &point["object"]["name"])
+                .collect::<Vec<_>>(),
+            [&station.web.name]
+        );
         assert_says(&report["notices"], "only backends in Helm's namespace");
     });
 }
@@ -81,7 +111,10 @@ fn doctor_follows_the_namespace_that_helm_takes_from_the_arguments() {
 fn a_failure_of_helms_own_is_passed_on() {
     on_both_helms(|station| {
         station.install_plugin();
-        assert_stops(&mut station.deploy(&["caulk", "upgrade"]), "has no deployed releases");
+        assert_stops(
+            &mut station.deploy(&["caulk", "upgrade"]),
+            "has no deployed releases",
+        );
         station.assert_no_temporary_files();
     });
 }
@@ -91,7 +124,12 @@ fn a_failure_of_helms_own_is_passed_on() {
 fn a_second_post_renderer_is_refused() {
     on_both_helms(|station| {
         station.install_plugin();
-        assert_stops(station.deploy(&["caulk", "template"]).arg("--post-renderer=cat"), "only one --post-renderer");
+        assert_stops(
+            station
+                .deploy(&["caulk", "template"])
+                .arg("--post-renderer=cat"),
+            "only one --post-renderer",
+        );
     });
 }
 
@@ -101,7 +139,12 @@ fn helm_3_may_not_write_files_that_caulk_has_not_seen() {
     let station = Workstation::new(Version::Helm3);
     station.install_plugin();
 
-    assert_stops(station.deploy(&["caulk", "template"]).arg("--output-dir=out"), "without running the post-renderer");
+    assert_stops(
+        station
+            .deploy(&["caulk", "template"])
+            .arg("--output-dir=out"),
+        "without running the post-renderer",
+    );
 
     assert!(!station.path("out").exists());
 }

@@ -25,16 +25,28 @@ fn helm_template_never_dials() {
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
 fn a_chart_with_nothing_that_matters_causes_no_request() {
     on_both_helms(|station| {
-        station.set_template(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}));
+        station.set_template(
+            &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}),
+        );
         let account = Account::unrestricted(cluster());
 
         for verb in ["install", "upgrade"] {
-            let outcome = run(station.through_caulk(verb, &[]).env("KUBECONFIG", account.kubeconfig())).succeeds();
+            let outcome = run(station
+                .through_caulk(verb, &[])
+                .env("KUBECONFIG", account.kubeconfig()))
+            .succeeds();
             assert!(!outcome.stderr.contains("caulk"), "{}", outcome.stderr);
         }
 
-        assert!(!account.requests().is_empty(), "Helm itself used the account");
-        assert!(account.requests_beside_helms().is_empty(), "{:#?}", account.requests_beside_helms());
+        assert!(
+            !account.requests().is_empty(),
+            "Helm itself used the account"
+        );
+        assert!(
+            account.requests_beside_helms().is_empty(),
+            "{:#?}",
+            account.requests_beside_helms()
+        );
     });
 }
 
@@ -46,11 +58,22 @@ fn a_render_only_reads() {
         let account = Account::unrestricted(cluster());
 
         for mode in ["--ca=auto", "--ca=live", "--ca=generate"] {
-            run(station.through_caulk("upgrade", &[mode]).env("KUBECONFIG", account.kubeconfig())).succeeds();
+            run(station
+                .through_caulk("upgrade", &[mode])
+                .env("KUBECONFIG", account.kubeconfig()))
+            .succeeds();
         }
 
         let requests = account.requests_beside_helms();
-        assert!(requests.iter().any(|request| request.resource == "validatingwebhookconfigurations"), "{requests:#?}");
-        assert!(requests.iter().all(|request| request.is_read()), "{requests:#?}");
+        assert!(
+            requests
+                .iter()
+                .any(|request| request.resource == "validatingwebhookconfigurations"),
+            "{requests:#?}"
+        );
+        assert!(
+            requests.iter().all(|request| request.is_read()),
+            "{requests:#?}"
+        );
     });
 }

@@ -12,7 +12,10 @@ use crate::workstation::{CHANGE, PLUGINS, Version, Workstation, assert_said_once
 /// Its `PATH` has no Helm but those that a test puts in `bin`.
 fn setup(station: &Workstation, caulk: &Path) -> Command {
     let mut command = station.command(caulk);
-    command.arg("setup").env("HELM_BIN", station.helm_program()).env("PATH", station.path("bin"));
+    command
+        .arg("setup")
+        .env("HELM_BIN", station.helm_program())
+        .env("PATH", station.path("bin"));
     command
 }
 
@@ -25,19 +28,28 @@ fn template(station: &Workstation) -> Command {
 fn registers_a_post_renderer_that_helm_4_runs() {
     let station = Workstation::new(Version::Helm4);
 
-    assert_eq!(run(&mut setup(&station, &tools::caulk())).succeeds().stderr, "");
+    assert_eq!(
+        run(&mut setup(&station, &tools::caulk())).succeeds().stderr,
+        ""
+    );
 
     let outcome = run(&mut template(&station)).succeeds();
     station.assert_corrected(&outcome);
     assert_said_once(&outcome, CHANGE);
-    assert_stops(template(&station).arg("--post-renderer-args=--colour"), "unexpected argument '--colour'");
+    assert_stops(
+        template(&station).arg("--post-renderer-args=--colour"),
+        "unexpected argument '--colour'",
+    );
 }
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
 fn works_with_spaces_in_the_paths() {
     let station = Workstation::new(Version::Helm4);
-    let (caulk, plugins) = (station.copy_program(&tools::caulk(), "my programs/caulk"), station.path("my plugins"));
+    let (caulk, plugins) = (
+        station.copy_program(&tools::caulk(), "my programs/caulk"),
+        station.path("my plugins"),
+    );
 
     run(setup(&station, &caulk).env("HELM_PLUGINS", &plugins)).succeeds();
 
@@ -88,6 +100,10 @@ fn leaves_helm_3_alone() {
 
     let outcome = run(&mut setup(&station, &tools::caulk())).succeeds();
 
-    assert!(outcome.stdout.contains("needs no setup"), "{}", outcome.stdout);
+    assert!(
+        outcome.stdout.contains("needs no setup"),
+        "{}",
+        outcome.stdout
+    );
     assert!(!station.path(PLUGINS).exists());
 }

@@ -45,11 +45,21 @@ pub struct Workstation {
 
 impl Workstation {
     pub fn new(version: Version) -> Self {
-        let (web, literal) = (Installation::new("web"), Authority::new("the chart's CA").bundle());
+        let (web, literal) = (
+            Installation::new("web"),
+            Authority::new("the chart's CA").bundle(),
+        );
         let chart = web.chart(&literal);
         let mut configuration = web.configuration(&literal);
-        configuration["metadata"]["annotations"]["service.beta.openshift.io/inject-cabundle"] = "true".into();
-        let workstation = Self { version, web, literal, chart, home: cluster().scratch() };
+        configuration["metadata"]["annotations"]["service.beta.openshift.io/inject-cabundle"] =
+            "true".into();
+        let workstation = Self {
+            version,
+            web,
+            literal,
+            chart,
+            home: cluster().scratch(),
+        };
         workstation.set_template(&configuration);
         fs::create_dir(workstation.path("tmp")).unwrap();
         workstation.edit_kubeconfig(|_| ());
@@ -57,7 +67,11 @@ impl Workstation {
     }
 
     pub fn set_template(&self, object: &Value) {
-        fs::write(self.chart.join("templates/webhook.yaml"), serde_yaml::to_string(object).unwrap()).unwrap();
+        fs::write(
+            self.chart.join("templates/webhook.yaml"),
+            serde_yaml::to_string(object).unwrap(),
+        )
+        .unwrap();
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -92,7 +106,9 @@ impl Workstation {
 
     pub fn command(&self, program: &Path) -> Command {
         let mut command = isolated(program, self.home.path());
-        command.env("KUBECONFIG", self.path("kubeconfig")).env("TMPDIR", self.path("tmp"));
+        command
+            .env("KUBECONFIG", self.path("kubeconfig"))
+            .env("TMPDIR", self.path("tmp"));
         // Helm 4 installs a plugin into the default folder, whatever this variable says.
         command.env_remove("HELM_PLUGINS");
         command
@@ -115,14 +131,22 @@ impl Workstation {
     pub fn deploy(&self, words: &[&str]) -> Command {
         let mut command = self.helm(words);
         // Fetching and parsing the schemas would be most of the run time.
-        command.arg(RELEASE).arg(&self.chart).args(["--namespace", &self.web.name, "--disable-openapi-validation"]);
+        command.arg(RELEASE).arg(&self.chart).args([
+            "--namespace",
+            &self.web.name,
+            "--disable-openapi-validation",
+        ]);
         command
     }
 
     /// `helm VERB --post-renderer`, with caulk and its `flags`.
     pub fn through_caulk(&self, verb: &str, flags: &[&str]) -> Command {
         let mut command = self.through(&tools::caulk(), verb);
-        command.args(flags.iter().map(|flag| format!("--post-renderer-args={flag}")));
+        command.args(
+            flags
+                .iter()
+                .map(|flag| format!("--post-renderer-args={flag}")),
+        );
         command
     }
 
@@ -136,7 +160,9 @@ impl Workstation {
                                 runtimeConfig: {platformCommand: [{command: '${RENDERER}'}]}\n";
                 fs::create_dir_all(self.path(PLUGINS).join("own")).unwrap();
                 fs::write(self.path(PLUGINS).join("own/plugin.yaml"), manifest).unwrap();
-                command.args(["--post-renderer", "own"]).env("RENDERER", program)
+                command
+                    .args(["--post-renderer", "own"])
+                    .env("RENDERER", program)
             }
         };
         command
@@ -145,7 +171,10 @@ impl Workstation {
     /// `caulk render`, from outside Helm, on the chart's template.
     pub fn render(&self, flags: &[&str]) -> Command {
         let mut command = self.command(&tools::caulk());
-        command.arg("render").arg(self.chart.join("templates/webhook.yaml")).args(flags);
+        command
+            .arg("render")
+            .arg(self.chart.join("templates/webhook.yaml"))
+            .args(flags);
         command
     }
 
@@ -157,14 +186,22 @@ impl Workstation {
 
     pub fn inject(&self) -> String {
         let injected = Authority::new("the injector's CA").bundle();
-        self.web.api.set("service-ca-operator", &self.web.configuration_path(), BUNDLE, &*injected);
+        self.web.api.set(
+            "service-ca-operator",
+            &self.web.configuration_path(),
+            BUNDLE,
+            &*injected,
+        );
         injected
     }
 
     /// The plugin's own files, without a binary, in a folder ready for `helm plugin install`.
     pub fn plugin_source(&self) -> PathBuf {
         for file in ["plugin.yaml", "scripts/install-plugin"] {
-            self.copy_program(&Path::new(env!("CARGO_MANIFEST_DIR")).join(file), &format!("my downloads/caulk/{file}"));
+            self.copy_program(
+                &Path::new(env!("CARGO_MANIFEST_DIR")).join(file),
+                &format!("my downloads/caulk/{file}"),
+            );
         }
         self.path("my downloads/caulk")
     }
@@ -176,21 +213,38 @@ impl Workstation {
 
     #[track_caller]
     pub fn assert_no_temporary_files(&self) {
-        let left: Vec<_> = fs::read_dir(self.path("tmp")).unwrap().flatten().map(|entry| entry.path()).collect();
+        let left: Vec<_> = fs::read_dir(self.path("tmp"))
+            .unwrap()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
         assert!(left.is_empty(), "left behind: {left:?}");
     }
 
     /// Expects the chart's manifest, without its literal.
     #[track_caller]
     pub fn assert_corrected(&self, outcome: &Outcome) {
-        assert!(outcome.stdout.contains(&self.web.webhook()), "{}", outcome.stdout);
-        assert!(!outcome.stdout.contains(&self.literal), "{}", outcome.stdout);
+        assert!(
+            outcome.stdout.contains(&self.web.webhook()),
+            "{}",
+            outcome.stdout
+        );
+        assert!(
+            !outcome.stdout.contains(&self.literal),
+            "{}",
+            outcome.stdout
+        );
     }
 }
 
 #[track_caller]
 pub fn assert_said_once(outcome: &Outcome, words: &str) {
-    assert_eq!(outcome.stderr.matches(words).count(), 1, "expected {words:?} once in:\n{}", outcome.stderr);
+    assert_eq!(
+        outcome.stderr.matches(words).count(),
+        1,
+        "expected {words:?} once in:\n{}",
+        outcome.stderr
+    );
 }
 
 /// Expects a failure that names its `cause` once, and no output. Returns the exit code.

@@ -31,7 +31,11 @@ impl Backend {
     pub fn start() -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port");
         let port = listener.local_addr().unwrap().port();
-        let backend = Self { port, addresses: Mutex::default(), state: Arc::default() };
+        let backend = Self {
+            port,
+            addresses: Mutex::default(),
+            state: Arc::default(),
+        };
         backend.accept(listener);
         backend
     }
@@ -43,7 +47,12 @@ impl Backend {
 
     /// Also listens on the cluster IP of a live Service, if it has one.
     pub fn stand_behind(&self, service: &Value) {
-        let Some(ip) = service["spec"]["clusterIP"].as_str().and_then(|ip| ip.parse::<IpAddr>().ok()) else { return };
+        let Some(ip) = service["spec"]["clusterIP"]
+            .as_str()
+            .and_then(|ip| ip.parse::<IpAddr>().ok())
+        else {
+            return;
+        };
         assert!(ip.is_loopback(), "{ip} is not a loopback address");
         let address = SocketAddr::new(ip, self.port);
         if !self.addresses.lock().unwrap().contains(&address) {
@@ -62,10 +71,17 @@ impl Backend {
     }
 
     fn accept(&self, listener: TcpListener) {
-        self.addresses.lock().unwrap().push(listener.local_addr().unwrap());
+        self.addresses
+            .lock()
+            .unwrap()
+            .push(listener.local_addr().unwrap());
         let state = self.state.clone();
         thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| !state.stopped.load(Ordering::SeqCst)) {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !state.stopped.load(Ordering::SeqCst))
+            {
                 let state = state.clone();
                 // Errors are dropped: refused handshakes are what the tests provoke.
                 thread::spawn(move || _ = state.answer(stream));
@@ -78,22 +94,34 @@ impl Drop for Backend {
     fn drop(&mut self) {
         self.state.stopped.store(true, Ordering::SeqCst);
         // A connection wakes each listener, which then sees the flag.
-        self.addresses.lock().unwrap().iter().for_each(|address| _ = TcpStream::connect(address));
+        self.addresses
+            .lock()
+            .unwrap()
+            .iter()
+            .for_each(|address| _ = TcpStream::connect(address));
     }
 }
 
 impl State {
     /// Answers one request and hangs up, so that every call is verified against the current bundle.
     fn answer(&self, stream: TcpStream) -> io::Result<()> {
-        let Some(config) = self.tls.lock().unwrap().clone() else { return Ok(()) };
+        let Some(config) = self.tls.lock().unwrap().clone() else {
+            return Ok(());
+        };
         stream.set_nodelay(true)?;
-        let mut tls = StreamOwned::new(ServerConnection::new(config).map_err(io::Error::other)?, stream);
+        let mut tls = StreamOwned::new(
+            ServerConnection::new(config).map_err(io::Error::other)?,
+            stream,
+        );
         let (path, request) = read_request(BufReader::new(&mut tls))?;
         let (status, body) = match self.reply(&path, &request) {
             Some(body) => ("200 OK", body.to_string()),
             None => ("404 Not Found", String::new()),
         };
-        let headers = format!("Content-Type: application/json\r\nContent-Length: {}\r\nConnection: close", body.len());
+        let headers = format!(
+            "Content-Type: application/json\r\nContent-Length: {}\r\nConnection: close",
+            body.len()
+        );
         tls.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").as_bytes())?;
         tls.conn.send_close_notify();
         tls.flush()
@@ -124,7 +152,9 @@ fn review(review: &Value) -> Value {
     let request = &review["request"];
     let response = match request["objects"].as_array().cloned() {
         Some(mut objects) => {
-            objects.iter_mut().for_each(|object| object["apiVersion"] = request["desiredAPIVersion"].clone());
+            objects
+                .iter_mut()
+                .for_each(|object| object["apiVersion"] = request["desiredAPIVersion"].clone());
             json!({"uid": request["uid"], "result": {"status": "Success"}, "convertedObjects": objects})
         }
         None => json!({"uid": request["uid"], "allowed": true}),
@@ -145,5 +175,8 @@ fn read_request(mut reader: BufReader<impl Read>) -> io::Result<(String, Value)>
     let mut body = vec![0; length];
     reader.read_exact(&mut body)?;
     let path = request_line.split([' ', '?']).nth(1).unwrap_or_default();
-    Ok((path.to_owned(), serde_json::from_slice(&body).unwrap_or_default()))
+    Ok((
+        path.to_owned(),
+        serde_json::from_slice(&body).unwrap_or_default(),
+    ))
 }

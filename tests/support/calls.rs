@@ -63,7 +63,10 @@ impl Call {
 
 fn admit(api: &Api, namespace: &str, label: &str) -> api::Reply {
     let probe = json!({"metadata": {"name": "probe", "labels": {label: "true"}}});
-    api.post(&format!("{}?dryRun=All", api::collection("ConfigMap", namespace)), &probe)
+    api.post(
+        &format!("{}?dryRun=All", api::collection("ConfigMap", namespace)),
+        &probe,
+    )
 }
 
 /// The sentinel names a Service that does not exist, so it rejects what it selects without dialling.
@@ -88,7 +91,9 @@ fn catch_up_with_webhooks(api: &Api, kind: &str, namespace: &str) {
             }],
         }],
     });
-    pass_sentinel(api, &sentinel, || admit(api, namespace, &name).is_err_and(|error| error.contains(&webhook)));
+    pass_sentinel(api, &sentinel, || {
+        admit(api, namespace, &name).is_err_and(|error| error.contains(&webhook))
+    });
 }
 
 fn catch_up_with_crds(api: &Api) {
@@ -109,7 +114,9 @@ fn catch_up_with_crds(api: &Api) {
             }],
         },
     });
-    pass_sentinel(api, &sentinel, || api.try_get(&format!("/apis/{group}/v1")).is_ok());
+    pass_sentinel(api, &sentinel, || {
+        api.try_get(&format!("/apis/{group}/v1")).is_ok()
+    });
 }
 
 fn catch_up_with_api_services(api: &Api) {
@@ -120,7 +127,9 @@ fn catch_up_with_api_services(api: &Api) {
         "metadata": {"name": format!("v1.{group}")},
         "spec": {"group": group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1},
     });
-    pass_sentinel(api, &sentinel, || api.try_get(&format!("/apis/{group}")).is_ok());
+    pass_sentinel(api, &sentinel, || {
+        api.try_get(&format!("/apis/{group}")).is_ok()
+    });
 }
 
 fn pass_sentinel(api: &Api, sentinel: &Value, has_effect: impl FnMut() -> bool) {

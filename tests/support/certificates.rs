@@ -6,7 +6,9 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
+};
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
@@ -38,8 +40,14 @@ impl Authority {
     pub fn with_key(name: &str, validity: Validity, key: KeyPair) -> Self {
         let mut params = params(name, &[], &validity);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
-        Self { issuer: CertifiedIssuer::self_signed(params, key).unwrap(), validity }
+        params.key_usages = vec![
+            KeyUsagePurpose::DigitalSignature,
+            KeyUsagePurpose::KeyCertSign,
+        ];
+        Self {
+            issuer: CertifiedIssuer::self_signed(params, key).unwrap(),
+            validity,
+        }
     }
 
     /// A serving certificate for host names or IP addresses.
@@ -49,8 +57,14 @@ impl Authority {
 
     pub fn issue_valid(&self, hosts: &[&str], validity: &Validity) -> Pair {
         let key = KeyPair::generate().unwrap();
-        let certificate = params(hosts[0], hosts, validity).signed_by(&key, &self.issuer).unwrap();
-        Pair { certificate: certificate.pem(), key: key.serialize_pem(), authority: self.pem() }
+        let certificate = params(hosts[0], hosts, validity)
+            .signed_by(&key, &self.issuer)
+            .unwrap();
+        Pair {
+            certificate: certificate.pem(),
+            key: key.serialize_pem(),
+            authority: self.pem(),
+        }
     }
 
     pub fn pem(&self) -> String {
@@ -83,16 +97,25 @@ pub struct Pair {
 impl Pair {
     pub fn from_secret(secret: &Value) -> Self {
         let read = |key: &str| unbase64(secret["data"][key].as_str().unwrap_or_default());
-        Self { certificate: read("tls.crt"), key: read("tls.key"), authority: read("ca.crt") }
+        Self {
+            certificate: read("tls.crt"),
+            key: read("tls.key"),
+            authority: read("ca.crt"),
+        }
     }
 
     /// The settings of a TLS server that presents this pair.
     pub fn server_config(&self) -> Arc<ServerConfig> {
-        let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes()).map(Result::unwrap).collect();
+        let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes())
+            .map(Result::unwrap)
+            .collect();
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).expect("a private key");
         let builder = ServerConfig::builder_with_provider(default_provider().into());
-        let config =
-            builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth().with_single_cert(chain, key);
+        let config = builder
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, key);
         Arc::new(config.expect("a certificate with its own key"))
     }
 
@@ -109,7 +132,8 @@ impl Pair {
 
 /// The usages are those of Helm's `genCA`, so that only the dates tell the two apart.
 fn params(name: &str, hosts: &[&str], validity: &Validity) -> CertificateParams {
-    let mut params = CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
+    let mut params =
+        CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
     params.distinguished_name.push(DnType::CommonName, name);
     params.extended_key_usages = vec![ServerAuth, ClientAuth];
     let now = OffsetDateTime::now_utc();

@@ -65,20 +65,30 @@ impl Cluster {
             url: format!("https://127.0.0.1:{port}"),
             authority: Authority::new("test cluster"),
             secret: format!("{:032x}", fastrand::u128(..)),
-            folder: TempDir::with_prefix("caulk-cluster-").expect("a temporary folder").keep(),
+            folder: TempDir::with_prefix("caulk-cluster-")
+                .expect("a temporary folder")
+                .keep(),
             servers: Vec::new(),
         };
         cluster.write_server_files();
         cluster.servers = vec![
             Server::start(&etcd, &etcd_flags(etcd_port, peer_port), &cluster.folder),
-            Server::start(&kube_apiserver, &api_server_flags(port, etcd_port, options), &cluster.folder),
+            Server::start(
+                &kube_apiserver,
+                &api_server_flags(port, etcd_port, options),
+                &cluster.folder,
+            ),
         ];
         cluster.wait_until_ready();
         cluster
     }
 
     pub fn port(&self) -> u16 {
-        self.url.rsplit(':').next().and_then(|port| port.parse().ok()).expect("a port in the URL")
+        self.url
+            .rsplit(':')
+            .next()
+            .and_then(|port| port.parse().ok())
+            .expect("a port in the URL")
     }
 
     pub fn api(&self) -> Api {
@@ -100,7 +110,8 @@ impl Cluster {
 
     /// What [`Self::kubeconfig`] holds, for tests that need a variation.
     pub fn kubeconfig_content(&self, user: User) -> Value {
-        let cluster = json!({"server": self.url, "certificate-authority-data": base64(self.authority.pem())});
+        let cluster =
+            json!({"server": self.url, "certificate-authority-data": base64(self.authority.pem())});
         json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -118,19 +129,29 @@ impl Cluster {
 
     /// One event for each request received so far. Needs [`Options::audit`].
     pub fn audit_events(&self) -> Vec<Value> {
-        let log = fs::read_to_string(self.folder.join("audit.log")).expect("the cluster keeps an audit log");
-        let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        whole_lines.map(|line| serde_json::from_str(line).expect("an audit event")).collect()
+        let log = fs::read_to_string(self.folder.join("audit.log"))
+            .expect("the cluster keeps an audit log");
+        let whole_lines = log
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'));
+        whole_lines
+            .map(|line| serde_json::from_str(line).expect("an audit event"))
+            .collect()
     }
 
     fn write_server_files(&self) {
-        let write = |name: &str, content: &str| fs::write(self.folder.join(name), content).expect("a writable folder");
+        let write = |name: &str, content: &str| {
+            fs::write(self.folder.join(name), content).expect("a writable folder")
+        };
         let pair = self.authority.issue(&["127.0.0.1", "localhost"]);
         write("tls.crt", &pair.certificate);
         write("tls.key", &pair.key);
         write("ca.crt", &pair.authority);
         let (admin, guest) = (self.token(User::Admin), self.token(User::Guest));
-        write("tokens.csv", &format!("{admin},admin,admin,system:masters\n{guest},guest,guest\n"));
+        write(
+            "tokens.csv",
+            &format!("{admin},admin,admin,system:masters\n{guest},guest,guest\n"),
+        );
         // An event for the request's arrival is written before its reply, so a test never has to wait for it.
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1",
@@ -140,7 +161,10 @@ impl Cluster {
         });
         write("audit-policy.json", &policy.to_string());
         for user in [User::Admin, User::Guest] {
-            write(&format!("{}.kubeconfig", user.name()), &self.kubeconfig_content(user).to_string());
+            write(
+                &format!("{}.kubeconfig", user.name()),
+                &self.kubeconfig_content(user).to_string(),
+            );
         }
     }
 
@@ -162,7 +186,10 @@ pub fn unique_name(prefix: &str) -> String {
 }
 
 fn etcd_flags(port: u16, peer_port: u16) -> Vec<String> {
-    let (url, peer_url) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{peer_port}"));
+    let (url, peer_url) = (
+        format!("http://127.0.0.1:{port}"),
+        format!("http://127.0.0.1:{peer_port}"),
+    );
     vec![
         "--data-dir=etcd".into(),
         "--unsafe-no-fsync".into(),
@@ -195,7 +222,13 @@ fn api_server_flags(port: u16, etcd_port: u16, options: &Options) -> Vec<String>
     ];
     flags.extend(fixed.map(String::from));
     if options.audit {
-        flags.extend(["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"].map(String::from));
+        flags.extend(
+            [
+                "--audit-policy-file=audit-policy.json",
+                "--audit-log-path=audit.log",
+            ]
+            .map(String::from),
+        );
     }
     flags.extend_from_slice(&options.flags);
     flags

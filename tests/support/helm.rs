@@ -45,7 +45,11 @@ impl Mode {
     /// The flags that make a failed upgrade wait, and roll back.
     pub fn atomic_flags(self) -> &'static [&'static str] {
         // Only the legacy waiter takes a paused Deployment for ready, and nothing here runs pods.
-        if self.uses_helm4_for("upgrade") { &["--rollback-on-failure", "--wait=legacy"] } else { &["--atomic"] }
+        if self.uses_helm4_for("upgrade") {
+            &["--rollback-on-failure", "--wait=legacy"]
+        } else {
+            &["--atomic"]
+        }
     }
 }
 
@@ -62,7 +66,13 @@ pub struct Helm {
 impl Helm {
     pub fn new(mode: Mode, cluster: &Cluster, namespace: &str) -> Self {
         let (kubeconfig, home) = (cluster.kubeconfig(User::Admin), cluster.scratch());
-        Self { mode, namespace: namespace.to_owned(), kubeconfig, environment: Vec::new(), home }
+        Self {
+            mode,
+            namespace: namespace.to_owned(),
+            kubeconfig,
+            environment: Vec::new(),
+            home,
+        }
     }
 
     /// Writes a file into the home folder, which is also every command's working directory.
@@ -77,28 +87,50 @@ impl Helm {
     /// Any program, such as caulk or kubectl, in the environment that Helm gets.
     pub fn beside(&self, program: &Path) -> Command {
         let mut command = isolated(program, self.home());
-        command.env("KUBECONFIG", &self.kubeconfig).envs(self.environment.iter().cloned());
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .envs(self.environment.iter().cloned());
         command
     }
 
     /// `helm VERB`, in the version and with the flags that the mode calls for.
     pub fn command(&self, verb: &str) -> Command {
-        let mut command = self.beside(&if self.mode.uses_helm4_for(verb) { tools::helm4() } else { tools::helm3() });
+        let mut command = self.beside(&if self.mode.uses_helm4_for(verb) {
+            tools::helm4()
+        } else {
+            tools::helm3()
+        });
         // One plugin of Helm 4's stops Helm 3 from loading any, so they cannot share a folder.
         if self.mode.uses_helm4_for(verb) {
             command.env("HELM_PLUGINS", self.helm4_plugins());
         }
-        command.args([verb, "--namespace", &self.namespace]).args(self.mode.flag_for(verb));
+        command
+            .args([verb, "--namespace", &self.namespace])
+            .args(self.mode.flag_for(verb));
         command
     }
 
     /// `helm install` or `helm upgrade`. It runs without caulk unless told otherwise.
-    pub fn deploy(&self, verb: &'static str, release: &str, chart: &Path, values: &Value) -> Deploy<'_> {
+    pub fn deploy(
+        &self,
+        verb: &'static str,
+        release: &str,
+        chart: &Path,
+        values: &Value,
+    ) -> Deploy<'_> {
         self.write("values.json", values.to_string());
         let mut command = self.command(verb);
         // Fetching and parsing the schemas would be most of the run time.
-        command.arg(release).arg(chart).args(["--values=values.json", "--disable-openapi-validation", "--timeout=60s"]);
-        Deploy { helm: self, verb, command }
+        command.arg(release).arg(chart).args([
+            "--values=values.json",
+            "--disable-openapi-validation",
+            "--timeout=60s",
+        ]);
+        Deploy {
+            helm: self,
+            verb,
+            command,
+        }
     }
 
     fn helm4_plugins(&self) -> PathBuf {
@@ -108,8 +140,11 @@ impl Helm {
     fn set_up_helm4_plugin(&self) {
         if !self.helm4_plugins().exists() {
             let mut setup = self.beside(&tools::caulk());
-            run(setup.arg("setup").env("HELM_BIN", tools::helm4()).env("HELM_PLUGINS", self.helm4_plugins()))
-                .succeeds();
+            run(setup
+                .arg("setup")
+                .env("HELM_BIN", tools::helm4())
+                .env("HELM_PLUGINS", self.helm4_plugins()))
+            .succeeds();
         }
     }
 }
@@ -133,7 +168,11 @@ impl Deploy<'_> {
         } else {
             self.command.arg("--post-renderer").arg(tools::caulk());
         }
-        self.command.args(caulk_flags.iter().map(|flag| format!("--post-renderer-args={flag}")));
+        self.command.args(
+            caulk_flags
+                .iter()
+                .map(|flag| format!("--post-renderer-args={flag}")),
+        );
         self
     }
 

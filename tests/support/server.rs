@@ -32,17 +32,32 @@ pub struct Server {
 impl Server {
     /// Starts `program` in `folder`, which is removed when the server is dropped.
     pub fn start(program: &Path, arguments: &[String], folder: &Path) -> Self {
-        let log = folder.join(program.file_name().expect("a program name")).with_extension("log");
+        let log = folder
+            .join(program.file_name().expect("a program name"))
+            .with_extension("log");
         let mut command = isolated(Path::new("sh"), folder);
-        command.args(["-c", SUPERVISOR, "supervisor"]).args([folder, &log, program]).args(arguments);
+        command
+            .args(["-c", SUPERVISOR, "supervisor"])
+            .args([folder, &log, program])
+            .args(arguments);
         // In a group of its own, the supervisor survives Ctrl-C and can clean up.
-        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Self { supervisor: command.spawn().expect("sh starts"), log }
+        command
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Self {
+            supervisor: command.spawn().expect("sh starts"),
+            log,
+        }
     }
 
     pub fn assert_running(&self) {
         if self.log.with_extension("log.ended").exists() {
-            panic!("a server ended early:\n{}", fs::read_to_string(&self.log).unwrap_or_default());
+            panic!(
+                "a server ended early:\n{}",
+                fs::read_to_string(&self.log).unwrap_or_default()
+            );
         }
     }
 }
@@ -56,6 +71,9 @@ impl Drop for Server {
 
 /// Distinct loopback ports that were free a moment ago.
 pub fn free_ports<const N: usize>() -> [u16; N] {
-    let listeners = [(); N].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port"));
-    listeners.each_ref().map(|listener| listener.local_addr().unwrap().port())
+    let listeners =
+        [(); N].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port"));
+    listeners
+        .each_ref()
+        .map(|listener| listener.local_addr().unwrap().port())
 }

@@ -34,17 +34,30 @@ pub fn extra(program: &str) -> PathBuf {
 
 /// A file or folder under `testdata/`.
 pub fn testdata(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("testdata")
+        .join(path)
 }
 
 fn installed(prefix: &str, program: &str) -> PathBuf {
     let path = folder().join(prefix).join("bin").join(program);
-    assert!(path.is_file(), "{} is missing: run scripts/test, which installs it", path.display());
+    assert!(
+        path.is_file(),
+        "{} is missing: run scripts/test, which installs it",
+        path.display()
+    );
     path
 }
 
 fn folder() -> PathBuf {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let cache = || variable("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().expect("a home folder").join(".cache"));
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let cache = || {
+        variable("XDG_CACHE_HOME")
+            .unwrap_or_else(|| env::home_dir().expect("a home folder").join(".cache"))
+    };
     variable("CAULK_TEST_TOOLS").unwrap_or_else(|| cache().join("caulk-test-tools"))
 }

@@ -13,7 +13,10 @@ fn installed(mode: Mode, values: Value) -> Release {
 
 /// The account that pods will run as; empty for the default.
 fn account_of(release: &Release, kind: &str) -> String {
-    release.live(kind)["spec"]["template"]["spec"]["serviceAccountName"].as_str().unwrap_or_default().to_owned()
+    release.live(kind)["spec"]["template"]["spec"]["serviceAccountName"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned()
 }
 
 /// Upgrades through caulk to a chart that names `account`.
@@ -24,7 +27,9 @@ fn upgrade_to(release: &mut Release, account: &str) {
 
 fn assert_foreign_account_stays(release: &mut Release) {
     let metadata = json!({"namespace": release.helm.namespace, "name": "foreign"});
-    release.api.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}));
+    release
+        .api
+        .create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}));
     release.api.set(
         "kubectl-set",
         &release.path("Deployment", ""),
@@ -56,7 +61,10 @@ fn renamed_account(mode: Mode) {
 
 matrix!(account_renamed_through_the_deprecated_field);
 fn account_renamed_through_the_deprecated_field(mode: Mode) {
-    let mut release = installed(mode, json!({"account": "old", "accountField": "serviceAccount"}));
+    let mut release = installed(
+        mode,
+        json!({"account": "old", "accountField": "serviceAccount"}),
+    );
     upgrade_to(&mut release, "new");
     assert_eq!(account_of(&release, "Deployment"), "new");
 }
@@ -87,7 +95,10 @@ fn account_removed_from_an_immutable_job(mode: Mode) {
 // The API server ignores this rename, which is the only reason that plain Helm gets it past a Job.
 matrix!(account_renamed_on_an_immutable_job: helm3, helm3_then_4, helm4, helm4_force_conflicts);
 fn account_renamed_on_an_immutable_job(mode: Mode) {
-    let mut release = installed(mode, json!({"kind": "Job", "account": "old", "accountField": "serviceAccount"}));
+    let mut release = installed(
+        mode,
+        json!({"kind": "Job", "account": "old", "accountField": "serviceAccount"}),
+    );
     upgrade_to(&mut release, "new");
     assert_eq!(account_of(&release, "Job"), "old");
 }

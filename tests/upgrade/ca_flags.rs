@@ -14,7 +14,10 @@ fn live_ignores_a_new_bundle(mode: Mode) {
     let (installed, other) = (webhook.bundle(), webhook.new_pair().bundle());
 
     webhook.set(json!({"caBundle": other}));
-    webhook.upgrade().through_caulk_with(&["--ca=live"]).succeeds();
+    webhook
+        .upgrade()
+        .through_caulk_with(&["--ca=live"])
+        .succeeds();
     assert_eq!(webhook.bundle(), installed);
     webhook.assert_works();
 }
@@ -28,7 +31,10 @@ fn keep_drops_a_leaked_ca_at_once(mode: Mode) {
     webhook.restart();
 
     webhook.supply(&next);
-    webhook.upgrade().through_caulk_with(&["--ca=keep"]).succeeds();
+    webhook
+        .upgrade()
+        .through_caulk_with(&["--ca=keep"])
+        .succeeds();
     webhook.assert_untrusted();
     webhook.restart();
     webhook.assert_works();
@@ -39,7 +45,10 @@ fn remove_takes_out_even_a_good_bundle(mode: Mode) {
     let webhook = with_static_ca(mode);
     webhook.install().succeeds();
 
-    webhook.upgrade().through_caulk_with(&["--ca=remove"]).succeeds();
+    webhook
+        .upgrade()
+        .through_caulk_with(&["--ca=remove"])
+        .succeeds();
     assert_eq!(webhook.bundle(), None);
 }
 
@@ -57,7 +66,10 @@ fn bundle_from_a_file(mode: Mode) {
     let (webhook, pair) = installed_with_a_placeholder(mode);
     webhook.helm.write("ca.crt", &pair.authority);
 
-    webhook.upgrade().through_caulk_with(&["--ca-file=ca.crt"]).succeeds();
+    webhook
+        .upgrade()
+        .through_caulk_with(&["--ca-file=ca.crt"])
+        .succeeds();
     webhook.assert_works();
 }
 
@@ -68,6 +80,10 @@ fn bundle_from_a_secret(mode: Mode) {
 
     let flag = format!("--ca-secret={}/company-ca", webhook.helm.namespace);
     webhook.upgrade().through_caulk_with(&[&flag]).succeeds();
-    assert_eq!(webhook.bundle(), Some(pair.bundle()), "only the CA is copied");
+    assert_eq!(
+        webhook.bundle(),
+        Some(pair.bundle()),
+        "only the CA is copied"
+    );
     webhook.assert_works();
 }

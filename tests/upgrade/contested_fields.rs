@@ -15,7 +15,12 @@ fn installed(mode: Mode, mut values: Value) -> Webhook {
 }
 
 fn set_field(webhook: &Webhook, manager: &str, field: &str, value: &Value) {
-    webhook.api.set(manager, &webhook.trust_point(), &format!("/webhooks/0/{field}"), value.clone());
+    webhook.api.set(
+        manager,
+        &webhook.trust_point(),
+        &format!("/webhooks/0/{field}"),
+        value.clone(),
+    );
 }
 
 #[track_caller]
@@ -50,18 +55,30 @@ fn namespace_selector_extended_by_aks(mode: Mode) {
         {"key": "control-plane", "operator": "NotIn", "values": ["true"]},
         {"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]},
     ]);
-    set_field(&webhook, "admissionsenforcer", "namespaceSelector", &selector);
+    set_field(
+        &webhook,
+        "admissionsenforcer",
+        "namespaceSelector",
+        &selector,
+    );
     assert_upgrades_end_with(&webhook, "namespaceSelector", &selector);
 }
 
 fn with_empty_secret(mode: Mode) -> Webhook {
-    Webhook::new(mode, json!({"patcher": "backend", "secretData": {"tls.crt": "", "tls.key": "", "ca.crt": ""}}))
+    Webhook::new(
+        mode,
+        json!({"patcher": "backend", "secretData": {"tls.crt": "", "tls.key": "", "ca.crt": ""}}),
+    )
 }
 
 fn assert_rotated_secret_survives_upgrades(webhook: &Webhook) {
     for _ in 0..2 {
         let pair = webhook.rotate();
-        webhook.api.merge("controller", &webhook.path("Secret", "-tls"), &json!({"data": pair.secret_data()}));
+        webhook.api.merge(
+            "controller",
+            &webhook.path("Secret", "-tls"),
+            &json!({"data": pair.secret_data()}),
+        );
         webhook.upgrade().through_caulk().succeeds();
         assert_eq!(webhook.mounted_pair(), pair);
         webhook.assert_works();
@@ -88,10 +105,17 @@ fn tls_secret_with_empty_keys_installs(mode: Mode) {
 // As a hook Job does, which Helm 3 hides.
 matrix!(empty_keys_filled_with_kubectl);
 fn empty_keys_filled_with_kubectl(mode: Mode) {
-    let webhook = Webhook::new(mode, json!({"secretData": {"tls.crt": "", "tls.key": "", "ca.crt": ""}}));
+    let webhook = Webhook::new(
+        mode,
+        json!({"secretData": {"tls.crt": "", "tls.key": "", "ca.crt": ""}}),
+    );
     webhook.install().succeeds();
     let pair = webhook.new_pair();
-    webhook.api.merge("kubectl-patch", &webhook.path("Secret", "-tls"), &json!({"data": pair.secret_data()}));
+    webhook.api.merge(
+        "kubectl-patch",
+        &webhook.path("Secret", "-tls"),
+        &json!({"data": pair.secret_data()}),
+    );
     webhook.set_bundle("kubectl-patch", &pair.bundle());
     webhook.upgrade().through_caulk().succeeds();
     webhook.restart();

@@ -40,7 +40,11 @@ fn certificate_changed_through_values(mode: Mode) {
     assert_new_pair_is_deployed(&mut webhook);
 
     webhook.upgrade().through_caulk().succeeds();
-    assert_eq!(webhook.certificates_in_bundle(), 1, "the old CA stays for one upgrade only");
+    assert_eq!(
+        webhook.certificates_in_bundle(),
+        1,
+        "the old CA stays for one upgrade only"
+    );
     webhook.assert_works();
 }
 
@@ -73,8 +77,10 @@ fn injection_annotation_without_an_injector(mode: Mode) {
 
 matrix!(from_cert_manager_to_an_own_certificate: helm3, helm3_force, helm3_then_4, helm4_force_conflicts);
 fn from_cert_manager_to_an_own_certificate(mode: Mode) {
-    let mut webhook =
-        Webhook::new(mode, json!({"annotations": {"cert-manager.io/inject-ca-from": "certificates/serving"}}));
+    let mut webhook = Webhook::new(
+        mode,
+        json!({"annotations": {"cert-manager.io/inject-ca-from": "certificates/serving"}}),
+    );
     webhook.install().succeeds();
     let issued = webhook.new_pair();
     webhook.deliver(&issued);
@@ -94,7 +100,10 @@ matrix!(ca_changed_after_kubectl_edit: helm3, helm3_force, helm3_then_4, helm4_f
 fn ca_changed_after_kubectl_edit(mode: Mode) {
     let mut webhook = with_static_ca(mode);
     webhook.install().succeeds();
-    webhook.set_bundle("kubectl-edit", &base64(webhook.mounted_pair().authority + &webhook.new_pair().authority));
+    webhook.set_bundle(
+        "kubectl-edit",
+        &base64(webhook.mounted_pair().authority + &webhook.new_pair().authority),
+    );
 
     assert_new_static_ca_is_deployed(&mut webhook);
 }
@@ -105,7 +114,12 @@ fn ca_changed_after_an_install_by_terraform(mode: Mode) {
     webhook.install().succeeds();
     // Terraform embeds Helm, so only the manager's name tells its install apart.
     let manager = "terraform-provider-helm_v2.17.0_x5";
-    let renamed = webhook.api.set(manager, &webhook.trust_point(), "/metadata/managedFields/0/manager", manager);
+    let renamed = webhook.api.set(
+        manager,
+        &webhook.trust_point(),
+        "/metadata/managedFields/0/manager",
+        manager,
+    );
     assert_eq!(renamed["metadata"]["managedFields"][0]["manager"], manager);
 
     assert_new_static_ca_is_deployed(&mut webhook);

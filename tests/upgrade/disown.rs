@@ -12,7 +12,15 @@ use crate::webhook::Webhook;
 
 fn disown(webhook: &Webhook, flags: &[&str]) -> Outcome {
     let mut caulk = webhook.helm.beside(&tools::caulk());
-    run(caulk.args(["disown", &webhook.name, "-n", &webhook.helm.namespace, "--yes"]).args(flags))
+    run(caulk
+        .args([
+            "disown",
+            &webhook.name,
+            "-n",
+            &webhook.helm.namespace,
+            "--yes",
+        ])
+        .args(flags))
 }
 
 /// Revision 1 holds the chart's literal; revision 2 went through caulk, and may hold a copy of the live bundle.
@@ -25,8 +33,12 @@ fn with_history(webhook: Webhook) -> Webhook {
 
 /// Helm's release records, as the API server stores them.
 fn records(webhook: &Webhook, kind: &str) -> Vec<Value> {
-    let path = format!("{}?labelSelector=owner%3Dhelm", api::collection(kind, &webhook.helm.namespace));
-    let records: Vec<Value> = serde_json::from_value(webhook.api.get(&path)["items"].take()).unwrap();
+    let path = format!(
+        "{}?labelSelector=owner%3Dhelm",
+        api::collection(kind, &webhook.helm.namespace)
+    );
+    let records: Vec<Value> =
+        serde_json::from_value(webhook.api.get(&path)["items"].take()).unwrap();
     assert!(!records.is_empty(), "no {kind} holds a release record");
     records
 }
@@ -56,14 +68,26 @@ fn failing_atomic_upgrade(mode: Mode) {
 matrix!(helm_reads_the_same_history_but_for_the_bundle);
 fn helm_reads_the_same_history_but_for_the_bundle(mode: Mode) {
     let webhook = with_history(Webhook::with_literal_ca(mode));
-    let history = || run(webhook.helm.command("history").args([&webhook.name, "--output=json"])).succeeds().stdout;
+    let history = || {
+        run(webhook
+            .helm
+            .command("history")
+            .args([&webhook.name, "--output=json"]))
+        .succeeds()
+        .stdout
+    };
     let (history_before, values_before) = (history(), webhook.stored("values", 1));
     let manifest_before = webhook.stored("manifest", 1);
 
     disown(&webhook, &[]).succeeds();
-    assert_eq!((history(), webhook.stored("values", 1)), (history_before, values_before));
-    let without_bundle: String =
-        manifest_before.split_inclusive('\n').filter(|line| !line.contains("caBundle:")).collect();
+    assert_eq!(
+        (history(), webhook.stored("values", 1)),
+        (history_before, values_before)
+    );
+    let without_bundle: String = manifest_before
+        .split_inclusive('\n')
+        .filter(|line| !line.contains("caBundle:"))
+        .collect();
     assert_ne!(without_bundle, manifest_before);
     assert_eq!(webhook.stored("manifest", 1), without_bundle);
 }
@@ -97,7 +121,10 @@ fn rollback_to_a_revision_with_its_own_certificate(mode: Mode) {
 matrix!(config_map_storage: helm3, helm4);
 fn config_map_storage(mode: Mode) {
     let mut webhook = Webhook::with_literal_ca(mode);
-    webhook.helm.environment.push(("HELM_DRIVER", "configmap".into()));
+    webhook
+        .helm
+        .environment
+        .push(("HELM_DRIVER", "configmap".into()));
     let webhook = with_history(webhook);
     assert_eq!(records(&webhook, "ConfigMap").len(), 2);
 
@@ -122,16 +149,37 @@ fn second_run_changes_nothing(mode: Mode) {
 matrix!(backup_is_private_and_restores_the_records: helm3, helm4);
 fn backup_is_private_and_restores_the_records(mode: Mode) {
     let webhook = with_history(Webhook::with_literal_ca(mode));
-    let content = |record: &Value| json!([record["type"], record["metadata"]["labels"], record["data"]]);
-    let contents = || records(&webhook, "Secret").iter().map(content).collect::<Vec<_>>();
+    let content =
+        |record: &Value| json!([record["type"], record["metadata"]["labels"], record["data"]]);
+    let contents = || {
+        records(&webhook, "Secret")
+            .iter()
+            .map(content)
+            .collect::<Vec<_>>()
+    };
     let original = contents();
 
     let outcome = disown(&webhook, &["--backup", "backup.json"]).succeeds();
-    assert!(outcome.stdout.contains("kubectl replace -f backup.json"), "{}", outcome.stdout);
-    assert_eq!(fs::metadata(webhook.helm.home().join("backup.json")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(
+        outcome.stdout.contains("kubectl replace -f backup.json"),
+        "{}",
+        outcome.stdout
+    );
+    assert_eq!(
+        fs::metadata(webhook.helm.home().join("backup.json"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
     assert_ne!(contents(), original);
 
-    run(webhook.helm.beside(&tools::kubectl()).args(["replace", "-f", "backup.json"])).succeeds();
+    run(webhook
+        .helm
+        .beside(&tools::kubectl())
+        .args(["replace", "-f", "backup.json"]))
+    .succeeds();
     assert_eq!(contents(), original);
 }
 
@@ -152,19 +200,35 @@ fn refuses_sql_storage(mode: Mode) {
 matrix!(refuses_a_pending_operation: helm3, helm4);
 fn refuses_a_pending_operation(mode: Mode) {
     let webhook = with_history(Webhook::with_literal_ca(mode));
-    let latest = api::path("Secret", &webhook.helm.namespace, &format!("sh.helm.release.v1.{}.v2", webhook.name));
-    webhook.api.set("helm", &latest, "/metadata/labels/status", "pending-upgrade");
+    let latest = api::path(
+        "Secret",
+        &webhook.helm.namespace,
+        &format!("sh.helm.release.v1.{}.v2", webhook.name),
+    );
+    webhook.api.set(
+        "helm",
+        &latest,
+        "/metadata/labels/status",
+        "pending-upgrade",
+    );
     assert_refuses(&webhook, "pending-upgrade");
 }
 
 matrix!(a_rotators_pair_leaves_every_revision: helm3, helm4);
 fn a_rotators_pair_leaves_every_revision(mode: Mode) {
     let empty = json!({"tls.crt": "", "tls.key": "", "ca.crt": ""});
-    let webhook = Webhook::new(mode, json!({"patcher": "backend", "caBundle": "", "secretData": empty}));
+    let webhook = Webhook::new(
+        mode,
+        json!({"patcher": "backend", "caBundle": "", "secretData": empty}),
+    );
     // A script writes as kubectl, which is no run-time manager by its name.
     let rotate = || {
         let pair = webhook.new_pair();
-        webhook.api.merge("kubectl-patch", &webhook.path("Secret", "-tls"), &json!({"data": pair.secret_data()}));
+        webhook.api.merge(
+            "kubectl-patch",
+            &webhook.path("Secret", "-tls"),
+            &json!({"data": pair.secret_data()}),
+        );
         webhook.set_bundle("kubectl-patch", &pair.bundle());
         pair
     };
@@ -176,6 +240,9 @@ fn a_rotators_pair_leaves_every_revision(mode: Mode) {
     let pair = rotate();
     for revision in [2, 1] {
         webhook.roll_back_to(revision);
-        assert_eq!((webhook.mounted_pair(), webhook.bundle()), (pair.clone(), Some(pair.bundle())));
+        assert_eq!(
+            (webhook.mounted_pair(), webhook.bundle()),
+            (pair.clone(), Some(pair.bundle()))
+        );
     }
 }

@@ -38,7 +38,11 @@ matrix!(many_webhooks);
 fn many_webhooks(mode: Mode) {
     let webhook = running(chart(mode, json!({"webhooks": 3})));
     assert_stays_put(&webhook);
-    assert_eq!(webhook.call(), Ok(6), "three mutating and three validating webhooks");
+    assert_eq!(
+        webhook.call(),
+        Ok(6),
+        "three mutating and three validating webhooks"
+    );
 }
 
 matrix!(leaf_as_the_bundle);
@@ -96,7 +100,10 @@ fn secret_made_by_a_hook_at_install_only(mode: Mode) {
 
 matrix!(password_changed_beside_the_certificate);
 fn password_changed_beside_the_certificate(mode: Mode) {
-    let mut webhook = running(chart(mode, json!({"extraData": {"password": base64("old")}})));
+    let mut webhook = running(chart(
+        mode,
+        json!({"extraData": {"password": base64("old")}}),
+    ));
     let installed = webhook.mounted_pair();
 
     webhook.set(json!({"extraData": {"password": base64("new")}}));
@@ -110,7 +117,8 @@ matrix!(certificate_made_seconds_before_the_upgrade);
 fn certificate_made_seconds_before_the_upgrade(mode: Mode) {
     let mut webhook = running(chart(mode, json!({})));
 
-    let fresh = Authority::valid("fresh", Duration::seconds(-3)..Duration::days(365)).issue(&[&webhook.host()]);
+    let fresh = Authority::valid("fresh", Duration::seconds(-3)..Duration::days(365))
+        .issue(&[&webhook.host()]);
     webhook.set(json!({"secretData": fresh.secret_data()}));
     webhook.upgrade().through_caulk().succeeds();
     assert_eq!(webhook.mounted_pair(), fresh);
@@ -119,8 +127,7 @@ fn certificate_made_seconds_before_the_upgrade(mode: Mode) {
 
 matrix!(replaced_signing_ca);
 fn replaced_signing_ca(mode: Mode) {
-    let signed_by =
-        |ca: &Authority| json!({"signingCA": {"cert": ca.bundle(), "key": base64(ca.key().serialize_pem())}});
+    let signed_by = |ca: &Authority| json!({"signingCA": {"cert": ca.bundle(), "key": base64(ca.key().serialize_pem())}});
     let mut webhook = running(chart(mode, signed_by(&Authority::new("signer"))));
 
     let next = Authority::new("signer");
@@ -133,7 +140,8 @@ fn replaced_signing_ca(mode: Mode) {
 matrix!(ten_month_old_pair_is_renewed);
 fn ten_month_old_pair_is_renewed(mode: Mode) {
     let mut webhook = chart(mode, json!({}));
-    let aged = Authority::valid("generated-ca", Duration::days(-304)..Duration::days(61)).issue(&[&webhook.host()]);
+    let aged = Authority::valid("generated-ca", Duration::days(-304)..Duration::days(61))
+        .issue(&[&webhook.host()]);
     webhook.set(json!({"secretData": aged.secret_data()}));
     let mut webhook = running(webhook);
 
@@ -150,15 +158,24 @@ fn dry_run_prints_no_live_key(mode: Mode) {
 
     for flag in ["--dry-run", "--dry-run=server"] {
         let preview = webhook.upgrade().through_caulk().flags(&[flag]).succeeds();
-        assert!(preview.stdout.contains("tls.key:"), "{flag} shows no Secret at all");
-        assert!(!(preview.stdout + &preview.stderr).contains(&live_key), "{flag} printed the live key");
+        assert!(
+            preview.stdout.contains("tls.key:"),
+            "{flag} shows no Secret at all"
+        );
+        assert!(
+            !(preview.stdout + &preview.stderr).contains(&live_key),
+            "{flag} printed the live key"
+        );
     }
 }
 
 // Helm 3 gives the hook the new CA out of caulk's sight, so keeping the old pair would split them.
 matrix!(a_hook_on_the_same_ca_stays_in_step);
 fn a_hook_on_the_same_ca_stays_in_step(mode: Mode) {
-    let webhook = running(chart(mode, json!({"clientSecret": true, "clientSecretHook": "pre-install,pre-upgrade"})));
+    let webhook = running(chart(
+        mode,
+        json!({"clientSecret": true, "clientSecretHook": "pre-install,pre-upgrade"}),
+    ));
     webhook.upgrade().through_caulk().succeeds();
     let client = Pair::from_secret(&webhook.api.get(&webhook.path("Secret", "-client")));
     assert_eq!(client.bundle(), webhook.mounted_pair().bundle());

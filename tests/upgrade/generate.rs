@@ -29,7 +29,13 @@ fn assert_works_at_install_and_is_stable(webhook: &Webhook, flags: &[&str]) {
     webhook.restart();
     webhook.assert_works();
 
-    let state = || (webhook.mounted_pair(), webhook.bundle(), pod_template(webhook));
+    let state = || {
+        (
+            webhook.mounted_pair(),
+            webhook.bundle(),
+            pod_template(webhook),
+        )
+    };
     let installed = state();
     webhook.upgrade().through_caulk_with(flags).succeeds();
     assert_eq!(state(), installed);
@@ -44,9 +50,15 @@ fn works_at_install_and_is_stable(mode: Mode) {
 matrix!(renewed_in_the_second_half_of_its_life);
 fn renewed_in_the_second_half_of_its_life(mode: Mode) {
     // The API server's clock cannot move, so the install is put six of the ten years in the past.
-    let then = format!("--now={:.0}", Timestamp::now() - SignedDuration::from_hours(6 * 365 * 24));
+    let then = format!(
+        "--now={:.0}",
+        Timestamp::now() - SignedDuration::from_hours(6 * 365 * 24)
+    );
     let webhook = without_a_certificate(mode);
-    webhook.install().through_caulk_with(&[GENERATE, &then]).succeeds();
+    webhook
+        .install()
+        .through_caulk_with(&[GENERATE, &then])
+        .succeeds();
     webhook.restart();
     let (aged, aged_pods) = (webhook.mounted_pair(), pod_template(&webhook));
 
@@ -57,18 +69,38 @@ fn renewed_in_the_second_half_of_its_life(mode: Mode) {
     webhook.assert_works_before_and_after_restart();
 
     webhook.upgrade().through_caulk_with(&[GENERATE]).succeeds();
-    assert_eq!((webhook.mounted_pair(), pod_template(&webhook)), (renewed, renewed_pods));
-    assert_eq!(webhook.certificates_in_bundle(), 1, "the old CA stays for one upgrade only");
+    assert_eq!(
+        (webhook.mounted_pair(), pod_template(&webhook)),
+        (renewed, renewed_pods)
+    );
+    assert_eq!(
+        webhook.certificates_in_bundle(),
+        1,
+        "the old CA stays for one upgrade only"
+    );
     webhook.assert_works();
 }
 
 fn assert_signs_with(mode: Mode, key: KeyPair, label: &str, key_der: &[u8]) {
-    let authority = Authority::with_key("company-ca", Duration::days(-1)..Duration::days(20 * 365), key);
+    let authority = Authority::with_key(
+        "company-ca",
+        Duration::days(-1)..Duration::days(20 * 365),
+        key,
+    );
     let webhook = without_a_certificate(mode);
     webhook.helm.write("ca.crt", authority.pem());
-    webhook.helm.write("ca.key", format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", base64(key_der)));
+    webhook.helm.write(
+        "ca.key",
+        format!(
+            "-----BEGIN {label}-----\n{}\n-----END {label}-----\n",
+            base64(key_der)
+        ),
+    );
 
-    assert_works_at_install_and_is_stable(&webhook, &[GENERATE, "--ca-file=ca.crt", "--ca-key=ca.key"]);
+    assert_works_at_install_and_is_stable(
+        &webhook,
+        &[GENERATE, "--ca-file=ca.crt", "--ca-key=ca.key"],
+    );
     assert_eq!(webhook.bundle(), Some(authority.bundle()));
 }
 
@@ -93,7 +125,8 @@ fn own_ca_with_a_pkcs1_key(mode: Mode) {
 matrix!(own_ca_with_a_sec1_key: helm4);
 fn own_ca_with_a_sec1_key(mode: Mode) {
     let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).unwrap();
-    let parsed = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, key.serialized_der()).unwrap();
+    let parsed =
+        EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, key.serialized_der()).unwrap();
     let sec1 = parsed.private_key().as_der().unwrap();
     assert_signs_with(mode, key, "EC PRIVATE KEY", sec1.as_ref());
 }
@@ -102,7 +135,10 @@ matrix!(forgetting_the_flag_can_stop_the_upgrade: helm3, helm4);
 fn forgetting_the_flag_can_stop_the_upgrade(mode: Mode) {
     let webhook = without_a_certificate(mode);
     webhook.install().through_caulk_with(&[GENERATE]).succeeds();
-    webhook.upgrade().through_caulk_with(&["--fail-on=error"]).fails_with("this upgrade deletes the Secret");
+    webhook
+        .upgrade()
+        .through_caulk_with(&["--fail-on=error"])
+        .fails_with("this upgrade deletes the Secret");
     webhook.restart();
     webhook.assert_works();
 }
@@ -111,7 +147,10 @@ matrix!(another_releases_render_gets_no_live_key: helm3);
 fn another_releases_render_gets_no_live_key(mode: Mode) {
     let webhook = without_a_certificate(mode);
     webhook.install().through_caulk_with(&[GENERATE]).succeeds();
-    let live_key = webhook.secret()["data"]["tls.key"].as_str().unwrap().to_owned();
+    let live_key = webhook.secret()["data"]["tls.key"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let render = |instance: &str| {
         let mut manifest = Vec::new();
         for document in serde_yaml::Deserializer::from_str(&webhook.stored("manifest", 1)) {
@@ -124,8 +163,16 @@ fn another_releases_render_gets_no_live_key(mode: Mode) {
             }
         }
         webhook.helm.write("render.yaml", manifest.join("\n---\n"));
-        let arguments = ["render.yaml", "--live", GENERATE, "-n", &webhook.helm.namespace];
-        run(webhook.helm.beside(&tools::caulk()).args(arguments)).succeeds().stdout
+        let arguments = [
+            "render.yaml",
+            "--live",
+            GENERATE,
+            "-n",
+            &webhook.helm.namespace,
+        ];
+        run(webhook.helm.beside(&tools::caulk()).args(arguments))
+            .succeeds()
+            .stdout
     };
     assert!(render("").contains(&live_key));
     assert!(!render("someone-else").contains(&live_key));

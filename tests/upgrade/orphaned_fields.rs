@@ -9,7 +9,11 @@ matrix!(leftover_node_port);
 fn leftover_node_port(mode: Mode) {
     // Node ports are cluster-wide, and the modes run side by side.
     let node_port = 30000 + mode as u16;
-    let mut release = Release::new(mode, "workload", json!({"service": {"type": "NodePort", "nodePort": node_port}}));
+    let mut release = Release::new(
+        mode,
+        "workload",
+        json!({"service": {"type": "NodePort", "nodePort": node_port}}),
+    );
     release.install().succeeds();
 
     release.set(json!({"service": {"type": "ClusterIP", "nodePort": node_port}}));
@@ -30,7 +34,10 @@ fn stateful_set_moved_to_on_delete(mode: Mode) {
     release.set(json!({"spec": {"updateStrategy": {"type": "OnDelete"}}}));
     for _ in 0..2 {
         release.upgrade().through_caulk().succeeds();
-        assert_eq!(release.live("StatefulSet")["spec"]["updateStrategy"], json!({"type": "OnDelete"}));
+        assert_eq!(
+            release.live("StatefulSet")["spec"]["updateStrategy"],
+            json!({"type": "OnDelete"})
+        );
     }
 }
 
@@ -41,5 +48,8 @@ fn exported_custom_resource_still_upgrades(mode: Mode) {
     release.install().succeeds();
     release.upgrade().through_caulk().succeeds();
     let stored = release.stored("manifest", 2);
-    assert!(stored.contains("resourceVersion") && !stored.contains("selfLink"), "{stored}");
+    assert!(
+        stored.contains("resourceVersion") && !stored.contains("selfLink"),
+        "{stored}"
+    );
 }

@@ -37,7 +37,10 @@ impl Webhook {
     /// A chart that hard-codes a CA, although its backend makes a new one at start-up and patches it in.
     pub fn with_literal_ca(mode: Mode) -> Self {
         let literal = Authority::new("hard-coded").bundle();
-        Self::new(mode, json!({"caBundle": literal, "patcher": "backend", "mountSecret": false}))
+        Self::new(
+            mode,
+            json!({"caBundle": literal, "patcher": "backend", "mountSecret": false}),
+        )
     }
 
     pub fn host(&self) -> String {
@@ -87,16 +90,25 @@ impl Webhook {
     }
 
     pub fn set_bundle(&self, manager: &str, bundle: &str) {
-        self.api.set(manager, &self.trust_point(), self.bundle_pointer(), bundle);
+        self.api
+            .set(manager, &self.trust_point(), self.bundle_pointer(), bundle);
     }
 
     /// The live bundle, in base64.
     pub fn bundle(&self) -> Option<String> {
-        Some(self.api.get(&self.trust_point()).pointer(self.bundle_pointer())?.as_str()?.to_owned())
+        Some(
+            self.api
+                .get(&self.trust_point())
+                .pointer(self.bundle_pointer())?
+                .as_str()?
+                .to_owned(),
+        )
     }
 
     pub fn certificates_in_bundle(&self) -> usize {
-        unbase64(&self.bundle().unwrap_or_default()).matches("BEGIN CERTIFICATE").count()
+        unbase64(&self.bundle().unwrap_or_default())
+            .matches("BEGIN CERTIFICATE")
+            .count()
     }
 
     /// The URL path of the object that holds the bundle.
@@ -111,11 +123,21 @@ impl Webhook {
 
     /// Has the API server call the backend, and counts the requests that arrive.
     pub fn call(&self) -> Result<usize, String> {
-        self.backend.stand_behind(&self.api.get(&api::path("Service", &self.helm.namespace, &self.service_name())));
+        self.backend.stand_behind(&self.api.get(&api::path(
+            "Service",
+            &self.helm.namespace,
+            &self.service_name(),
+        )));
         let call = match self.kind() {
-            CRD => Call::Conversion { group: self.group() },
-            API_SERVICE => Call::Aggregation { group: self.group() },
-            _ => Call::Admission { namespace: self.helm.namespace.clone() },
+            CRD => Call::Conversion {
+                group: self.group(),
+            },
+            API_SERVICE => Call::Aggregation {
+                group: self.group(),
+            },
+            _ => Call::Admission {
+                namespace: self.helm.namespace.clone(),
+            },
         };
         call.make(&self.api, &self.backend)
     }
@@ -140,14 +162,20 @@ impl Webhook {
     #[track_caller]
     pub fn assert_untrusted(&self) {
         let error = self.call().expect_err("the call should have failed");
-        assert!(error.contains("x509: certificate signed by unknown authority"), "{error}");
+        assert!(
+            error.contains("x509: certificate signed by unknown authority"),
+            "{error}"
+        );
     }
 
     /// Upgrades through caulk with a hook that fails, so that Helm rolls back by itself.
     #[track_caller]
     pub fn fail_atomic_upgrade(&mut self) {
         self.set(json!({"fail": true}));
-        self.upgrade().through_caulk().flags(self.helm.mode.atomic_flags()).fails_with("has been rolled back");
+        self.upgrade()
+            .through_caulk()
+            .flags(self.helm.mode.atomic_flags())
+            .fails_with("has been rolled back");
         self.set(json!({"fail": false}));
     }
 
@@ -160,7 +188,11 @@ impl Webhook {
     }
 
     fn service_name(&self) -> String {
-        format!("{}{}", self.name, self.values["serviceSuffix"].as_str().unwrap_or_default())
+        format!(
+            "{}{}",
+            self.name,
+            self.values["serviceSuffix"].as_str().unwrap_or_default()
+        )
     }
 
     fn secret_suffix(&self) -> String {

@@ -18,19 +18,26 @@ fn kube_context_beats_the_current_context(mode: Mode) {
     let decoy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let mut kubeconfig = Cluster::shared().kubeconfig_content(User::Admin);
     let cluster = json!({"name": "decoy", "cluster": {"server": format!("https://{}", decoy.local_addr().unwrap())}});
-    let context = json!({"name": "decoy", "context": {"cluster": "decoy", "user": User::Admin.name()}});
+    let context =
+        json!({"name": "decoy", "context": {"cluster": "decoy", "user": User::Admin.name()}});
     kubeconfig["clusters"].as_array_mut().unwrap().push(cluster);
     kubeconfig["contexts"].as_array_mut().unwrap().push(context);
     kubeconfig["current-context"] = "decoy".into();
     webhook.helm.write("kubeconfig", kubeconfig.to_string());
     webhook.helm.kubeconfig = webhook.helm.home().join("kubeconfig");
 
-    webhook.upgrade().through_caulk().flags(&["--kube-context", "test"]).succeeds();
+    webhook
+        .upgrade()
+        .through_caulk()
+        .flags(&["--kube-context", "test"])
+        .succeeds();
     webhook.assert_works();
     // The kernel keeps a connection in the backlog even after its client has gone.
     decoy.set_nonblocking(true).unwrap();
     assert!(
-        decoy.accept().is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
+        decoy
+            .accept()
+            .is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
         "the current context was dialled"
     );
 }

@@ -17,7 +17,9 @@ fn control_plain_helm_breaks_a_literal_ca(mode: Mode) {
     webhook.assert_works();
 
     if mode == Mode::Helm4 {
-        webhook.upgrade().fails_with(r#"conflict with "controller""#);
+        webhook
+            .upgrade()
+            .fails_with(r#"conflict with "controller""#);
     } else {
         webhook.upgrade().succeeds();
         webhook.assert_untrusted();
@@ -50,7 +52,10 @@ fn literal_ca_on_an_api_service(mode: Mode) {
 
 matrix!(writer_outside_the_release);
 fn writer_outside_the_release(mode: Mode) {
-    let webhook = Webhook::new(mode, json!({"caBundle": Authority::new("hard-coded").bundle()}));
+    let webhook = Webhook::new(
+        mode,
+        json!({"caBundle": Authority::new("hard-coded").bundle()}),
+    );
     webhook.install().succeeds();
     assert_survives_rotations(&webhook);
 }
@@ -94,19 +99,30 @@ fn empty_bundle_filled_by_an_install_hook(mode: Mode) {
 /// Does the hook's work, then reports it complete, since Helm is waiting for it.
 fn play_patch_job(webhook: &Webhook) {
     let job = webhook.path("Job", "-patch");
-    wait_until("Helm to create the Job", || webhook.api.try_get(&job).is_ok());
+    wait_until("Helm to create the Job", || {
+        webhook.api.try_get(&job).is_ok()
+    });
     webhook.deliver(&webhook.rotate());
 
     let now = jiff::Timestamp::now().to_string();
-    let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
-    let status = json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions});
-    webhook.api.merge("job-controller", &format!("{job}/status"), &json!({"status": status}));
+    let conditions =
+        ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+    let status =
+        json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions});
+    webhook.api.merge(
+        "job-controller",
+        &format!("{job}/status"),
+        &json!({"status": status}),
+    );
 }
 
 matrix!(placeholder_on_a_crd_with_an_injector);
 fn placeholder_on_a_crd_with_an_injector(mode: Mode) {
     let annotations = json!({"cert-manager.io/inject-ca-from": "certificates/serving"});
-    let webhook = Webhook::new(mode, json!({"kind": CRD, "caBundle": PLACEHOLDER, "annotations": annotations}));
+    let webhook = Webhook::new(
+        mode,
+        json!({"kind": CRD, "caBundle": PLACEHOLDER, "annotations": annotations}),
+    );
     webhook.install().succeeds();
     let pair = webhook.new_pair();
     webhook.deliver(&pair);
@@ -120,7 +136,10 @@ fn placeholder_on_a_crd_with_an_injector(mode: Mode) {
 // Only a client-side patch leaves an unchanged APIService alone. Plain Helm fails in the other modes.
 matrix!(api_service_placeholder_then_a_failing_atomic_upgrade: helm3, helm3_then_4);
 fn api_service_placeholder_then_a_failing_atomic_upgrade(mode: Mode) {
-    let mut webhook = Webhook::new(mode, json!({"kind": API_SERVICE, "caBundle": PLACEHOLDER, "patcher": "backend"}));
+    let mut webhook = Webhook::new(
+        mode,
+        json!({"kind": API_SERVICE, "caBundle": PLACEHOLDER, "patcher": "backend"}),
+    );
     webhook.install().succeeds();
     webhook.rotate();
 
@@ -149,7 +168,10 @@ fn failed_install_then_upgrades_with_and_without_caulk(mode: Mode) {
 
 matrix!(an_operator_named_like_a_deployer_is_a_writer: helm3);
 fn an_operator_named_like_a_deployer_is_a_writer(mode: Mode) {
-    let webhook = Webhook::new(mode, json!({"caBundle": Authority::new("literal").bundle()}));
+    let webhook = Webhook::new(
+        mode,
+        json!({"caBundle": Authority::new("literal").bundle()}),
+    );
     webhook.install().succeeds();
     for manager in ["argocd-operator", "flux-operator", "helmet"] {
         let written = Authority::new(manager).bundle();

@@ -1,32 +1,32 @@
 //! `caulk render`: the post-renderer.
 
-mod herald;
+mod channel;
 mod options;
-mod situation;
+mod target;
 
-use std::borrow::Cow;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 
-use herald::Herald;
-pub use herald::MESSAGES_VARIABLE;
-use situation::Situation;
+pub use channel::{MESSAGES_VARIABLE, MessageChannel};
+use target::RenderTarget;
 
 use super::common::{Common, FailOn};
-use super::scene::{self, Scene, View};
 use super::{FAILURE, FINDINGS, console};
-use crate::cluster::Cluster;
+use crate::analysis::render::Rendered;
+use crate::analysis::{self, Report, Session};
+use crate::cluster::{Cluster, Unreachable};
 use crate::helm::Caller;
+use crate::input::{Inputs, read_manifest, read_previous};
 use crate::manifest::{Inventory, Manifest, Schemas};
-use crate::plan::{CaMode, Plan};
+use crate::plan::CaMode;
 use crate::platform;
-use crate::report::{Format, Report, summary};
-use crate::rules::{Severity, unreadable_document};
+use crate::report::{self, Format, summary};
+use crate::rules::Severity;
+use crate::trust::HelmOperation;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -69,38 +69,53 @@ pub struct Args {
 
 pub fn run(args: &Args) -> ExitCode {
     let caller = Caller::detect();
-    let herald = Herald::new(&caller);
-    deliver(args, &caller, &herald).unwrap_or_else(|error| {
-        herald.fail(&console::error_text(&error));
+    let channel = MessageChannel::new(&caller);
+    render(args, &caller, &channel).unwrap_or_else(|error| {
+        channel.fail(&console::error_text(&error));
         // The error has been said; a second one about the report would only bury it.
-        let _ = write_report(args, &Report { errors: vec![format!("{error:#}")], ..Report::default() });
+        let _ = write_report(
+            args,
+            &Report {
+                errors: vec![format!("{error:#}")],
+                ..Report::default()
+            },
+        );
         ExitCode::from(FAILURE)
     })
 }
 
 /// A bad flag must reach the user like any other failure.
-pub fn refuse(error: &clap::Error) -> ExitCode {
-    Herald::new(&Caller::detect()).fail(&format!("caulk: {}", error.render()));
+pub fn usage_error(error: &clap::Error) -> ExitCode {
+    MessageChannel::new(&Caller::detect()).fail(&format!("caulk: {}", error.render()));
     ExitCode::from(FAILURE)
 }
 
-fn deliver(args: &Args, caller: &Caller, herald: &Herald) -> Result<ExitCode> {
+fn render(args: &Args, caller: &Caller, channel: &MessageChannel) -> Result<ExitCode> {
     let started = Timestamp::now();
-    let input = console::read_manifest(args.file.as_deref().unwrap_or(Path::new("-")), Schemas::Skip)?;
+    let input = read_manifest(
+        args.file.as_deref().unwrap_or(Path::new("-")),
+        Schemas::Skip,
+    )?;
     // The process is about to end, and freeing a large input piece by piece is a tenth of the run.
     let input = ManuallyDrop::new(input);
-    let (output, report) = correct(args, caller, &input, started)?;
+    let Rendered { output, report, .. } = correct(args, caller, &input, started)?;
     write_report(args, &report)?;
-    if let Some(threshold) = args.fail_on.threshold().filter(|&threshold| report.has_unfixed(threshold)) {
-        let findings = Report { findings: report.findings, ..Report::default() };
-        herald.fail(
-            &(summary::format(&findings, threshold) + &format!("caulk: stopped, because of --fail-on {threshold}\n")),
+    if let Some(threshold) = args.fail_on.threshold()
+        && report.has_unfixed(threshold)
+    {
+        let findings = Report {
+            findings: report.findings,
+            ..Report::default()
+        };
+        channel.fail(
+            &(summary::format(&findings, threshold)
+                + &format!("caulk: stopped, because of --fail-on {threshold}\n")),
         );
         return Ok(ExitCode::from(FINDINGS));
     }
     console::print(&output)?;
     if !args.quiet {
-        herald.say(&summary::format(&report, Severity::Warning));
+        channel.say(&summary::format(&report, Severity::Warning));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -110,34 +125,52 @@ fn correct<'a>(
     caller: &Caller,
     manifest: &'a Manifest,
     started: Timestamp,
-) -> Result<(Cow<'a, [u8]>, Report)> {
-    let config = Arc::new(args.common.config()?);
-    let previous = scene::read_previous(args.previous.as_deref())?;
+) -> Result<Rendered<'a>> {
+    let config = args.common.config()?;
+    let previous = read_previous(args.previous.as_deref())?;
     let now = args.common.now();
     let options = args.ca.options(now)?;
-    let Situation { cluster, namespace, deployment, unknown_caller } =
-        Situation::assess(args, caller, manifest, started)?;
+    let RenderTarget {
+        cluster,
+        namespace,
+        operation,
+        unknown_caller,
+    } = RenderTarget::assess(args, caller, manifest, started)?;
     if options.mode == CaMode::Live && cluster.is_none() {
         bail!("--ca live needs the cluster, and this run is offline; pass --live");
     }
 
-    let scene = Scene {
+    let inputs = Inputs {
         previous: previous.map(|objects| Inventory::new(objects, namespace.as_deref())),
-        deployment,
-        ..Scene::of_manifests(std::slice::from_ref(manifest), namespace.as_deref(), config, now)
-    };
-    let analysis = View::new(cluster.map(Cluster::new))
-        .analyse(&scene, |graph| (Plan::make(graph, &options), scene::examine(graph, false)));
-    let (plan, mut report) = analysis.map_err(|error| {
-        anyhow::anyhow!(
-            "{error:#}\nTo render without the cluster, pass --offline; on an upgrade that may delete a live caBundle."
+        operation: HelmOperation {
+            is_render: true,
+            ..operation
+        },
+        ..Inputs::of_manifests(
+            std::slice::from_ref(manifest),
+            namespace.as_deref(),
+            config,
+            now,
         )
-    })?;
-    let plan = plan?;
-    if let (Some(program), Some(removal)) = (
-        unknown_caller.filter(|_| options.mode != CaMode::Remove),
-        plan.changes.iter().find(|change| change.removes_bundle()),
-    ) {
+    };
+    let cluster = cluster.map(Cluster::new);
+    let mut session = Session::new(cluster.as_ref());
+    let rendered = analysis::render::render(
+        &mut session,
+        manifest,
+        &inputs,
+        &options,
+        args.report.is_some(),
+    )
+    .map_err(with_offline_hint)?;
+    if let Some(program) = unknown_caller
+        && options.mode != CaMode::Remove
+        && let Some(removal) = rendered
+            .plan
+            .changes
+            .iter()
+            .find(|change| change.removes_bundle())
+    {
         bail!(
             "{program} started caulk and may be about to apply its output, where removing the \
              caBundle of {} could delete the live one; \
@@ -145,35 +178,32 @@ fn correct<'a>(
             removal.object
         );
     }
-    let output = manifest.rewrite(plan.edits(), &plan.additions)?;
-    if args.report.is_some() {
-        scene::locate(&mut report.findings, manifest);
-    }
-    Ok((output, settle_report(report, plan, &scene)))
+    Ok(rendered)
 }
 
-fn settle_report(mut report: Report, plan: Plan, scene: &Scene) -> Report {
-    for (remedy, finding) in plan.remedies(&report.findings).into_iter().zip(&mut report.findings) {
-        (finding.fixable, finding.fixed) = (remedy.is_some(), remedy.is_some());
-        if finding.rule == unreadable_document::RULE.name {
-            finding.severity = Severity::Warning;
-        }
+fn with_offline_hint(error: anyhow::Error) -> anyhow::Error {
+    if !error.is::<Unreachable>() {
+        return error;
     }
-    scene::apply_config(&mut report, &scene.config);
-    report.changes = summary::describe(&plan.changes);
-    report.notices.extend(plan.notices);
-    report
+    anyhow!(
+        "{error:#}\nTo render without the cluster, pass --offline; \
+         on an upgrade that may delete a live caBundle."
+    )
 }
 
 fn write_report(args: &Args, report: &Report) -> Result<()> {
-    let Some(path) = &args.report else { return Ok(()) };
-    let format = args.format.unwrap_or(match path.extension().and_then(|extension| extension.to_str()) {
-        Some("json") => Format::Json,
-        Some("sarif") => Format::Sarif,
-        Some("xml") => Format::Junit,
-        _ => Format::Human,
-    });
-    let mut text = report.format(format, args.common.file_style());
+    let Some(path) = &args.report else {
+        return Ok(());
+    };
+    let format = args.format.unwrap_or(
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("json") => Format::Json,
+            Some("sarif") => Format::Sarif,
+            Some("xml") => Format::Junit,
+            _ => Format::Human,
+        },
+    );
+    let mut text = report::format(report, format, args.common.file_style());
     if format == Format::Human {
         text.extend(report.errors.iter().map(console::error_text));
     }

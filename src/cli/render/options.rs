@@ -33,28 +33,47 @@ pub struct CaArgs {
 impl CaArgs {
     pub fn options(&self, now: Timestamp) -> Result<Options> {
         let certificates = self.ca_file.as_deref().map(read_certificates).transpose()?;
-        let options = Options { mode: self.ca, select: self.select.clone(), ..Options::default() };
+        let options = Options {
+            mode: self.ca,
+            select: self.select.clone(),
+            ..Options::default()
+        };
         let issuer = Issuer::new(now, Timestamp::now());
-        Ok(match (self.ca, certificates, &self.ca_key, &self.ca_secret) {
-            (CaMode::Auto | CaMode::Generate, Some(certificates), Some(key), _) => {
-                let issuer = issuer
-                    .signing_with(&certificates, read_key(key)?)
-                    .with_context(|| format!("--ca-key {}", key.display()))?;
-                Options { mode: CaMode::Generate, issuer: Some(issuer), ..options }
-            }
-            (CaMode::Auto, Some(certificates), ..) => {
-                Options { supplied: Some(Supplied::Certificates(certificates)), ..options }
-            }
-            (CaMode::Auto, _, _, Some(secret)) => {
-                Options { supplied: Some(Supplied::Secret(secret.clone())), ..options }
-            }
-            (CaMode::Generate, None, _, None) => Options { issuer: Some(issuer), ..options },
-            (CaMode::Generate, ..) => {
-                bail!("to sign with your own CA, --ca generate needs both --ca-file and --ca-key")
-            }
-            (_, None, _, None) => options,
-            _ => bail!("--ca-file and --ca-secret supply the bundle, so they do not go with --ca remove, live or keep"),
-        })
+        Ok(
+            match (self.ca, certificates, &self.ca_key, &self.ca_secret) {
+                (CaMode::Auto | CaMode::Generate, Some(certificates), Some(key), _) => {
+                    let issuer = issuer
+                        .signing_with(&certificates, read_key(key)?)
+                        .with_context(|| format!("--ca-key {}", key.display()))?;
+                    Options {
+                        mode: CaMode::Generate,
+                        issuer: Some(issuer),
+                        ..options
+                    }
+                }
+                (CaMode::Auto, Some(certificates), ..) => Options {
+                    supplied: Some(Supplied::Certificates(certificates)),
+                    ..options
+                },
+                (CaMode::Auto, _, _, Some(secret)) => Options {
+                    supplied: Some(Supplied::Secret(secret.clone())),
+                    ..options
+                },
+                (CaMode::Generate, None, _, None) => Options {
+                    issuer: Some(issuer),
+                    ..options
+                },
+                (CaMode::Generate, ..) => {
+                    bail!(
+                        "to sign with your own CA, --ca generate needs both --ca-file and --ca-key"
+                    )
+                }
+                (_, None, _, None) => options,
+                _ => bail!(
+                    "--ca-file and --ca-secret supply the bundle, so they do not go with --ca remove, live or keep"
+                ),
+            },
+        )
     }
 }
 
@@ -64,22 +83,34 @@ fn read_certificates(path: &Path) -> Result<Vec<Certificate>> {
     let certificates = match Certificate::from_der(&bytes) {
         Some(certificate) => vec![certificate],
         None => {
-            let text = String::from_utf8_lossy(&manifest::to_utf8(bytes).unwrap_or_default()).into_owned();
+            let text =
+                String::from_utf8_lossy(&manifest::to_utf8(bytes).unwrap_or_default()).into_owned();
             let found = Bundle::decode(text.trim_start_matches('\u{feff}')).intended;
             let begun = text.matches("CERTIFICATE-----").count().div_ceil(2);
-            ensure!(found.len() >= begun, "--ca-file: a certificate in {} is damaged or cut short", path.display());
+            ensure!(
+                found.len() >= begun,
+                "--ca-file: a certificate in {} is damaged or cut short",
+                path.display()
+            );
             found
         }
     };
-    ensure!(!certificates.is_empty(), "--ca-file: there is no certificate in {}", path.display());
+    ensure!(
+        !certificates.is_empty(),
+        "--ca-file: there is no certificate in {}",
+        path.display()
+    );
     Ok(certificates)
 }
 
 fn read_key(path: &Path) -> Result<PrivateKey> {
     let keys = PrivateKey::all_in(&manifest::to_utf8(read("--ca-key", path)?).unwrap_or_default());
-    keys.into_iter()
-        .next()
-        .with_context(|| format!("--ca-key: there is no unencrypted PEM private key in {}", path.display()))
+    keys.into_iter().next().with_context(|| {
+        format!(
+            "--ca-key: there is no unencrypted PEM private key in {}",
+            path.display()
+        )
+    })
 }
 
 fn read(flag: &str, path: &Path) -> Result<Vec<u8>> {

@@ -11,29 +11,50 @@ fn parse(text: &str) -> Manifest {
 fn rewrite(text: &str, edits: &[Edit]) -> String {
     let manifest = parse(text);
     let origin = manifest.objects[0].origin.as_ref().unwrap();
-    String::from_utf8(manifest.rewrite(edits.iter().map(|edit| (origin, edit)), &[]).unwrap().into()).unwrap()
+    String::from_utf8(
+        manifest
+            .rewrite(edits.iter().map(|edit| (origin, edit)), &[])
+            .unwrap()
+            .into(),
+    )
+    .unwrap()
 }
 
 #[track_caller]
 fn check(body: &str, edits: &[Edit], expected: &str) {
-    assert_eq!(rewrite(&format!("{HEAD}{body}"), edits), format!("{HEAD}{expected}"));
+    assert_eq!(
+        rewrite(&format!("{HEAD}{body}"), edits),
+        format!("{HEAD}{expected}")
+    );
 }
 
 fn remove(path: &str) -> Edit {
-    Edit { path: Path::of(path), action: Action::Remove }
+    Edit {
+        path: FieldPath::of(path),
+        action: Action::Remove,
+    }
 }
 
 fn set(path: &str, value: impl Into<Value>) -> Edit {
-    Edit { path: Path::of(path), action: Action::Set(value.into()) }
+    Edit {
+        path: FieldPath::of(path),
+        action: Action::Set(value.into()),
+    }
 }
 
 #[test]
 fn removes_a_field_however_it_is_spelt() {
     for (body, expected) in [
         ("a:\n  ca: X # note\n  b: 1\n", "a:\n  b: 1\n"),
-        ("a:\r\n  b: 1\r\n  ca: \r\nc: 2\r\n", "a:\r\n  b: 1\r\nc: 2\r\n"),
+        (
+            "a:\r\n  b: 1\r\n  ca: \r\nc: 2\r\n",
+            "a:\r\n  b: 1\r\nc: 2\r\n",
+        ),
         ("a:\n  ca: |\n    X\n\n  b: 1\n", "a:\n\n  b: 1\n"),
-        ("a:\n  ca: >- # note\n    X\n    Y\n  # after\n  b: 1\n", "a:\n  # after\n  b: 1\n"),
+        (
+            "a:\n  ca: >- # note\n    X\n    Y\n  # after\n  b: 1\n",
+            "a:\n  # after\n  b: 1\n",
+        ),
         ("a:\n  b: 1\n  ca: |\n    X", "a:\n  b: 1\n"),
         ("a:\n  'ca': \"X\n    Y\"\n  b: 1\n", "a:\n  b: 1\n"),
         ("a:\n  ? ca\n  : X\n  b: 1\n", "a:\n  b: 1\n"),
@@ -43,7 +64,10 @@ fn removes_a_field_however_it_is_spelt() {
         ("a: {b: 1, ca: X, ca: Y}\n", "a: {b: 1}\n"),
         ("a: {ca: X, }\n", "a: {}\n"),
         ("a: {\"b\":1,\"ca\":\"X\"}\n", "a: {\"b\":1}\n"),
-        ("é: \"it\\'s\"\nf: {k:, l: m}\na:\n  ca: X\n  b: 1\n", "é: \"it\\'s\"\nf: {k:, l: m}\na:\n  b: 1\n"),
+        (
+            "é: \"it\\'s\"\nf: {k:, l: m}\na:\n  ca: X\n  b: 1\n",
+            "é: \"it\\'s\"\nf: {k:, l: m}\na:\n  b: 1\n",
+        ),
     ] {
         check(body, &[remove("a.ca")], expected);
     }
@@ -52,47 +76,110 @@ fn removes_a_field_however_it_is_spelt() {
 /// Found by fuzzing.
 #[test]
 fn an_edit_at_the_end_of_a_document_leaves_the_separator_alone() {
-    check("a:\n  ? ca\r\n---\r\nb: 1\n", &[remove("a.ca")], "a:\n  {}\r\n---\r\nb: 1\n");
+    check(
+        "a:\n  ? ca\r\n---\r\nb: 1\n",
+        &[remove("a.ca")],
+        "a:\n  {}\r\n---\r\nb: 1\n",
+    );
     let manifest = parse(&format!("{HEAD}a:\n  ? kkame: c\r\n---\r\n{HEAD}"));
-    let (origin, edit) = (manifest.objects[0].origin.as_ref().unwrap(), Path::of("a").key(r#"{"kkame":"c"}"#));
-    let output = manifest.rewrite([(origin, &Edit { path: edit, action: Action::Remove })], &[]).unwrap();
-    assert_eq!(str::from_utf8(&output).unwrap(), format!("{HEAD}a:\n  {{}}\r\n---\r\n{HEAD}"));
+    let (origin, edit) = (
+        manifest.objects[0].origin.as_ref().unwrap(),
+        FieldPath::of("a").key(r#"{"kkame":"c"}"#),
+    );
+    let output = manifest
+        .rewrite(
+            [(
+                origin,
+                &Edit {
+                    path: edit,
+                    action: Action::Remove,
+                },
+            )],
+            &[],
+        )
+        .unwrap();
+    assert_eq!(
+        str::from_utf8(&output).unwrap(),
+        format!("{HEAD}a:\n  {{}}\r\n---\r\n{HEAD}")
+    );
 }
 
 #[test]
 fn a_first_key_leaves_its_dash_behind() {
-    let edit = Edit { path: Path::of("a").index(0).key("ca"), action: Action::Remove };
+    let edit = Edit {
+        path: FieldPath::of("a").index(0).key("ca"),
+        action: Action::Remove,
+    };
     check("a:\n- ca: X\n  b: 1\n", &[edit], "a:\n- b: 1\n");
 }
 
 #[test]
 fn an_edit_does_not_spread_through_anchors() {
-    check("a:\n  ca: &x X\n  b: 1\nc: *x\n", &[remove("a.ca")], "a:\n  b: 1\nc: \"X\"\n");
-    check("c: &x\n  ca: X\n  b: 1\na: *x\n", &[remove("a.ca")], "c: &x\n  ca: X\n  b: 1\na: {\"b\":1}\n");
-    check("c: &x {ca: X}\na:\n  <<: *x\n  ca: Y\n", &[remove("a.ca")], "c: &x {ca: X}\na:\n  <<: {}\n");
-    check("a: &x {ca: X}\nc: *x\n", &[set("a.ca", "A"), set("c.ca", "C")], "a: &x {ca: \"A\"}\nc: {\"ca\":\"C\"}\n");
+    check(
+        "a:\n  ca: &x X\n  b: 1\nc: *x\n",
+        &[remove("a.ca")],
+        "a:\n  b: 1\nc: \"X\"\n",
+    );
+    check(
+        "c: &x\n  ca: X\n  b: 1\na: *x\n",
+        &[remove("a.ca")],
+        "c: &x\n  ca: X\n  b: 1\na: {\"b\":1}\n",
+    );
+    check(
+        "c: &x {ca: X}\na:\n  <<: *x\n  ca: Y\n",
+        &[remove("a.ca")],
+        "c: &x {ca: X}\na:\n  <<: {}\n",
+    );
+    check(
+        "a: &x {ca: X}\nc: *x\n",
+        &[set("a.ca", "A"), set("c.ca", "C")],
+        "a: &x {ca: \"A\"}\nc: {\"ca\":\"C\"}\n",
+    );
 }
 
 #[test]
 fn an_anchor_stays_shared_when_all_its_users_change_alike() {
-    check("a: &x\n  ca: X\n  b: 1\nc: *x\n", &[remove("a.ca"), remove("c.ca")], "a: &x\n  b: 1\nc: *x\n");
+    check(
+        "a: &x\n  ca: X\n  b: 1\nc: *x\n",
+        &[remove("a.ca"), remove("c.ca")],
+        "a: &x\n  b: 1\nc: *x\n",
+    );
 }
 
 #[test]
 fn sets_and_adds_fields() {
-    check("a:\n  ca: 'X' # note\n", &[set("a.ca", "Z")], "a:\n  ca: \"Z\" # note\n");
-    check("a:\n  ca: # note\n", &[set("a.ca", "Z")], "a:\n  ca: Z # note\n");
-    check("a:\n  ca:\n  - 1\nb: 1\n", &[set("a.ca", Value::Null)], "a:\n  ca: null\nb: 1\n");
+    check(
+        "a:\n  ca: 'X' # note\n",
+        &[set("a.ca", "Z")],
+        "a:\n  ca: \"Z\" # note\n",
+    );
+    check(
+        "a:\n  ca: # note\n",
+        &[set("a.ca", "Z")],
+        "a:\n  ca: Z # note\n",
+    );
+    check(
+        "a:\n  ca:\n  - 1\nb: 1\n",
+        &[set("a.ca", Value::Null)],
+        "a:\n  ca: null\nb: 1\n",
+    );
     check(
         "a:\r\n  b: 1\r\n",
         &[set("a.c", ""), set("a.d.e", "yes")],
         "a:\r\n  c: \"\"\r\n  d:\r\n    e: \"yes\"\r\n  b: 1\r\n",
     );
-    check("a:\n", &[set("a.b", 1), set("a.c", 2)], "a: {\"b\":1,\"c\":2}\n");
+    check(
+        "a:\n",
+        &[set("a.b", 1), set("a.c", 2)],
+        "a: {\"b\":1,\"c\":2}\n",
+    );
     check("a: {}\n", &[set("a.b", 1)], "a: {\"b\": 1}\n");
     check(
         "a:\n  old: X # note\n",
-        &[Edit { path: Path::of("a.old"), action: Action::Rename("new") }],
+        &[Edit {
+            path: FieldPath::of("a.old"),
+            action: Action::Rename("new"),
+        }],
         "a:\n  new: X # note\n",
     );
 }
@@ -110,34 +197,58 @@ fn splits_streams_as_helm_does() {
         "...\n%YAML 1.1\n---\n",
     ] {
         let manifest = parse(&format!("\u{feff}{HEAD}a: |\n  ---\n{separator}{HEAD}"));
-        assert_eq!((manifest.objects.len(), manifest.unreadable.len()), (2, 0), "{separator:?}");
+        assert_eq!(
+            (manifest.objects.len(), manifest.unreadable.len()),
+            (2, 0),
+            "{separator:?}"
+        );
     }
 }
 
 #[test]
 fn a_bad_document_is_located_and_spoils_no_other() {
-    for bad in [&b"a: [1\nb: 2\n"[..], b"a: [a,!b, c\n", b"a: caf\xe9\n", b"a: *nowhere\n"] {
+    for bad in [
+        &b"a: [1\nb: 2\n"[..],
+        b"a: [a,!b, c\n",
+        b"a: caf\xe9\n",
+        b"a: *nowhere\n",
+    ] {
         let text = [HEAD.as_bytes(), b"---\n", bad, b"---\n", HEAD.as_bytes()].concat();
         let manifest = Manifest::parse("in.yaml", text.clone(), Schemas::Skip).unwrap();
         assert_eq!(manifest.objects.len(), 2);
-        assert!((4..=5).contains(&manifest.unreadable[0].line), "{:?}", manifest.unreadable);
+        assert!(
+            (4..=5).contains(&manifest.unreadable[0].line),
+            "{:?}",
+            manifest.unreadable
+        );
         assert_eq!(manifest.rewrite([], &[]).unwrap(), text);
     }
 }
 
 #[test]
 fn types_scalars_as_yaml_1_1() {
-    let value = read_value(b"[yes, 'yes', 0644, 1_000, 0x1F, 1.5, ~, =, 1.2.3, !!binary QUJD, !!str 1]");
-    assert_eq!(value.unwrap(), json!([true, "yes", 420, 1000, 31, 1.5, null, "=", "1.2.3", "ABC", "1"]));
+    let value =
+        read_value(b"[yes, 'yes', 0644, 1_000, 0x1F, 1.5, ~, =, 1.2.3, !!binary QUJD, !!str 1]");
+    assert_eq!(
+        value.unwrap(),
+        json!([
+            true, "yes", 420, 1000, 31, 1.5, null, "=", "1.2.3", "ABC", "1"
+        ])
+    );
 }
 
 #[test]
 fn utf16_is_read_and_written_back() {
     for big_endian in [false, true] {
-        let encode = |text: &str| Encoding::Utf16 { big_endian }.encode(format!("\u{feff}{HEAD}{text}").into());
+        let encode = |text: &str| {
+            Encoding::Utf16 { big_endian }.encode(format!("\u{feff}{HEAD}{text}").into())
+        };
         let manifest = Manifest::parse("in.yaml", encode("a: é\nca: X\n"), Schemas::Skip).unwrap();
         let origin = manifest.objects[0].origin.as_ref().unwrap();
-        assert_eq!(manifest.rewrite([(origin, &remove("ca"))], &[]).unwrap(), encode("a: é\n"));
+        assert_eq!(
+            manifest.rewrite([(origin, &remove("ca"))], &[]).unwrap(),
+            encode("a: é\n")
+        );
     }
 }
 
@@ -145,7 +256,9 @@ fn utf16_is_read_and_written_back() {
 fn new_objects_join_a_resource_list() {
     let head = "apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nitems:\n";
     let manifest = parse(&format!("{head}- apiVersion: v1\n  kind: A\n"));
-    let output = manifest.rewrite([], &[json!({"apiVersion": "v1", "kind": "B"})]).unwrap();
+    let output = manifest
+        .rewrite([], &[json!({"apiVersion": "v1", "kind": "B"})])
+        .unwrap();
     assert_eq!(
         str::from_utf8(&output).unwrap(),
         format!("{head}- apiVersion: v1\n  kind: B\n- apiVersion: v1\n  kind: A\n")
@@ -156,7 +269,7 @@ fn new_objects_join_a_resource_list() {
 fn locates_the_nearest_key() {
     let manifest = parse(&format!("# c\n---\n{HEAD}a:\n  - b: {{ca: X}}\n"));
     let origin = manifest.objects[0].origin.as_ref().unwrap();
-    let item = Path::of("a").index(0).key("b");
+    let item = FieldPath::of("a").index(0).key("b");
     let mut locator = Locator::new(&manifest);
     let exact = locator.find(origin, &item.key("ca")).unwrap();
     assert_eq!((exact.line, exact.column, exact.scalar), (6, 9, Some("X")));

@@ -14,7 +14,12 @@ struct Author {
 
 impl Author {
     fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), scalar_anchors: Vec::new(), mapping_anchors: Vec::new(), anchors_made: 0 }
+        Self {
+            rng: Rng::with_seed(seed),
+            scalar_anchors: Vec::new(),
+            mapping_anchors: Vec::new(),
+            anchors_made: 0,
+        }
     }
 
     fn pick(&mut self, options: &[&str]) -> String {
@@ -43,17 +48,40 @@ impl Author {
     fn value(&mut self, indent: usize, depth: usize) -> String {
         let pad = " ".repeat(indent + 2);
         let anchor = self.anchor();
-        let label = anchor.as_ref().map_or(String::new(), |anchor| format!(" &{anchor}"));
+        let label = anchor
+            .as_ref()
+            .map_or(String::new(), |anchor| format!(" &{anchor}"));
         match self.rng.u8(..if depth == 0 { 5 } else { 9 }) {
-            0 => format!(" {}\n{pad}one\n{pad}two\n", self.pick(&["|", ">-", "|- # header"])),
-            1 => format!(" {}\n", self.pick(&["{a: 1, b: {c: x}}", "{\"a\":\"x\",\"b\":[1]}", "{}", "{a: , b: 2,}"])),
-            2 if !self.scalar_anchors.is_empty() => format!(" *{}\n", self.rng.choice(&self.scalar_anchors).unwrap()),
+            0 => format!(
+                " {}\n{pad}one\n{pad}two\n",
+                self.pick(&["|", ">-", "|- # header"])
+            ),
+            1 => format!(
+                " {}\n",
+                self.pick(&[
+                    "{a: 1, b: {c: x}}",
+                    "{\"a\":\"x\",\"b\":[1]}",
+                    "{}",
+                    "{a: , b: 2,}"
+                ])
+            ),
+            2 if !self.scalar_anchors.is_empty() => {
+                format!(" *{}\n", self.rng.choice(&self.scalar_anchors).unwrap())
+            }
             2..=4 => {
                 self.scalar_anchors.extend(anchor);
-                format!("{label} {}\n", self.pick(&["x", "'q'", "\"é\" # note", "0644", "yes", "null", "1.5"]))
+                format!(
+                    "{label} {}\n",
+                    self.pick(&["x", "'q'", "\"é\" # note", "0644", "yes", "null", "1.5"])
+                )
             }
-            5 => format!("\n{pad}- {}", self.mapping(indent + 4, depth - 1).trim_start()),
-            6 if !self.mapping_anchors.is_empty() => format!(" *{}\n", self.rng.choice(&self.mapping_anchors).unwrap()),
+            5 => format!(
+                "\n{pad}- {}",
+                self.mapping(indent + 4, depth - 1).trim_start()
+            ),
+            6 if !self.mapping_anchors.is_empty() => {
+                format!(" *{}\n", self.rng.choice(&self.mapping_anchors).unwrap())
+            }
             _ => {
                 let body = self.mapping(indent + 2, depth - 1);
                 self.mapping_anchors.extend(anchor);
@@ -63,7 +91,11 @@ impl Author {
     }
 
     fn line_endings(&mut self, text: String) -> String {
-        if self.rng.bool() { text.replace('\n', "\r\n") } else { text }
+        if self.rng.bool() {
+            text.replace('\n', "\r\n")
+        } else {
+            text
+        }
     }
 }
 
@@ -76,26 +108,44 @@ fn edits_change_only_their_target() {
         let mut expected = parse(&text).objects[0].value.clone();
 
         let mut paths = Vec::new();
-        Path::for_each_scalar(&expected["spec"], &mut |path, _| paths.push(Path::of("spec").join(path)));
+        FieldPath::for_each_scalar(&expected["spec"], &mut |path, _| {
+            paths.push(FieldPath::of("spec").join(path))
+        });
         paths.retain(|path| path.last_key().is_some());
         author.rng.shuffle(&mut paths);
         let mut edits = Vec::new();
         for path in paths.into_iter().take(3) {
-            let action =
-                if author.rng.bool() { Action::Remove } else { Action::Set(author.pick(&["", "new", "no"]).into()) };
+            let action = if author.rng.bool() {
+                Action::Remove
+            } else {
+                Action::Set(author.pick(&["", "new", "no"]).into())
+            };
             edits.push(Edit { path, action });
         }
-        edits.iter().for_each(|edit| edit.apply_to(&mut expected).unwrap());
+        edits
+            .iter()
+            .for_each(|edit| edit.apply_to(&mut expected).unwrap());
 
         let neighbour = format!("---\n# untouched\n{HEAD}");
         let manifest = parse(&format!("{text}{neighbour}"));
         let origin = manifest.objects[0].origin.as_ref().unwrap();
         let output = manifest.rewrite(edits.iter().map(|edit| (origin, edit)), &[]);
-        let output =
-            String::from_utf8(output.unwrap_or_else(|_| panic!("seed {seed}: {edits:?}\n{text}")).into()).unwrap();
-        assert!(output.starts_with("apiVersion: v1") && output.ends_with(&neighbour), "seed {seed}");
+        let output = String::from_utf8(
+            output
+                .unwrap_or_else(|_| panic!("seed {seed}: {edits:?}\n{text}"))
+                .into(),
+        )
+        .unwrap();
+        assert!(
+            output.starts_with("apiVersion: v1") && output.ends_with(&neighbour),
+            "seed {seed}"
+        );
         // An independent reader would be no judge here: only Helm's dialect counts.
-        assert_eq!(parse(&output).objects[0].value, expected, "seed {seed}\n{text}\n{output}");
+        assert_eq!(
+            parse(&output).objects[0].value,
+            expected,
+            "seed {seed}\n{text}\n{output}"
+        );
     }
 }
 
@@ -107,8 +157,17 @@ fn skipping_schemas_equals_a_full_parse() {
         let dash = " ".repeat(indent);
         let before = author.mapping(2, 1);
         let schema = author.mapping(indent + 2, 3);
-        let tail = author.pick(&["", "z: \"runs\n  conversion: on\"\n", "z: [1,\n  2]\n", "z: 'runs\nkind: on'\n"]);
-        let tail = if tail.is_empty() { tail } else { format!("{dash}  {tail}") };
+        let tail = author.pick(&[
+            "",
+            "z: \"runs\n  conversion: on\"\n",
+            "z: [1,\n  2]\n",
+            "z: 'runs\nkind: on'\n",
+        ]);
+        let tail = if tail.is_empty() {
+            tail
+        } else {
+            format!("{dash}  {tail}")
+        };
         let text = format!(
             "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec:\n{before}  \
                  versions:\n{dash}- {}{tail}{}",
@@ -116,15 +175,30 @@ fn skipping_schemas_equals_a_full_parse() {
             author.mapping(2, 1),
         );
         let text = author.line_endings(text);
-        let read = |schemas| Manifest::parse("in.yaml", text.clone().into(), schemas).unwrap().objects[0].value.clone();
-        assert_eq!(read(Schemas::Skip), read(Schemas::Parse), "seed {seed}\n{text}");
+        let read = |schemas| {
+            Manifest::parse("in.yaml", text.clone().into(), schemas)
+                .unwrap()
+                .objects[0]
+                .value
+                .clone()
+        };
+        assert_eq!(
+            read(Schemas::Skip),
+            read(Schemas::Parse),
+            "seed {seed}\n{text}"
+        );
     }
 }
 
 #[test]
 fn a_skipped_schema_is_not_parsed() {
-    let text =
-        "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec:\n  versions:\n  - [\n  group: g\n";
+    let text = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec:\n  versions:\n  - [\n  group: g\n";
     assert_eq!(parse(text).objects[0].value["spec"], json!({"group": "g"}));
-    assert_eq!(Manifest::parse("in.yaml", text.into(), Schemas::Parse).unwrap().unreadable.len(), 1);
+    assert_eq!(
+        Manifest::parse("in.yaml", text.into(), Schemas::Parse)
+            .unwrap()
+            .unreadable
+            .len(),
+        1
+    );
 }

@@ -11,7 +11,13 @@ use crate::fixtures::table::{assert_contains, assert_rows};
 fn folders_are_walked_except_what_is_hidden_or_ignored() {
     let project = Project::new();
     project.write(".gitignore", "build/\n");
-    for file in ["a.yaml", "deep/er/b.yml", ".hidden/c.yaml", "build/d.yaml", "e.txt"] {
+    for file in [
+        "a.yaml",
+        "deep/er/b.yml",
+        ".hidden/c.yaml",
+        "build/d.yaml",
+        "e.txt",
+    ] {
         project.write(file, faulty_service("web"));
     }
     assert_eq!(project.lint(&[]).places(), ["a.yaml:8", "deep/er/b.yml:8"]);
@@ -20,17 +26,31 @@ fn folders_are_walked_except_what_is_hidden_or_ignored() {
 #[test]
 fn a_gitignore_above_the_repository_does_not_count() {
     let project = Project::new();
-    project.write(".gitignore", "*\n").write("repo/.git/HEAD", "").write("repo/.gitignore", "b.yaml\n");
-    project.write("repo/app/a.yaml", faulty_service("a")).write("repo/app/b.yaml", faulty_service("b"));
+    project
+        .write(".gitignore", "*\n")
+        .write("repo/.git/HEAD", "")
+        .write("repo/.gitignore", "b.yaml\n");
+    project
+        .write("repo/app/a.yaml", faulty_service("a"))
+        .write("repo/app/b.yaml", faulty_service("b"));
     assert_eq!(project.lint(&["repo/app"]).names(), ["a"]);
 }
 
 #[test]
 fn a_path_that_is_named_is_always_checked_and_only_once() {
     let project = Project::new();
-    project.write(".gitignore", "build/\n").write("build/a.yaml", faulty_service("a"));
-    project.write(".hidden/b.yaml", faulty_service("b")).write("c.txt", faulty_service("c"));
-    assert_eq!(project.lint(&["build/a.yaml", ".hidden", "c.txt", "./c.txt", "build"]).names(), ["a", "b", "c"]);
+    project
+        .write(".gitignore", "build/\n")
+        .write("build/a.yaml", faulty_service("a"));
+    project
+        .write(".hidden/b.yaml", faulty_service("b"))
+        .write("c.txt", faulty_service("c"));
+    assert_eq!(
+        project
+            .lint(&["build/a.yaml", ".hidden", "c.txt", "./c.txt", "build"])
+            .names(),
+        ["a", "b", "c"]
+    );
 }
 
 #[test]
@@ -41,14 +61,24 @@ fn the_manifests_in_one_folder_answer_each_other() {
     assert_eq!(project.lint(&[]).verdicts(), NOTHING);
 
     project.write("other/webhook.yaml", injected().only(WEBHOOK).yaml());
-    assert_eq!(project.lint(&[]).verdicts(), ["warning broken-injection", "warning missing-service"]);
+    assert_eq!(
+        project.lint(&[]).verdicts(),
+        ["warning broken-injection", "warning missing-service"]
+    );
 }
 
 #[test]
 fn a_manifest_is_read_however_it_was_saved() {
     let project = Project::new();
     assert_rows(WAYS_TO_SAVE.map(|(way, save)| {
-        (way, project.write("web.yaml", save(&faulty_service("web"))).lint(&[]).places(), ["web.yaml:8"])
+        (
+            way,
+            project
+                .write("web.yaml", save(&faulty_service("web")))
+                .lint(&[])
+                .places(),
+            ["web.yaml:8"],
+        )
     }));
 }
 
@@ -58,7 +88,10 @@ fn other_yaml_is_passed_over() {
     project
         .write("web.yaml", faulty_service("web"))
         .write("values.yaml", "serviceAccount: web\ncaBundle: Cg==\n")
-        .write("pipeline.yml", "test:\n  script: !reference [setup, script]\n")
+        .write(
+            "pipeline.yml",
+            "test:\n  script: !reference [setup, script]\n",
+        )
         .write("playbook.yaml", "- hosts: all\n  name: {{ title }} [\n")
         .write("package.json", "{\"name\": \"web\"}\n")
         .write("empty.yaml", "")
@@ -72,7 +105,10 @@ fn other_yaml_is_passed_over() {
 fn a_template_outside_a_chart_gets_a_notice_and_no_finding() {
     let project = Project::new();
     project.write("app.yaml", injected().yaml());
-    for template in [format!("{{{{- if .on }}}}\n{}", faulty_service("web")), faulty_service("{{ prefix }}-web")] {
+    for template in [
+        format!("{{{{- if .on }}}}\n{}", faulty_service("web")),
+        faulty_service("{{ prefix }}-web"),
+    ] {
         let report = project.write("web.yaml", template).lint(&[]);
         assert_eq!(report.verdicts(), NOTHING);
         assert_contains(&report.notices(), "web.yaml looks like a template");
@@ -90,10 +126,19 @@ patches: [{path: ports.yaml}]
 patchesStrategicMerge: [old/ports.yaml]
 ";
     project.write("kustomization.yaml", kustomization);
-    for file in ["web.yaml", "dispatcher.yaml", "ports.yaml", "old/ports.yaml", "patches/unused.yaml"] {
+    for file in [
+        "web.yaml",
+        "dispatcher.yaml",
+        "ports.yaml",
+        "old/ports.yaml",
+        "patches/unused.yaml",
+    ] {
         project.write(file, faulty_service(&file.replace('/', "-")));
     }
-    assert_eq!(project.lint(&[]).places(), ["dispatcher.yaml:8", "web.yaml:8"]);
+    assert_eq!(
+        project.lint(&[]).places(),
+        ["dispatcher.yaml:8", "web.yaml:8"]
+    );
 }
 
 #[test]
@@ -106,8 +151,18 @@ fn charts_and_archives_are_found_beside_manifests() {
             .write("app.yaml", faulty_service("app"));
         project.write_faulty_chart("packed").pack("packed", "dist");
         let archived = "dist/packed-1.0.0.tgz/packed/templates/service.yaml:8";
-        assert_eq!(project.lint(&[]).places(), ["app.yaml:8", "charts/web/templates/service.yaml:8", archived]);
-        assert_eq!(project.lint(&["dist/packed-1.0.0.tgz"]).places(), [archived]);
+        assert_eq!(
+            project.lint(&[]).places(),
+            [
+                "app.yaml:8",
+                "charts/web/templates/service.yaml:8",
+                archived
+            ]
+        );
+        assert_eq!(
+            project.lint(&["dist/packed-1.0.0.tgz"]).places(),
+            [archived]
+        );
     }
 }
 
@@ -115,8 +170,15 @@ fn charts_and_archives_are_found_beside_manifests() {
 #[ignore = "needs Helm; run scripts/test"]
 fn a_file_inside_a_chart_means_the_outermost_chart_once() {
     for project in Project::with_each_helm() {
-        project.write_faulty_chart("web").write_faulty_chart("web/charts/sub").write_faulty_chart("other");
-        let files = ["web/Chart.yaml", "web/templates/service.yaml", "web/charts/sub/templates/service.yaml"];
+        project
+            .write_faulty_chart("web")
+            .write_faulty_chart("web/charts/sub")
+            .write_faulty_chart("other");
+        let files = [
+            "web/Chart.yaml",
+            "web/templates/service.yaml",
+            "web/charts/sub/templates/service.yaml",
+        ];
         assert_eq!(project.lint(&files).names(), ["sub", "web"]);
         assert_eq!(project.lint(&files[2..]).names(), ["sub", "web"]);
     }
@@ -129,7 +191,10 @@ fn a_chart_may_be_the_current_folder() {
         project.write("Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
         project.write("templates/service.yaml", faulty_service("web"));
         assert_eq!(project.lint(&[]).places(), ["templates/service.yaml:8"]);
-        assert_eq!(project.lint(&["templates/service.yaml"]).places(), ["templates/service.yaml:8"]);
+        assert_eq!(
+            project.lint(&["templates/service.yaml"]).places(),
+            ["templates/service.yaml:8"]
+        );
     }
 }
 
@@ -137,10 +202,18 @@ fn a_chart_may_be_the_current_folder() {
 #[ignore = "needs Helm; run scripts/test"]
 fn library_charts_are_passed_over_and_hooks_are_not() {
     for project in Project::with_each_helm() {
-        let hook =
-            faulty_service("hook").replace("metadata:\n", "metadata:\n  annotations: {helm.sh/hook: pre-install}\n");
-        project.write_chart_with("common", "type: library\n").write_chart("web").write("web/templates/hook.yaml", hook);
+        let hook = faulty_service("hook").replace(
+            "metadata:\n",
+            "metadata:\n  annotations: {helm.sh/hook: pre-install}\n",
+        );
+        project
+            .write_chart_with("common", "type: library\n")
+            .write_chart("web")
+            .write("web/templates/hook.yaml", hook);
         let report = project.lint(&[]);
-        assert_eq!((report.places(), report.code), (vec!["web/templates/hook.yaml:9".to_owned()], Some(1)));
+        assert_eq!(
+            (report.places(), report.code),
+            (vec!["web/templates/hook.yaml:9".to_owned()], Some(1))
+        );
     }
 }

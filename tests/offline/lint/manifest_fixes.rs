@@ -28,7 +28,12 @@ fn a_fix_repairs_the_file_and_warns_about_existing_releases() {
 #[test]
 fn a_finding_with_no_fix_still_fails_the_run() {
     let project = Project::new();
-    let report = project.write("app.yaml", objects::without_source().set(BUNDLE, "Cg==").yaml()).lint(&["--fix"]);
+    let report = project
+        .write(
+            "app.yaml",
+            objects::without_source().set(BUNDLE, "Cg==").yaml(),
+        )
+        .lint(&["--fix"]);
     assert_eq!(report.code, Some(1));
     assert_eq!(project.lint(&[]).verdicts(), ["error no-ca-source"]);
 }
@@ -36,7 +41,9 @@ fn a_finding_with_no_fix_still_fails_the_run() {
 #[test]
 fn a_deprecated_account_is_renamed_or_dropped() {
     let project = Project::new();
-    let lone = plain_app().yaml().replace("serviceAccountName", "serviceAccount");
+    let lone = plain_app()
+        .yaml()
+        .replace("serviceAccountName", "serviceAccount");
     for input in [lone, plain_app().set_pod("serviceAccount", "hook").yaml()] {
         project.write("app.yaml", input).lint(&["--fix"]);
         assert_eq!(project.read("app.yaml"), plain_app().yaml());
@@ -47,8 +54,13 @@ fn a_deprecated_account_is_renamed_or_dropped() {
 fn a_fix_keeps_the_encoding() {
     let project = Project::new();
     for (way, save) in WAYS_TO_SAVE {
-        project.write("app.yaml", save(&faulty().yaml())).lint(&["--fix"]);
-        assert!(fs::read(project.path("app.yaml")).unwrap() == save(&injected().yaml()), "with {way}");
+        project
+            .write("app.yaml", save(&faulty().yaml()))
+            .lint(&["--fix"]);
+        assert!(
+            fs::read(project.path("app.yaml")).unwrap() == save(&injected().yaml()),
+            "with {way}"
+        );
     }
 }
 
@@ -62,7 +74,16 @@ fn a_fix_keeps_links_and_permissions() {
     project.lint(&["link.yaml", "--fix"]);
     assert!(project.path("link.yaml").is_symlink());
     assert_eq!(project.read("real.yaml"), injected().yaml());
-    assert_eq!(project.path("real.yaml").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(
+        project
+            .path("real.yaml")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o640
+    );
 }
 
 #[test]
@@ -76,15 +97,26 @@ fn a_silenced_finding_is_not_fixed() {
 #[test]
 fn a_diff_changes_nothing_and_can_be_applied() {
     let project = Project::new();
-    let outcome =
-        project.write("app.yaml", faulty().yaml()).caulk(&["lint", "--diff"]).fails_with("placeholder-ca-bundle");
+    let outcome = project
+        .write("app.yaml", faulty().yaml())
+        .caulk(&["lint", "--diff"])
+        .fails_with("placeholder-ca-bundle");
     assert_eq!(project.read("app.yaml"), faulty().yaml());
 
-    run(project.command_reading("git".as_ref(), outcome.stdout).args(["apply", "-p0"])).succeeds();
+    run(project
+        .command_reading("git".as_ref(), outcome.stdout)
+        .args(["apply", "-p0"]))
+    .succeeds();
     assert_eq!(project.read("app.yaml"), injected().yaml());
 }
 
 #[test]
 fn standard_input_cannot_be_fixed() {
-    assert_eq!(Project::new().pipe(faulty().yaml(), &["lint", "-", "--fix"]).fails_with("caulk render").code, Some(2));
+    assert_eq!(
+        Project::new()
+            .pipe(faulty().yaml(), &["lint", "-", "--fix"])
+            .fails_with("caulk render")
+            .code,
+        Some(2)
+    );
 }

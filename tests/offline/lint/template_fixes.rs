@@ -12,7 +12,10 @@ const TEMPLATE: &str = "web/templates/webhook.yaml";
 #[ignore = "needs Helm; run scripts/test"]
 fn a_diff_shows_the_line_that_a_fix_removes() {
     for project in Project::with_each_helm() {
-        let diff = project.write_webhook_chart("web", PLACEHOLDER_LINE).caulk(&["lint", "--diff"]).stdout;
+        let diff = project
+            .write_webhook_chart("web", PLACEHOLDER_LINE)
+            .caulk(&["lint", "--diff"])
+            .stdout;
         assert_contains(&diff, &format!("--- {TEMPLATE}\n"));
         assert_contains(&diff, &format!("\n-{PLACEHOLDER_LINE}"));
         assert_eq!(project.read(TEMPLATE), webhook_template(PLACEHOLDER_LINE));
@@ -33,7 +36,10 @@ fn a_computed_bundle_is_removed_only_beside_a_writer() {
         assert_eq!(project.read(TEMPLATE), webhook_template(""));
 
         project.write_webhook_chart("web", config);
-        project.write("web/templates/backend.yaml", objects::without_source().without(WEBHOOK).yaml());
+        project.write(
+            "web/templates/backend.yaml",
+            objects::without_source().without(WEBHOOK).yaml(),
+        );
         assert_eq!(project.lint(&["--fix"]).code, Some(1));
         assert_eq!(project.read(TEMPLATE), webhook_template(config));
     }
@@ -42,10 +48,16 @@ fn a_computed_bundle_is_removed_only_beside_a_writer() {
 #[test]
 #[ignore = "needs Helm; run scripts/test"]
 fn a_deprecated_account_is_renamed_and_crlf_is_kept() {
-    let repaired = plain_app().yaml().replace("serviceAccountName: hook", "serviceAccountName: {{ \"hook\" }}");
+    let repaired = plain_app().yaml().replace(
+        "serviceAccountName: hook",
+        "serviceAccountName: {{ \"hook\" }}",
+    );
     let repaired = repaired.replace('\n', "\r\n");
     for project in Project::with_each_helm() {
-        project.write_chart("web").write("web/templates/app.yaml", repaired.replace("AccountName", "Account"));
+        project.write_chart("web").write(
+            "web/templates/app.yaml",
+            repaired.replace("AccountName", "Account"),
+        );
         project.lint(&["--fix"]);
         assert_eq!(project.read("web/templates/app.yaml"), repaired);
     }
@@ -56,8 +68,12 @@ fn a_deprecated_account_is_renamed_and_crlf_is_kept() {
 fn a_fix_that_harms_another_set_of_values_is_rejected_and_the_rest_are_kept() {
     let service = faulty_service("web") + "  type: {{ .Values.type | default \"ClusterIP\" }}\n";
     for project in Project::with_each_helm() {
-        project.write_webhook_chart("web", PLACEHOLDER_LINE).write("web/templates/service.yaml", &service);
-        let report = project.write("web/ci/exposed-values.yaml", "type: NodePort\n").lint(&["--fix"]);
+        project
+            .write_webhook_chart("web", PLACEHOLDER_LINE)
+            .write("web/templates/service.yaml", &service);
+        let report = project
+            .write("web/ci/exposed-values.yaml", "type: NodePort\n")
+            .lint(&["--fix"]);
         assert_eq!(report.code, Some(1));
         assert_contains(&report.notices(), "left web/templates/service.yaml:8 alone");
         assert_eq!(project.read("web/templates/service.yaml"), service);
@@ -69,7 +85,9 @@ fn a_fix_that_harms_another_set_of_values_is_rejected_and_the_rest_are_kept() {
 #[ignore = "needs Helm; run scripts/test"]
 fn values_that_differ_at_each_render_do_not_prevent_a_fix() {
     for project in Project::with_each_helm() {
-        project.write_webhook_chart("web", PLACEHOLDER_LINE).write("web/templates/pair.yaml", GENERATED_PAIR);
+        project
+            .write_webhook_chart("web", PLACEHOLDER_LINE)
+            .write("web/templates/pair.yaml", GENERATED_PAIR);
         assert_eq!(project.lint(&["--fix"]).code, Some(0));
         assert_eq!(project.read(TEMPLATE), webhook_template(""));
         assert_eq!(project.read("web/templates/pair.yaml"), GENERATED_PAIR);
@@ -80,10 +98,16 @@ fn values_that_differ_at_each_render_do_not_prevent_a_fix() {
 #[ignore = "needs Helm; run scripts/test"]
 fn a_subchart_is_fixed_unless_it_is_packed() {
     for project in Project::with_each_helm() {
-        project.write_chart("web").write_faulty_chart("web/charts/sub").lint(&["--fix"]);
+        project
+            .write_chart("web")
+            .write_faulty_chart("web/charts/sub")
+            .lint(&["--fix"]);
         assert_eq!(project.lint(&[]).verdicts(), NOTHING);
 
-        let report = project.write_faulty_chart("packed").pack("packed", "web/charts").lint(&["--fix"]);
+        let report = project
+            .write_faulty_chart("packed")
+            .pack("packed", "web/charts")
+            .lint(&["--fix"]);
         assert_eq!(report.only_finding()["fixable"], false);
         assert_eq!(project.lint(&[]).names(), ["packed"]);
     }

@@ -8,7 +8,9 @@ use crate::fixtures::table::assert_contains;
 
 /// A chart `web` with one faulty object, whose name shows what the template saw.
 fn write_echo_chart(project: &Project, name: &str) {
-    project.write_chart("web").write("web/templates/service.yaml", faulty_service(name));
+    project
+        .write_chart("web")
+        .write("web/templates/service.yaml", faulty_service(name));
 }
 
 #[test]
@@ -32,12 +34,21 @@ fn the_defaults_and_each_ci_file_are_checked_unless_values_are_given() {
 #[ignore = "needs Helm; run scripts/test"]
 fn the_configuration_lists_sets_of_values() {
     for project in Project::with_each_helm() {
-        write_echo_chart(&project, "{{ .Values.a | default \"none\" }}-{{ .Values.b | default \"none\" }}");
+        write_echo_chart(
+            &project,
+            "{{ .Values.a | default \"none\" }}-{{ .Values.b | default \"none\" }}",
+        );
         project
-            .write(".caulk.yaml", "charts: [{path: web, values: [[], [inside.yaml, envs/beside.yaml]]}]\n")
+            .write(
+                ".caulk.yaml",
+                "charts: [{path: web, values: [[], [inside.yaml, envs/beside.yaml]]}]\n",
+            )
             .write("web/inside.yaml", "a: inside\n")
             .write("envs/beside.yaml", "b: beside\n");
-        assert_eq!(project.lint(&["web"]).names(), ["inside-beside", "none-none"]);
+        assert_eq!(
+            project.lint(&["web"]).names(),
+            ["inside-beside", "none-none"]
+        );
     }
 }
 
@@ -47,10 +58,15 @@ fn a_chart_with_required_values_is_checked_through_its_ci_files() {
     for project in Project::with_each_helm() {
         write_echo_chart(&project, "{{ required \"set a name\" .Values.name }}");
         let report = project.write("web/ci/a-values.yaml", "name: a\n").lint(&[]);
-        assert_eq!((report.code, report.names()), (Some(1), vec!["a".to_owned()]));
+        assert_eq!(
+            (report.code, report.names()),
+            (Some(1), vec!["a".to_owned()])
+        );
         assert_contains(&report.notices(), "default values");
 
-        let report = project.write("web/ci/b-values.yaml", "unused: true\n").lint(&[]);
+        let report = project
+            .write("web/ci/b-values.yaml", "unused: true\n")
+            .lint(&[]);
         assert_contains(&report.errors(), "b-values.yaml does not render");
     }
 }
@@ -61,8 +77,16 @@ fn templates_see_the_capabilities_from_flags_or_the_configuration() {
     for project in Project::with_each_helm() {
         let name = "v{{ .Capabilities.KubeVersion.Minor }}-{{ .Capabilities.APIVersions.Has \"example.com/v1\" }}";
         write_echo_chart(&project, name);
-        assert_eq!(project.lint(&["--kube-version=1.29.0", "--api-versions=example.com/v1"]).names(), ["v29-true"]);
-        project.write(".caulk.yaml", "charts: [{path: web, kubeVersion: 1.28.0, apiVersions: [example.com/v1]}]\n");
+        assert_eq!(
+            project
+                .lint(&["--kube-version=1.29.0", "--api-versions=example.com/v1"])
+                .names(),
+            ["v29-true"]
+        );
+        project.write(
+            ".caulk.yaml",
+            "charts: [{path: web, kubeVersion: 1.28.0, apiVersions: [example.com/v1]}]\n",
+        );
         assert_eq!(project.lint(&[]).names(), ["v28-true"]);
     }
 }
@@ -72,12 +96,25 @@ fn templates_see_the_capabilities_from_flags_or_the_configuration() {
 fn a_hard_coded_name_shows_under_the_default_release_and_namespace() {
     for project in Project::with_each_helm() {
         let service = "kind: Service\nmetadata:\n  name: hook\n  namespace: apps\n";
-        let templated =
-            "kind: Service\nmetadata:\n  name: {{ .Release.Name }}\n  namespace: {{ .Release.Namespace }}\n";
-        project.write_chart("web").write("web/templates/all.yaml", injected().yaml().replace(service, templated));
-        assert_eq!(project.lint(&["--release=hook", "--namespace=apps"]).verdicts(), NOTHING);
-        assert_eq!(project.lint(&["--namespace=apps"]).verdicts(), ["error missing-service"]);
-        assert_eq!(project.lint(&["--release=hook"]).verdicts(), ["error missing-service"]);
+        let templated = "kind: Service\nmetadata:\n  name: {{ .Release.Name }}\n  namespace: {{ .Release.Namespace }}\n";
+        project.write_chart("web").write(
+            "web/templates/all.yaml",
+            injected().yaml().replace(service, templated),
+        );
+        assert_eq!(
+            project
+                .lint(&["--release=hook", "--namespace=apps"])
+                .verdicts(),
+            NOTHING
+        );
+        assert_eq!(
+            project.lint(&["--namespace=apps"]).verdicts(),
+            ["error missing-service"]
+        );
+        assert_eq!(
+            project.lint(&["--release=hook"]).verdicts(),
+            ["error missing-service"]
+        );
     }
 }
 
@@ -85,10 +122,15 @@ fn a_hard_coded_name_shows_under_the_default_release_and_namespace() {
 #[ignore = "needs Helm; run scripts/test"]
 fn a_generated_ca_is_a_warning_or_beside_lookup_a_note() {
     for project in Project::with_each_helm() {
-        project.write_chart("web").write("web/templates/pair.yaml", GENERATED_PAIR);
+        project
+            .write_chart("web")
+            .write("web/templates/pair.yaml", GENERATED_PAIR);
         assert_eq!(project.lint(&[]).verdicts(), ["warning regenerated-ca"]);
         let lookup = "{{- $live := lookup \"v1\" \"Secret\" \"apps\" \"gen-tls\" }}\n";
-        project.write("web/templates/pair.yaml", format!("{lookup}{GENERATED_PAIR}"));
+        project.write(
+            "web/templates/pair.yaml",
+            format!("{lookup}{GENERATED_PAIR}"),
+        );
         assert_eq!(project.lint(&[]).verdicts(), ["note regenerated-ca"]);
     }
 }

@@ -8,16 +8,29 @@ use crate::support::certificates::Authority;
 
 #[test]
 fn a_manifest_is_repaired_and_keeps_its_encoding() {
-    let (project, faulty, healthy) = (Project::new(), injected().set(BUNDLE, "Cg==").yaml(), injected().yaml());
+    let (project, faulty, healthy) = (
+        Project::new(),
+        injected().set(BUNDLE, "Cg==").yaml(),
+        injected().yaml(),
+    );
     for (way, save) in WAYS_TO_SAVE {
-        assert!(project.render_bytes(save(&healthy), &[]) == save(&healthy), "healthy, with {way}");
-        assert!(project.render_bytes(save(&faulty), &[]) == save(&healthy), "faulty, with {way}");
+        assert!(
+            project.render_bytes(save(&healthy), &[]) == save(&healthy),
+            "healthy, with {way}"
+        );
+        assert!(
+            project.render_bytes(save(&faulty), &[]) == save(&healthy),
+            "faulty, with {way}"
+        );
     }
 }
 
 #[test]
 fn an_added_line_ends_like_its_neighbours() {
-    let input = serving(&new_pair()).unset(BUNDLE).yaml().replace('\n', "\r\n");
+    let input = serving(&new_pair())
+        .unset(BUNDLE)
+        .yaml()
+        .replace('\n', "\r\n");
     let output = Project::new().render(&input, &[]);
     assert!(output.contains("caBundle"));
     assert_eq!(output.matches('\n').count(), output.matches("\r\n").count());
@@ -28,9 +41,14 @@ fn pem_files_are_read() {
     let (project, authority) = (Project::new(), Authority::new("company CA"));
     let input = without_source().mounting("hook-tls");
     assert_rows(WAYS_TO_SAVE.map(|(way, save)| {
-        project.write("ca.pem", save(&authority.pem())).write("ca.key", save(&authority.key().serialize_pem()));
+        project
+            .write("ca.pem", save(&authority.pem()))
+            .write("ca.key", save(&authority.key().serialize_pem()));
         let bundle = |flags| project.render_objects(&input, flags).get(BUNDLE);
-        let bundles = [bundle(&["--ca-file=ca.pem"][..]), bundle(&["--ca-file=ca.pem", "--ca-key=ca.key"])];
+        let bundles = [
+            bundle(&["--ca-file=ca.pem"][..]),
+            bundle(&["--ca-file=ca.pem", "--ca-key=ca.key"]),
+        ];
         (way, bundles, [authority.bundle(), authority.bundle()])
     }));
 }

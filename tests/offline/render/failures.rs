@@ -6,8 +6,14 @@ use crate::support::certificates::Authority;
 
 #[track_caller]
 fn assert_refused(project: &Project, input: impl AsRef<[u8]>, flags: &[&str], cause: &str) {
-    let outcome = project.pipe(input, &[&["--offline"], flags].concat()).fails_with(cause);
-    assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(2), ""), "with {flags:?}");
+    let outcome = project
+        .pipe(input, &[&["--offline"], flags].concat())
+        .fails_with(cause);
+    assert_eq!(
+        (outcome.code, outcome.stdout.as_str()),
+        (Some(2), ""),
+        "with {flags:?}"
+    );
 }
 
 #[test]
@@ -35,7 +41,12 @@ fn bad_flags() {
 #[test]
 fn files_that_cannot_be_read_or_written() {
     for flag in ["--ca-file", "--previous", "--config", "--report", "--"] {
-        assert_refused(&Project::new(), without_source().yaml(), &[flag, "absent/file"], "absent/file");
+        assert_refused(
+            &Project::new(),
+            without_source().yaml(),
+            &[flag, "absent/file"],
+            "absent/file",
+        );
     }
 }
 
@@ -50,7 +61,10 @@ fn files_with_the_wrong_content() {
     for (flags, cause) in [
         (&["--ca-file=other.key"][..], "no certificate in other.key"),
         (&["--ca-file=cut.pem"], "cut short"),
-        (&["--ca-file=ca.pem", "--ca-key=ca.pem"], "no unencrypted PEM private key"),
+        (
+            &["--ca-file=ca.pem", "--ca-key=ca.pem"],
+            "no unencrypted PEM private key",
+        ),
         (&["--ca-file=ca.pem", "--ca-key=other.key"], "other.key"),
         (&["--previous=broken.yaml"], "broken.yaml"),
         (&["--config=broken.yaml"], "broken.yaml"),
@@ -64,7 +78,15 @@ fn input_past_a_limit() {
     let nested = format!("kind: Deep\nspec: {}{}\n", "[".repeat(300), "]".repeat(300));
     assert_refused(&Project::new(), nested, &[], "256");
 
-    let level = |depth: usize| format!("l{depth}: &l{depth} [{}]\n", vec![format!("*l{}", depth - 1); 10].join(", "));
-    let multiplied = format!("kind: Wide\nl0: &l0 x\n{}", (1..=8).map(level).collect::<String>());
+    let level = |depth: usize| {
+        format!(
+            "l{depth}: &l{depth} [{}]\n",
+            vec![format!("*l{}", depth - 1); 10].join(", ")
+        )
+    };
+    let multiplied = format!(
+        "kind: Wide\nl0: &l0 x\n{}",
+        (1..=8).map(level).collect::<String>()
+    );
     assert_refused(&Project::new(), multiplied, &[], "aliases");
 }

@@ -13,9 +13,24 @@ fn repairable() -> String {
 #[test]
 fn the_summary_names_each_change_unless_quiet() {
     let project = Project::new();
-    assert_contains(&project.pipe(repairable(), &["--offline"]).succeeds().stderr, "removed caBundle");
-    assert_eq!(project.pipe(repairable(), &["--offline", "--quiet"]).succeeds().stderr, "");
-    assert_eq!(project.pipe(injected().yaml(), &["--offline"]).succeeds().stderr, "");
+    assert_contains(
+        &project.pipe(repairable(), &["--offline"]).succeeds().stderr,
+        "removed caBundle",
+    );
+    assert_eq!(
+        project
+            .pipe(repairable(), &["--offline", "--quiet"])
+            .succeeds()
+            .stderr,
+        ""
+    );
+    assert_eq!(
+        project
+            .pipe(injected().yaml(), &["--offline"])
+            .succeeds()
+            .stderr,
+        ""
+    );
 }
 
 #[test]
@@ -24,7 +39,10 @@ fn a_json_report_marks_what_was_fixed() {
     project.render(&repairable(), &["--report=report.json"]);
     let report: Value = serde_json::from_str(&project.read("report.json")).unwrap();
     let finding = &report["findings"][0];
-    assert_eq!([&finding["rule"], &finding["fixed"]], [&json!("placeholder-ca-bundle"), &json!(true)]);
+    assert_eq!(
+        [&finding["rule"], &finding["fixed"]],
+        [&json!("placeholder-ca-bundle"), &json!(true)]
+    );
     assert_eq!(report["trustPoints"][0]["source"], "cert-manager");
 }
 
@@ -32,7 +50,10 @@ fn a_json_report_marks_what_was_fixed() {
 fn a_report_takes_its_format_from_the_flag_or_else_its_name() {
     let project = Project::new();
     let report = |name: &str, flags: &[&str]| {
-        project.render(&without_source().yaml(), &[&["--report", name], flags].concat());
+        project.render(
+            &without_source().yaml(),
+            &[&["--report", name], flags].concat(),
+        );
         project.read(name)
     };
     assert_contains(&report("report.txt", &[]), "nothing supplies a CA");
@@ -44,7 +65,12 @@ fn a_report_takes_its_format_from_the_flag_or_else_its_name() {
 #[test]
 fn a_report_records_a_failure_too() {
     let project = Project::new();
-    project.pipe(repairable(), &["--offline", "--ca-file=absent.pem", "--report=report.json"]).fails_with("absent.pem");
+    project
+        .pipe(
+            repairable(),
+            &["--offline", "--ca-file=absent.pem", "--report=report.json"],
+        )
+        .fails_with("absent.pem");
     assert_contains(&project.read("report.json"), "absent.pem");
 }
 
@@ -55,13 +81,28 @@ fn fail_on_counts_unfixed_findings_and_withholds_the_output() {
         let outcome = project.pipe(input, &[&["--offline"], flags].concat());
         (outcome.code, !outcome.stdout.is_empty())
     };
-    let (error, warning) = (without_source().yaml(), injected().without("ServiceAccount").yaml());
+    let (error, warning) = (
+        without_source().yaml(),
+        injected().without("ServiceAccount").yaml(),
+    );
     let (delivered, stopped) = ((Some(0), true), (Some(1), false));
     assert_rows([
         ("an error, by default", ending(&error, &[]), delivered),
         ("an error", ending(&error, &["--fail-on=error"]), stopped),
-        ("a repaired error", ending(&repairable(), &["--fail-on=note"]), delivered),
-        ("a warning below the level", ending(&warning, &["--fail-on=error"]), delivered),
-        ("a warning at the level", ending(&warning, &["--fail-on=warning"]), stopped),
+        (
+            "a repaired error",
+            ending(&repairable(), &["--fail-on=note"]),
+            delivered,
+        ),
+        (
+            "a warning below the level",
+            ending(&warning, &["--fail-on=error"]),
+            delivered,
+        ),
+        (
+            "a warning at the level",
+            ending(&warning, &["--fail-on=warning"]),
+            stopped,
+        ),
     ]);
 }

@@ -17,7 +17,9 @@ webhooks:
 const SERVICE: &str = "service: {name: hook, namespace: apps}";
 
 fn with_config(client_config: &str) -> String {
-    format!("{HEAD}- name: check.example.com\n  clientConfig:{client_config}\n  sideEffects: None # kept\n")
+    format!(
+        "{HEAD}- name: check.example.com\n  clientConfig:{client_config}\n  sideEffects: None # kept\n"
+    )
 }
 
 #[test]
@@ -37,7 +39,12 @@ fn in_a_block_mapping() {
         "? caBundle\n    : Cg==",
         "caBundle: ''\n    caBundle: Cg==",
     ];
-    let placings = |entry| [format!("\n    {entry}\n    {SERVICE}"), format!("\n    {SERVICE}\n    {entry}")];
+    let placings = |entry| {
+        [
+            format!("\n    {entry}\n    {SERVICE}"),
+            format!("\n    {SERVICE}\n    {entry}"),
+        ]
+    };
     assert_rows(entries.into_iter().flat_map(placings).map(|config| {
         let output = project.render(&with_config(&config), &[]);
         (config, output, repaired.as_str())
@@ -52,22 +59,43 @@ fn in_a_flow_mapping() {
         format!(" {{{SERVICE}, caBundle: \"Cg==\"}}"),
         format!(" {{caBundle: '', {SERVICE}, caBundle: Cg==}}"),
     ];
-    assert_rows(configs.iter().map(|config| (config, project.render(&with_config(config), &[]), repaired.as_str())));
+    assert_rows(configs.iter().map(|config| {
+        (
+            config,
+            project.render(&with_config(config), &[]),
+            repaired.as_str(),
+        )
+    }));
 }
 
 #[test]
 fn in_json() {
     let (project, faulty) = (Project::new(), injected().set(BUNDLE, "Cg=="));
-    let indented = |objects: &Objects| objects.0.iter().map(|object| format!("---\n{object:#}\n")).collect::<String>();
-    assert_eq!(project.render(&faulty.json_list(), &[]), injected().json_list());
-    assert_eq!(project.render(&indented(&faulty), &[]), indented(&injected()));
+    let indented = |objects: &Objects| {
+        objects
+            .0
+            .iter()
+            .map(|object| format!("---\n{object:#}\n"))
+            .collect::<String>()
+    };
+    assert_eq!(
+        project.render(&faulty.json_list(), &[]),
+        injected().json_list()
+    );
+    assert_eq!(
+        project.render(&indented(&faulty), &[]),
+        indented(&injected())
+    );
 }
 
 #[test]
 fn in_a_list_or_a_resource_list() {
     for (api_version, kind) in [("v1", "List"), ("config.kubernetes.io/v1", "ResourceList")] {
-        let listed =
-            |objects: Objects| Objects(vec![json!({"apiVersion": api_version, "kind": kind, "items": objects.0})]);
+        let listed = |objects: Objects| {
+            Objects(vec![
+                json!({"apiVersion": api_version, "kind": kind, "items": objects.0}),
+            ])
+        };
         let output = Project::new().render(&listed(injected().set(BUNDLE, "Cg==")).yaml(), &[]);
         assert_eq!(output, listed(injected()).yaml());
     }
@@ -75,8 +103,9 @@ fn in_a_list_or_a_resource_list() {
 
 #[test]
 fn through_anchors_and_merges() {
-    let first =
-        format!("{HEAD}- name: a.example.com\n  clientConfig: &config\n    caBundle: &ca Cg==\n    {SERVICE}\n");
+    let first = format!(
+        "{HEAD}- name: a.example.com\n  clientConfig: &config\n    caBundle: &ca Cg==\n    {SERVICE}\n"
+    );
     let seconds = [
         " *config".to_owned(),
         "\n    <<: *config".to_owned(),
@@ -84,11 +113,17 @@ fn through_anchors_and_merges() {
         format!("\n    caBundle: *ca\n    {SERVICE}"),
     ];
     let config = json!({"service": {"name": "hook", "namespace": "apps"}});
-    let repaired =
-        json!([{"name": "a.example.com", "clientConfig": config}, {"name": "b.example.com", "clientConfig": config}]);
+    let repaired = json!([{"name": "a.example.com", "clientConfig": config}, {"name": "b.example.com", "clientConfig": config}]);
     assert_rows(seconds.iter().map(|second| {
-        let output = Project::new().render(&format!("{first}- name: b.example.com\n  clientConfig:{second}\n"), &[]);
-        (second, Objects::parse(&output).get("ValidatingWebhookConfiguration/webhooks"), repaired.clone())
+        let output = Project::new().render(
+            &format!("{first}- name: b.example.com\n  clientConfig:{second}\n"),
+            &[],
+        );
+        (
+            second,
+            Objects::parse(&output).get("ValidatingWebhookConfiguration/webhooks"),
+            repaired.clone(),
+        )
     }));
 }
 

@@ -24,8 +24,12 @@ struct Render {
     defects: Vec<Row>,
 }
 
-static RENDERS: LazyLock<Vec<Render>> =
-    LazyLock::new(|| rows(&read("corpus/index.tsv")).iter().map(Render::of).collect());
+static RENDERS: LazyLock<Vec<Render>> = LazyLock::new(|| {
+    rows(&read("corpus/index.tsv"))
+        .iter()
+        .map(Render::of)
+        .collect()
+});
 
 impl Render {
     fn of(entry: &Row) -> Self {
@@ -44,7 +48,10 @@ impl Render {
     }
 
     fn named(file: &str) -> &'static Self {
-        RENDERS.iter().find(|render| render.file == file).unwrap_or_else(|| panic!("{file} is not in the index"))
+        RENDERS
+            .iter()
+            .find(|render| render.file == file)
+            .unwrap_or_else(|| panic!("{file} is not in the index"))
     }
 
     fn is_healthy(&self) -> bool {
@@ -54,13 +61,21 @@ impl Render {
     /// The key of each line that the render took out (`-key`) or put in (`+key`).
     fn changed_keys(&self) -> Vec<String> {
         let diff = TextDiff::from_lines(&self.input, &self.output);
-        let changes = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
-        changes.map(|change| format!("{}{}", change.tag(), key_of(change.value()))).collect()
+        let changes = diff
+            .iter_all_changes()
+            .filter(|change| change.tag() != ChangeTag::Equal);
+        changes
+            .map(|change| format!("{}{}", change.tag(), key_of(change.value())))
+            .collect()
     }
 }
 
 fn flags(namespace: &str) -> Vec<&str> {
-    if namespace == BLANK { vec![NOW] } else { vec![NOW, "--namespace", namespace] }
+    if namespace == BLANK {
+        vec![NOW]
+    } else {
+        vec![NOW, "--namespace", namespace]
+    }
 }
 
 fn key_of(line: &str) -> &str {
@@ -68,7 +83,11 @@ fn key_of(line: &str) -> &str {
 }
 
 fn object_of(entry: &Value) -> String {
-    format!("{}/{}", text(&entry["object"]["kind"]), text(&entry["object"]["name"]))
+    format!(
+        "{}/{}",
+        text(&entry["object"]["kind"]),
+        text(&entry["object"]["name"])
+    )
 }
 
 /// The rules of which one must report a kind of defect. Empty where caulk has no such rule.
@@ -82,7 +101,9 @@ fn rules_for(defect: &str) -> &'static [&'static str] {
         "fail-closed-kube-system" | "fail-closed-own-pods" => &["webhook-deadlock"],
         "insecure-skip-verify" => &["insecure-api-service"],
         "no-source" => &["no-ca-source"],
-        "placeholder-bundle" | "placeholder-on-crd" | "unsubstituted-variable" => &["placeholder-ca-bundle"],
+        "placeholder-bundle" | "placeholder-on-crd" | "unsubstituted-variable" => {
+            &["placeholder-ca-bundle"]
+        }
         "removed-api-version" => &["removed-api-version"],
         "san-mismatch" => &["cert-name-mismatch"],
         "service-missing" => &["missing-service"],
@@ -107,39 +128,71 @@ fn at_least_98_percent_of_sources_match_their_labels() {
     let mismatch = |label: &Row| {
         let object = format!("{}/{}", label["kind"], label["object"]);
         let is_labelled = |point: &&Value| {
-            object_of(point) == object && point["webhook"].as_str().unwrap_or(BLANK) == label["webhook"]
+            object_of(point) == object
+                && point["webhook"].as_str().unwrap_or(BLANK) == label["webhook"]
         };
-        let point = Render::named(&label["file"]).report.trust_points().iter().find(is_labelled);
-        let (source, labelled) = (point.map(|point| text(&point["source"])), &label["source_class_model_labelled"]);
-        (source != Some(labelled)).then(|| format!("{} {object}: {source:?}, labelled {labelled}", label["file"]))
+        let point = Render::named(&label["file"])
+            .report
+            .trust_points()
+            .iter()
+            .find(is_labelled);
+        let (source, labelled) = (
+            point.map(|point| text(&point["source"])),
+            &label["source_class_model_labelled"],
+        );
+        (source != Some(labelled)).then(|| {
+            format!(
+                "{} {object}: {source:?}, labelled {labelled}",
+                label["file"]
+            )
+        })
     };
     let mismatches: Vec<_> = labels.iter().filter_map(mismatch).collect();
     let matches = labels.len() - mismatches.len();
-    println!("{matches} of {} sources match their labels; the rest: {mismatches:#?}", labels.len());
+    println!(
+        "{matches} of {} sources match their labels; the rest: {mismatches:#?}",
+        labels.len()
+    );
     assert!(matches > 0 && matches * 100 >= labels.len() * 98);
 }
 
 #[test]
 #[ignore = "needs ../shared; run scripts/test"]
 fn every_defect_that_a_rule_covers_is_reported() {
-    let defects = RENDERS.iter().flat_map(|render| render.defects.iter().map(move |defect| (render, defect)));
-    assert_rows(defects.filter(|(_, defect)| !rules_for(&defect["defect"]).is_empty()).map(|(render, defect)| {
-        let reports_it = |finding: &Value| {
-            rules_for(&defect["defect"]).contains(&text(&finding["rule"])) && object_of(finding) == defect["object"]
-        };
-        let name = format!("{} {} {}", render.file, defect["object"], defect["defect"]);
-        (name, render.report.findings().iter().any(reports_it), true)
-    }));
+    let defects = RENDERS
+        .iter()
+        .flat_map(|render| render.defects.iter().map(move |defect| (render, defect)));
+    assert_rows(
+        defects
+            .filter(|(_, defect)| !rules_for(&defect["defect"]).is_empty())
+            .map(|(render, defect)| {
+                let reports_it = |finding: &Value| {
+                    rules_for(&defect["defect"]).contains(&text(&finding["rule"]))
+                        && object_of(finding) == defect["object"]
+                };
+                let name = format!("{} {} {}", render.file, defect["object"], defect["defect"]);
+                (name, render.report.findings().iter().any(reports_it), true)
+            }),
+    );
 }
 
 #[test]
 #[ignore = "needs ../shared; run scripts/test"]
 fn no_healthy_render_has_an_error() {
-    assert_rows(RENDERS.iter().filter(|render| render.is_healthy()).map(|render| {
-        let errors: Vec<_> =
-            render.report.verdicts().into_iter().filter(|verdict| verdict.starts_with("error")).collect();
-        (&render.file, errors, NOTHING)
-    }));
+    assert_rows(
+        RENDERS
+            .iter()
+            .filter(|render| render.is_healthy())
+            .map(|render| {
+                let errors: Vec<_> = render
+                    .report
+                    .verdicts()
+                    .into_iter()
+                    .filter(|verdict| verdict.starts_with("error"))
+                    .collect();
+                (&render.file, errors, NOTHING)
+            }),
+    );
 }
 
 #[test]
@@ -152,27 +205,54 @@ fn healthy_renders_come_out_byte_for_byte() {
 #[test]
 #[ignore = "needs ../shared; run scripts/test"]
 fn the_others_change_only_in_their_faulty_fields() {
-    assert_rows(RENDERS.iter().filter(|render| !render.is_healthy()).map(|render| {
-        let repairs: Vec<_> = render.defects.iter().filter_map(|defect| repair_for(&defect["defect"])).collect();
-        let mut unexplained = render.changed_keys();
-        unexplained.retain(|change| !repairs.contains(&change.as_str()));
-        (&render.file, unexplained, NOTHING)
-    }));
+    assert_rows(
+        RENDERS
+            .iter()
+            .filter(|render| !render.is_healthy())
+            .map(|render| {
+                let repairs: Vec<_> = render
+                    .defects
+                    .iter()
+                    .filter_map(|defect| repair_for(&defect["defect"]))
+                    .collect();
+                let mut unexplained = render.changed_keys();
+                unexplained.retain(|change| !repairs.contains(&change.as_str()));
+                (&render.file, unexplained, NOTHING)
+            }),
+    );
 }
 
 #[test]
 #[ignore = "needs ../shared; run scripts/test"]
 fn a_second_pass_changes_nothing() {
-    assert_rows(RENDERS.iter().filter(|render| render.output != render.input).map(|render| {
-        (&render.file, Project::new().render(&render.output, &flags(&render.namespace)) == render.output, true)
-    }));
+    assert_rows(
+        RENDERS
+            .iter()
+            .filter(|render| render.output != render.input)
+            .map(|render| {
+                (
+                    &render.file,
+                    Project::new().render(&render.output, &flags(&render.namespace))
+                        == render.output,
+                    true,
+                )
+            }),
+    );
 }
 
 #[test]
 #[ignore = "needs ../shared; run scripts/test"]
 fn kube_fledged_loses_exactly_its_literal() {
     let render = Render::named("kube-fledged-latest.yaml");
-    let literal = render.input.split_inclusive('\n').find(|line| key_of(line) == "caBundle").expect("a literal");
+    let literal = render
+        .input
+        .split_inclusive('\n')
+        .find(|line| key_of(line) == "caBundle")
+        .expect("a literal");
     assert!(literal.ends_with("\r\n"));
-    assert!(render.output == render.input.replacen(literal, "", 1), "changed: {:?}", render.changed_keys());
+    assert!(
+        render.output == render.input.replacen(literal, "", 1),
+        "changed: {:?}",
+        render.changed_keys()
+    );
 }

@@ -1,0 +1,150 @@
+//! The pipeline on a live cluster.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+pub use super::scope::Scope;
+use super::{Analysis, Repair, Report, Request, Session, analyse};
+use crate::cluster::Cluster;
+use crate::config::Config;
+use crate::input::Inputs;
+use crate::manifest::{Action, Inventory, ObjectName};
+use crate::plan::{self, Change};
+use crate::trust::{Mode, Probe, Site};
+
+pub struct ClusterCheck<'a> {
+    pub cluster: &'a Cluster,
+    pub scope: Scope,
+    pub probe: Probe,
+    pub config: Arc<Config>,
+    pub now: Timestamp,
+}
+
+/// What one reading of the cluster showed.
+pub struct Diagnosis {
+    pub report: Report,
+    /// The repairs that the reported findings call for.
+    pub changes: Vec<Change>,
+    objects: Inventory,
+}
+
+impl ClusterCheck<'_> {
+    pub fn diagnose(&self, with_chains: bool) -> Result<Diagnosis> {
+        let mut session = Session::new(Some(self.cluster));
+        let objects = Inventory::new(
+            session.read(|snapshot| self.scope.objects(snapshot))??,
+            None,
+        );
+        let inputs = Inputs::new(
+            Mode::Cluster(self.probe),
+            objects,
+            self.config.clone(),
+            self.now,
+        );
+        let request = Request {
+            repair: Repair::LiveObjects,
+            with_chains,
+            locate: &mut |_| {},
+        };
+        let Analysis {
+            mut report, plan, ..
+        } = analyse(&mut session, &inputs, request)?;
+        self.narrow_to_scope(&mut report, &inputs.objects);
+
+        for point in &report.trust_points {
+            if let Some(why) = point.live.as_ref().and_then(|live| live.unseen.as_ref()) {
+                report.notices.insert(format!(
+                    "could not see what {} serves ({why})",
+                    point.backend
+                ));
+            }
+        }
+        let called_for: HashSet<_> = report
+            .findings
+            .iter()
+            .filter_map(|finding| finding.remedy)
+            .collect();
+        let changes = plan.only(|change| called_for.contains(&change)).changes;
+        Ok(Diagnosis {
+            report,
+            changes,
+            objects: inputs.objects,
+        })
+    }
+
+    /// Makes the changes, and reads the cluster again to see which findings they ended.
+    pub fn repair(
+        &self,
+        Diagnosis {
+            report: before,
+            changes,
+            objects,
+        }: Diagnosis,
+    ) -> Result<Report> {
+        let mut by_object = BTreeMap::<_, Vec<_>>::new();
+        for change in &changes {
+            by_object.entry(&change.object).or_default().push(change);
+        }
+        let (mut made, mut errors) = (Vec::new(), Vec::new());
+        for (name, changes) in by_object {
+            match self.write(&objects, name, &changes) {
+                Ok(()) => made.extend(changes),
+                Err(error) => errors.push(format!("{error:#}")),
+            }
+        }
+
+        let mut report = self.diagnose(false)?.report;
+        let remaining: HashSet<_> = report
+            .findings
+            .iter()
+            .map(|finding| finding.fault())
+            .collect();
+        let mut findings = before.findings;
+        findings.retain(|finding| finding.fixable && !remaining.contains(&finding.fault()));
+        for finding in &mut findings {
+            finding.fixed = true;
+        }
+        findings.append(&mut report.findings);
+        Ok(Report {
+            findings,
+            changes: plan::describe(made),
+            errors,
+            ..report
+        })
+    }
+
+    /// One request, which fails if the object has changed since it was read.
+    fn write(&self, objects: &Inventory, name: &ObjectName, changes: &[&Change]) -> Result<()> {
+        let Some(object) = objects.find(&name.kind, None, &name.name) else {
+            return Ok(());
+        };
+        let mut fields = Vec::new();
+        for edit in changes.iter().flat_map(|change| &change.edits) {
+            if let Action::Set(value) = &edit.action {
+                fields.push((edit.path.pointer(), value.clone()));
+            }
+        }
+        self.cluster.update_without_owning(object, &fields)
+    }
+
+    /// The whole configuration was read, but the user may have named one webhook of it.
+    fn narrow_to_scope(&self, report: &mut Report, objects: &Inventory) {
+        let mut hidden = HashSet::new();
+        for site in objects.objects().flat_map(Site::all_in) {
+            if let Some(webhook) = site.webhook_name()
+                && !self.scope.includes(&site)
+            {
+                hidden.insert((Some(site.object.full_name()), Some(webhook.to_owned())));
+            }
+        }
+        report
+            .trust_points
+            .retain(|point| !hidden.contains(&(Some(point.object.clone()), point.webhook.clone())));
+        report
+            .findings
+            .retain(|finding| !hidden.contains(&(finding.object.clone(), finding.webhook.clone())));
+    }
+}

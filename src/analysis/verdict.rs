@@ -1,0 +1,196 @@
+//! What a report says about a trust point.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::Chain;
+use crate::helm;
+use crate::manifest::ObjectName;
+use crate::pki::BundleState;
+use crate::rules::{Finding, Impact, Severity};
+use crate::trust::{CaSource, Graph, Mode, Probe, TrustPoint};
+
+#[derive(Clone)]
+pub struct PointSummary {
+    pub object: ObjectName,
+    pub webhook: Option<String>,
+    pub bundle: BundleState,
+    pub source: CaSource,
+    pub evidence: String,
+    pub backend: String,
+    pub live: Option<LiveSummary>,
+    pub chain: Option<Chain>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct LiveSummary {
+    pub release: Option<String>,
+    pub last_writer: Option<String>,
+    pub last_written: Option<String>,
+    pub expires: Option<String>,
+    pub verdict: Verdict,
+    /// Why a handshake showed nothing.
+    pub unseen: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Healthy,
+    /// Calls succeed today, and an error says what will stop them.
+    AtRisk,
+    Broken,
+    Insecure,
+    Unknown,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Healthy => "healthy",
+            Self::AtRisk => "at-risk",
+            Self::Broken => "broken",
+            Self::Insecure => "insecure",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
+pub(super) struct FindingsByPoint<'a>(
+    HashMap<&'a ObjectName, HashMap<Option<&'a str>, Vec<&'a Finding>>>,
+);
+
+impl<'a> FindingsByPoint<'a> {
+    pub fn new(findings: &'a [Finding]) -> Self {
+        let mut index = HashMap::<_, HashMap<_, Vec<_>>>::new();
+        for finding in findings {
+            if let Some(object) = &finding.object {
+                index
+                    .entry(object)
+                    .or_default()
+                    .entry(finding.webhook.as_deref())
+                    .or_default()
+                    .push(finding);
+            }
+        }
+        Self(index)
+    }
+
+    /// The findings about one webhook, and those about its whole object.
+    pub fn of(&self, object: &ObjectName, webhook: Option<&str>) -> Vec<&'a Finding> {
+        let Some(by_webhook) = self.0.get(object) else {
+            return Vec::new();
+        };
+        let mut findings = by_webhook.get(&None).cloned().unwrap_or_default();
+        if webhook.is_some() {
+            findings.extend(by_webhook.get(&webhook).into_iter().flatten());
+        }
+        findings
+    }
+}
+
+impl PointSummary {
+    /// `findings` include those that the configuration silences, which must not make a failing
+    /// chain look healthy.
+    pub(super) fn all(graph: &Graph, findings: &[Finding], with_chains: bool) -> Vec<Self> {
+        let findings = FindingsByPoint::new(findings);
+        let mut summaries = Vec::new();
+        for point in &graph.points {
+            let (object, webhook) = (point.site.object.full_name(), point.site.webhook_name());
+            let live = match graph.context.mode {
+                Mode::Cluster(probe) => Some(LiveSummary::of(
+                    point,
+                    probe,
+                    &findings.of(&object, webhook),
+                )),
+                Mode::Manifests => None,
+            };
+            summaries.push(Self {
+                object,
+                webhook: webhook.map(str::to_owned),
+                bundle: point.bundle.state,
+                source: point.source,
+                evidence: point.evidence.clone(),
+                backend: point.backend.address.to_string(),
+                live,
+                chain: with_chains.then(|| Chain::of(point)),
+            });
+        }
+        summaries
+    }
+}
+
+impl LiveSummary {
+    fn of(point: &TrustPoint, probe: Probe, findings: &[&Finding]) -> Self {
+        let manager = point
+            .live_bundle()
+            .and_then(|live| live.field.last_manager());
+        let unseen = why_unseen(point, probe);
+        Self {
+            release: helm::release_of(point.site.object)
+                .map(|(namespace, name)| format!("{namespace}/{name}")),
+            last_writer: manager.map(|manager| manager.name.to_owned()),
+            last_written: manager.and_then(|manager| manager.time).map(str::to_owned),
+            expires: first_expiry(point).map(|time| time.to_string()),
+            verdict: verdict(point, findings, unseen.is_some()),
+            unseen,
+        }
+    }
+}
+
+/// When the first certificate in use ends; with none seen, when the bundle does.
+fn first_expiry(point: &TrustPoint) -> Option<Timestamp> {
+    let observations = point.decisive_observations().iter();
+    let in_use = observations.flat_map(|observation| {
+        observation
+            .verdict
+            .as_deref()
+            .unwrap_or(&observation.chain[..1])
+    });
+    let of_bundle = point
+        .bundle
+        .certificates
+        .iter()
+        .map(|certificate| certificate.not_after)
+        .max();
+    in_use
+        .map(|certificate| certificate.not_after)
+        .min()
+        .or(of_bundle)
+}
+
+fn why_unseen(point: &TrustPoint, probe: Probe) -> Option<String> {
+    let replicas = point.backend.replicas();
+    for replica in &replicas {
+        if let Some(Err(reason)) = replica.served.found() {
+            return Some(format!("{}: {reason}", replica.name));
+        }
+    }
+    if probe != Probe::None && replicas.is_empty() && point.backend.service.found().is_some() {
+        return Some("there was no pod or address to try".into());
+    }
+    None
+}
+
+fn verdict(point: &TrustPoint, findings: &[&Finding], is_partly_unseen: bool) -> Verdict {
+    let observations = point.decisive_observations();
+    let is_refused = observations.iter().any(|observation| {
+        observation.verdict.is_err() || !observation.chain[0].covers(&point.backend.host)
+    });
+    let errors: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Error)
+        .collect();
+    if is_refused || errors.iter().any(|error| error.rule.impact == Impact::Now) {
+        Verdict::Broken
+    } else if point.site.is_insecure() {
+        Verdict::Insecure
+    } else if observations.is_empty() || is_partly_unseen {
+        Verdict::Unknown
+    } else if !errors.is_empty() {
+        Verdict::AtRisk
+    } else {
+        Verdict::Healthy
+    }
+}

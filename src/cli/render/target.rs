@@ -1,0 +1,142 @@
+//! Which cluster, if any, and how the output will be applied.
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+
+use super::Args;
+use crate::cluster::Kubeconfig;
+use crate::helm::{self, Caller, HelmProcess, KubeFlags, Verb};
+use crate::input::is_stdin;
+use crate::manifest::Manifest;
+use crate::trust::HelmOperation;
+
+pub struct RenderTarget {
+    /// `None` offline.
+    pub cluster: Option<KubeFlags>,
+    pub namespace: Option<String>,
+    pub operation: HelmOperation,
+    /// A program that may apply the output, and has chosen no mode.
+    pub unknown_caller: Option<String>,
+}
+
+impl RenderTarget {
+    pub fn assess(
+        args: &Args,
+        caller: &Caller,
+        manifest: &Manifest,
+        started: Timestamp,
+    ) -> Result<Self> {
+        let is_piped = args.file.as_deref().is_none_or(is_stdin) && !manifest.is_resource_list;
+        let is_helm4 = manifest
+            .objects
+            .iter()
+            .any(|object| helm::is_from_helm4(object));
+        if let Some(helm) = caller.helm() {
+            return Self::under_helm(args, helm, is_helm4 || helm.is_helm4);
+        }
+        let cluster = args.live.then(|| args.common.kube_flags()).transpose()?;
+        let is_other = matches!(caller, Caller::Other(_));
+        Ok(Self {
+            namespace: cluster
+                .as_ref()
+                .map(namespace_of)
+                .or(args.common.chosen_namespace()),
+            cluster,
+            operation: HelmOperation {
+                release: args.release.clone(),
+                is_helm4,
+                hides_hooks: is_other
+                    && is_piped
+                    && !is_helm4
+                    && manifest.text().starts_with(b"---\n# Source: ")
+                    && !manifest.objects.iter().any(|object| object.is_hook()),
+                // In a pipe, Helm started when we did.
+                rendered_since: is_piped.then_some(started),
+                ..HelmOperation::default()
+            },
+            unknown_caller: match caller {
+                Caller::Other(program) if is_piped && !args.live && !args.offline => {
+                    Some(program.clone())
+                }
+                _ => None,
+            },
+        })
+    }
+
+    /// Our flags choose only the mode; the cluster is always Helm's.
+    fn under_helm(args: &Args, helm: &HelmProcess, is_helm4: bool) -> Result<Self> {
+        let command = &helm.command;
+        refuse_contradictions(args, helm)?;
+        let has_cluster = args.live || !args.offline && command.verb != Verb::Template;
+        Ok(Self {
+            cluster: has_cluster.then(|| command.kube.clone()),
+            namespace: Some(namespace_of(&command.kube)),
+            operation: HelmOperation {
+                release: command.release.clone().or(args.release.clone()),
+                is_install: command.verb == Verb::Install,
+                is_helm4,
+                replaces: command.replaces,
+                server_side: command.server_side,
+                hides_hooks: !is_helm4,
+                skips_hooks: !command.runs_hooks,
+                is_preview: command.dry_run && !args.live,
+                rendered_since: Some(helm.started),
+                forces_conflicts: command.forces_conflicts,
+                ..HelmOperation::default()
+            },
+            unknown_caller: None,
+        })
+    }
+}
+
+/// A broken kubeconfig matters only once the cluster is needed, and is reported then.
+fn namespace_of(flags: &KubeFlags) -> String {
+    Kubeconfig::read(flags).map_or_else(
+        |_| flags.namespace.clone().unwrap_or("default".into()),
+        |kubeconfig| kubeconfig.namespace(),
+    )
+}
+
+fn refuse_contradictions(args: &Args, helm: &HelmProcess) -> Result<()> {
+    let (ours, theirs) = (&args.common, &helm.command.kube);
+    let agree = |flag: &str, ours: &str, theirs: Option<&str>| match theirs {
+        Some(theirs) if theirs == ours => Ok(()),
+        _ => bail!(
+            "{flag} {ours} contradicts Helm, which is using {}; give the flag to Helm, not to caulk",
+            theirs.unwrap_or("none")
+        ),
+    };
+    if let Some(namespace) = &ours.namespace {
+        agree("--namespace", namespace, Some(&namespace_of(theirs)))?;
+    }
+    if let Some(context) = &ours.kube_context {
+        agree(
+            "--kube-context",
+            context,
+            Kubeconfig::read(theirs)?.context(),
+        )?;
+    }
+    if let Some(path) = &ours.kubeconfig {
+        let resolved = |path: &std::path::PathBuf| {
+            path.canonicalize()
+                .unwrap_or(path.clone())
+                .display()
+                .to_string()
+        };
+        agree(
+            "--kubeconfig",
+            &resolved(path),
+            Some(
+                &Kubeconfig::files(theirs)
+                    .iter()
+                    .map(resolved)
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
+        )?;
+    }
+    if let (Some(release), Some(helms)) = (&args.release, &helm.command.release) {
+        agree("--release", release, Some(helms))?;
+    }
+    Ok(())
+}

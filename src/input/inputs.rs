@@ -1,0 +1,79 @@
+//! One set of objects, with all that is known of how they will be deployed.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::cluster::Snapshot;
+use crate::config::Config;
+use crate::manifest::{Inventory, Manifest, Unreadable};
+use crate::trust::{Context, HelmOperation, Mode};
+
+pub struct Inputs {
+    pub mode: Mode,
+    pub objects: Inventory,
+    pub unreadable: Vec<Unreadable>,
+    /// The last manifest as the user gave it, in place of Helm's record.
+    pub previous: Option<Inventory>,
+    pub operation: HelmOperation,
+    pub config: Arc<Config>,
+    pub now: Timestamp,
+}
+
+impl Inputs {
+    pub fn new(mode: Mode, objects: Inventory, config: Arc<Config>, now: Timestamp) -> Self {
+        Self {
+            mode,
+            objects,
+            unreadable: Vec::new(),
+            previous: None,
+            operation: HelmOperation::default(),
+            config,
+            now,
+        }
+    }
+
+    pub fn of_manifests(
+        manifests: &[Manifest],
+        namespace: Option<&str>,
+        config: Arc<Config>,
+        now: Timestamp,
+    ) -> Self {
+        let objects = manifests
+            .iter()
+            .flat_map(|manifest| manifest.objects.iter().cloned())
+            .collect();
+        let unreadable = manifests
+            .iter()
+            .flat_map(|manifest| manifest.unreadable.iter().cloned())
+            .collect();
+        Self {
+            unreadable,
+            ..Self::new(
+                Mode::Manifests,
+                Inventory::new(objects, namespace),
+                config,
+                now,
+            )
+        }
+    }
+
+    /// How many objects and unreadable documents there are.
+    pub fn size(&self) -> usize {
+        self.objects.objects().count() + self.unreadable.len()
+    }
+
+    pub fn context<'a>(&'a self, cluster: &'a Snapshot) -> Context<'a> {
+        Context {
+            mode: self.mode,
+            input: &self.objects,
+            unreadable: &self.unreadable,
+            previous: self.previous.as_ref(),
+            cluster,
+            operation: &self.operation,
+            hints: &self.config.hints,
+            kept_fields: &self.config.kept_fields,
+            now: self.now,
+        }
+    }
+}

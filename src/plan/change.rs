@@ -1,0 +1,99 @@
+//! One decision about one object, as edits.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::manifest::{Action, Edit, FieldPath, Object, ObjectName, Origin};
+
+#[derive(Clone)]
+pub struct Change {
+    pub object: ObjectName,
+    /// `None` for a live object.
+    pub origin: Option<Origin>,
+    /// The field that findings about this fault point at.
+    pub about: FieldPath,
+    pub edits: Vec<Edit>,
+    /// What was done and why, with nothing private. Empty for bookkeeping.
+    pub summary: String,
+    /// The backend that the change is for, which then speaks for all its trust points.
+    pub backend: Option<String>,
+    /// Something else supplies the value, so even a template that computes it can do without.
+    pub is_redundant: bool,
+}
+
+impl Change {
+    pub(super) fn new(
+        object: &Object,
+        path: FieldPath,
+        action: Action,
+        summary: impl Into<String>,
+    ) -> Self {
+        Self {
+            object: object.full_name(),
+            origin: object.origin.clone(),
+            about: path.clone(),
+            edits: vec![Edit { path, action }],
+            summary: summary.into(),
+            backend: None,
+            is_redundant: false,
+        }
+    }
+
+    pub(super) fn set(
+        object: &Object,
+        path: FieldPath,
+        value: impl Into<Value>,
+        summary: impl Into<String>,
+    ) -> Self {
+        Self::new(object, path, Action::Set(value.into()), summary)
+    }
+
+    pub(super) fn and(mut self, path: FieldPath, action: Action) -> Self {
+        self.edits.push(Edit { path, action });
+        self
+    }
+
+    pub fn removes_bundle(&self) -> bool {
+        self.edits
+            .iter()
+            .any(|edit| edit.action == Action::Remove && edit.path.last_key() == Some("caBundle"))
+    }
+}
+
+/// One sentence for each thing that was done to an object, or for a backend.
+pub fn describe<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<String> {
+    let mut groups = Vec::<Vec<&Change>>::new();
+    let mut positions = HashMap::new();
+    for change in changes
+        .into_iter()
+        .filter(|change| !change.summary.is_empty())
+    {
+        let subject = change.backend.as_ref().ok_or(&change.object);
+        let position = *positions
+            .entry((subject, &change.summary))
+            .or_insert(groups.len());
+        if position == groups.len() {
+            groups.push(Vec::new());
+        }
+        groups[position].push(change);
+    }
+    groups.iter().map(|group| sentence(group)).collect()
+}
+
+fn sentence(group: &[&Change]) -> String {
+    let Change {
+        object,
+        summary,
+        backend,
+        ..
+    } = group[0];
+    let places = group.len();
+    match backend {
+        Some(backend) if group.iter().any(|change| change.object != *object) => {
+            format!("{backend}: {summary} ({places} places)")
+        }
+        _ if places > 1 => format!("{object}: {summary} ({places} places)"),
+        _ => format!("{object}: {summary}"),
+    }
+}

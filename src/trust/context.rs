@@ -1,0 +1,235 @@
+//! Everything that a decision may look at.
+
+use globset::GlobMatcher;
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::CaSource;
+use crate::cluster::{Seen, Snapshot};
+use crate::helm::{self, Release, SecretLookups};
+use crate::manifest::{FieldPath, Inventory, Object, Unreadable};
+use crate::pki::Certificate;
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub mode: Mode,
+    pub input: &'a Inventory,
+    pub unreadable: &'a [Unreadable],
+    /// The last manifest as the user gave it, in place of Helm's record.
+    pub previous: Option<&'a Inventory>,
+    pub cluster: &'a Snapshot,
+    pub operation: &'a HelmOperation,
+    pub hints: &'a [Hint],
+    pub kept_fields: &'a [KeptField],
+    pub now: Timestamp,
+}
+
+/// What the input is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Manifests,
+    Cluster(Probe),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Probe {
+    /// Reach each pod through the API server's port-forward
+    Forward,
+    /// Dial the Service's address, from inside the cluster
+    Direct,
+    /// Look at Secrets only
+    None,
+}
+
+/// How the input is about to be applied. The default is the most cautious guess.
+#[derive(Debug, Clone, Default)]
+pub struct HelmOperation {
+    pub release: Option<String>,
+    pub is_install: bool,
+    pub is_helm4: bool,
+    pub replaces: bool,
+    /// `None` follows the release.
+    pub server_side: Option<bool>,
+    pub forces_conflicts: bool,
+    /// caulk is the post-renderer, so Helm will judge the output next.
+    pub is_render: bool,
+    /// Helm 3 does not show hooks to a post-renderer.
+    pub hides_hooks: bool,
+    pub skips_hooks: bool,
+    /// The output will be printed, so it must gain no private data.
+    pub is_preview: bool,
+    /// When the render began, if it has just happened.
+    pub rendered_since: Option<Timestamp>,
+    /// What the chart reads with `lookup`; `None` when its templates are out of sight.
+    pub lookups: Option<SecretLookups>,
+}
+
+/// What the user has told us about an object's trust points.
+#[derive(Debug, Clone)]
+pub struct Hint {
+    pub object: GlobMatcher,
+    pub source: Option<CaSource>,
+    pub secret: Option<String>,
+    pub keys: KeyNames,
+}
+
+/// A field whose live value the user wants kept.
+#[derive(Debug, Clone)]
+pub struct KeptField {
+    pub object: GlobMatcher,
+    pub field: FieldPath,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeyNames {
+    pub cert: Option<String>,
+    pub key: Option<String>,
+    pub ca: Option<String>,
+}
+
+impl<'a> Context<'a> {
+    pub fn checks_live_objects(&self) -> bool {
+        self.mode != Mode::Manifests
+    }
+
+    pub fn hint_for(&self, object: &Object) -> Option<&'a Hint> {
+        self.hints
+            .iter()
+            .find(|hint| hint.object.is_match(object.to_string()))
+    }
+
+    /// The object from the input, else from the cluster.
+    pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Seen<&'a Object> {
+        self.input
+            .find(kind, namespace, name)
+            .map_or_else(|| self.cluster.get(kind, namespace, name), Seen::Found)
+    }
+
+    /// The cluster's version of an object.
+    pub fn live(&self, object: &'a Object) -> Seen<&'a Object> {
+        match object.origin {
+            None => Seen::Found(object),
+            Some(_) => self
+                .cluster
+                .live_version(object, self.input.namespace_of(object)),
+        }
+    }
+
+    /// The release that `object` is deployed in: the one named, else the one that its live version names.
+    pub fn release_name(&self, object: &'a Object) -> Option<(&'a str, &'a str)> {
+        let named = self
+            .input
+            .namespace()
+            .zip(self.operation.release.as_deref());
+        named.or_else(|| helm::release_of(self.live(object).found()?))
+    }
+
+    /// The revision that Helm will compare `object` with.
+    pub fn release(&self, object: &'a Object) -> Seen<&'a Release> {
+        let Some((namespace, name)) = self.release_name(object) else {
+            return Seen::Hidden;
+        };
+        if self.operation.is_install {
+            return Seen::Absent;
+        }
+        match self.cluster.release(namespace, name) {
+            // A Helm object without a record means that we looked in the wrong place.
+            Seen::Absent
+                if self
+                    .live(object)
+                    .found()
+                    .and_then(helm::release_of)
+                    .is_some() =>
+            {
+                Seen::Hidden
+            }
+            seen => seen,
+        }
+    }
+
+    pub fn last_manifest(&self, object: &'a Object) -> Seen<&'a Inventory> {
+        self.previous.map_or_else(
+            || {
+                self.release(object)
+                    .and_then(|release| Some(&release.objects))
+            },
+            Seen::Found,
+        )
+    }
+
+    /// The last manifest's version of an object.
+    pub fn last(&self, object: &'a Object) -> Seen<&'a Object> {
+        let namespace = self.input.namespace_of(object);
+        self.last_manifest(object).and_then(|last| {
+            last.find(object.kind(), namespace, object.name())
+                .filter(|last| !last.is_hook())
+        })
+    }
+
+    /// Whether the cluster shows that something `user` needs is missing, or is about to be deleted.
+    pub fn is_gone(
+        &self,
+        user: &'a Object,
+        kind: &str,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> bool {
+        match self.find(kind, namespace, name) {
+            Seen::Found(live)
+                if live.origin.is_none()
+                    && !self.checks_live_objects()
+                    && live.annotation("helm.sh/resource-policy") != Some("keep") =>
+            {
+                let last = self.last_manifest(user).found();
+                last.and_then(|last| last.find(kind, namespace, name))
+                    .is_some_and(|dropped| !dropped.is_hook())
+            }
+            seen => seen.is_absent(),
+        }
+    }
+
+    /// False for a hook that this operation does not run, which Helm 4 shows us all the same.
+    pub fn is_applied(&self, object: &'a Object) -> bool {
+        if !object.is_hook() || !self.cluster.has_cluster() {
+            return true;
+        }
+        let operation = if self.release(object).is_absent() {
+            "-install"
+        } else {
+            "-upgrade"
+        };
+        !self.operation.skips_hooks && object.hook_events().any(|event| event.ends_with(operation))
+    }
+
+    /// Whether a live object belongs to the release of `member`. Private data may be copied from no other.
+    pub fn is_in_release_of(&self, member: &'a Object, live: &'a Object) -> bool {
+        let ours = self.release_name(member);
+        // Without a name we go by the live objects, which says nothing about whose render this is.
+        let instance = |object: &'a Object| object.labels()["app.kubernetes.io/instance"].as_str();
+        let from_other_release =
+            || instance(member) != self.live(member).found().and_then(instance);
+        if self.operation.release.is_none() && from_other_release() {
+            return false;
+        }
+        if let Some(theirs) = helm::release_of(live) {
+            return Some(theirs) == ours;
+        }
+        // Helm marks no hook as its own, but the record lists them.
+        let release = self.release(member).found();
+        live.is_hook()
+            && release.is_some_and(|release| {
+                release
+                    .objects
+                    .find(live.kind(), live.namespace(), live.name())
+                    .is_some()
+            })
+    }
+
+    /// Whether this very render made `certificate`, with `genCA` or one of its siblings.
+    pub fn is_fresh(&self, certificate: &Certificate) -> bool {
+        let is_new = |since: Timestamp| certificate.not_before.as_second() >= since.as_second();
+        self.operation.rendered_since.is_some_and(is_new)
+            && certificate.has_server_and_client_usage()
+    }
+}

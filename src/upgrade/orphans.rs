@@ -1,0 +1,190 @@
+//! Fields that are left over: from another strategy or Service type, or from another cluster.
+
+use serde_json::Value;
+
+use super::{Effect, Field, FieldState, Method, effect};
+use crate::cluster::Seen;
+use crate::manifest::{FieldPath, Fields, Object, shell_word};
+use crate::trust::{Context, LiveField};
+
+pub struct OrphanedField {
+    pub path: FieldPath,
+    /// The setting that forbids the field.
+    pub forbidden_by: String,
+    pub is_rendered: bool,
+    /// The API server's words; `None` where it tolerates the field.
+    pub refusal: Option<&'static str>,
+    pub remedy: Remedy,
+}
+
+pub enum Remedy {
+    Remove,
+    /// Only an explicit null makes Helm's patch delete the live value.
+    SetNull,
+    /// No output works: the live object needs this command first.
+    Patch(String),
+}
+
+pub fn find<'a>(context: Context<'a>, object: &'a Object) -> Vec<OrphanedField> {
+    let strategy = |field, kind, refusal| {
+        rolling_update(context, object, field, kind, refusal)
+            .into_iter()
+            .collect()
+    };
+    match (object.group(), object.kind()) {
+        ("", "Service") => cluster_ip_extras(context, object),
+        ("apps", "Deployment") => strategy(
+            "strategy",
+            "Recreate",
+            Some(
+                "rollingUpdate: Forbidden: may not be specified when strategy `type` is 'Recreate'",
+            ),
+        ),
+        ("apps", "StatefulSet") => strategy(
+            "updateStrategy",
+            "OnDelete",
+            Some("rollingUpdate: Invalid value: only allowed for updateStrategy 'RollingUpdate'"),
+        ),
+        ("apps", "DaemonSet") => strategy("updateStrategy", "OnDelete", None),
+        _ => Vec::new(),
+    }
+}
+
+fn rolling_update<'a>(
+    context: Context<'a>,
+    object: &'a Object,
+    field: &str,
+    kind: &str,
+    refusal: Option<&'static str>,
+) -> Option<OrphanedField> {
+    let strategy = FieldPath::of("spec").key(field);
+    if strategy.read(&object.value)["type"] != kind {
+        return None;
+    }
+    let path = strategy.key("rollingUpdate");
+    let rendered = path.get(&object.value);
+    let is_rendered = rendered.is_some_and(|value| !value.is_null());
+    let remedy = match outlives_removal(context, object, &strategy) {
+        Some(method) if method.is_patch() && rendered != Some(&Value::Null) => Remedy::SetNull,
+        Some(method) if method.is_server_side() && refusal.is_some() => {
+            let namespace = context
+                .input
+                .namespace_of(object)
+                .map(|namespace| format!(" -n {}", shell_word(namespace)))
+                .unwrap_or_default();
+            let patch = serde_json::json!({"spec": {field: {"type": kind, "rollingUpdate": null}}});
+            Remedy::Patch(format!(
+                "kubectl patch {} {}{namespace} --type=merge --field-manager=helm -p '{patch}'",
+                object.kind().to_lowercase(),
+                shell_word(object.name())
+            ))
+        }
+        _ if is_rendered => Remedy::Remove,
+        _ => return None,
+    };
+    Some(OrphanedField {
+        path,
+        forbidden_by: format!("the strategy {kind}"),
+        is_rendered,
+        refusal,
+        remedy,
+    })
+}
+
+/// The apply method, if the live `rollingUpdate` would stay when the manifest omits it.
+fn outlives_removal<'a>(
+    context: Context<'a>,
+    object: &'a Object,
+    strategy: &FieldPath,
+) -> Option<Method> {
+    let field = Field::of(context, object, strategy.key("rollingUpdate"));
+    let is_live = match context.live(object) {
+        // With no strategy in the last manifest, the server filled one in.
+        Seen::Hidden => strategy.read(&context.last(object).found()?.value)["type"].is_null(),
+        _ => field.live_value().is_some(),
+    };
+    if !is_live {
+        return None;
+    }
+    let state = field.state();
+    // A Deployment's strategy is patched as a whole.
+    if state.method.is_patch() && object.kind() == "Deployment" {
+        return None;
+    }
+    // Null is harmless, so a last manifest that is unknown counts as one that deletes nothing.
+    let stored = state
+        .stored
+        .found()
+        .filter(|stored| !stored.is_null())
+        .map_or(Seen::Absent, Seen::Found);
+    let state = FieldState {
+        stored,
+        live: Some(field.live.value),
+        ..state
+    };
+    (effect(state, None) == Effect::Untouched).then_some(state.method)
+}
+
+fn cluster_ip_extras<'a>(context: Context<'a>, service: &'a Object) -> Vec<OrphanedField> {
+    let spec = &service.value["spec"];
+    if !matches!(spec["type"].text(), "" | "ClusterIP") {
+        return Vec::new();
+    }
+    let orphan = |path, refusal| OrphanedField {
+        path,
+        forbidden_by: "a ClusterIP Service".into(),
+        is_rendered: true,
+        refusal: Some(refusal),
+        remedy: Remedy::Remove,
+    };
+    let mut orphans = Vec::new();
+    for (index, port) in spec["ports"].items().iter().enumerate() {
+        if port["nodePort"].as_i64().is_some_and(|number| number != 0) {
+            let path = FieldPath::of("spec.ports").index(index).key("nodePort");
+            orphans.push(orphan(
+                path,
+                "nodePort: Forbidden: may not be used when `type` is 'ClusterIP'",
+            ));
+        }
+    }
+    if spec["externalTrafficPolicy"].non_empty().is_some() && spec["externalIPs"].items().is_empty()
+    {
+        let refusal = "externalTrafficPolicy: Invalid value: may only be set for externally-accessible services";
+        orphans.push(orphan(FieldPath::of("spec.externalTrafficPolicy"), refusal));
+    }
+    // A type that someone else gave the live Service stays, and needs these fields.
+    let is_exposed = |live: &Object| {
+        let kind = LiveField::read(live, &FieldPath::of("spec.type"));
+        kind.value != "ClusterIP" && kind.other_owner().is_some()
+    };
+    if !orphans.is_empty()
+        && spec["type"].is_null()
+        && context.live(service).found().is_some_and(is_exposed)
+    {
+        orphans.clear();
+    }
+    orphans
+}
+
+/// Server-set fields that came along when an object was exported from a cluster.
+pub fn exported_fields(object: &Object) -> impl Iterator<Item = FieldPath> {
+    [
+        "resourceVersion",
+        "uid",
+        "selfLink",
+        "managedFields",
+        "creationTimestamp",
+    ]
+    .into_iter()
+    .filter(|field| is_set(&object.value["metadata"][field]))
+    .map(|field| FieldPath::of("metadata").key(field))
+}
+
+fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        _ => true,
+    }
+}
