@@ -4,7 +4,7 @@ use globset::GlobMatcher;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::CaSource;
+use super::{CaSource, ChartFacts};
 use crate::cluster::{Seen, Snapshot};
 use crate::helm::{self, Release, SecretLookups};
 use crate::manifest::{FieldPath, Inventory, Object, Unreadable};
@@ -62,6 +62,8 @@ pub struct HelmOperation {
     pub rendered_since: Option<Timestamp>,
     /// What the chart reads with `lookup`; `None` when its templates are out of sight.
     pub lookups: Option<SecretLookups>,
+    /// Present when caulk rendered the chart itself.
+    pub chart: Option<ChartFacts>,
 }
 
 /// What the user has told us about an object's trust points.

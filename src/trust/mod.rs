@@ -3,6 +3,7 @@
 
 mod admission;
 mod backend;
+mod chart_facts;
 mod context;
 mod discovery;
 pub mod injection;
@@ -25,6 +26,7 @@ use std::rc::Rc;
 
 pub use admission::Request;
 pub use backend::{Address, Backend, Mount};
+pub use chart_facts::{ChartFacts, UnreachedTemplate};
 pub use context::{Context, HelmOperation, Hint, KeptField, KeyNames, Mode, Probe};
 pub use managers::{LiveField, Manager};
 pub use names::{is_named_ca, looks_like_tls, shares_a_word};
