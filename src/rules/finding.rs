@@ -43,7 +43,18 @@ pub struct Finding {
     pub api_server_error: Option<String>,
     pub certificates: Vec<Facts>,
     pub origin: Option<Origin>,
+    /// For a finding in a chart, the values that produced it.
+    pub rendered_with: Option<RenderedWith>,
     pub(super) is_silenced: bool,
+}
+
+/// What a chart was given beyond its default values.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct RenderedWith {
+    /// Values files, as the user would name them.
+    pub values: Vec<String>,
+    /// `KEY=VALUE` pairs. A value that the user gave may be private, so it reads `KEY=…`.
+    pub set: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -81,6 +92,7 @@ impl Rule {
             api_server_error: None,
             certificates: Vec::new(),
             origin: None,
+            rendered_with: None,
             is_silenced: false,
         }
     }
@@ -151,6 +163,7 @@ impl Finding {
     pub fn reword_as(&mut self, later: &Self) {
         *self = Self {
             location: self.location.take(),
+            rendered_with: self.rendered_with.take(),
             ..later.clone()
         };
     }
