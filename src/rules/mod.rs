@@ -1,5 +1,6 @@
 //! What is wrong. One file per rule, with its explanation; no I/O happens here.
 
+mod apply_conflict;
 mod broken_injection;
 mod ca_mismatch;
 mod cert_expired;
@@ -27,7 +28,7 @@ mod stale_service_account;
 mod unreadable_document;
 mod webhook_deadlock;
 
-pub use finding::{Finding, Location, REMOVAL_WARNING, Severity, ValuesLocation};
+pub use finding::{Finding, Location, REMOVAL_WARNING, RenderedWith, Severity, ValuesLocation};
 pub use rule::{Impact, Needs, Part, Rule};
 
 use crate::trust::Graph;
@@ -51,6 +52,7 @@ pub static RULES: &[&Rule] = &[
     &removed_api_version::RULE,
     &exported_metadata::RULE,
     &contested_field::RULE,
+    &apply_conflict::RULE,
     &deprecated_service_account::RULE,
     &stale_service_account::RULE,
     &missing_service_account::RULE,

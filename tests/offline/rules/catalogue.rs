@@ -11,8 +11,8 @@ use crate::fixtures::objects::{
 };
 use crate::fixtures::project::Project;
 use crate::fixtures::table::{assert_contains, assert_rows};
+use crate::fixtures::upgrade::Upgrade;
 use crate::support::certificates::{Authority, Pair, base64};
-use crate::support::cluster::{Cluster, User};
 
 struct Case {
     rule: &'static str,
@@ -225,21 +225,31 @@ fn offline_cases() -> impl Iterator<Item = Case> {
     .flat_map(|cases| cases())
 }
 
-fn live_cases() -> Vec<Case> {
-    let healthy = serving(&new_pair());
-    vec![case(
-        "error",
-        "missing-tls-secret",
-        healthy.clone().without("Secret"),
-        healthy,
-    )]
+/// Rules that need a cluster: the rule, the release as it stands, a faulty chart and a healthy one.
+fn live_cases() -> Vec<(&'static str, Upgrade, Objects, Objects)> {
+    let mounted = serving(&new_pair());
+    let policy = |value| objects::injected().set_webhook("failurePolicy", value);
+    let edited = Upgrade::from(policy("Fail")).server_side().written(
+        "kubectl-edit",
+        &format!("{WEBHOOK}/webhooks/0/failurePolicy"),
+        "Ignore",
+    );
+    vec![
+        (
+            "missing-tls-secret",
+            Upgrade::from(mounted.clone().without("Secret")),
+            mounted.clone().without("Secret"),
+            mounted,
+        ),
+        ("apply-conflict", edited, policy("Fail"), policy("Ignore")),
+    ]
 }
 
 /// The warnings and errors on both twins of each case.
-fn assert_cases(cases: impl IntoIterator<Item = Case>, flags: &[&str]) {
+fn assert_cases(cases: impl IntoIterator<Item = Case>) {
     let now = format!("--now={}", Timestamp::now() + SignedDuration::from_hours(2));
     assert_rows(cases.into_iter().map(|case| {
-        let (project, mut flags) = (Project::new(), [flags, &[&now]].concat());
+        let (project, mut flags) = (Project::new(), vec![now.as_str()]);
         if let Some(previous) = &case.previous {
             project.write("previous.yaml", previous.yaml());
             flags.push("--previous=previous.yaml");
@@ -266,24 +276,28 @@ fn listed_rules() -> BTreeSet<String> {
 
 #[test]
 fn each_rule_reports_its_case_and_not_the_healthy_twin() {
-    assert_cases(offline_cases(), &[]);
+    assert_cases(offline_cases());
 }
 
 #[test]
-#[ignore = "needs etcd and kube-apiserver; run scripts/test"]
 fn each_live_rule_reports_its_case_and_not_the_healthy_twin() {
-    let kubeconfig = format!(
-        "--kubeconfig={}",
-        Cluster::shared().kubeconfig(User::Admin).display()
-    );
-    assert_cases(live_cases(), &["--live", &kubeconfig, "--namespace=apps"]);
+    assert_rows(live_cases().iter().map(|(rule, upgrade, faulty, healthy)| {
+        let mut on_faulty = upgrade.verdicts(faulty);
+        on_faulty.retain(|verdict| !verdict.starts_with("note"));
+        (
+            rule,
+            [on_faulty, upgrade.verdicts(healthy)],
+            [vec![format!("error {rule}")], vec![]],
+        )
+    }));
 }
 
 #[test]
 fn every_rule_has_a_case() {
     let tested: BTreeSet<_> = offline_cases()
-        .chain(live_cases())
-        .map(|case| case.rule.to_owned())
+        .map(|case| case.rule)
+        .chain(live_cases().iter().map(|case| case.0))
+        .map(str::to_owned)
         .collect();
     assert_eq!(tested, listed_rules());
 }

@@ -1,5 +1,6 @@
 //! What caulk makes of a set of objects.
 
+mod apply_conflict;
 mod catalogue;
 mod clock;
 mod faults;
