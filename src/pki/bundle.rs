@@ -16,6 +16,17 @@ const FORGIVING: GeneralPurpose = GeneralPurpose::new(
 /// No certificate is this short, so such text stands in for one.
 const LONGEST_PLACEHOLDER: usize = 100;
 
+const PLACEHOLDER_WORDS: [&str; 7] = [
+    "placeholder",
+    "change",
+    "replace",
+    "todo",
+    "dummy",
+    "inject",
+    "bundle",
+];
+const MOST_BASE64_LAYERS: usize = 4;
+
 /// Base64 as Go decodes it: line breaks are skipped, spaces are not.
 pub fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
     let compact: Vec<u8> = text
@@ -86,7 +97,9 @@ impl Bundle {
             .as_deref()
             .map(Certificate::all_in)
             .unwrap_or_default();
-        if let (Some(decoded), false) = (&decoded, certificates.is_empty()) {
+        if let Some(decoded) = &decoded
+            && !certificates.is_empty()
+        {
             let state = if pem::mentions_private_key(decoded) {
                 BundleState::Invalid(Defect::PrivateKey)
             } else {
@@ -114,13 +127,8 @@ impl Bundle {
 
     /// The field's text for these certificates.
     pub fn encode<'a>(certificates: impl IntoIterator<Item = &'a Certificate>) -> String {
-        encode_base64(
-            certificates
-                .into_iter()
-                .map(Certificate::pem)
-                .collect::<String>()
-                .as_bytes(),
-        )
+        let text: String = certificates.into_iter().map(Certificate::pem).collect();
+        encode_base64(text.as_bytes())
     }
 
     /// The API server stores no object whose bundle is not base64.
@@ -130,51 +138,38 @@ impl Bundle {
 }
 
 fn is_placeholder(field: &str, decoded: Option<&[u8]>) -> bool {
+    if field.len() > LONGEST_PLACEHOLDER {
+        return false;
+    }
     let lower = field.to_ascii_lowercase();
     let is_variable = field.starts_with(['$', '<', '%', '{', '@', '_', '(', '[']);
     let is_constant = field
         .bytes()
         .all(|byte| byte.is_ascii_uppercase() || b"_-.".contains(&byte));
-    let is_word = [
-        "placeholder",
-        "change",
-        "replace",
-        "todo",
-        "dummy",
-        "inject",
-        "bundle",
-    ]
-    .iter()
-    .any(|word| lower.contains(word));
-    let is_short_text = decoded.is_some_and(|text| {
-        text.iter()
-            .all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
-            && !text.starts_with(b"-----")
-    });
-    field.len() <= LONGEST_PLACEHOLDER && (is_variable || is_constant || is_word || is_short_text)
+    let is_word = PLACEHOLDER_WORDS.iter().any(|word| lower.contains(word));
+    is_variable || is_constant || is_word || decoded.is_some_and(is_plain_text)
+}
+
+fn is_plain_text(bytes: &[u8]) -> bool {
+    let is_printable = bytes
+        .iter()
+        .all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+    is_printable && !bytes.starts_with(b"-----")
 }
 
 /// Peels layers of base64 until certificates show.
 fn diagnose(field: &str, is_base64: bool) -> (Defect, Vec<Certificate>) {
     let mut layer = field.as_bytes().to_vec();
-    for depth in 0..4 {
+    for depth in 0..MOST_BASE64_LAYERS {
         let from_pem = Certificate::salvage(&layer);
         if pem::mentions_private_key(&layer) || PrivateKey::from_der(&layer).is_some() {
             return (Defect::PrivateKey, from_pem);
         }
-        let from_der = Certificate::from_der(&layer);
-        if !from_pem.is_empty() || from_der.is_some() {
-            let defect = match depth {
-                0 => Defect::RawPem,
-                _ if !is_base64 => Defect::NotBase64,
-                1 if from_der.is_some() => Defect::Der,
-                1 => Defect::MalformedPem,
-                _ => Defect::Base64Twice,
-            };
-            return (
-                defect,
-                from_der.map_or(from_pem, |certificate| vec![certificate]),
-            );
+        if let Some(certificate) = Certificate::from_der(&layer) {
+            return (defect_at(depth, is_base64, Defect::Der), vec![certificate]);
+        }
+        if !from_pem.is_empty() {
+            return (defect_at(depth, is_base64, Defect::MalformedPem), from_pem);
         }
         layer.retain(|byte| !byte.is_ascii_whitespace());
         let Ok(inner) = FORGIVING.decode(&layer) else {
@@ -182,12 +177,19 @@ fn diagnose(field: &str, is_base64: bool) -> (Defect, Vec<Certificate>) {
         };
         layer = inner;
     }
-    (
-        if is_base64 {
-            Defect::NoCertificate
-        } else {
-            Defect::NotBase64
-        },
-        Vec::new(),
-    )
+    if is_base64 {
+        (Defect::NoCertificate, Vec::new())
+    } else {
+        (Defect::NotBase64, Vec::new())
+    }
+}
+
+/// What is wrong with certificates under `depth` layers. One is right, which leaves `of_content`.
+fn defect_at(depth: usize, is_base64: bool, of_content: Defect) -> Defect {
+    match depth {
+        0 => Defect::RawPem,
+        _ if !is_base64 => Defect::NotBase64,
+        1 => of_content,
+        _ => Defect::Base64Twice,
+    }
 }

@@ -1,16 +1,21 @@
 //! A parsed certificate, reduced to what verification and reports need.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use aws_lc_rs::digest;
 use jiff::{SignedDuration, Timestamp};
 use x509_parser::prelude::{
-    FromDer, GeneralName, GeneralSubtree, ParsedExtension, X509Certificate, X509Version,
+    ASN1Time, FromDer, GeneralName, GeneralSubtree, ParsedExtension, SubjectPublicKeyInfo,
+    X509Certificate, X509Version,
 };
+use x509_parser::public_key::PublicKey;
 
 use super::pem;
+use super::signature::Seal;
 
 /// Cheap to clone. Two certificates are equal when their bytes are.
 #[derive(Clone)]
@@ -27,6 +32,9 @@ pub struct Parsed {
     pub not_before: Timestamp,
     pub not_after: Timestamp,
     pub is_ca: bool,
+    fingerprint: String,
+    key_type: KeyType,
+    pub(super) seal: Seal,
     pub(super) raw_subject: Vec<u8>,
     pub(super) raw_issuer: Vec<u8>,
     pub(super) public_key: Vec<u8>,
@@ -37,6 +45,14 @@ pub struct Parsed {
     pub(super) permitted_names: Vec<String>,
     pub(super) excluded_names: Vec<String>,
     pub(super) has_unknown_critical_extension: bool,
+}
+
+#[derive(Default, PartialEq, Eq)]
+struct KeyType {
+    algorithm: Vec<u8>,
+    /// For an elliptic key, its curve.
+    parameters: Vec<u8>,
+    rsa_bits: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,10 +71,6 @@ impl Certificate {
         if !rest.is_empty() || has_negative_serial {
             return None;
         }
-        // The year 9999, which means "never", is just past what a timestamp holds.
-        let time = |time: x509_parser::time::ASN1Time| {
-            Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX)
-        };
         let common_name = x509
             .subject()
             .iter_common_name()
@@ -69,8 +81,11 @@ impl Certificate {
             subject: x509.subject().to_string(),
             issuer: x509.issuer().to_string(),
             common_name: common_name.unwrap_or_default().to_owned(),
-            not_before: time(x509.validity().not_before),
-            not_after: time(x509.validity().not_after),
+            not_before: timestamp(x509.validity().not_before),
+            not_after: timestamp(x509.validity().not_after),
+            fingerprint: sha256_hex(der),
+            key_type: KeyType::of(x509.public_key()),
+            seal: Seal::of(&x509),
             raw_subject: x509.subject().as_raw().to_vec(),
             raw_issuer: x509.issuer().as_raw().to_vec(),
             public_key: x509.public_key().subject_public_key.data.to_vec(),
@@ -95,16 +110,22 @@ impl Certificate {
 
     /// The certificates in PEM text as people save it.
     pub fn salvage(text: &[u8]) -> Vec<Self> {
-        // OpenSSL's "trusted" form appends its own data to the certificate.
-        let leading = |der: &[u8]| {
-            Self::from_der(&der[..der.len() - X509Certificate::from_der(der).ok()?.0.len()])
-        };
-        let blocks = pem::salvage(text);
-        blocks
+        pem::salvage(text)
             .iter()
             .filter(|block| block.label.ends_with(pem::CERTIFICATE))
-            .filter_map(|block| leading(&block.der))
+            .filter_map(|block| Self::at_start_of(&block.der))
             .collect()
+    }
+
+    /// OpenSSL's "trusted" form appends its own data to the certificate.
+    fn at_start_of(bytes: &[u8]) -> Option<Self> {
+        let (rest, _) = X509Certificate::from_der(bytes).ok()?;
+        Self::from_der(&bytes[..bytes.len() - rest.len()])
+    }
+
+    /// The SHA-256 of the certificate's bytes, in hex.
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
     }
 
     pub fn pem(&self) -> String {
@@ -126,12 +147,14 @@ impl Certificate {
     }
 
     pub fn has_same_names(&self, other: &Self) -> bool {
-        fn sorted<T: Ord>(items: &[T]) -> std::collections::BTreeSet<&T> {
-            items.iter().collect()
-        }
         self.common_name == other.common_name
-            && sorted(&self.dns_names) == sorted(&other.dns_names)
-            && sorted(&self.ip_addresses) == sorted(&other.ip_addresses)
+            && as_set(&self.dns_names) == as_set(&other.dns_names)
+            && as_set(&self.ip_addresses) == as_set(&other.ip_addresses)
+    }
+
+    /// Whether the two keys have one algorithm, and one size or curve.
+    pub fn has_same_key_type(&self, other: &Self) -> bool {
+        self.key_type == other.key_type
     }
 
     pub fn is_self_issued(&self) -> bool {
@@ -163,7 +186,7 @@ impl Certificate {
             issuer: self.issuer.clone(),
             not_before: self.not_before.to_string(),
             not_after: self.not_after.to_string(),
-            sha256: sha256_hex(&self.der),
+            sha256: self.fingerprint.clone(),
         }
     }
 }
@@ -207,16 +230,46 @@ impl Parsed {
     }
 }
 
+impl KeyType {
+    fn of(key: &SubjectPublicKeyInfo) -> Self {
+        let mut key_type = Self {
+            algorithm: key.algorithm.algorithm.as_bytes().to_vec(),
+            ..Self::default()
+        };
+        if let Some(parameters) = &key.algorithm.parameters {
+            key_type.parameters = parameters.data.to_vec();
+        }
+        if let Ok(PublicKey::RSA(rsa)) = key.parsed() {
+            key_type.rsa_bits = Some(bit_length(rsa.modulus));
+        }
+        key_type
+    }
+}
+
+fn bit_length(big_endian: &[u8]) -> usize {
+    match big_endian.iter().position(|&byte| byte != 0) {
+        Some(first) => (big_endian.len() - first) * 8 - big_endian[first].leading_zeros() as usize,
+        None => 0,
+    }
+}
+
+/// The year 9999, which means "never", is just past what a timestamp holds.
+fn timestamp(time: ASN1Time) -> Timestamp {
+    Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX)
+}
+
+fn as_set<T: Ord>(items: &[T]) -> BTreeSet<&T> {
+    items.iter().collect()
+}
+
 fn dns_subtrees(subtrees: Option<&[GeneralSubtree]>) -> Vec<String> {
-    let dns = |subtree: &GeneralSubtree| match subtree.base {
-        GeneralName::DNSName(name) => Some(name.to_owned()),
-        _ => None,
-    };
-    subtrees
-        .unwrap_or_default()
-        .iter()
-        .filter_map(dns)
-        .collect()
+    let mut names = Vec::new();
+    for subtree in subtrees.unwrap_or_default() {
+        if let GeneralName::DNSName(name) = subtree.base {
+            names.push(name.to_owned());
+        }
+    }
+    names
 }
 
 impl Deref for Certificate {
@@ -229,7 +282,15 @@ impl Deref for Certificate {
 
 impl PartialEq for Certificate {
     fn eq(&self, other: &Self) -> bool {
-        self.der == other.der
+        self.fingerprint == other.fingerprint
+    }
+}
+
+impl Eq for Certificate {}
+
+impl Hash for Certificate {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.fingerprint.hash(state);
     }
 }
 
@@ -251,9 +312,11 @@ pub struct Facts {
 }
 
 pub fn sha256_hex(bytes: &[u8]) -> String {
-    digest::digest(&digest::SHA256, bytes)
-        .as_ref()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let mut hex = String::with_capacity(2 * digest::SHA256_OUTPUT_LEN);
+    for byte in digest::digest(&digest::SHA256, bytes).as_ref() {
+        hex.push(DIGITS[usize::from(byte >> 4)].into());
+        hex.push(DIGITS[usize::from(byte & 0xf)].into());
+    }
+    hex
 }

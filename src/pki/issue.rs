@@ -11,6 +11,7 @@ use super::{Certificate, PrivateKey, Refusal, verify};
 /// Only an upgrade can renew it, and a release may go years without one.
 const VALIDITY: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 const AUTHORITY_PREFIX: &str = "caulk CA for ";
+const LONGEST_COMMON_NAME: usize = 64;
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +44,7 @@ pub struct Issuer {
 }
 
 impl Issuer {
-    /// Certificates last from `now`, but are valid already by the `real` clock, which the API server uses.
+    /// Certificates last from `now`, but are valid already by the API server's `real` clock.
     pub fn new(now: Timestamp, real: Timestamp) -> Self {
         Self {
             authority: None,
@@ -76,10 +77,10 @@ impl Issuer {
 
     /// Whether this issuer could have signed with `authority`.
     pub fn has_issued(&self, authority: &Certificate) -> bool {
-        self.authority()
-            .map_or(authority.common_name.starts_with(AUTHORITY_PREFIX), |own| {
-                own == authority
-            })
+        match self.authority() {
+            Some(own) => own == authority,
+            None => authority.common_name.starts_with(AUTHORITY_PREFIX),
+        }
     }
 
     /// Whether `certificate` is in the second half of its life, and a new one would do better.
@@ -90,8 +91,10 @@ impl Issuer {
 
     fn not_after(&self) -> Timestamp {
         let full_term = self.now.saturating_add(VALIDITY).unwrap_or(Timestamp::MAX);
-        self.authority()
-            .map_or(full_term, |authority| authority.not_after.min(full_term))
+        match self.authority() {
+            Some(authority) => authority.not_after.min(full_term),
+            None => full_term,
+        }
     }
 
     /// A verified certificate for `names`. The first is its common name.
@@ -116,17 +119,7 @@ impl Issuer {
             std::slice::from_ref(&authority),
             self.now,
         )
-        .map_err(|refusal| {
-            IssueError::Refused(match refusal {
-                Refusal::Expired(_) | Refusal::NotYetValid(_) => {
-                    "the CA has expired or is not yet valid"
-                }
-                Refusal::Unusable { reason, .. } => reason,
-                Refusal::UnknownAuthority { .. } => {
-                    "its subject repeats an attribute, which caulk cannot write as an issuer"
-                }
-            })
-        })?;
+        .map_err(refused)?;
         Ok(Issued {
             authority,
             certificate,
@@ -147,24 +140,30 @@ impl Issuer {
         common_name: &str,
         names: &[String],
     ) -> Result<CertificateParams, rcgen::Error> {
-        const LONGEST_COMMON_NAME: usize = 64;
-        let time = |time: Timestamp| {
-            time::OffsetDateTime::from_unix_timestamp(time.as_second())
-                .map_err(|_| rcgen::Error::Time)
-        };
+        let common_name: String = common_name.chars().take(LONGEST_COMMON_NAME).collect();
         let mut params = CertificateParams::new(names)?;
         params.distinguished_name = DistinguishedName::new();
-        params.distinguished_name.push(
-            DnType::CommonName,
-            common_name
-                .chars()
-                .take(LONGEST_COMMON_NAME)
-                .collect::<String>(),
-        );
-        params.not_before = time(self.not_before)?;
-        params.not_after = time(self.not_after())?;
+        params
+            .distinguished_name
+            .push(DnType::CommonName, common_name);
+        params.not_before = date_time(self.not_before)?;
+        params.not_after = date_time(self.not_after())?;
         Ok(params)
     }
+}
+
+fn refused(refusal: Refusal) -> IssueError {
+    IssueError::Refused(match refusal {
+        Refusal::Expired(_) | Refusal::NotYetValid(_) => "the CA has expired or is not yet valid",
+        Refusal::Unusable { reason, .. } => reason,
+        Refusal::UnknownAuthority { .. } => {
+            "its subject repeats an attribute, which caulk cannot write as an issuer"
+        }
+    })
+}
+
+fn date_time(time: Timestamp) -> Result<time::OffsetDateTime, rcgen::Error> {
+    time::OffsetDateTime::from_unix_timestamp(time.as_second()).map_err(|_| rcgen::Error::Time)
 }
 
 fn parse(certificate: &rcgen::Certificate) -> Result<Certificate, rcgen::Error> {

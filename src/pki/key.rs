@@ -23,11 +23,11 @@ impl PrivateKey {
     }
 
     pub(super) fn from_der(der: &[u8]) -> Option<Self> {
-        Some(Self::new(pem::Block {
+        let key = Self::new(pem::Block {
             label: "PRIVATE KEY".into(),
             der: der.to_vec(),
-        }))
-        .filter(Self::is_readable)
+        });
+        key.is_readable().then_some(key)
     }
 
     fn new(block: pem::Block) -> Self {

@@ -4,6 +4,9 @@ use memchr::memmem;
 
 use super::bundle::{decode_base64, encode_base64};
 
+const BEGIN: &str = "-----BEGIN ";
+const END: &str = "-----END ";
+const DASHES: &str = "-----";
 const LINE_LENGTH: usize = 64;
 pub const CERTIFICATE: &str = "CERTIFICATE";
 
@@ -23,18 +26,16 @@ impl Block {
 pub fn blocks(text: &[u8]) -> Vec<Block> {
     let mut blocks = Vec::new();
     let mut open: Option<(&[u8], Vec<u8>)> = None;
-    for line in text
-        .split(|&byte| byte == b'\n')
-        .map(<[u8]>::trim_ascii_end)
-    {
-        let marker = |prefix: &[u8]| line.strip_prefix(prefix)?.strip_suffix(b"-----");
-        if let Some(label) = marker(b"-----BEGIN ") {
+    for line in text.split(|&byte| byte == b'\n') {
+        let line = line.trim_ascii_end();
+        if let Some(label) = label_of(line, BEGIN) {
             open = Some((label, Vec::new()));
-        } else if line.starts_with(b"-----END ") {
-            let closed = open
-                .take()
-                .filter(|(label, _)| marker(b"-----END ") == Some(label));
-            blocks.extend(closed.and_then(|(label, body)| block(label, &body)));
+        } else if line.starts_with(END.as_bytes()) {
+            if let Some((label, body)) = open.take()
+                && label_of(line, END) == Some(label)
+            {
+                blocks.extend(block(label, &body));
+            }
         } else if let Some((_, body)) = &mut open {
             body.extend_from_slice(line);
         }
@@ -42,16 +43,24 @@ pub fn blocks(text: &[u8]) -> Vec<Block> {
     blocks
 }
 
+fn label_of<'a>(line: &'a [u8], marker: &str) -> Option<&'a [u8]> {
+    line.strip_prefix(marker.as_bytes())?
+        .strip_suffix(DASHES.as_bytes())
+}
+
 /// The blocks that a person would see, however they are indented, joined or escaped.
 pub fn salvage(text: &[u8]) -> Vec<Block> {
     let text = String::from_utf8_lossy(text)
         .replace("\\n", "\n")
         .replace("\\r", "");
-    let read = |section: &str| {
-        let (label, rest) = section.split_once("-----")?;
-        block(label.as_bytes(), rest.split_once("-----END ")?.0.as_bytes())
-    };
-    text.split("-----BEGIN ").skip(1).filter_map(read).collect()
+    text.split(BEGIN).skip(1).filter_map(loose_block).collect()
+}
+
+/// Reads from just after a BEGIN marker.
+fn loose_block(section: &str) -> Option<Block> {
+    let (label, rest) = section.split_once(DASHES)?;
+    let (body, _) = rest.split_once(END)?;
+    block(label.as_bytes(), body.as_bytes())
 }
 
 fn block(label: &[u8], body: &[u8]) -> Option<Block> {
@@ -83,7 +92,9 @@ pub fn encode(label: &str, der: &[u8]) -> String {
     )
 }
 
-/// Whether `text` holds the block `encoded`, however indented: its last full line has signature or key bytes.
+/// Whether `text` holds the block `encoded`, however indented.
+///
+/// The last full line is enough to tell, since it has signature or key bytes.
 pub fn is_quoted_in(encoded: &str, text: &str) -> bool {
     encoded
         .lines()

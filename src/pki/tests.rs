@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, CustomExtension, DnType, ExtendedKeyUsagePurpose,
@@ -24,10 +26,10 @@ fn make(name: &str, parent: Option<&Made>, adjust: impl FnOnce(&mut CertificateP
     params.distinguished_name.push(DnType::CommonName, name);
     adjust(&mut params);
     let key = KeyPair::generate().unwrap();
-    let signed = parent.map_or_else(
-        || params.self_signed(&key),
-        |parent| params.signed_by(&key, &parent.signer),
-    );
+    let signed = match parent {
+        Some(parent) => params.signed_by(&key, &parent.signer),
+        None => params.self_signed(&key),
+    };
     Made {
         certificate: Certificate::from_der(signed.unwrap().der()).unwrap(),
         signer: rcgen::Issuer::new(params, key),
@@ -51,12 +53,11 @@ fn leaf(parent: Option<&Made>) -> Made {
     })
 }
 
+fn certificates(made: &[&Made]) -> Vec<Certificate> {
+    made.iter().map(|made| made.certificate.clone()).collect()
+}
+
 fn judge(served: &[&Made], roots: &[&Made]) -> Result<usize, Refusal> {
-    let certificates = |made: &[&Made]| {
-        made.iter()
-            .map(|made| made.certificate.clone())
-            .collect::<Vec<_>>()
-    };
     verify(&certificates(served), &certificates(roots), now()).map(|path| path.len())
 }
 
@@ -130,6 +131,60 @@ fn refuses_an_unfit_authority() {
             matches!(refusal(adjust), Refusal::Unusable { reason, .. } if reason.contains(words)),
             "{words}"
         );
+    }
+}
+
+#[test]
+fn a_remembered_signature_holds_for_its_own_pair_only() {
+    let (root, namesake) = (
+        authority("root", None, |_| {}),
+        authority("root", None, |_| {}),
+    );
+    let (ours, theirs) = (leaf(Some(&root)), leaf(Some(&namesake)));
+    let both = certificates(&[&root, &namesake]);
+    for _ in 0..2 {
+        assert_eq!(signer_of(&certificates(&[&ours]), &both), Some(&both[0]));
+        assert_eq!(signer_of(&certificates(&[&theirs]), &both), Some(&both[1]));
+        assert_eq!(signer_of(&certificates(&[&theirs]), &both[..1]), None);
+    }
+    assert_eq!(signer_of(&[], &both), None);
+}
+
+#[test]
+fn a_certificate_is_known_by_its_bytes() {
+    let (one, other) = (leaf(None).certificate, leaf(None).certificate);
+    let reread = Certificate::from_der(&one.der).unwrap();
+    assert_eq!(one.fingerprint(), sha256_hex(&one.der));
+    assert_eq!(HashSet::from([one, reread, other]).len(), 2);
+    assert_eq!(
+        sha256_hex(b"abc"),
+        "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
+    );
+}
+
+fn self_signed(key: Result<KeyPair, rcgen::Error>) -> Certificate {
+    let signed = CertificateParams::default().self_signed(&key.unwrap());
+    Certificate::from_der(signed.unwrap().der()).unwrap()
+}
+
+fn one_of_each_key_type() -> [Certificate; 5] {
+    [
+        KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256),
+        KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384),
+        KeyPair::generate_for(&rcgen::PKCS_ED25519),
+        KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, rcgen::RsaKeySize::_2048),
+        KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, rcgen::RsaKeySize::_3072),
+    ]
+    .map(self_signed)
+}
+
+#[test]
+fn a_key_type_is_an_algorithm_and_a_size() {
+    let (firsts, seconds) = (one_of_each_key_type(), one_of_each_key_type());
+    for (i, first) in firsts.iter().enumerate() {
+        for (j, second) in seconds.iter().enumerate() {
+            assert_eq!(first.has_same_key_type(second), i == j, "{i} and {j}");
+        }
     }
 }
 

@@ -24,7 +24,9 @@ pub enum Refusal {
     },
 }
 
-/// The path from the leaf of `served` to one of `roots`. Host names are checked apart, by [`Certificate::covers`].
+/// The path from the leaf of `served` to one of `roots`.
+///
+/// Host names are checked apart, by [`Certificate::covers`].
 pub fn verify(
     served: &[Certificate],
     roots: &[Certificate],
@@ -37,39 +39,43 @@ pub fn verify(
     if roots.contains(leaf) {
         return Ok(vec![leaf.clone()]);
     }
-    Search {
+    let mut search = Search {
         roots,
         intermediates,
         now,
         checks: 0,
-    }
-    .extend(std::slice::from_ref(leaf))
+    };
+    search.extend(std::slice::from_ref(leaf))
 }
 
-/// The first of `candidates` that is `served`'s leaf or signed its chain, whatever the dates and usages.
+/// The first of `candidates` that signed `served`'s chain, else the one that is its leaf,
+/// whatever the dates and usages.
 pub fn signer_of<'a>(
     served: &[Certificate],
     candidates: &'a [Certificate],
 ) -> Option<&'a Certificate> {
-    let signed = |child: &Certificate, parent: &Certificate| {
-        child.raw_issuer == parent.raw_subject && signature::check(child, parent) != Signature::Bad
-    };
-    let links = 1 + served
+    let leaf = served.first()?;
+    let chain = linked_start(served);
+    for candidate in candidates {
+        if chain.iter().any(|child| is_signed_by(child, candidate)) {
+            return Some(candidate);
+        }
+    }
+    candidates.iter().find(|&candidate| candidate == leaf)
+}
+
+/// The leaf, and each later certificate for as long as it signed the one before.
+fn linked_start(served: &[Certificate]) -> &[Certificate] {
+    let links = served
         .windows(2)
         .take(MAX_SIGNATURE_CHECKS)
-        .take_while(|pair| signed(&pair[0], &pair[1]))
+        .take_while(|pair| is_signed_by(&pair[0], &pair[1]))
         .count();
-    let issuer = candidates.iter().find(|candidate| {
-        served
-            .iter()
-            .take(links)
-            .any(|child| signed(child, candidate))
-    });
-    issuer.or_else(|| {
-        candidates
-            .iter()
-            .find(|candidate| served.first() == Some(candidate))
-    })
+    &served[..=links]
+}
+
+fn is_signed_by(child: &Certificate, parent: &Certificate) -> bool {
+    child.raw_issuer == parent.raw_subject && signature::check(child, parent) != Signature::Bad
 }
 
 struct Search<'a> {
@@ -80,32 +86,21 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// Completes `path` up to a root. Of several refusals, the first with a cause is kept.
     fn extend(&mut self, path: &[Certificate]) -> Result<Vec<Certificate>, Refusal> {
         let child = &path[path.len() - 1];
-        let roots = self.roots.iter().map(|root| (root, true));
-        let parents = roots.chain(
-            self.intermediates
-                .iter()
-                .map(|intermediate| (intermediate, false)),
-        );
         let mut refusal = Refusal::UnknownAuthority { impostor: None };
-        for (parent, is_root) in parents
-            .filter(|(parent, _)| parent.raw_subject == child.raw_issuer && !path.contains(parent))
-        {
+        for (index, parent) in self.roots.iter().chain(self.intermediates).enumerate() {
+            if parent.raw_subject != child.raw_issuer || path.contains(parent) {
+                continue;
+            }
             self.checks += 1;
             if self.checks > MAX_SIGNATURE_CHECKS {
                 break;
             }
-            let longer = [path, std::slice::from_ref(parent)].concat();
-            let outcome = check_link(path, parent, self.now).and_then(|()| {
-                if is_root {
-                    Ok(longer)
-                } else {
-                    self.extend(&longer)
-                }
-            });
-            match outcome {
-                Ok(path) => return Ok(path),
+            let is_root = index < self.roots.len();
+            match self.extend_through(path, parent, is_root) {
+                Ok(whole) => return Ok(whole),
                 Err(Refusal::UnknownAuthority { impostor: None }) => {}
                 Err(reason) if matches!(refusal, Refusal::UnknownAuthority { .. }) => {
                     refusal = reason
@@ -114,6 +109,21 @@ impl Search<'_> {
             }
         }
         Err(refusal)
+    }
+
+    fn extend_through(
+        &mut self,
+        path: &[Certificate],
+        parent: &Certificate,
+        is_root: bool,
+    ) -> Result<Vec<Certificate>, Refusal> {
+        check_link(path, parent, self.now)?;
+        let longer = [path, std::slice::from_ref(parent)].concat();
+        if is_root {
+            Ok(longer)
+        } else {
+            self.extend(&longer)
+        }
     }
 }
 
@@ -161,19 +171,13 @@ fn check_link(path: &[Certificate], parent: &Certificate, now: Timestamp) -> Res
         );
     }
     check_alone(parent, now)?;
-    if parent
-        .max_path_length
-        .is_some_and(|most| path.len() - 1 > most as usize)
+    if let Some(most) = parent.max_path_length
+        && path.len() - 1 > most as usize
     {
         return unusable(parent, "too many intermediates for path length constraint");
     }
     // Every name counts, not only the one that is dialled.
-    let is_allowed = |name: &String| {
-        let within = |constraint: &String| is_within(name, constraint);
-        (parent.permitted_names.is_empty() || parent.permitted_names.iter().any(within))
-            && !parent.excluded_names.iter().any(within)
-    };
-    if !leaf.dns_names.iter().all(is_allowed) {
+    if !leaf.dns_names.iter().all(|name| may_sign_for(parent, name)) {
         return unusable(
             parent,
             "a root or intermediate certificate is not authorized to sign for this name",
@@ -182,12 +186,26 @@ fn check_link(path: &[Certificate], parent: &Certificate, now: Timestamp) -> Res
     Ok(())
 }
 
-fn is_within(name: &str, constraint: &str) -> bool {
-    let (name, constraint) = (name.to_ascii_lowercase(), constraint.to_ascii_lowercase());
-    name.strip_suffix(&constraint).is_some_and(|prefix| {
-        prefix.is_empty()
-            || prefix.ends_with('.')
-            || constraint.is_empty()
-            || constraint.starts_with('.')
-    })
+fn may_sign_for(authority: &Certificate, name: &str) -> bool {
+    let permitted = &authority.permitted_names;
+    (permitted.is_empty() || is_within_any(name, permitted))
+        && !is_within_any(name, &authority.excluded_names)
+}
+
+fn is_within_any(name: &str, constraints: &[String]) -> bool {
+    constraints
+        .iter()
+        .any(|constraint| is_within(name.as_bytes(), constraint.as_bytes()))
+}
+
+fn is_within(name: &[u8], constraint: &[u8]) -> bool {
+    let Some(prefix_length) = name.len().checked_sub(constraint.len()) else {
+        return false;
+    };
+    let (prefix, suffix) = name.split_at(prefix_length);
+    let is_at_label = prefix.is_empty()
+        || prefix.ends_with(b".")
+        || constraint.is_empty()
+        || constraint.starts_with(b".");
+    is_at_label && suffix.eq_ignore_ascii_case(constraint)
 }
