@@ -4,15 +4,13 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::process::{Child, ExitCode};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use super::render::MESSAGES_VARIABLE;
 use crate::helm::{Helm, plugin};
-use crate::platform;
+use crate::platform::{self, Interruption, PrivateFolder};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// What a shell reports for a command that Ctrl-C ended.
@@ -38,21 +36,14 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
                  script, and give Helm that"
         );
     }
-    // Outlive a signal, so that the temporary folder is removed.
-    let interrupted = Arc::new(AtomicBool::new(false));
-    for &signal in platform::STOP_SIGNALS {
-        signal_hook::flag::register(signal, interrupted.clone())?;
-    }
+    // Helm needs the folder until it has wound up.
+    let interruption = Interruption::defer()?;
     let (helm, caulk) = (
         Helm::find(),
         std::env::current_exe().context("cannot find caulk's own path")?,
     );
-    let folder = tempfile::Builder::new()
-        .prefix("caulk-")
-        .tempdir()
-        .context("cannot make a temporary folder")?;
-    let messages = folder.path().join("messages");
-    File::create(&messages)?;
+    let folder = PrivateFolder::new().context("cannot make a temporary folder")?;
+    let messages = folder.write("messages", b"")?;
 
     let mut command = helm.command();
     command
@@ -72,27 +63,27 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
     } else {
         command.arg(&caulk);
     }
-    if interrupted.load(Ordering::Relaxed) {
+    if interruption.has_happened() {
         bail!("interrupted before Helm started");
     }
     let child = command
         .args(arguments)
         .spawn()
         .map_err(|error| helm.start_error(&error))?;
-    wait_for_helm(child, File::open(&messages)?, &interrupted)
+    wait_for_helm(child, File::open(&messages)?, &interruption)
 }
 
 /// Shows the post-renderer's messages as they come, until Helm ends.
 fn wait_for_helm(
     mut helm: Child,
     mut messages: File,
-    interrupted: &AtomicBool,
+    interruption: &Interruption,
 ) -> Result<ExitCode> {
     let mut was_interrupted = false;
     loop {
         let status = helm.try_wait()?;
         let _ = io::copy(&mut messages, &mut io::stderr());
-        if !was_interrupted && interrupted.load(Ordering::Relaxed) {
+        if !was_interrupted && interruption.has_happened() {
             was_interrupted = true;
             super::console::print_error("caulk: interrupted\n");
             if status.is_none() {

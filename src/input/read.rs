@@ -1,13 +1,13 @@
 //! Reads one manifest from a file or standard input.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use crate::manifest::{self, MAX_INPUT_BYTES, Manifest, Object, STDIN_NAME, Schemas};
+use crate::platform;
 
 pub fn is_stdin(path: &Path) -> bool {
     path == "-"
@@ -15,32 +15,20 @@ pub fn is_stdin(path: &Path) -> bool {
 
 /// Reads a file, or standard input for `-`, stopping just past the size limit.
 pub fn read_manifest(path: &Path, schemas: Schemas) -> Result<Manifest> {
-    let (name, size) = if is_stdin(path) {
-        (STDIN_NAME.into(), 0)
+    let (name, content) = if is_stdin(path) {
+        let content = platform::read_stream_limited(io::stdin().lock(), MAX_INPUT_BYTES);
+        (STDIN_NAME.into(), content)
     } else {
-        (
-            path.display().to_string(),
-            path.metadata().map_or(0, |file| file.len()),
-        )
+        let content = platform::read_limited(path, MAX_INPUT_BYTES);
+        (path.display().to_string(), content)
     };
-    if size > MAX_INPUT_BYTES as u64 {
-        bail!(manifest::Error::TooLarge { file: name.into() });
+    match content {
+        Ok(bytes) => Ok(Manifest::parse(&name, bytes, schemas)?),
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+            bail!(manifest::Error::TooLarge { file: name.into() })
+        }
+        Err(error) => Err(error).with_context(|| format!("cannot read {name}")),
     }
-    let bytes = read_bytes(path, size as usize).with_context(|| format!("cannot read {name}"))?;
-    Ok(Manifest::parse(&name, bytes, schemas)?)
-}
-
-fn read_bytes(path: &Path, expected_size: usize) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> = if is_stdin(path) {
-        Box::new(io::stdin().lock())
-    } else {
-        Box::new(File::open(path)?)
-    };
-    let mut bytes = Vec::with_capacity(expected_size);
-    source
-        .take(MAX_INPUT_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// The objects of `--previous`.

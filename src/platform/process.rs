@@ -1,7 +1,6 @@
-//! The one place whose code differs between operating systems.
+//! Other processes: those above us, and our children.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -9,9 +8,6 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 /// Far more wrappers than anyone puts between Helm and its post-renderer.
 const MAX_ANCESTORS: usize = 12;
-
-/// The variable from which Go takes the home folder, where that is the only source.
-pub const HOME_VARIABLE: Option<&str> = if cfg!(unix) { Some("HOME") } else { None };
 
 pub struct Process {
     pub pid: u32,
@@ -180,33 +176,6 @@ pub fn controlling_terminal() -> Option<File> {
         .ok()
 }
 
-/// Makes `link` stand for a file or folder.
-#[cfg(unix)]
-pub fn link(target: &Path, link: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(target, link)
-}
-
-/// Makes `link` stand for a file or folder. Symbolic links need a privilege here, so it is a copy.
-#[cfg(not(unix))]
-pub fn link(target: &Path, link: &Path) -> io::Result<()> {
-    if target.is_file() {
-        return fs::copy(target, link).map(drop);
-    }
-    fs::create_dir(link)?;
-    fs::read_dir(target)?.try_for_each(|entry| {
-        entry.and_then(|entry| self::link(&entry.path(), &link.join(entry.file_name())))
-    })
-}
-
-#[cfg(unix)]
-pub const STOP_SIGNALS: &[i32] = &[
-    signal_hook::consts::SIGINT,
-    signal_hook::consts::SIGTERM,
-    signal_hook::consts::SIGHUP,
-];
-#[cfg(not(unix))]
-pub const STOP_SIGNALS: &[i32] = signal_hook::consts::TERM_SIGNALS;
-
 /// Asks a child process to stop, as Ctrl-C would.
 pub fn interrupt(pid: u32) {
     if let Some(process) = inspect(
@@ -217,44 +186,4 @@ pub fn interrupt(pid: u32) {
         // Windows has no such signal; its console has already told the child.
         process.kill_with(sysinfo::Signal::Interrupt);
     }
-}
-
-/// Replaces a file whole or not at all, through any link, keeping its permissions.
-pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    if existing
-        .as_ref()
-        .is_some_and(|existing| !existing.is_file())
-    {
-        return fs::write(path, content);
-    }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(
-        if existing.is_some() { 0o600 } else { 0o666 },
-    ));
-    let mut file = builder
-        .prefix(".caulk")
-        .tempfile_in(path.parent().unwrap_or(&path))?;
-    file.write_all(content)?;
-    if let Some(existing) = existing {
-        file.as_file().set_permissions(existing.permissions())?;
-    }
-    file.as_file().sync_all()?;
-    file.persist(&path)
-        .map(drop)
-        .map_err(|failure| failure.error)
-}
-
-/// Writes a new file that only its owner can read. Never replaces one.
-pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let mut file =
-        tempfile::NamedTempFile::with_prefix_in(".caulk", path.parent().unwrap_or(&path))?;
-    file.write_all(content)?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(&path)
-        .map(drop)
-        .map_err(|failure| failure.error)
 }

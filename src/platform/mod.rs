@@ -1,0 +1,18 @@
+//! The one place whose code differs between operating systems.
+
+mod private_folder;
+mod process;
+mod read;
+mod signals;
+#[cfg(all(test, unix))]
+mod tests;
+mod write;
+
+pub use private_folder::PrivateFolder;
+pub use process::{Process, ancestors, controlling_terminal, interrupt, stderr_of};
+pub use read::{read_limited, read_stream_limited};
+pub use signals::Interruption;
+pub use write::{link, rewrite_source, write_atomically, write_private};
+
+/// The variable from which Go takes the home folder, where that is the only source.
+pub const HOME_VARIABLE: Option<&str> = if cfg!(unix) { Some("HOME") } else { None };
