@@ -357,14 +357,11 @@ fn resource(kind: &str) -> Result<&'static Resource> {
     Resource::of(kind).with_context(|| format!("caulk does not know the kind {kind}"))
 }
 
-/// Items of a list come without their type; schemas are dead weight.
+/// Items of a list come without their type.
 fn tidy(mut value: Value, resource: &Resource) -> Arc<Object> {
     if let Value::Object(fields) = &mut value {
         fields.insert("kind".into(), resource.kind.into());
         fields.insert("apiVersion".into(), resource.api_version.into());
-        if let Some(Value::Object(spec)) = fields.get_mut("spec") {
-            spec.swap_remove("versions");
-        }
     }
     Arc::new(Object::live(value))
 }

@@ -57,6 +57,7 @@ pub struct Object {
     kind: Box<str>,
     api_version: Box<str>,
     name: Box<str>,
+    version_count: Option<usize>,
 }
 
 impl Object {
@@ -64,18 +65,29 @@ impl Object {
         Self::new(value, None)
     }
 
-    pub fn new(value: Value, origin: Option<Origin>) -> Self {
-        let (kind, api_version) = (
-            value["kind"].text().into(),
-            value["apiVersion"].text().into(),
-        );
+    /// Drops the `spec.versions` of a CRD, whose schemas are dead weight.
+    pub fn new(mut value: Value, origin: Option<Origin>) -> Self {
         Self {
-            kind,
-            api_version,
+            version_count: take_versions(&mut value),
+            kind: value["kind"].text().into(),
+            api_version: value["apiVersion"].text().into(),
             name: value["metadata"]["name"].text().into(),
             value,
             origin,
         }
+    }
+
+    /// This object after an edit of its value.
+    pub fn with_value(&self, value: Value) -> Self {
+        Self {
+            version_count: self.version_count,
+            ..Self::new(value, self.origin.clone())
+        }
+    }
+
+    /// How many versions a CRD has. `None` for any other kind, and in doubt.
+    pub fn version_count(&self) -> Option<usize> {
+        self.version_count
     }
 
     pub fn kind(&self) -> &str {
@@ -96,11 +108,12 @@ impl Object {
         &self.name
     }
 
-    /// The namespace as written. Charts also set one on cluster-scoped kinds, where it means nothing.
+    /// The namespace as written. Charts also set one on cluster-scoped kinds, to no effect.
     pub fn namespace(&self) -> Option<&str> {
-        self.value["metadata"]["namespace"]
-            .non_empty()
-            .filter(|_| !is_cluster_scoped(self.kind()))
+        if is_cluster_scoped(self.kind()) {
+            return None;
+        }
+        self.value["metadata"]["namespace"].non_empty()
     }
 
     pub fn labels(&self) -> &Value {
@@ -149,6 +162,15 @@ impl fmt::Display for ObjectName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)
     }
+}
+
+/// Removes the versions of a CRD, and returns their number.
+fn take_versions(value: &mut Value) -> Option<usize> {
+    if value["kind"] != "CustomResourceDefinition" {
+        return None;
+    }
+    let spec = value.get_mut("spec")?.as_object_mut()?;
+    Some(spec.shift_remove("versions")?.as_array()?.len())
 }
 
 pub(super) fn is_cluster_scoped(kind: &str) -> bool {

@@ -17,27 +17,18 @@ pub enum Schemas {
     Parse,
 }
 
+/// A skipped version reads as `null`.
 pub fn read(document: &[u8], schemas: Schemas, budget: &mut AliasBudget) -> Result<Value, Failure> {
-    let skipped = match schemas {
-        Schemas::Skip => read_without_versions(document),
-        Schemas::Parse => None,
-    };
-    let mut value = match skipped {
-        Some(value) => value,
-        None => {
-            let text = str::from_utf8(document).map_err(|error| Failure::Syntax {
-                offset: error.valid_up_to(),
-                problem: "found bytes that are not UTF-8",
-            })?;
-            syntax::parse(text, budget)?.root.to_value()
-        }
-    };
-    if value["kind"] == "CustomResourceDefinition"
-        && let Some(Value::Object(spec)) = value.get_mut("spec")
+    if schemas == Schemas::Skip
+        && let Some(value) = read_without_versions(document)
     {
-        spec.shift_remove("versions");
+        return Ok(value);
     }
-    Ok(value)
+    let text = str::from_utf8(document).map_err(|error| Failure::Syntax {
+        offset: error.valid_up_to(),
+        problem: "found bytes that are not UTF-8",
+    })?;
+    Ok(syntax::parse(text, budget)?.root.to_value())
 }
 
 /// The block is found by indentation alone, so any doubt means a full parse.
@@ -47,9 +38,41 @@ fn read_without_versions(document: &[u8]) -> Option<Value> {
     let tree = syntax::parse(str::from_utf8(&rest).ok()?, &mut AliasBudget::default()).ok()?;
     let (_, spec) = child(&tree.root, "spec")?;
     let (found_at, versions) = child(spec, "versions")?;
-    let value = tree.root.to_value();
-    let certain = !tree.has_anchors && found_at == key && versions.span.is_empty();
-    (certain && value["kind"] == "CustomResourceDefinition").then_some(value)
+    let mut value = tree.root.to_value();
+    let is_certain = !tree.has_anchors && found_at == key && versions.span.is_empty();
+    if !is_certain || value["kind"] != "CustomResourceDefinition" {
+        return None;
+    }
+    if let Some(count) = count_items(&document[block]) {
+        value["spec"]["versions"] = vec![Value::Null; count].into();
+    }
+    Some(value)
+}
+
+/// The length of a block sequence. `None` if a line could be anything but an item or part of one.
+fn count_items(block: &[u8]) -> Option<usize> {
+    let depth = content_lines(block, 0).next()?.indent;
+    let mut count = 0;
+    for line in lines_up_to_depth(block, 0, depth) {
+        let is_item = line.content == b"-" || line.content.starts_with(b"- ");
+        if line.indent != depth || !is_item {
+            return None;
+        }
+        count += 1;
+    }
+    Some(count)
+}
+
+/// The lines from `start` on that have content and are indented by at most `depth`.
+fn lines_up_to_depth(text: &[u8], start: usize, depth: usize) -> impl Iterator<Item = Line<'_>> {
+    // Nearly every line is deeper, which its first bytes show.
+    let deeper = vec![b' '; depth + 1];
+    let later = memchr::memchr_iter(b'\n', &text[start..]).map(move |newline| start + newline + 1);
+    std::iter::once(start)
+        .chain(later)
+        .filter(move |&start| !text[start..].starts_with(&deeper))
+        .filter_map(|start| line_at(text, start))
+        .filter(Line::has_content)
 }
 
 fn child<'a>(node: &'a Node, name: &str) -> Option<(usize, &'a Node)> {
@@ -68,16 +91,8 @@ fn find_versions(document: &[u8]) -> Option<(usize, Range<usize>)> {
     let depth = lines.peek()?.indent;
     let key = lines.find(|line| line.indent == depth && line.content == b"versions:")?;
 
-    // Nearly every line is deeper, which its first bytes show.
-    let deeper = vec![b' '; depth + 1];
-    let starts =
-        memchr::memchr_iter(b'\n', &document[key.end - 1..]).map(|newline| key.end + newline);
-    let mut shallow = starts
-        .filter(|&start| !document[start..].starts_with(&deeper))
-        .filter_map(|start| line_at(document, start));
-    let next = shallow.find(|line| {
-        line.has_content() && !(line.indent == depth && line.content.starts_with(b"- "))
-    });
+    let next = lines_up_to_depth(document, key.end, depth)
+        .find(|line| !(line.indent == depth && line.content.starts_with(b"- ")));
     let block = key.end..next.map_or(document.len(), |line| line.start);
 
     // Go lets a quoted or flow value run on at any indentation.

@@ -1,14 +1,16 @@
 //! Which cluster, if any, and how the output will be applied.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::Args;
 use crate::cluster::Kubeconfig;
-use crate::helm::{self, Caller, HelmProcess, KubeFlags, Verb};
+use crate::helm::{self, Caller, Chart, HelmProcess, KubeFlags, SecretLookups, Verb};
 use crate::input::is_stdin;
 use crate::manifest::Manifest;
-use crate::trust::HelmOperation;
+use crate::trust::{HelmOperation, TlsSecret};
 
 pub struct RenderTarget {
     /// `None` offline.
@@ -32,7 +34,7 @@ impl RenderTarget {
             .iter()
             .any(|object| helm::is_from_helm4(object));
         if let Some(helm) = caller.helm() {
-            return Self::under_helm(args, helm, is_helm4 || helm.is_helm4);
+            return Self::under_helm(args, helm, manifest, is_helm4 || helm.is_helm4);
         }
         let cluster = args.live.then(|| args.common.kube_flags()).transpose()?;
         let is_other = matches!(caller, Caller::Other(_));
@@ -64,10 +66,19 @@ impl RenderTarget {
     }
 
     /// Our flags choose only the mode; the cluster is always Helm's.
-    fn under_helm(args: &Args, helm: &HelmProcess, is_helm4: bool) -> Result<Self> {
+    fn under_helm(
+        args: &Args,
+        helm: &HelmProcess,
+        manifest: &Manifest,
+        is_helm4: bool,
+    ) -> Result<Self> {
         let command = &helm.command;
         refuse_contradictions(args, helm)?;
         let has_cluster = args.live || !args.offline && command.verb != Verb::Template;
+        let lookups = match &command.chart {
+            Some(chart) if has_cluster && holds_a_certificate(manifest) => lookups_of(chart),
+            _ => None,
+        };
         Ok(Self {
             cluster: has_cluster.then(|| command.kube.clone()),
             namespace: Some(namespace_of(&command.kube)),
@@ -82,11 +93,32 @@ impl RenderTarget {
                 is_preview: command.dry_run && !args.live,
                 rendered_since: Some(helm.started),
                 forces_conflicts: command.forces_conflicts,
+                lookups,
                 ..HelmOperation::default()
             },
             unknown_caller: None,
         })
     }
+}
+
+/// Lookups matter only to a Secret with a certificate, and loading a chart takes time.
+fn holds_a_certificate(manifest: &Manifest) -> bool {
+    manifest.objects.iter().any(|object| {
+        object.kind() == "Secret" && TlsSecret::read(object).certificates().next().is_some()
+    })
+}
+
+/// `None` unless the chart is a local one that can be read.
+fn lookups_of(chart: &Path) -> Option<SecretLookups> {
+    if !chart.is_file() && !chart.join("Chart.yaml").is_file() {
+        tracing::debug!("the chart is not local, so its lookups are unknown");
+        return None;
+    }
+    let Ok(chart) = Chart::load(chart) else {
+        tracing::debug!("the chart cannot be loaded, so its lookups are unknown");
+        return None;
+    };
+    Some(chart.secret_lookups())
 }
 
 /// A broken kubeconfig matters only once the cluster is needed, and is reported then.

@@ -277,3 +277,35 @@ fn locates_the_nearest_key() {
 }
 
 mod properties;
+
+#[test]
+fn the_versions_of_a_crd_are_counted_with_or_without_their_schemas() {
+    for (versions, count) in [
+        (
+            "\n  - name: v1\n    schema:\n      enum:\n      - a\n",
+            Some(1),
+        ),
+        (
+            "\n    # - old\n    - name: v1\n\n    -\n      name: v2\n",
+            Some(2),
+        ),
+        (
+            "\r\n  - name: v1\r\n  - name: v2\r\n  scope: Cluster\r\n",
+            Some(2),
+        ),
+        (" [{name: v1}, {name: v2}, {name: v3}]\n", Some(3)),
+        ("\n    name: v1\n", None),
+        ("\n", None),
+    ] {
+        let text = format!(
+            "apiVersion: a/v1\nkind: CustomResourceDefinition\nspec:\n  versions:{versions}"
+        );
+        for schemas in [Schemas::Skip, Schemas::Parse] {
+            let manifest = Manifest::parse("crd", text.clone().into(), schemas).unwrap();
+            let crd = &manifest.objects[0];
+            assert_eq!(crd.version_count(), count, "{schemas:?} {versions}");
+            assert_eq!(crd.with_value(crd.value.clone()).version_count(), count);
+            assert!(crd.value["spec"].get("versions").is_none());
+        }
+    }
+}
