@@ -66,14 +66,13 @@ impl Common {
     /// Our flags, over the variables that Helm would read.
     pub fn kube_flags(&self) -> Result<KubeFlags> {
         let inherited = KubeFlags::from_environment();
-        if let Some(missing) = self.kubeconfig.as_ref().filter(|path| !path.exists()) {
-            bail!("--kubeconfig: there is no file {}", missing.display());
-        }
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) if path.exists() => vec![path.clone()],
+            Some(path) => bail!("--kubeconfig: there is no file {}", path.display()),
+            None => inherited.kubeconfig,
+        };
         Ok(KubeFlags {
-            kubeconfig: self
-                .kubeconfig
-                .clone()
-                .map_or(inherited.kubeconfig, |path| vec![path]),
+            kubeconfig,
             context: self.kube_context.clone().or(inherited.context),
             namespace: self.namespace.clone().or(inherited.namespace),
             ..inherited
@@ -90,6 +89,7 @@ impl Common {
         Style {
             color,
             width: terminal_size::terminal_size_of(&stdout).map(|(width, _)| width.0.into()),
+            least_shown: Severity::Note,
         }
     }
 
@@ -97,6 +97,7 @@ impl Common {
         Style {
             color: self.color == ColorChoice::Always,
             width: None,
+            least_shown: Severity::Note,
         }
     }
 }
@@ -135,32 +136,40 @@ pub struct Output {
     /// Exit with 1 when an unfixed finding is at or above this level
     #[arg(long, value_name = "LEVEL", default_value = "error")]
     fail_on: FailOn,
+    /// Show notes too
+    #[arg(short, long)]
+    verbose: bool,
 }
 
 impl Output {
     pub fn finish(&self, report: &Report, common: &Common) -> Result<ExitCode> {
-        console::print(report::format(report, self.format, common.stdout_style()).as_bytes())?;
+        console::print(self.text(report, common.stdout_style()).as_bytes())?;
         Ok(self.exit_code(report))
     }
 
+    pub fn text(&self, report: &Report, mut style: Style) -> String {
+        // What fails a run is never hidden.
+        if !self.verbose && self.fail_on != FailOn::Note {
+            style.least_shown = Severity::Warning;
+        }
+        report::format(report, self.format, style)
+    }
+
     pub fn exit_code(&self, report: &Report) -> ExitCode {
-        let fails = self
-            .fail_on
-            .threshold()
-            .is_some_and(|threshold| report.has_unfixed(threshold));
-        failure_of(report).unwrap_or(if fails {
-            ExitCode::from(FINDINGS)
-        } else {
-            ExitCode::SUCCESS
-        })
+        if let Some(failure) = failure_of(report) {
+            return failure;
+        }
+        match self.fail_on.threshold() {
+            Some(threshold) if report.has_unfixed(threshold) => ExitCode::from(FINDINGS),
+            _ => ExitCode::SUCCESS,
+        }
     }
 }
 
 /// Says what could not be done, if anything.
 pub fn failure_of(report: &Report) -> Option<ExitCode> {
-    report
-        .errors
-        .iter()
-        .for_each(|error| console::print_error(&console::error_text(error)));
+    for error in &report.errors {
+        console::print_error(&console::error_text(error));
+    }
     (!report.errors.is_empty()).then_some(ExitCode::from(FAILURE))
 }

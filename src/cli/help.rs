@@ -11,11 +11,15 @@ use crate::rules::{self, RULES};
 #[derive(clap::Args)]
 pub struct ExplainArgs {
     /// The rule, such as ca-mismatch
-    #[arg(value_parser = PossibleValuesParser::new(RULES.iter().map(|rule| rule.name)), hide_possible_values = true)]
+    #[arg(value_parser = rule_names(), hide_possible_values = true)]
     rule: Option<String>,
     /// Print the whole rule reference as Markdown
     #[arg(long, conflicts_with = "rule")]
     markdown: bool,
+}
+
+fn rule_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(RULES.iter().map(|rule| rule.name))
 }
 
 pub fn explain(args: &ExplainArgs) -> Result<()> {
@@ -41,32 +45,23 @@ pub fn manual(cli: clap::Command) -> Result<()> {
     top.render_name_section(&mut page)?;
     top.render_synopsis_section(&mut page)?;
     top.render_description_section(&mut page)?;
-    let verbatim = |text: &str| {
-        text.lines()
-            .map(|line| format!("\\&{}\n", line.replace('\\', "\\e").replace('-', "\\-")))
-            .collect::<String>()
-    };
-    let examples = cli
-        .get_after_help()
-        .map(ToString::to_string)
-        .unwrap_or_default();
-    page.extend(format!(".PP\n.nf\n{}.fi\n", verbatim(&examples)).bytes());
+    if let Some(examples) = cli.get_after_help() {
+        page.extend(format!(".PP\n{}", verbatim(&examples.to_string())).bytes());
+    }
     for command in cli.get_subcommands() {
         let name = format!("caulk {}", command.get_name());
-        let help = command
-            .clone()
-            .bin_name(&name)
-            .term_width(72)
-            .render_long_help()
-            .to_string();
-        page.extend(
-            format!(
-                ".SH \"{}\"\n.nf\n{}.fi\n",
-                name.to_uppercase(),
-                verbatim(&help)
-            )
-            .bytes(),
-        );
+        let mut command = command.clone().bin_name(&name).term_width(72);
+        let help = verbatim(&command.render_long_help().to_string());
+        page.extend(format!(".SH \"{}\"\n{help}", name.to_uppercase()).bytes());
     }
     console::print(&page)
+}
+
+/// roff that shows `text` as it is.
+fn verbatim(text: &str) -> String {
+    let mut roff = String::from(".nf\n");
+    for line in text.lines() {
+        roff += &format!("\\&{}\n", line.replace('\\', "\\e").replace('-', "\\-"));
+    }
+    roff + ".fi\n"
 }

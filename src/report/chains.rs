@@ -1,13 +1,11 @@
 //! Trust chains as a terminal tree or a Mermaid flowchart.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 
 use anstyle::AnsiColor;
 
-use super::PointSummary;
 use super::text::{paint, printable};
-use crate::analysis::Link;
+use crate::analysis::{Link, PointSummary};
 
 fn fault_list(link: &Link) -> Option<String> {
     if link.faults.is_empty() {
@@ -16,93 +14,83 @@ fn fault_list(link: &Link) -> Option<String> {
     Some(link.faults.iter().copied().collect::<Vec<_>>().join(", "))
 }
 
-/// Each distinct chain, with a note of the webhooks that share it.
-fn distinct(points: &[PointSummary]) -> impl Iterator<Item = (&[Link], String)> {
-    points
-        .chunk_by(|a, b| a.chain == b.chain)
-        .filter_map(|alike| {
-            let webhooks = match alike {
-                [only] => only
-                    .webhook
-                    .as_ref()
-                    .map(|webhook| format!(" ({webhook})"))
-                    .unwrap_or_default(),
-                several => format!(" ({} webhooks)", several.len()),
-            };
-            Some((&alike[0].chain.as_ref()?.links[..], webhooks))
-        })
+/// A chain, and a note of the webhooks that share it.
+struct Shared<'a> {
+    links: &'a [Link],
+    webhooks: String,
+}
+
+fn distinct(points: &[PointSummary]) -> Vec<Shared<'_>> {
+    let mut chains = Vec::new();
+    for alike in points.chunk_by(|a, b| a.chain == b.chain) {
+        let Some(chain) = &alike[0].chain else {
+            continue;
+        };
+        let webhooks = match (alike.len(), &alike[0].webhook) {
+            (1, Some(webhook)) => format!(" ({webhook})"),
+            (1, None) => String::new(),
+            (several, _) => format!(" ({several} webhooks)"),
+        };
+        chains.push(Shared {
+            links: &chain.links,
+            webhooks,
+        });
+    }
+    chains
 }
 
 pub fn tree(points: &[PointSummary], color: bool) -> String {
-    let draw = |(links, webhooks): (&[Link], String)| {
-        let mut text = String::new();
-        for (depth, link) in links.iter().enumerate() {
-            let (branch, suffix) = if depth == 0 {
-                (String::new(), webhooks.as_str())
-            } else {
-                (format!("{}└─ ", "   ".repeat(depth - 1)), "")
-            };
-            let _ = writeln!(
-                text,
-                "{branch}{}",
-                printable(&format!("{}{suffix}", link.label))
-            );
-            if let Some(faults) = fault_list(link) {
-                let _ = writeln!(
-                    text,
-                    "{}{}",
-                    "   ".repeat(depth),
-                    paint(&format!("✗ broken: {faults}"), AnsiColor::Red, color)
-                );
-            }
-        }
-        text
-    };
-    let trees: Vec<_> = distinct(points).map(draw).collect();
-    if trees.is_empty() {
-        "No trust points.\n".into()
-    } else {
-        trees.join("\n")
+    let chains = distinct(points);
+    if chains.is_empty() {
+        return "No trust points.\n".into();
     }
+    let trees: Vec<_> = chains.iter().map(|chain| branches(chain, color)).collect();
+    trees.join("\n")
+}
+
+fn branches(chain: &Shared, color: bool) -> String {
+    let mut text = String::new();
+    for (depth, link) in chain.links.iter().enumerate() {
+        if depth == 0 {
+            text += &printable(&format!("{}{}", link.label, chain.webhooks));
+        } else {
+            text += &format!("{}└─ {}", "   ".repeat(depth - 1), printable(&link.label));
+        }
+        text += "\n";
+        if let Some(faults) = fault_list(link) {
+            let mark = paint(&format!("✗ broken: {faults}"), AnsiColor::Red, color);
+            text += &format!("{}{mark}\n", "   ".repeat(depth));
+        }
+    }
+    text
 }
 
 pub fn mermaid(points: &[PointSummary]) -> String {
     let mut text = String::from("flowchart LR\n");
     // A link is shared only between chains that agree from there to the CA.
     let mut nodes = HashMap::<(&[Link], String), usize>::new();
-    for (links, webhooks) in distinct(points) {
+    for Shared { links, webhooks } in distinct(points) {
         let mut from = None;
         for (depth, link) in links.iter().enumerate() {
-            let backend = if depth == 0 {
-                webhooks.clone()
+            let owner = if depth == 0 {
+                &webhooks
             } else {
-                links[1].label.clone()
+                &links[1].label
             };
             let next = nodes.len();
-            let node = *nodes.entry((&links[depth..], backend)).or_insert(next);
-            let faults = fault_list(link);
-            if node == next {
-                let label = format!("{}{}", link.label, if depth == 0 { &webhooks } else { "" });
-                let root_faults = faults
-                    .as_ref()
-                    .filter(|_| depth == 0)
-                    .map(|faults| format!(": {faults}"))
-                    .unwrap_or_default();
-                let _ = writeln!(
-                    text,
-                    "  n{node}[\"{}{root_faults}\"]{}",
-                    escape(&label),
-                    if faults.is_some() { ":::broken" } else { "" }
-                );
+            let node = *nodes
+                .entry((&links[depth..], owner.clone()))
+                .or_insert(next);
+            let is_new = node == next;
+            if is_new && depth == 0 {
+                text += &root_node(node, link, &webhooks);
+            } else if is_new {
+                text += &node_line(node, link, &escape(&link.label));
             }
-            let _ = match (from, faults) {
-                (Some(from), Some(faults)) => {
-                    writeln!(text, "  n{from} -. \"{faults}\" .-x n{node}")
-                }
-                (Some(from), None) => writeln!(text, "  n{from} --> n{node}"),
-                (None, _) => Ok(()),
-            };
-            if node != next {
+            if let Some(from) = from {
+                text += &edge(from, node, link);
+            }
+            if !is_new {
                 break;
             }
             from = Some(node);
@@ -111,13 +99,40 @@ pub fn mermaid(points: &[PointSummary]) -> String {
     text + "  classDef broken stroke:#d00,stroke-width:2px\n"
 }
 
+/// No edge leads to a trust point, so its faults stand in its label.
+fn root_node(node: usize, link: &Link, webhooks: &str) -> String {
+    let mut label = escape(&format!("{}{webhooks}", link.label));
+    if let Some(faults) = fault_list(link) {
+        label += &format!(": {faults}");
+    }
+    node_line(node, link, &label)
+}
+
+fn node_line(node: usize, link: &Link, label: &str) -> String {
+    let class = if link.faults.is_empty() {
+        ""
+    } else {
+        ":::broken"
+    };
+    format!("  n{node}[\"{label}\"]{class}\n")
+}
+
+fn edge(from: usize, to: usize, link: &Link) -> String {
+    match fault_list(link) {
+        Some(faults) => format!("  n{from} -. \"{faults}\" .-x n{to}\n"),
+        None => format!("  n{from} --> n{to}\n"),
+    }
+}
+
 /// Mermaid reads HTML and Markdown inside a label, so all but plain characters become entities.
 fn escape(label: &str) -> String {
-    let character = |character: char| match character {
-        _ if character.is_ascii_alphanumeric() || " -./=,:()".contains(character) => {
-            character.to_string()
+    let mut escaped = String::new();
+    for character in printable(label).chars() {
+        if character.is_ascii_alphanumeric() || " -./=,:()".contains(character) {
+            escaped.push(character);
+        } else {
+            escaped += &format!("#{};", u32::from(character));
         }
-        _ => format!("#{};", u32::from(character)),
-    };
-    printable(label).chars().map(character).collect()
+    }
+    escaped
 }

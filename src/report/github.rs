@@ -1,42 +1,45 @@
 //! GitHub Actions annotations, one workflow command per line.
 
-use std::fmt::Write;
-
+use super::Style;
+use super::faults::{self, Fault};
 use super::text::printable;
-use super::{Report, paragraph};
+use super::wording::paragraph;
+use crate::analysis::Report;
 use crate::rules::Severity;
 
-pub fn format(report: &Report) -> String {
+pub fn format(report: &Report, style: Style) -> String {
     let mut text = String::new();
-    for finding in report.unfixed() {
-        let level = match finding.severity {
-            Severity::Error => "error",
-            Severity::Warning => "warning",
-            Severity::Note => "notice",
-        };
-        let mut properties = Vec::new();
-        if let Some(location) = &finding.location {
-            properties.push(format!(
-                "file={}",
-                escape(&printable(&location.file))
-                    .replace(':', "%3A")
-                    .replace(',', "%2C")
-            ));
-            properties.extend(location.line.map(|line| format!("line={line}")));
-            properties.extend(location.column.map(|column| format!("col={column}")));
+    for fault in faults::by_object(report.unfixed()) {
+        if fault.first.severity >= style.least_shown {
+            text += &annotation(&fault);
         }
-        properties.push(format!("title={}", finding.rule));
-        let _ = writeln!(
-            text,
-            "::{level} {}::{}",
-            properties.join(","),
-            escape(&paragraph(finding))
-        );
     }
     for error in &report.errors {
-        let _ = writeln!(text, "::error title=caulk::{}", escape(&printable(error)));
+        text += &format!("::error title=caulk::{}\n", escape(&printable(error)));
     }
     text
+}
+
+fn annotation(fault: &Fault) -> String {
+    let finding = fault.first;
+    let level = match finding.severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Note => "notice",
+    };
+    let mut properties = String::new();
+    if let Some(location) = &finding.location {
+        let file = escape(&printable(&location.file));
+        properties += &format!("file={},", file.replace(':', "%3A").replace(',', "%2C"));
+        if let Some(line) = location.line {
+            properties += &format!("line={line},");
+        }
+        if let Some(column) = location.column {
+            properties += &format!("col={column},");
+        }
+    }
+    let text = escape(&paragraph(fault));
+    format!("::{level} {properties}title={}::{text}\n", finding.rule)
 }
 
 /// Line breaks are gone already.

@@ -2,17 +2,29 @@
 
 use serde_json::{Value, json};
 
-use super::{Report, fingerprinted, paragraph, subject};
-use crate::rules::{Finding, Severity};
+use super::faults::{self, Fault};
+use super::fingerprint::Fingerprints;
+use super::wording::{paragraph, subject};
+use crate::analysis::Report;
+use crate::rules::Severity;
 
 pub fn issues(report: &Report) -> Value {
-    fingerprinted(report).map(issue).collect()
+    let mut fingerprints = Fingerprints::default();
+    faults::by_object(report.unfixed())
+        .iter()
+        .map(|fault| issue(fault, &fingerprints.of(fault.first)))
+        .collect()
 }
 
-fn issue((finding, fingerprint): (&Finding, String)) -> Value {
-    let location = finding.location.as_ref();
+fn issue(fault: &Fault, fingerprint: &str) -> Value {
+    let finding = fault.first;
+    // The format requires a path and a line.
+    let (path, line) = match &finding.location {
+        Some(location) => (location.file.clone(), location.line.unwrap_or(1)),
+        None => (subject(finding), 1),
+    };
     json!({
-        "description": paragraph(finding).replace('<', "‹").replace('>', "›"),
+        "description": paragraph(fault).replace('<', "‹").replace('>', "›"),
         "check_name": finding.rule.name,
         "fingerprint": fingerprint,
         "severity": match finding.severity {
@@ -20,10 +32,6 @@ fn issue((finding, fingerprint): (&Finding, String)) -> Value {
             Severity::Warning => "minor",
             Severity::Note => "info",
         },
-        // The format requires both.
-        "location": {
-            "path": location.map_or_else(|| subject(finding), |location| location.file.clone()),
-            "lines": {"begin": location.and_then(|location| location.line).unwrap_or(1)},
-        },
+        "location": {"path": path, "lines": {"begin": line}},
     })
 }

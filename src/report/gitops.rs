@@ -1,5 +1,7 @@
 //! Settings for Argo CD and Flux, to paste into an Application or a HelmRelease.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::text;
@@ -23,43 +25,43 @@ impl Entries {
     pub fn of(tool: Tool, exemptions: &[Exemption]) -> Self {
         let mut entries = Self::default();
         for fields in exemptions.chunk_by(|a, b| a.object.origin == b.object.origin) {
-            let mut target = json!({
-                "group": fields[0].object.group(),
-                "kind": fields[0].object.kind(),
-                "name": fields[0].object.name(),
-            });
-            if let (Some(namespace), Tool::Argocd) = (&fields[0].namespace, tool) {
-                target["namespace"] = namespace.as_str().into();
-            }
-            if tool == Tool::Argocd {
-                target["jqPathExpressions"] = fields.iter().map(jq_path).collect();
-                entries.ignores.push(target);
-                continue;
-            }
-            entries.ignores.push(
-                json!({"target": target, "paths": fields.iter().map(|field| field.path.pointer()).collect::<Vec<_>>()}),
-            );
-            let removals = fields.iter().filter(|field| field.should_be_removed);
-            let operations: Vec<_> = removals
-                .map(|field| json!({"op": "remove", "path": field.path.pointer()}))
-                .collect();
-            if !operations.is_empty() {
-                entries
-                    .patches
-                    .push(json!({"target": target, "patch": yaml(&operations.into())}));
+            match tool {
+                Tool::Argocd => entries.add_for_argocd(fields),
+                Tool::Flux => entries.add_for_flux(fields),
             }
         }
         entries
     }
 
-    pub fn absorb(&mut self, other: Self) {
-        for (own, theirs) in [
-            (&mut self.ignores, other.ignores),
-            (&mut self.patches, other.patches),
-        ] {
-            let known: std::collections::HashSet<Value> = own.iter().cloned().collect();
-            own.extend(theirs.into_iter().filter(|entry| !known.contains(entry)));
+    /// `fields` are those of one object.
+    fn add_for_argocd(&mut self, fields: &[Exemption]) {
+        let mut entry = target(&fields[0]);
+        if let Some(namespace) = &fields[0].namespace {
+            entry["namespace"] = namespace.as_str().into();
         }
+        entry["jqPathExpressions"] = fields.iter().map(jq_path).collect();
+        self.ignores.push(entry);
+    }
+
+    fn add_for_flux(&mut self, fields: &[Exemption]) {
+        let (mut paths, mut removals) = (Vec::new(), Vec::new());
+        for field in fields {
+            paths.push(field.path.pointer());
+            if field.should_be_removed {
+                removals.push(json!({"op": "remove", "path": field.path.pointer()}));
+            }
+        }
+        let target = target(&fields[0]);
+        self.ignores.push(json!({"target": target, "paths": paths}));
+        if !removals.is_empty() {
+            let patch = yaml(&removals.into());
+            self.patches.push(json!({"target": target, "patch": patch}));
+        }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        add_unknown(&mut self.ignores, other.ignores);
+        add_unknown(&mut self.patches, other.patches);
     }
 
     pub fn format(&self, tool: Tool) -> String {
@@ -92,6 +94,16 @@ impl Entries {
             text::json(&settings)
         }
     }
+}
+
+fn add_unknown(entries: &mut Vec<Value>, more: Vec<Value>) {
+    let known: HashSet<Value> = entries.iter().cloned().collect();
+    entries.extend(more.into_iter().filter(|entry| !known.contains(entry)));
+}
+
+fn target(field: &Exemption) -> Value {
+    let object = &field.object;
+    json!({"group": object.group(), "kind": object.kind(), "name": object.name()})
 }
 
 /// Selects a webhook by its name, because a controller may reorder the list.

@@ -1,6 +1,6 @@
 //! Findings for a person, drawn by miette.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use anstyle::AnsiColor;
 use miette::{
@@ -8,168 +8,146 @@ use miette::{
     MietteSpanContents, SourceCode, SourceSpan, SpanContents,
 };
 
-use super::text::{count, paint, printable, wrap};
-use super::{Report, Style, grouped, place, subject, table};
-use crate::rules::{Finding, Location, Severity};
+use super::faults::{self, Fault};
+use super::text::{paint, printable, wrap};
+use super::wording::{helm_flags, place, subject, totals, values_key};
+use super::{Style, table};
+use crate::analysis::Report;
+use crate::pki::Facts;
+use crate::rules::{Finding, Severity};
 
 const DEFAULT_WIDTH: usize = 80;
+const NARROWEST: usize = 40;
 const WIDEST: usize = 110;
 const MOST_PLACES: usize = 3;
 /// Deeper keys are shown at this indentation, to fit.
 const DEEPEST_INDENT: usize = 16;
 
 pub fn format(report: &Report, style: Style) -> String {
-    let width = style.width.unwrap_or(DEFAULT_WIDTH).clamp(40, WIDEST);
-    let handler = GraphicalReportHandler::new_themed(if style.color {
+    let width = style
+        .width
+        .unwrap_or(DEFAULT_WIDTH)
+        .clamp(NARROWEST, WIDEST);
+    let handler = handler(style.color, width);
+    let mut text = table::format(&report.trust_points, style);
+    let faults = faults::by_cause(report.unfixed());
+    for fault in &faults {
+        if fault.first.severity < style.least_shown {
+            continue;
+        }
+        let _ = handler.render_report(&mut text, &Cause::new(fault));
+        text.truncate(text.trim_end().len());
+        text += "\n";
+        for (label, line) in details(fault) {
+            let label = format!("{label:>8}: ");
+            text += &wrap(&printable(&line), width, &label, &" ".repeat(label.len()));
+            text += "\n";
+        }
+        text += "\n";
+    }
+    for change in &report.changes {
+        text += &labelled("fixed: ", AnsiColor::Green, change, style.color, width);
+    }
+    for notice in &report.notices {
+        text += &labelled("note: ", AnsiColor::Cyan, notice, style.color, width);
+    }
+    text + &wrap(&totals(report, &faults, style.least_shown), width, "", "") + "\n"
+}
+
+fn handler(color: bool, width: usize) -> GraphicalReportHandler {
+    let theme = if color {
         GraphicalTheme::unicode()
     } else {
         GraphicalTheme::unicode_nocolor()
-    })
-    .with_width(width)
-    .with_links(false)
-    .with_break_words(false)
-    .with_word_separator(textwrap::WordSeparator::AsciiSpace)
-    .with_word_splitter(textwrap::WordSplitter::NoHyphenation);
-
-    let mut text = table::format(&report.trust_points, style);
-    for group in grouped(report.unfixed()) {
-        let _ = handler.render_report(&mut text, &Cause::new(&group));
-        text.truncate(text.trim_end().len());
-        text += "\n";
-        text += &details(&group, width);
-        text += "\n";
-    }
-    let mut labelled = |label: &str, color, line: &str| {
-        let _ = writeln!(
-            text,
-            "{}{}",
-            paint(label, color, style.color),
-            &wrap(&printable(line), width, label, "  ")[label.len()..]
-        );
     };
-    report
-        .changes
-        .iter()
-        .for_each(|change| labelled("fixed: ", AnsiColor::Green, change));
-    report
-        .notices
-        .iter()
-        .for_each(|notice| labelled("note: ", AnsiColor::Cyan, notice));
-    text + &wrap(&totals(report), width, "", "") + "\n"
+    GraphicalReportHandler::new_themed(theme)
+        .with_width(width)
+        .with_links(false)
+        .with_break_words(false)
+        .with_word_separator(textwrap::WordSeparator::AsciiSpace)
+        .with_word_splitter(textwrap::WordSplitter::NoHyphenation)
 }
 
-fn totals(report: &Report) -> String {
-    let counts = [Severity::Error, Severity::Warning, Severity::Note]
-        .into_iter()
-        .filter_map(|severity| {
-            let number = report
-                .unfixed()
-                .filter(|finding| finding.severity == severity)
-                .count();
-            (number > 0).then(|| count(number, &severity.to_string()))
-        });
-    let found = Some(counts.collect::<Vec<_>>().join(", "))
-        .filter(|found| !found.is_empty())
-        .unwrap_or("No findings".into());
-    let mut totals = format!(
-        "{found} in {} with {}.",
-        count(report.objects_checked, "object"),
-        count(report.trust_points.len(), "trust point")
-    );
-    match report.unfixed().filter(|finding| finding.fixable).count() {
-        0 => {}
-        fixable => totals += &format!(" --fix can repair {fixable}."),
-    }
-    if !report.errors.is_empty() {
-        totals += &format!(
-            " The check is incomplete: {}.",
-            count(report.errors.len(), "failure")
-        );
-    }
-    totals
+fn labelled(label: &str, hue: AnsiColor, line: &str, color: bool, width: usize) -> String {
+    let wrapped = wrap(&printable(line), width, label, "  ");
+    let rest = wrapped.strip_prefix(label).unwrap_or(&wrapped);
+    format!("{}{rest}\n", paint(label, hue, color))
 }
 
 /// What follows the snippet: where else, what the server says, the certificates, and what to do.
-fn details(group: &[&Finding], width: usize) -> String {
-    let first = group[0];
-    let mut lines = vec![("object", subject(first))];
-    match &first.location {
-        Some(Location {
-            file, line: None, ..
-        }) => lines.push(("file", format!("{file} (the line cannot be told)"))),
-        Some(location @ Location { snippet: None, .. }) => lines.push(("file", place(location))),
-        _ => {}
+fn details(fault: &Fault) -> Vec<(&'static str, String)> {
+    let finding = fault.first;
+    let mut lines = Vec::new();
+    if finding.object.is_some() {
+        lines.push(("object", subject(finding)));
     }
-    if let Some(values) = first
-        .location
-        .as_ref()
-        .and_then(|location| location.values.as_ref())
-    {
+    if let Some(location) = &finding.location {
+        if location.line.is_none() {
+            let file = &location.file;
+            lines.push(("file", format!("{file} (the line cannot be told)")));
+        } else if Line::of(finding).is_none() {
+            lines.push(("file", place(location)));
+        }
+    }
+    if let Some(values) = values_key(finding) {
         lines.push(("value", format!("{} in {}", values.key, values.file)));
     }
-    if group.len() > 1 {
-        lines.push(("also", others(group)));
+    if let Some(flags) = helm_flags(finding) {
+        lines.push(("with", flags));
     }
-    lines.extend(
-        first
-            .api_server_error
-            .clone()
-            .map(|words| ("server", words)),
-    );
-    for facts in &first.certificates {
-        let issuer = if facts.issuer == facts.subject {
-            "self-signed".to_owned()
-        } else {
-            format!("issued by {}", facts.issuer)
-        };
-        lines.push((
-            "cert",
-            format!(
-                "{}: {}, {issuer}, valid {:.10} to {:.10}, SHA-256 {:.16}…",
-                facts.role, facts.subject, facts.not_before, facts.not_after, facts.sha256
-            ),
-        ));
+    if !fault.others.is_empty() {
+        lines.push(("also", other_places(fault)));
     }
-    lines.push(("help", first.help.clone()));
+    if let Some(words) = &finding.api_server_error {
+        lines.push(("server", words.clone()));
+    }
+    for facts in &finding.certificates {
+        lines.push(("cert", certificate(facts)));
+    }
+    lines.push(("help", finding.help.clone()));
     lines
-        .iter()
-        .map(|(label, line)| {
-            wrap(
-                &printable(line),
-                width,
-                &format!("{label:>8}: "),
-                &" ".repeat(10),
-            ) + "\n"
-        })
-        .collect()
 }
 
-fn others(group: &[&Finding]) -> String {
-    let describe = |finding: &&Finding| match (&finding.location, &group[0].location) {
-        (
-            Some(Location {
-                file,
-                line: Some(line),
-                ..
-            }),
-            Some(first),
-        ) if *file == first.file && Some(*line) != first.line => {
-            format!("line {line}")
-        }
-        (Some(location), Some(first)) if location.file != first.file => place(location),
-        _ => finding
-            .webhook
-            .clone()
-            .filter(|_| finding.object == group[0].object)
-            .unwrap_or_else(|| subject(finding)),
+fn certificate(facts: &Facts) -> String {
+    let issuer = if facts.issuer == facts.subject {
+        "self-signed".to_owned()
+    } else {
+        format!("issued by {}", facts.issuer)
     };
-    let shown: Vec<_> = group[1..].iter().take(MOST_PLACES).map(describe).collect();
-    match group.len() - 1 - shown.len() {
+    format!(
+        "{}: {}, {issuer}, valid {:.10} to {:.10}, SHA-256 {:.16}…",
+        facts.role, facts.subject, facts.not_before, facts.not_after, facts.sha256
+    )
+}
+
+fn other_places(fault: &Fault) -> String {
+    let shown = fault.others.iter().take(MOST_PLACES);
+    let shown: Vec<_> = shown.map(|other| told_apart(other, fault.first)).collect();
+    match fault.others.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 
+/// The fewest words that tell `other` from `first`.
+fn told_apart(other: &Finding, first: &Finding) -> String {
+    if let (Some(here), Some(there)) = (&other.location, &first.location) {
+        if here.file != there.file {
+            return place(here);
+        }
+        if let Some(line) = here.line
+            && here.line != there.line
+        {
+            return format!("line {line}");
+        }
+    }
+    match &other.webhook {
+        Some(webhook) if other.object == first.object => webhook.clone(),
+        _ => subject(other),
+    }
+}
+
+/// A fault in the form that miette draws.
 #[derive(Debug)]
 struct Cause<'a> {
     finding: &'a Finding,
@@ -178,22 +156,11 @@ struct Cause<'a> {
 }
 
 impl<'a> Cause<'a> {
-    fn new(group: &[&'a Finding]) -> Self {
-        let line = group[0].location.as_ref().and_then(|location| {
-            let (number, column) = (location.line? - 1, location.column? - 1);
-            let indent = column.min(DEEPEST_INDENT);
-            Some(Line {
-                file: printable(&location.file),
-                number,
-                column,
-                indent,
-                text: " ".repeat(indent) + &printable(location.snippet.as_ref()?),
-            })
-        });
+    fn new(fault: &Fault<'a>) -> Self {
         Self {
-            finding: group[0],
-            occurrences: group.len(),
-            line,
+            finding: fault.first,
+            occurrences: fault.others.len() + 1,
+            line: Line::of(fault.first),
         }
     }
 }
@@ -247,6 +214,21 @@ struct Line {
     column: usize,
     indent: usize,
     text: String,
+}
+
+impl Line {
+    fn of(finding: &Finding) -> Option<Self> {
+        let location = finding.location.as_ref()?;
+        let (number, column) = (location.line? - 1, location.column? - 1);
+        let indent = column.min(DEEPEST_INDENT);
+        Some(Self {
+            file: printable(&location.file),
+            number,
+            column,
+            indent,
+            text: " ".repeat(indent) + &printable(location.snippet.as_ref()?),
+        })
+    }
 }
 
 impl SourceCode for Line {

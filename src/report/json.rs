@@ -3,6 +3,7 @@
 
 use serde::Serialize;
 
+use super::faults::{self, Fault};
 use crate::analysis;
 use crate::manifest::ObjectName;
 use crate::{pki, rules};
@@ -37,6 +38,23 @@ struct Finding<'a> {
     api_server_error: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     certificates: Vec<Certificate<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rendered_with: Option<RenderedWith<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    also_at: Vec<OtherWebhook<'a>>,
+}
+
+#[derive(Serialize)]
+struct RenderedWith<'a> {
+    values: &'a [String],
+    set: &'a [String],
+}
+
+#[derive(Serialize)]
+struct OtherWebhook<'a> {
+    webhook: Option<&'a str>,
+    path: String,
+    location: Option<Location<'a>>,
 }
 
 #[derive(Serialize)]
@@ -97,9 +115,10 @@ struct Live<'a> {
 
 impl<'a> From<&'a analysis::Report> for Report<'a> {
     fn from(report: &'a analysis::Report) -> Self {
+        let faults = faults::by_object(&report.findings);
         Self {
             version: VERSION,
-            findings: report.findings.iter().map(Finding::from).collect(),
+            findings: faults.into_iter().map(Finding::from).collect(),
             trust_points: report.trust_points.iter().map(TrustPoint::from).collect(),
             changes: &report.changes,
             notices: report.notices.iter().collect(),
@@ -108,8 +127,9 @@ impl<'a> From<&'a analysis::Report> for Report<'a> {
     }
 }
 
-impl<'a> From<&'a rules::Finding> for Finding<'a> {
-    fn from(finding: &'a rules::Finding) -> Self {
+impl<'a> From<Fault<'a>> for Finding<'a> {
+    fn from(fault: Fault<'a>) -> Self {
+        let finding = fault.first;
         Self {
             rule: finding.rule.name,
             severity: finding.severity.to_string(),
@@ -123,6 +143,27 @@ impl<'a> From<&'a rules::Finding> for Finding<'a> {
             webhook: finding.webhook.as_deref(),
             api_server_error: finding.api_server_error.as_deref(),
             certificates: finding.certificates.iter().map(Certificate::from).collect(),
+            rendered_with: finding.rendered_with.as_ref().map(RenderedWith::from),
+            also_at: fault.others.into_iter().map(OtherWebhook::from).collect(),
+        }
+    }
+}
+
+impl<'a> From<&'a rules::RenderedWith> for RenderedWith<'a> {
+    fn from(flags: &'a rules::RenderedWith) -> Self {
+        Self {
+            values: &flags.values,
+            set: &flags.set,
+        }
+    }
+}
+
+impl<'a> From<&'a rules::Finding> for OtherWebhook<'a> {
+    fn from(finding: &'a rules::Finding) -> Self {
+        Self {
+            webhook: finding.webhook.as_deref(),
+            path: finding.path.to_string(),
+            location: finding.location.as_ref().map(Location::from),
         }
     }
 }

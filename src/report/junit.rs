@@ -2,13 +2,15 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use super::faults::{self, Fault};
 use super::text::printable;
-use super::{Report, paragraph, place, subject};
-use crate::rules::{Finding, Severity};
+use super::wording::{paragraph, place, subject};
+use crate::analysis::Report;
+use crate::rules::Severity;
 
 pub fn format(report: &Report) -> String {
     let mut suite = TestSuite::new("caulk");
-    suite.add_test_cases(report.unfixed().map(case));
+    suite.add_test_cases(faults::by_object(report.unfixed()).iter().map(case));
     for error in &report.errors {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_message(printable(error));
@@ -25,29 +27,22 @@ pub fn format(report: &Report) -> String {
         .expect("writing XML to memory cannot fail")
 }
 
-fn case(finding: &Finding) -> TestCase {
+fn case(fault: &Fault) -> TestCase {
+    let finding = fault.first;
     let mut status = match finding.severity {
         Severity::Note => TestCaseStatus::skipped(),
         _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
-    let prefix = finding
-        .location
-        .as_ref()
-        .map(|location| place(location) + ": ")
-        .unwrap_or_default();
+    let description = match &finding.location {
+        Some(location) => format!("{}: {}", printable(&place(location)), paragraph(fault)),
+        None => paragraph(fault),
+    };
     status
         .set_type(finding.severity.to_string())
         .set_message(printable(&finding.message))
-        .set_description(printable(&prefix) + &paragraph(finding));
-    let mut case = TestCase::new(
-        printable(&format!(
-            "{}: {} {}",
-            finding.rule,
-            subject(finding),
-            finding.path
-        )),
-        status,
-    );
+        .set_description(description);
+    let name = format!("{}: {} {}", finding.rule, subject(finding), finding.path);
+    let mut case = TestCase::new(printable(&name), status);
     case.set_classname(finding.rule.name);
     case
 }

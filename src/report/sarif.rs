@@ -2,42 +2,75 @@
 
 use serde_json::{Value, json};
 
+use super::faults::{self, Fault};
+use super::fingerprint::Fingerprints;
 use super::text::printable;
-use super::{Report, fingerprinted, paragraph, subject};
-use crate::rules::{Finding, RULES};
+use super::wording::{paragraph, subject};
+use crate::analysis::Report;
+use crate::rules::{Finding, RULES, Rule};
 
 pub fn log(report: &Report) -> Value {
-    let rules = RULES.iter().map(|rule| {
-        json!({
-            "id": rule.name,
-            "shortDescription": {"text": rule.summary},
-            "fullDescription": {"text": rule.summary},
-            "help": {"text": rule.explanation, "markdown": rule.explanation},
-            "defaultConfiguration": {"level": rule.level.to_string()},
-        })
-    });
-    let notifications: Vec<_> = report
-        .errors
-        .iter()
-        .map(|error| json!({"level": "error", "message": message(&printable(error))}))
-        .collect();
+    let rules: Vec<_> = RULES.iter().copied().map(descriptor).collect();
+    let mut notifications = Vec::new();
+    for error in &report.errors {
+        notifications.push(json!({"level": "error", "message": message(&printable(error))}));
+    }
+    let (mut results, mut fingerprints) = (Vec::new(), Fingerprints::default());
+    for fault in faults::by_object(report.unfixed()) {
+        results.push(result(&fault, &fingerprints.of(fault.first)));
+    }
+    let driver = json!({"name": "caulk", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": {"driver": {"name": "caulk", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>()}},
+            "tool": {"driver": driver},
             "invocations": [{
                 "executionSuccessful": report.errors.is_empty(),
                 "toolExecutionNotifications": notifications,
             }],
             "columnKind": "unicodeCodePoints",
-            "results": fingerprinted(report).map(result).collect::<Vec<_>>(),
+            "results": results,
         }],
     })
 }
 
-fn result((finding, fingerprint): (&Finding, String)) -> Value {
-    let mut location = json!({"logicalLocations": [{"fullyQualifiedName": printable(&subject(finding)), "kind": "resource"}]});
+fn descriptor(rule: &Rule) -> Value {
+    json!({
+        "id": rule.name,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": rule.summary},
+        "help": {"text": rule.explanation, "markdown": rule.explanation},
+        "defaultConfiguration": {"level": rule.level.to_string()},
+    })
+}
+
+fn result(fault: &Fault, fingerprint: &str) -> Value {
+    let finding = fault.first;
+    let mut result = json!({
+        "ruleId": finding.rule.name,
+        "ruleIndex": RULES.iter().position(|rule| rule.name == finding.rule.name),
+        "level": finding.severity.to_string(),
+        "message": message(&paragraph(fault)),
+        "locations": [location(finding)],
+        "partialFingerprints": {"caulk/v1": fingerprint},
+    });
+    let mut related = Vec::new();
+    for (id, other) in fault.others.iter().enumerate() {
+        let mut location = location(other);
+        location["id"] = id.into();
+        related.push(location);
+    }
+    if !related.is_empty() {
+        result["relatedLocations"] = related.into();
+    }
+    result
+}
+
+fn location(finding: &Finding) -> Value {
+    let name = printable(&subject(finding));
+    let mut location =
+        json!({"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]});
     if let Some(place) = &finding.location {
         location["physicalLocation"] = json!({"artifactLocation": {"uri": uri(&place.file)}});
         if let Some(line) = place.line {
@@ -45,14 +78,7 @@ fn result((finding, fingerprint): (&Finding, String)) -> Value {
                 json!({"startLine": line, "startColumn": place.column.unwrap_or(1)});
         }
     }
-    json!({
-        "ruleId": finding.rule.name,
-        "ruleIndex": RULES.iter().position(|rule| rule.name == finding.rule.name),
-        "level": finding.severity.to_string(),
-        "message": message(&paragraph(finding)),
-        "locations": [location],
-        "partialFingerprints": {"caulk/v1": fingerprint},
-    })
+    location
 }
 
 /// Brackets would make a link, braces a placeholder, and viewers render the rest as HTML.
@@ -69,14 +95,11 @@ fn message(text: &str) -> Value {
 }
 
 fn uri(file: &str) -> String {
-    let segments = file.split(['/', std::path::MAIN_SEPARATOR]);
-    let escaped: Vec<_> = segments
-        .map(|segment| {
-            form_urlencoded::byte_serialize(segment.as_bytes())
-                .collect::<String>()
-                .replace('+', "%20")
-        })
-        .collect();
+    let mut escaped = Vec::new();
+    for segment in file.split(['/', std::path::MAIN_SEPARATOR]) {
+        let encoded: String = form_urlencoded::byte_serialize(segment.as_bytes()).collect();
+        escaped.push(encoded.replace('+', "%20"));
+    }
     let scheme = if file.starts_with('/') { "file://" } else { "" };
     format!("{scheme}{}", escaped.join("/"))
 }

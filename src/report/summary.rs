@@ -1,60 +1,53 @@
 //! The few lines that a render prints beside Helm's own output.
 
+use super::faults::{self, Fault};
 use super::text::printable;
-use super::{Report, grouped, subject};
+use super::wording::{and_others, subject};
+use crate::analysis::Report;
 use crate::rules::Severity;
 
 const MOST_LINES_OF_A_KIND: usize = 12;
 
 /// Leaves out findings below `least`.
 pub fn format(report: &Report, least: Severity) -> String {
-    let groups = grouped(report.unfixed().filter(|finding| finding.severity >= least));
-    let findings = groups.iter().map(|group| {
-        let finding = group[0];
-        let others = if group.len() > 1 {
-            format!(" and {} more", group.len() - 1)
-        } else {
-            String::new()
-        };
-        let line = finding
-            .location
-            .as_ref()
-            .filter(|_| finding.object.is_none())
-            .and_then(|location| location.line);
-        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let help = if finding.severity == Severity::Error {
-            format!(". {}", finding.help)
-        } else {
-            String::new()
-        };
-        format!(
-            "{}[{}] {}{line}{others}: {}{help}",
-            finding.severity,
-            finding.rule,
-            subject(finding),
-            finding.message
-        )
-    });
-    let notices = report
-        .notices
-        .iter()
-        .map(|notice| format!("note: {notice}"));
-    let lines = [
-        report.changes.clone(),
-        findings.collect(),
-        notices.collect(),
-    ]
-    .into_iter()
-    .flat_map(shortened);
-    lines
-        .map(|line| format!("caulk: {}\n", printable(&line)))
-        .collect()
+    let faults = faults::by_cause(report.unfixed().filter(|finding| finding.severity >= least));
+    let findings: Vec<_> = faults.iter().map(line).collect();
+    let notices = report.notices.iter();
+    let notices: Vec<_> = notices.map(|notice| format!("note: {notice}")).collect();
+    [&report.changes, &findings, &notices]
+        .map(|lines| shortened(lines))
+        .concat()
 }
 
-fn shortened(mut lines: Vec<String>) -> Vec<String> {
-    if lines.len() > MOST_LINES_OF_A_KIND {
-        let more = lines.split_off(MOST_LINES_OF_A_KIND).len();
-        lines.push(format!("and {more} more; --report FILE lists everything"));
+fn line(fault: &Fault) -> String {
+    let finding = fault.first;
+    let mut line = format!(
+        "{}[{}] {}",
+        finding.severity,
+        finding.rule,
+        subject(finding)
+    );
+    if finding.object.is_none()
+        && let Some(location) = &finding.location
+        && let Some(number) = location.line
+    {
+        line += &format!(":{number}");
     }
-    lines
+    line += &format!("{}: {}", and_others(fault), finding.message);
+    if finding.severity == Severity::Error {
+        line += &format!(". {}", finding.help);
+    }
+    line
+}
+
+fn shortened(lines: &[String]) -> String {
+    let mut text = String::new();
+    for line in lines.iter().take(MOST_LINES_OF_A_KIND) {
+        text += &format!("caulk: {}\n", printable(line));
+    }
+    if lines.len() > MOST_LINES_OF_A_KIND {
+        let more = lines.len() - MOST_LINES_OF_A_KIND;
+        text += &format!("caulk: and {more} more; --report FILE lists everything\n");
+    }
+    text
 }

@@ -1,95 +1,107 @@
 //! The trust points of a cluster, as a table.
 
-use std::fmt::Write;
-
 use anstyle::AnsiColor;
 
+use super::Style;
 use super::text::{paint, printable, wrap};
-use super::{PointSummary, Style};
-use crate::analysis::{LiveSummary, Verdict};
+use crate::analysis::{LiveSummary, PointSummary, Verdict};
 
-const HEADINGS: [&str; 7] = [
+/// The verdict follows these, and needs no padding.
+const HEADINGS: [&str; 6] = [
     "TRUST POINT",
     "BACKEND",
     "SOURCE",
     "RELEASE",
     "LAST WRITTEN",
     "EXPIRES",
-    "VERDICT",
 ];
+const VERDICT_HEADING: &str = "VERDICT";
+const GAP: usize = 2;
+
+struct Row {
+    cells: [String; 6],
+    verdict: Verdict,
+}
 
 /// Empty unless the points are live.
 pub fn format(points: &[PointSummary], style: Style) -> String {
-    let alike = points.chunk_by(|a, b| {
-        (&a.object, &a.backend, a.source, &a.live) == (&b.object, &b.backend, b.source, &b.live)
-    });
-    let rows: Vec<_> = alike
-        .filter_map(|points| {
-            points[0]
-                .live
-                .as_ref()
-                .map(|live| (cells(points, live), live.verdict))
-        })
-        .collect();
+    let mut rows = Vec::new();
+    for alike in points.chunk_by(share_a_row) {
+        if let Some(live) = &alike[0].live {
+            rows.push(Row {
+                cells: cells(alike, live),
+                verdict: live.verdict,
+            });
+        }
+    }
     if rows.is_empty() {
         return String::new();
     }
-    let widths: [usize; 7] = std::array::from_fn(|column| {
-        rows.iter()
-            .map(|(cells, _)| cells[column].chars().count())
-            .fold(HEADINGS[column].len(), usize::max)
-    });
-    let too_narrow = style
-        .width
-        .filter(|&width| widths.iter().map(|width| width + 2).sum::<usize>() > width);
-    let padded = |cells: &[&str]| {
-        cells
-            .iter()
-            .zip(widths)
-            .fold(String::new(), |line, (cell, width)| {
-                line + &format!("{cell:width$}  ")
-            })
-    };
+    let (mut widths, mut verdict_width) = (HEADINGS.map(str::len), VERDICT_HEADING.len());
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(&row.cells) {
+            *width = cell.chars().count().max(*width);
+        }
+        verdict_width = verdict_width.max(row.verdict.to_string().len());
+    }
+    let needed = widths.iter().sum::<usize>() + verdict_width + GAP * (widths.len() + 1);
 
-    let mut text = if too_narrow.is_some() {
-        String::new()
+    let mut text = String::new();
+    if let Some(width) = style.width
+        && width < needed
+    {
+        for row in &rows {
+            text += &row.as_paragraph(width, style.color);
+        }
     } else {
-        padded(&HEADINGS).trim_end().to_owned() + "\n"
-    };
-    for (cells, verdict) in &rows {
-        let [point, backend, source, release, written, expires, word] =
-            cells.each_ref().map(String::as_str);
-        let color = match verdict {
-            Verdict::Healthy => AnsiColor::Green,
-            Verdict::Broken => AnsiColor::Red,
-            Verdict::AtRisk | Verdict::Insecure | Verdict::Unknown => AnsiColor::Yellow,
-        };
-        let _ = match too_narrow {
-            None => writeln!(
-                text,
-                "{}{}",
-                padded(&[point, backend, source, release, written, expires]),
-                paint(word, color, style.color)
-            ),
-            Some(width) => {
-                let indent = " ".repeat(10);
-                let facts = format!(
-                    "{point}\nbackend {backend}, source {source}, release {release}\nlast written \
-                         {written}, expires {expires}"
-                );
-                writeln!(
-                    text,
-                    "{}{}",
-                    paint(&format!("{word:10}"), color, style.color),
-                    wrap(&facts, width, &indent, &indent).trim_start()
-                )
-            }
-        };
+        text += &format!("{}{VERDICT_HEADING}\n", padded(&HEADINGS, widths));
+        for row in &rows {
+            let verdict = paint(&row.verdict.to_string(), row.color(), style.color);
+            text += &format!("{}{verdict}\n", padded(&row.cells, widths));
+        }
     }
     text + "\n"
 }
 
-fn cells(points: &[PointSummary], live: &LiveSummary) -> [String; 7] {
+fn share_a_row(a: &PointSummary, b: &PointSummary) -> bool {
+    (&a.object, &a.backend, a.source, &a.live) == (&b.object, &b.backend, b.source, &b.live)
+}
+
+fn padded(cells: &[impl AsRef<str>; 6], widths: [usize; 6]) -> String {
+    let mut line = String::new();
+    for (cell, width) in cells.iter().zip(widths) {
+        line += &format!("{:1$}", cell.as_ref(), width + GAP);
+    }
+    line
+}
+
+impl Row {
+    fn color(&self) -> AnsiColor {
+        match self.verdict {
+            Verdict::Healthy => AnsiColor::Green,
+            Verdict::Broken => AnsiColor::Red,
+            Verdict::AtRisk | Verdict::Insecure | Verdict::Unknown => AnsiColor::Yellow,
+        }
+    }
+
+    /// For a terminal that is too narrow for the table.
+    fn as_paragraph(&self, width: usize, color: bool) -> String {
+        let [point, backend, source, release, written, expires] = &self.cells;
+        let facts = format!(
+            "{point}\nbackend {backend}, source {source}, release {release}\n\
+             last written {written}, expires {expires}"
+        );
+        let verdict = format!("{:10}", self.verdict.to_string());
+        let indent = " ".repeat(verdict.len());
+        format!(
+            "{}{}\n",
+            paint(&verdict, self.color(), color),
+            wrap(&facts, width, &indent, &indent).trim_start()
+        )
+    }
+}
+
+fn cells(points: &[PointSummary], live: &LiveSummary) -> [String; 6] {
     let first = &points[0];
     let kind = match first.object.kind.as_str() {
         "CustomResourceDefinition" => "crd".to_owned(),
@@ -100,24 +112,18 @@ fn cells(points: &[PointSummary], live: &LiveSummary) -> [String; 7] {
         (1, None) => String::new(),
         (several, _) => format!(" ({several} webhooks)"),
     };
-    let when = live
-        .last_written
-        .as_ref()
-        .map(|time| format!("{time:.16} ").replace('T', " "))
-        .unwrap_or_default();
-    let or_dash = |cell: Option<String>| cell.unwrap_or("-".into());
+    let written = match (&live.last_writer, &live.last_written) {
+        (Some(writer), Some(time)) => format!("{:.16} by {writer}", time.replace('T', " ")),
+        (Some(writer), None) => format!("by {writer}"),
+        (None, _) => "-".to_owned(),
+    };
     [
         format!("{kind}/{}{webhooks}", first.object.name),
         first.backend.clone(),
         first.source.to_string(),
-        or_dash(live.release.clone()),
-        or_dash(
-            live.last_writer
-                .as_ref()
-                .map(|writer| format!("{when}by {writer}")),
-        ),
-        or_dash(live.expires.as_ref().map(|time| format!("{time:.10}"))),
-        live.verdict.to_string(),
+        live.release.as_deref().unwrap_or("-").to_owned(),
+        written,
+        format!("{:.10}", live.expires.as_deref().unwrap_or("-")),
     ]
     .map(|cell| printable(&cell))
 }

@@ -2,6 +2,10 @@
 
 use std::fmt::Write;
 
+use anstyle::AnsiColor;
+
+use crate::rules::Severity;
+
 const LONGEST_TEXT: usize = 2000;
 
 /// Escapes terminal controls, and breaks up what a CI runner would take for a command.
@@ -30,8 +34,11 @@ pub fn printable_lines(text: &str) -> String {
 
 pub fn is_invisible(character: char) -> bool {
     character.is_control()
-        || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        || matches!(character, '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+        || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(
+            character,
+            '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }
 
 /// Pretty JSON that means the same, and is as inert in a log.
@@ -52,13 +59,22 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-pub fn paint(text: &str, color: anstyle::AnsiColor, enabled: bool) -> String {
+pub fn paint(text: &str, color: AnsiColor, enabled: bool) -> String {
     let style = color.on_default().bold();
     if enabled {
         format!("{style}{text}{style:#}")
     } else {
         text.to_owned()
     }
+}
+
+pub fn paint_severity(severity: Severity, enabled: bool) -> String {
+    let color = match severity {
+        Severity::Error => AnsiColor::Red,
+        Severity::Warning => AnsiColor::Yellow,
+        Severity::Note => AnsiColor::Cyan,
+    };
+    paint(&severity.to_string(), color, enabled)
 }
 
 /// Wraps at spaces only, and not between backticks, so that names and commands can be copied.
@@ -69,14 +85,16 @@ pub fn wrap(text: &str, width: usize, first: &str, rest: &str) -> String {
         .break_words(false)
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    const GLUE: &str = "\u{a0}";
-    let glue = |(index, part): (usize, &str)| {
-        if index % 2 == 1 {
-            part.replace(' ', GLUE)
+    const GLUE: char = '\u{a0}';
+    let mut is_quoted = false;
+    let mut glued = String::with_capacity(text.len());
+    for character in text.chars() {
+        is_quoted ^= character == '`';
+        glued.push(if is_quoted && character == ' ' {
+            GLUE
         } else {
-            part.to_owned()
-        }
-    };
-    let glued: Vec<_> = text.split('`').enumerate().map(glue).collect();
-    textwrap::fill(&glued.join("`"), options).replace(GLUE, " ")
+            character
+        });
+    }
+    textwrap::fill(&glued, options).replace(GLUE, " ")
 }

@@ -1,7 +1,10 @@
 //! The report formats.
 
+mod grouping;
 mod inertness;
 mod secrecy;
 mod structure;
 
-const FORMATS: [&str; 6] = ["human", "json", "sarif", "github", "gitlab", "junit"];
+const FORMATS: [&str; 7] = [
+    "human", "concise", "json", "sarif", "github", "gitlab", "junit",
+];
