@@ -1,22 +1,20 @@
-//! Requests to the API server.
+//! Turns what a decision asks for into requests to the API server.
 
-use std::error::Error;
-use std::io::{self, ErrorKind};
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use http::{Request, header};
 use serde_json::{Value, json};
 
+use super::handshake;
 use super::resource::{Resource, api_root, escape, is_possible_name};
+use super::server::{Reply, Server};
 use super::snapshot::{Answer, Query};
-use super::{Kubeconfig, handshake, transport};
 use crate::helm::{KubeFlags, Record, Release, Storage};
 use crate::manifest::{Fields, Inventory, Object};
 
 pub const FIELD_MANAGER: &str = "caulk";
-const TIMEOUT: Duration = Duration::from_secs(30);
 const PAGE_SIZE: usize = 500;
 /// CRDs carry their schemas, often a megabyte each.
 const CRD_PAGE_SIZE: usize = 50;
@@ -24,58 +22,31 @@ const JSON: &str = "application/json";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 pub struct Client {
-    kube: kube::Client,
-    server: String,
-}
-
-enum Reply<T> {
-    Found(T),
-    NotFound,
-    Forbidden,
+    server: Server,
 }
 
 impl<T> Reply<T> {
-    fn into_answer(self, what: impl FnOnce() -> String, found: impl FnOnce(T) -> Answer) -> Answer {
+    /// `what` names the thing that was asked for.
+    fn into_answer(self, what: &str, found: impl FnOnce(T) -> Answer) -> Answer {
         match self {
             Self::Found(value) => found(value),
             Self::NotFound => Answer::Absent,
-            Self::Forbidden => Answer::Hidden(format!("reading {} is forbidden", what())),
+            Self::Forbidden => forbidden(what),
         }
     }
 }
 
+fn forbidden(what: &str) -> Answer {
+    Answer::Hidden(format!("reading {what} is forbidden"))
+}
+
 impl Client {
     pub async fn connect(flags: &KubeFlags) -> Result<Self> {
-        let mut config = Kubeconfig::read(flags)?.resolve().await?;
-        // Our own limit covers connecting too, and its message names it.
-        config.connect_timeout = None;
-        let server = config
-            .cluster_url
-            .to_string()
-            .trim_end_matches('/')
-            .to_owned();
-        // This runs the credential helper, which blocks.
-        let building = tokio::task::spawn_blocking(|| {
-            transport::open(config).map_err(|error| describe(&error))
-        });
-        let kube = match tokio::time::timeout(TIMEOUT, building).await {
-            Ok(built) => {
-                built?.map_err(|cause| anyhow!("cannot get credentials for {server}: {cause}"))?
-            }
-            Err(_) => {
-                bail!("the credential helper for {server} did not finish within the limit of 30 s")
-            }
-        };
-        Ok(Self { kube, server })
+        let server = Server::connect(flags).await?;
+        Ok(Self { server })
     }
 
     pub async fn answer(&self, query: &Query, storage: Option<Storage>) -> Result<Answer> {
-        let scoped = |what: &str, namespace: Option<&str>| {
-            namespace.map_or(what.to_owned(), |namespace| {
-                format!("{what} in {namespace}")
-            })
-        };
-        let objects = |objects| Answer::Objects(Inventory::new(objects, None));
         Ok(match query {
             Query::Get {
                 name, namespace, ..
@@ -94,8 +65,8 @@ impl Client {
                 let reply = self
                     .get(&resource.object_url(namespace.as_deref(), name), JSON)
                     .await?;
-                let what = || scoped(&format!("{}/{name}", resource.kind), namespace.as_deref());
-                reply.into_answer(what, |value| Answer::Object(tidy(value, resource)))
+                let what = scoped(&format!("{}/{name}", resource.kind), namespace.as_deref());
+                reply.into_answer(&what, |value| Answer::Object(tidy(value, resource)))
             }
             Query::List {
                 resource,
@@ -105,7 +76,7 @@ impl Client {
                 let reply = self
                     .list(resource, namespace.as_deref(), selector, JSON)
                     .await?;
-                reply.into_answer(|| scoped(resource.plural, namespace.as_deref()), objects)
+                reply.into_answer(&scoped(resource.plural, namespace.as_deref()), objects)
             }
             Query::SecretNames { namespace } => {
                 let reply = self
@@ -116,7 +87,7 @@ impl Client {
                         METADATA_ONLY,
                     )
                     .await?;
-                reply.into_answer(|| scoped("the names of Secrets", Some(namespace)), objects)
+                reply.into_answer(&scoped("the names of Secrets", Some(namespace)), objects)
             }
             Query::Release { namespace, name } => match storage {
                 Some(storage) => self.release(storage, namespace, name).await?,
@@ -141,11 +112,11 @@ impl Client {
                 let reply = self
                     .get_any_kind(api_version, kind, namespace.as_deref(), name)
                     .await?;
-                let what = || scoped(&format!("{kind}/{name}"), namespace.as_deref());
-                reply.into_answer(what, |value| Answer::Object(Arc::new(Object::live(value))))
+                let what = scoped(&format!("{kind}/{name}"), namespace.as_deref());
+                reply.into_answer(&what, |value| Answer::Object(Arc::new(Object::live(value))))
             }
             Query::Handshake(wanted) => {
-                Answer::Served(handshake::served_chain(&self.kube, wanted).await)
+                Answer::Served(handshake::served_chain(&self.server.kube().await?, wanted).await)
             }
         })
     }
@@ -170,15 +141,20 @@ impl Client {
         if matches!(&reply, Reply::Found(records) if records.is_empty()) {
             reply = self.list(kind, Some(namespace), &all, JSON).await?;
         }
-        let current = |records: Vec<Arc<Object>>| match Release::current(
-            &records.iter().map(Arc::as_ref).collect::<Vec<_>>(),
-        ) {
-            Ok(release) => {
-                release.map_or(Answer::Absent, |release| Answer::Release(Arc::new(release)))
+        let records = match reply {
+            Reply::Found(records) => records,
+            Reply::NotFound => return Ok(Answer::Absent),
+            Reply::Forbidden => {
+                return Ok(forbidden(&format!("Helm's release records in {namespace}")));
             }
-            Err(error) => Answer::Hidden(format!("{error:#}")),
         };
-        Ok(reply.into_answer(|| format!("Helm's release records in {namespace}"), current))
+        let records: Vec<_> = records.iter().map(Arc::as_ref).collect();
+        match Release::current(&records) {
+            Ok(Some(release)) => Ok(Answer::Release(Arc::new(release))),
+            Ok(None) => Ok(Answer::Absent),
+            Err(error) if Record::is_past_a_limit(&error) => Err(error),
+            Err(error) => Ok(Answer::Hidden(format!("{error:#}"))),
+        }
     }
 
     /// An earlier revision only refines a decision, so one that cannot be read counts as absent.
@@ -260,16 +236,24 @@ impl Client {
         );
         let mut url = first_page.clone();
         let mut objects = Vec::new();
+        let mut tokens = HashSet::new();
         loop {
             let mut page = match self.get(&url, accept).await? {
                 Reply::Found(page) => page,
                 Reply::NotFound => return Ok(Reply::NotFound),
                 Reply::Forbidden => return Ok(Reply::Forbidden),
             };
-            if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
-                objects.extend(items.into_iter().map(|item| tidy(item, resource)));
+            match page.get_mut("items").map(Value::take) {
+                Some(Value::Array(items)) => {
+                    objects.extend(items.into_iter().map(|item| tidy(item, resource)));
+                }
+                Some(Value::Null) => {}
+                _ => return Err(self.server.not_an_api()),
             }
             match page["metadata"]["continue"].non_empty() {
+                Some(token) if !tokens.insert(token.to_owned()) => {
+                    bail!("the cluster's list of {} never ends", resource.plural)
+                }
                 Some(token) => url = format!("{first_page}&continue={}", escape(token)),
                 None => return Ok(Reply::Found(objects)),
             }
@@ -277,12 +261,13 @@ impl Client {
     }
 
     async fn get(&self, url: &str, accept: &str) -> Result<Reply<Value>> {
-        self.send(
-            Request::get(url)
-                .header(header::ACCEPT, accept)
-                .body(Vec::new())?,
-        )
-        .await
+        self.server
+            .send(
+                Request::get(url)
+                    .header(header::ACCEPT, accept)
+                    .body(Vec::new())?,
+            )
+            .await
     }
 
     pub async fn update(&self, object: &Object, fields: &[(String, Value)]) -> Result<Arc<Object>> {
@@ -304,6 +289,7 @@ impl Client {
             .header(header::CONTENT_TYPE, "application/json-patch+json")
             .body(serde_json::to_vec(&patch)?)?;
         match self
+            .server
             .send(request)
             .await
             .with_context(|| format!("cannot update {object}"))?
@@ -313,44 +299,17 @@ impl Client {
             Reply::Forbidden => bail!("cannot update {object}: it is forbidden"),
         }
     }
+}
 
-    async fn send(&self, request: Request<Vec<u8>>) -> Result<Reply<Value>> {
-        let server = &self.server;
-        let Ok(outcome) = tokio::time::timeout(TIMEOUT, self.kube.request_text(request)).await
-        else {
-            bail!("the cluster at {server} did not answer within the limit of 30 s");
-        };
-        match outcome {
-            Ok(body) => Ok(Reply::Found(parse_object(&body).with_context(|| {
-                format!("the reply from {server} is not a JSON object")
-            })?)),
-            Err(kube::Error::Api(status)) => match status.code {
-                404 => Ok(Reply::NotFound),
-                403 => Ok(Reply::Forbidden),
-                401 => bail!(
-                    "the cluster at {server} refused the credentials (Unauthorized); they may have expired"
-                ),
-                409 => bail!("it has changed since it was read; run the command again"),
-                code => bail!(
-                    "the cluster at {server} answered {code}: {}",
-                    status.message
-                ),
-            },
-            Err(error) if is_cut_off(&error) => {
-                bail!("lost the connection to the cluster at {server}")
-            }
-            Err(error) => bail!("cannot reach the cluster at {server}: {}", describe(&error)),
-        }
+fn scoped(what: &str, namespace: Option<&str>) -> String {
+    match namespace {
+        Some(namespace) => format!("{what} in {namespace}"),
+        None => what.to_owned(),
     }
 }
 
-/// Deep CRD schemas pass serde_json's own limit. The API server has a limit too.
-fn parse_object(body: &str) -> Option<Value> {
-    let mut reader = serde_json::Deserializer::from_str(body);
-    reader.disable_recursion_limit();
-    serde::Deserialize::deserialize(&mut reader)
-        .ok()
-        .filter(Value::is_object)
+fn objects(objects: Vec<Arc<Object>>) -> Answer {
+    Answer::Objects(Inventory::new(objects, None))
 }
 
 fn resource(kind: &str) -> Result<&'static Resource> {
@@ -364,39 +323,4 @@ fn tidy(mut value: Value, resource: &Resource) -> Arc<Object> {
         fields.insert("apiVersion".into(), resource.api_version.into());
     }
     Arc::new(Object::live(value))
-}
-
-/// The TLS library describes a server that went away in words meant for programmers.
-pub(super) fn is_cut_off(error: &(dyn Error + 'static)) -> bool {
-    let mut kinds = causes(error).filter_map(|cause| cause.downcast_ref().map(io::Error::kind));
-    kinds.any(|kind| {
-        matches!(
-            kind,
-            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe
-        )
-    })
-}
-
-fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| error.source())
-}
-
-/// The innermost cause, which is the one that a person can act on.
-pub(super) fn describe(error: &(dyn Error + 'static)) -> String {
-    // The library's own message would include the helper's standard output, which may be a token.
-    if let Some(kube::client::AuthError::AuthExecRun { cmd, out }) =
-        causes(error).find_map(|cause| cause.downcast_ref())
-    {
-        return format!(
-            "the credential helper {cmd} failed ({}): {}",
-            out.status,
-            String::from_utf8_lossy(&out.stderr).trim()
-        );
-    }
-    let innermost = causes(error).last().unwrap_or(error);
-    if causes(error).any(|cause| cause.is::<kube::client::AuthError>()) {
-        format!("the credential helper or token is unusable: {innermost}")
-    } else {
-        innermost.to_string()
-    }
 }

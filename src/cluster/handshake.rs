@@ -11,7 +11,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::client::{describe, is_cut_off};
+use super::failure::{describe, is_cut_off};
 use super::{Handshake, Route};
 use crate::pki::Certificate;
 
@@ -69,7 +69,7 @@ async fn handshake_with_pod(pods: &kube::Api<Pod>, pod: &str, port: u16, host: &
         host,
     )
     .await;
-    // When the kubelet cannot reach the pod, the stream just ends, and the reason comes on another channel.
+    // When the kubelet cannot reach the pod, the stream just ends, and the reason comes apart.
     if served.is_err()
         && let Some(complaint) = forwarder.take_error(port)
         && let Ok(Some(reason)) = tokio::time::timeout(COMPLAINT_TIMEOUT, complaint).await

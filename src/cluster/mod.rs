@@ -4,11 +4,19 @@
 //! did not have. [`Cluster::fetch_until_complete`] fetches that and runs the reader again,
 //! so only the objects that a decision depends on are ever read.
 
+mod address;
 mod client;
-mod connect;
+mod credential_helper;
+mod credentials;
+mod failure;
 mod handshake;
+mod kubeconfig;
+mod pod;
+mod proxy;
 mod resource;
+mod server;
 mod snapshot;
+mod tls;
 mod transport;
 
 use std::collections::BTreeSet;
@@ -19,7 +27,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use client::{Client, FIELD_MANAGER};
-pub use connect::Kubeconfig;
+pub use kubeconfig::Kubeconfig;
 use snapshot::{Answer, Query};
 pub use snapshot::{Handshake, Route, Seen, Snapshot};
 
@@ -35,7 +43,7 @@ const CONCURRENT_HANDSHAKES: usize = 256;
 #[error("{0:#}")]
 pub struct Unreachable(anyhow::Error);
 
-/// Connects on first use, and once: threads share the connection, or the reason why there is none.
+/// Connects on first use, and once: threads share the connection, or the reason for having none.
 pub struct Cluster {
     flags: KubeFlags,
     connection: OnceLock<Result<Connection>>,

@@ -1,7 +1,5 @@
 //! Who started us. Helm tells a post-renderer nothing, so this looks at the processes above.
 
-use std::collections::HashMap;
-
 use jiff::Timestamp;
 
 use super::HelmCommand;
@@ -97,8 +95,7 @@ impl HelmProcess {
         }
         // A wrapper script may have changed our own environment and directory, but not Helm's.
         let details = process.details();
-        let environment: HashMap<_, _> = details.environment.into_iter().collect();
-        let command = HelmCommand::parse(arguments, &environment, &details.directory)?;
+        let command = HelmCommand::parse(arguments, &details.environment, &details.directory)?;
         // Helm 4 runs a post-renderer as the plugin that the flag names.
         let plugin = std::env::var("HELM_PLUGIN_NAME").ok();
         let is_helm4 = plugin.is_some() && plugin == command.post_renderer;

@@ -8,12 +8,16 @@ use crate::platform;
 /// Flags whose value may be the next argument. Any other flag stands alone or uses `=`.
 #[rustfmt::skip]
 const FLAGS_WITH_VALUE: &[&str] = &[
-    "api-versions", "burst-limit", "ca-file", "cert-file", "color", "colour", "content-cache", "description",
-    "history-max", "key-file", "keyring", "kube-apiserver", "kube-as-group", "kube-as-user", "kube-ca-file",
-    "kube-context", "kube-tls-server-name", "kube-token", "kube-version", "kubeconfig", "labels", "name-template",
-    "namespace", "output", "output-dir", "password", "post-renderer", "post-renderer-args", "qps",
-    "registry-config", "repo", "repository-cache", "repository-config", "set", "set-file", "set-json",
-    "set-literal", "set-string", "show-only", "timeout", "username", "v", "values", "version", "vmodule",
+    "api-versions", "burst-limit", "ca-file", "cert-file", "color", "colour", "content-cache",
+    "description", "history-max", "key-file", "keyring", "kube-apiserver", "kube-as-group",
+    "kube-as-user", "kube-ca-file", "kube-context", "kube-tls-server-name", "kube-token",
+    "kube-version", "kubeconfig", "labels", "name-template", "namespace", "output", "output-dir",
+    "password", "post-renderer", "post-renderer-args", "qps", "registry-config", "repo",
+    "repository-cache", "repository-config", "set", "set-file", "set-json", "set-literal",
+    "set-string", "show-only", "timeout", "username", "values", "version",
+    // klog's, which `--help` hides.
+    "log-backtrace-at", "log-dir", "log-file", "log-file-max-size", "stderrthreshold",
+    "alsologtostderrthreshold", "v", "vmodule",
 ];
 const SHORT_FLAGS_WITH_VALUE: &str = "aflnosv";
 
@@ -40,16 +44,25 @@ pub struct KubeFlags {
     pub as_groups: Vec<String>,
     /// Where releases are stored.
     pub driver: Option<String>,
+    /// Helm's own, from which come the proxy and what a credential helper sees.
+    pub environment: HashMap<String, String>,
+    /// Where Helm runs; empty for here.
+    pub directory: PathBuf,
 }
 
 impl KubeFlags {
     /// The settings that a Helm started here, with no flags, would use.
     pub fn from_environment() -> Self {
-        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let environment = std::env::vars_os()
-            .map(|(name, value)| (text(name), text(value)))
-            .collect();
-        Self::resolve(&Arguments::default(), &environment, Path::new(""))
+        Self::resolve(
+            &Arguments::default(),
+            &platform::environment(),
+            Path::new(""),
+        )
+    }
+
+    /// A variable of Helm's environment, unless it is empty.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        non_empty(variable(&self.environment, name))
     }
 
     fn resolve(
@@ -57,57 +70,79 @@ impl KubeFlags {
         environment: &HashMap<String, String>,
         directory: &Path,
     ) -> Self {
-        let variable = |name: &str| environment.get(name).map(String::as_str);
-        let setting = |flag, name| {
-            arguments
-                .last(flag)
-                .or(variable(name))
-                .filter(|value| !value.is_empty())
+        let settings = Settings {
+            arguments,
+            environment,
         };
-        let owned = |flag, name| setting(flag, name).map(str::to_owned);
-        let kubeconfig: Vec<PathBuf> =
-            match arguments.last("kubeconfig").filter(|path| !path.is_empty()) {
-                Some(path) => vec![path.into()],
-                None => match (
-                    variable("KUBECONFIG").filter(|paths| !paths.is_empty()),
-                    platform::HOME_VARIABLE.and_then(variable),
-                ) {
-                    (None, Some(home)) => vec![Path::new(home).join(".kube").join("config")],
-                    (paths, _) => std::env::split_paths(paths.unwrap_or_default()).collect(),
-                },
-            };
-        let mut as_groups: Vec<String> =
-            arguments.all("kube-as-group").map(str::to_owned).collect();
-        if as_groups.is_empty() {
-            as_groups = variable("HELM_KUBEASGROUPS")
-                .unwrap_or_default()
-                .split_terminator(',')
-                .map(str::to_owned)
-                .collect();
-        }
+        let insecure = settings.get(
+            "kube-insecure-skip-tls-verify",
+            "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+        );
+        let ca_file = settings.get("kube-ca-file", "HELM_KUBECAFILE");
+        let kubeconfig = settings.kubeconfig();
         Self {
-            kubeconfig: kubeconfig
-                .iter()
-                .filter(|path| !path.as_os_str().is_empty())
-                .map(|path| directory.join(path))
-                .collect(),
-            context: owned("kube-context", "HELM_KUBECONTEXT"),
-            namespace: owned("namespace", "HELM_NAMESPACE"),
-            api_server: owned("kube-apiserver", "HELM_KUBEAPISERVER"),
-            token: owned("kube-token", "HELM_KUBETOKEN"),
-            ca_file: setting("kube-ca-file", "HELM_KUBECAFILE").map(|path| directory.join(path)),
-            tls_server_name: owned("kube-tls-server-name", "HELM_KUBETLS_SERVER_NAME"),
-            insecure: setting(
-                "kube-insecure-skip-tls-verify",
-                "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
-            )
-            .and_then(boolean)
-                == Some(true),
-            as_user: owned("kube-as-user", "HELM_KUBEASUSER"),
-            as_groups,
-            driver: variable("HELM_DRIVER").map(str::to_owned),
+            kubeconfig: kubeconfig.iter().map(|path| directory.join(path)).collect(),
+            context: settings.get("kube-context", "HELM_KUBECONTEXT"),
+            namespace: settings.get("namespace", "HELM_NAMESPACE"),
+            api_server: settings.get("kube-apiserver", "HELM_KUBEAPISERVER"),
+            token: settings.get("kube-token", "HELM_KUBETOKEN"),
+            ca_file: ca_file.map(|path| directory.join(path)),
+            tls_server_name: settings.get("kube-tls-server-name", "HELM_KUBETLS_SERVER_NAME"),
+            insecure: insecure.as_deref().and_then(boolean) == Some(true),
+            as_user: settings.get("kube-as-user", "HELM_KUBEASUSER"),
+            as_groups: settings.groups(),
+            driver: environment.get("HELM_DRIVER").cloned(),
+            environment: environment.clone(),
+            directory: directory.to_owned(),
         }
     }
+}
+
+/// Helm's flags, and the variables that give their defaults.
+struct Settings<'a> {
+    arguments: &'a Arguments<'a>,
+    environment: &'a HashMap<String, String>,
+}
+
+impl Settings<'_> {
+    fn get(&self, flag: &str, name: &str) -> Option<String> {
+        let value = self
+            .arguments
+            .last(flag)
+            .or(variable(self.environment, name));
+        non_empty(value).map(str::to_owned)
+    }
+
+    fn kubeconfig(&self) -> Vec<PathBuf> {
+        if let Some(path) = non_empty(self.arguments.last("kubeconfig")) {
+            return vec![path.into()];
+        }
+        if let Some(paths) = non_empty(variable(self.environment, "KUBECONFIG")) {
+            let paths = std::env::split_paths(paths);
+            return paths.filter(|path| !path.as_os_str().is_empty()).collect();
+        }
+        match platform::HOME_VARIABLE.and_then(|name| variable(self.environment, name)) {
+            Some(home) => vec![Path::new(home).join(".kube").join("config")],
+            None => Vec::new(),
+        }
+    }
+
+    fn groups(&self) -> Vec<String> {
+        let mut groups: Vec<_> = self.arguments.all("kube-as-group").collect();
+        if groups.is_empty() {
+            let listed = variable(self.environment, "HELM_KUBEASGROUPS").unwrap_or_default();
+            groups.extend(listed.trim_matches([',', ' ']).split_terminator(','));
+        }
+        groups.into_iter().map(str::to_owned).collect()
+    }
+}
+
+fn variable<'a>(environment: &'a HashMap<String, String>, name: &str) -> Option<&'a str> {
+    environment.get(name).map(String::as_str)
+}
+
+fn non_empty(value: Option<&str>) -> Option<&str> {
+    value.filter(|value| !value.is_empty())
 }
 
 pub struct HelmCommand {
@@ -140,7 +175,6 @@ impl HelmCommand {
             "template" => Verb::Template,
             _ => return None,
         };
-        let is_set = |flag| arguments.last(flag).and_then(boolean) == Some(true);
         Some(Self {
             verb,
             release: if let [_, release, _, ..] = arguments.words[..] {
@@ -149,14 +183,14 @@ impl HelmCommand {
                 None
             },
             kube: KubeFlags::resolve(&arguments, environment, directory),
-            replaces: is_set("force") || is_set("force-replace"),
+            replaces: arguments.is_set("force") || arguments.is_set("force-replace"),
             server_side: arguments.last("server-side").and_then(boolean),
-            forces_conflicts: is_set("force-conflicts"),
+            forces_conflicts: arguments.is_set("force-conflicts"),
             chart: arguments.words.last().map(|chart| directory.join(chart)),
             dry_run: arguments
                 .last("dry-run")
                 .is_some_and(|mode| mode != "none" && boolean(mode) != Some(false)),
-            runs_hooks: !is_set("no-hooks"),
+            runs_hooks: !arguments.is_set("no-hooks"),
             post_renderer: arguments.last("post-renderer").map(str::to_owned),
         })
     }
@@ -228,6 +262,10 @@ impl<'a> Arguments<'a> {
     fn last(&self, flag: &str) -> Option<&'a str> {
         self.all(flag).last()
     }
+
+    fn is_set(&self, flag: &str) -> bool {
+        self.last(flag).and_then(boolean) == Some(true)
+    }
 }
 
 #[cfg(test)]
@@ -254,7 +292,8 @@ mod tests {
             "-n ns upgrade rel chart",
             "upgrade -if values.yaml --wait --set a=b rel -nns chart",
             "--kube-context install upgrade --server-side true --dry-run rel chart -n=ns",
-            "install --server-side rel chart --namespace other --namespace=ns --post-renderer-args -n",
+            "install --server-side rel chart -n other --namespace=ns --post-renderer-args -n",
+            "--stderrthreshold 2 upgrade --log-file f --log-dir d rel chart -n ns",
             "template -n ns -- rel chart",
         ] {
             let command = parse(line);

@@ -1,16 +1,18 @@
 //! The records in which Helm stores each revision of a release.
 
 use std::collections::HashMap;
-use std::io::{Read, Write};
+use std::io::{self, ErrorKind, Write};
+use std::ops::Range;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::SecretLookups;
-use crate::manifest::{Fields, Inventory, MAX_INPUT_BYTES, Manifest, Object, Schemas};
+use crate::manifest::{self, Fields, Inventory, MAX_INPUT_BYTES, Manifest, Object, Schemas};
 use crate::pki::{decode_base64, encode_base64};
+use crate::platform;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Storage {
@@ -42,7 +44,7 @@ pub struct Record {
     namespace: Option<String>,
     is_secret: bool,
     json: String,
-    fields: HashMap<String, std::ops::Range<usize>>,
+    fields: HashMap<String, Range<usize>>,
 }
 
 impl Record {
@@ -63,36 +65,42 @@ impl Record {
     }
 
     pub fn decode(stored: &Object) -> Result<Self> {
-        let is_secret = stored.kind() == "Secret";
-        let read = || {
-            let json = unpack(stored.value["data"]["release"].text(), is_secret)?;
-            let raw: HashMap<String, &RawValue> = serde_json::from_str(&json)
-                .ok()
-                .context("it is not a JSON object")?;
-            let range = |raw: &RawValue| {
-                let start = raw.get().as_ptr().addr() - json.as_ptr().addr();
-                start..start + raw.get().len()
-            };
-            let fields = raw
-                .into_iter()
-                .map(|(name, raw)| (name, range(raw)))
-                .collect();
-            anyhow::Ok(Self {
-                name: stored.to_string(),
-                namespace: stored.namespace().map(str::to_owned),
-                is_secret,
-                json,
-                fields,
-            })
-        };
-        read().with_context(|| format!("cannot read the release record {stored}"))
+        Self::read(stored).with_context(|| format!("cannot read the release record {stored}"))
     }
 
+    /// Whether reading a record failed on a limit, which must stop the run, rather than on damage.
+    pub fn is_past_a_limit(error: &anyhow::Error) -> bool {
+        let is_too_large =
+            error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::FileTooLarge);
+        is_too_large || matches!(error.downcast_ref(), Some(manifest::Error::Limit { .. }))
+    }
+
+    fn read(stored: &Object) -> Result<Self> {
+        let is_secret = stored.kind() == "Secret";
+        let json = unpack(stored.value["data"]["release"].text(), is_secret)?;
+        let raw: HashMap<String, &RawValue> = serde_json::from_str(&json)
+            .ok()
+            .context("it is not a JSON object")?;
+        let mut fields = HashMap::new();
+        for (name, raw) in raw {
+            let start = raw.get().as_ptr().addr() - json.as_ptr().addr();
+            fields.insert(name, start..start + raw.get().len());
+        }
+        Ok(Self {
+            name: stored.to_string(),
+            namespace: stored.namespace().map(str::to_owned),
+            is_secret,
+            json,
+            fields,
+        })
+    }
+
+    /// Helm leaves out a field that is empty, even the manifest.
     fn field(&self, name: &str) -> Value {
-        self.fields
-            .get(name)
-            .and_then(|range| serde_json::from_str(&self.json[range.clone()]).ok())
-            .unwrap_or_default()
+        let Some(range) = self.fields.get(name) else {
+            return Value::Null;
+        };
+        manifest::read_json(self.json[range.clone()].as_bytes()).unwrap_or_default()
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
@@ -151,15 +159,12 @@ impl Record {
 
     /// The stored `data.release` of this record with another manifest.
     pub fn with_manifest(&self, manifest: &[u8]) -> Result<String> {
-        let range = self
-            .fields
-            .get("manifest")
-            .with_context(|| format!("{} has no manifest", self.name))?;
+        let manifest = serde_json::to_string(str::from_utf8(manifest)?)?;
         let mut json = self.json.clone();
-        json.replace_range(
-            range.clone(),
-            &serde_json::to_string(str::from_utf8(manifest)?)?,
-        );
+        match self.fields.get("manifest") {
+            Some(range) => json.replace_range(range.clone(), &manifest),
+            None => ensure!(manifest == "\"\"", "{} has no manifest", self.name),
+        }
         let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
         gzip.write_all(json.as_bytes())?;
         let data = encode_base64(&gzip.finish()?);
@@ -188,16 +193,9 @@ fn unpack(data: &str, is_secret: bool) -> Result<String> {
     for _ in 0..=u8::from(is_secret) {
         bytes = decode_base64(&bytes).context("it is not base64")?;
     }
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
-        return String::from_utf8(bytes).ok().context("it is not text");
+    if bytes.starts_with(&[0x1f, 0x8b]) {
+        bytes = platform::read_stream_limited(GzDecoder::new(bytes.as_slice()), MAX_INPUT_BYTES)
+            .context("cannot unpack it")?;
     }
-    let mut json = String::new();
-    if GzDecoder::new(bytes.as_slice())
-        .take(MAX_INPUT_BYTES as u64 + 1)
-        .read_to_string(&mut json)?
-        > MAX_INPUT_BYTES
-    {
-        bail!("it unpacks past the limit of 256 MiB");
-    }
-    Ok(json)
+    String::from_utf8(bytes).ok().context("it is not text")
 }

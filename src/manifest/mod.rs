@@ -3,6 +3,7 @@
 //! Nothing is ever re-emitted: an edit splices the bytes of one field, and is
 //! checked by parsing the result. This module knows nothing of certificates.
 
+mod data;
 mod edit;
 mod emit;
 mod encoding;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use data::{DataError, read_first_document, read_json, read_value};
 pub use edit::{Action, Edit};
 pub use encoding::to_utf8;
 use encoding::{Encoding, decode};
@@ -218,14 +220,4 @@ impl Manifest {
     fn first_line(&self, document: usize) -> usize {
         memchr::memchr_iter(b'\n', &self.text[..self.documents[document].start]).count() + 1
     }
-}
-
-/// Reads one document that is not a Kubernetes object, such as a values file.
-pub fn read_value(text: &[u8]) -> Option<Value> {
-    let mut documents = split::documents(text).into_iter();
-    documents.find_map(|range| {
-        schema::read(&text[range], Schemas::Parse, &mut AliasBudget::default())
-            .ok()
-            .filter(|value| !value.is_null())
-    })
 }

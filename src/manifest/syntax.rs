@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::scalar;
 use super::tree::{Entry, Kind, Node, Tree};
 
-const MAX_DEPTH: usize = 256;
+pub const MAX_DEPTH: usize = 256;
 const MAX_ALIASED_NODES: usize = 1_000_000;
 const TOO_DEEP: Failure = Failure::Limit("the YAML is nested deeper than the limit of 256 levels");
 const TOO_MANY_ALIASES: Failure =

@@ -9,8 +9,8 @@ mod tests;
 mod write;
 
 pub use private_folder::PrivateFolder;
-pub use process::{Process, ancestors, controlling_terminal, interrupt, stderr_of};
-pub use read::{read_limited, read_stream_limited};
+pub use process::{Process, ancestors, controlling_terminal, environment, interrupt, stderr_of};
+pub use read::{is_pipe, read_limited, read_stream_limited};
 pub use signals::Interruption;
 pub use write::{link, rewrite_source, write_atomically, write_private};
 

@@ -1,5 +1,6 @@
 //! Other processes: those above us, and our children.
 
+use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,7 @@ pub struct Process {
 }
 
 pub struct ProcessDetails {
-    pub environment: Vec<(String, String)>,
+    pub environment: HashMap<String, String>,
     pub directory: PathBuf,
     pub started: Timestamp,
 }
@@ -75,63 +76,77 @@ impl Process {
 
     /// Falls back on our own environment and directory, which we inherited.
     pub fn details(&self) -> ProcessDetails {
-        let mut system = System::new();
+        let mut details = ProcessDetails {
+            environment: environment(),
+            directory: PathBuf::new(),
+            started: Timestamp::now(),
+        };
         let wanted = ProcessRefreshKind::nothing()
             .with_environ(UpdateKind::Always)
             .with_cwd(UpdateKind::Always);
-        let process = inspect(&mut system, Pid::from_u32(self.pid), wanted);
-        let variable = |entry: &std::ffi::OsString| {
-            entry
-                .to_string_lossy()
-                .split_once('=')
-                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        let mut system = System::new();
+        let Some(process) = inspect(&mut system, Pid::from_u32(self.pid), wanted) else {
+            return details;
         };
-        let environment = match process.map(sysinfo::Process::environ) {
-            Some(entries) if !entries.is_empty() => entries.iter().filter_map(variable).collect(),
-            _ => std::env::vars_os()
-                .map(|(name, value)| {
-                    (
-                        name.to_string_lossy().into(),
-                        value.to_string_lossy().into(),
-                    )
-                })
-                .collect(),
-        };
-        let rough = process
-            .and_then(|process| Timestamp::from_second(process.start_time().try_into().ok()?).ok());
-        ProcessDetails {
-            environment,
-            directory: process
-                .and_then(sysinfo::Process::cwd)
-                .map(Path::to_owned)
-                .unwrap_or_default(),
-            started: rough.map_or_else(Timestamp::now, |rough| {
-                exact_start(self.pid, rough).unwrap_or(rough)
-            }),
+        if !process.environ().is_empty() {
+            details.environment.clear();
         }
+        for entry in process.environ() {
+            if let Some((name, value)) = entry.to_string_lossy().split_once('=')
+                && !name.is_empty()
+            {
+                details
+                    .environment
+                    .insert(variable_name(name), value.to_owned());
+            }
+        }
+        if let Some(directory) = process.cwd() {
+            details.directory = directory.to_owned();
+        }
+        if let Ok(rough) = Timestamp::from_second(process.start_time().cast_signed()) {
+            details.started = exact_start(self.pid, rough).unwrap_or(rough);
+        }
+        details
     }
 }
 
-/// On Linux sysinfo drops empty arguments, which would give `--kube-context ""` the next word as its value.
+/// Our own environment.
+pub fn environment() -> HashMap<String, String> {
+    let mut variables = HashMap::new();
+    for (name, value) in std::env::vars_os() {
+        let name = variable_name(&name.to_string_lossy());
+        variables.insert(name, value.to_string_lossy().into_owned());
+    }
+    variables
+}
+
+/// Windows ignores the case of a variable's name.
+fn variable_name(name: &str) -> String {
+    if cfg!(windows) {
+        name.to_uppercase()
+    } else {
+        name.to_owned()
+    }
+}
+
+/// On Linux sysinfo drops empty arguments, and `--kube-context ""` would take the next word.
 fn exact_arguments(pid: u32) -> Option<Vec<String>> {
-    let line = fs::read(format!("/proc/{pid}/cmdline"))
-        .ok()
-        .filter(|_| cfg!(target_os = "linux"))?;
-    Some(
-        String::from_utf8_lossy(&line)
-            .split_terminator('\0')
-            .map(str::to_owned)
-            .collect(),
-    )
+    let line = String::from_utf8_lossy(&read_proc(pid, "cmdline")?).into_owned();
+    Some(line.split_terminator('\0').map(str::to_owned).collect())
+}
+
+fn read_proc(pid: u32, file: &str) -> Option<Vec<u8>> {
+    if !cfg!(target_os = "linux") {
+        return None;
+    }
+    fs::read(format!("/proc/{pid}/{file}")).ok()
 }
 
 /// On Linux sysinfo's start time is up to two seconds early, as it rounds twice.
 fn exact_start(pid: u32, rough: Timestamp) -> Option<Timestamp> {
     const TICKS_PER_SECOND: f64 = 100.0;
     const START_TIME_FIELD: usize = 19;
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))
-        .ok()
-        .filter(|_| cfg!(target_os = "linux"))?;
+    let stat = String::from_utf8(read_proc(pid, "stat")?).ok()?;
     let ticks: f64 = stat
         .rsplit_once(')')?
         .1

@@ -42,6 +42,17 @@ fn read_in_chunks(mut source: impl Read, first_chunk: usize, limit: usize) -> io
     Err(too_large(limit))
 }
 
+#[cfg(unix)]
+pub fn is_pipe(path: &Path) -> bool {
+    use std::os::unix::fs::FileTypeExt;
+    fs::metadata(path).is_ok_and(|metadata| metadata.file_type().is_fifo())
+}
+
+#[cfg(not(unix))]
+pub fn is_pipe(_path: &Path) -> bool {
+    false
+}
+
 /// A link in a checkout can lead to a terminal, which would wait for ever.
 #[cfg(unix)]
 fn is_disguised_device(path: &Path, metadata: &Metadata) -> bool {

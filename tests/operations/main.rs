@@ -1,4 +1,4 @@
-//! caulk in daily use under real Helm 3 and Helm 4: how it is installed, connects, speaks and fails.
+//! caulk in daily use under real Helm 3 and 4: how it is installed, connects, speaks and fails.
 
 #[path = "../doctor/fixture/mod.rs"]
 mod fixture;
@@ -9,8 +9,10 @@ mod workstation;
 mod connection;
 mod failures;
 mod install_hook;
+mod kubeconfigs;
 mod limits;
 mod messages;
 mod plugin;
+mod replies;
 mod requests;
 mod setup;

@@ -8,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
+    SigningKey,
 };
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
@@ -67,6 +68,34 @@ impl Authority {
         }
     }
 
+    /// A serving certificate that is also marked as a CA.
+    pub fn issue_ca(&self, host: &str) -> Pair {
+        let key = KeyPair::generate().unwrap();
+        let certificate = ca_params(host).signed_by(&key, &self.issuer).unwrap();
+        Pair {
+            certificate: certificate.pem(),
+            key: key.serialize_pem(),
+            authority: self.pem(),
+        }
+    }
+
+    /// An X.509 v1 certificate, which rcgen cannot make: one without a version and extensions.
+    pub fn issue_version_1(&self, name: &str) -> Pair {
+        let pair = self.issue(&[name]);
+        let der = CertificateDer::from_pem_slice(pair.certificate.as_bytes()).unwrap();
+        let parts = der_children(&der);
+        let body = der_element(SEQUENCE, &der_children(parts[0])[1..7].concat());
+        let signature = [vec![0], self.key().sign(&body).unwrap()].concat();
+        let whole = [&body, parts[1], &der_element(BIT_STRING, &signature)].concat();
+        let encoded = base64(der_element(SEQUENCE, &whole));
+        Pair {
+            certificate: format!(
+                "-----BEGIN CERTIFICATE-----\n{encoded}\n-----END CERTIFICATE-----\n"
+            ),
+            ..pair
+        }
+    }
+
     pub fn pem(&self) -> String {
         self.issuer.pem()
     }
@@ -95,6 +124,17 @@ pub struct Pair {
 }
 
 impl Pair {
+    /// What `openssl req -x509` makes.
+    pub fn self_signed_ca(host: &str) -> Self {
+        let key = KeyPair::generate().unwrap();
+        let certificate = ca_params(host).self_signed(&key).unwrap().pem();
+        Self {
+            authority: certificate.clone(),
+            certificate,
+            key: key.serialize_pem(),
+        }
+    }
+
     pub fn from_secret(secret: &Value) -> Self {
         let read = |key: &str| unbase64(secret["data"][key].as_str().unwrap_or_default());
         Self {
@@ -139,6 +179,35 @@ fn params(name: &str, hosts: &[&str], validity: &Validity) -> CertificateParams 
     let now = OffsetDateTime::now_utc();
     (params.not_before, params.not_after) = (now + validity.start, now + validity.end);
     params
+}
+
+fn ca_params(host: &str) -> CertificateParams {
+    let mut params = params(host, &[host], &ONE_YEAR);
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params
+}
+
+const SEQUENCE: u8 = 0x30;
+const BIT_STRING: u8 = 0x03;
+
+fn der_element(tag: u8, content: &[u8]) -> Vec<u8> {
+    let header = match u16::try_from(content.len()).unwrap().to_be_bytes() {
+        [0, short @ ..0x80] => vec![tag, short],
+        [0, low] => vec![tag, 0x81, low],
+        [high, low] => vec![tag, 0x82, high, low],
+    };
+    [&header, content].concat()
+}
+
+fn der_children(sequence: &[u8]) -> Vec<&[u8]> {
+    use x509_parser::asn1_rs::{Any, FromDer};
+    let mut rest = Any::from_der(sequence).unwrap().1.data;
+    let mut children = Vec::new();
+    while let Ok((after, _)) = Any::from_der(rest) {
+        children.push(&rest[..rest.len() - after.len()]);
+        rest = after;
+    }
+    children
 }
 
 pub fn base64(bytes: impl AsRef<[u8]>) -> String {

@@ -59,11 +59,15 @@ impl Cluster {
 
     /// A private cluster, which costs a few seconds.
     pub fn start(options: &Options) -> Self {
+        Self::start_with(Authority::new("test cluster"), options)
+    }
+
+    pub fn start_with(authority: Authority, options: &Options) -> Self {
         let (etcd, kube_apiserver) = (tools::etcd(), tools::kube_apiserver());
         let [etcd_port, peer_port, port] = free_ports();
         let mut cluster = Self {
             url: format!("https://127.0.0.1:{port}"),
-            authority: Authority::new("test cluster"),
+            authority,
             secret: format!("{:032x}", fastrand::u128(..)),
             folder: TempDir::with_prefix("caulk-cluster-")
                 .expect("a temporary folder")

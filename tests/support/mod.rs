@@ -12,6 +12,8 @@ pub mod certificates;
 pub mod cluster;
 pub mod command;
 pub mod helm;
+pub mod proxy;
 pub mod server;
+pub mod stub;
 pub mod tools;
 pub mod wait;
