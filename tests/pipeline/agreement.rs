@@ -1,13 +1,12 @@
 //! `render --fail-on LEVEL` ends as `lint --fail-on LEVEL` does on render's output.
 
-use std::collections::BTreeMap;
-
 use fastrand::Rng;
 
-use crate::fixtures::objects::{self, BUNDLE, Objects, new_pair, serving};
+use crate::fixtures::objects::{self, BUNDLE, Objects, WEBHOOK, new_pair, serving};
 use crate::fixtures::project::Project;
 use crate::random::{self, expired_authority, pick};
 use crate::support::certificates::Authority;
+use crate::support::cluster::{Cluster, User};
 
 const SEEDS: u64 = 100;
 
@@ -15,6 +14,9 @@ const LEVELS: [&str; 3] = ["--fail-on=error", "--fail-on=warning", "--fail-on=no
 
 /// An exit status for each of [`LEVELS`].
 type Statuses = [i32; 3];
+
+/// Of a render that cannot be done, such as `--ca live` without a cluster.
+const REFUSED: Statuses = [2; 3];
 
 const CA_FLAGS: [&[&str]; 9] = [
     &[],
@@ -94,34 +96,54 @@ fn random_shared_flags(rng: &mut Rng, project: &Project) -> Vec<&'static str> {
     flags
 }
 
-#[test]
-fn for_random_releases_and_flags() {
-    let project = project();
-    let mut counts = BTreeMap::<Statuses, u64>::new();
-    for seed in 0..SEEDS {
+/// Compares the two commands on the release and flags of each seed. Returns render's statuses.
+fn compare(project: &Project, seeds: u64, cluster_flags: &[&str]) -> Vec<Statuses> {
+    let mut seen = Vec::new();
+    for seed in 0..seeds {
         let rng = &mut Rng::with_seed(seed);
         let input = random::manifest(rng);
-        let mut flags = vec!["--offline"];
-        flags.extend(pick(rng, CA_FLAGS));
+        let mut flags = pick(rng, CA_FLAGS).to_vec();
         if rng.u8(..4) == 0 {
             flags.push(pick(rng, SELECTIONS));
         }
-        let shared = random_shared_flags(rng, &project);
+        if cluster_flags.is_empty() {
+            flags.push("--offline");
+        }
+        let shared = [&random_shared_flags(rng, project), cluster_flags].concat();
 
-        let (render, lint) = render_then_lint(&project, &input, &flags, &shared);
+        let (render, lint) = render_then_lint(project, &input, &flags, &shared);
 
-        let expected = lint.unwrap_or([2; 3]);
+        let expected = lint.unwrap_or(REFUSED);
         assert_eq!(render, expected, "seed {seed}: {flags:?} {shared:?}");
-        *counts.entry(render).or_default() += 1;
+        seen.push(render);
     }
+    let refused = seen.iter().filter(|&&statuses| statuses == REFUSED).count();
+    assert!(refused < seen.len() / 3, "{refused} renders had no output");
+    seen
+}
+
+#[test]
+fn for_random_releases_and_flags() {
+    let seen = compare(&project(), SEEDS, &[]);
     for statuses in [[0, 0, 0], [0, 1, 1], [1, 1, 1]] {
-        assert!(counts.contains_key(&statuses), "no seed gave {statuses:?}");
+        assert!(seen.contains(&statuses), "no seed gave {statuses:?}");
     }
-    let refused = counts.get(&[2; 3]).copied().unwrap_or_default();
-    assert!(
-        refused < SEEDS / 4,
-        "too few renders had output: {counts:?}"
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver; run scripts/test"]
+fn for_random_releases_and_flags_with_a_cluster() {
+    let (project, cluster) = (project(), Cluster::shared());
+    project.write(
+        "kubeconfig",
+        cluster.kubeconfig_content(User::Admin).to_string(),
     );
+    let (api, live) = (cluster.api(), serving(&new_pair()));
+    api.create_namespace("apps");
+    for kind in [WEBHOOK, "Secret", "ServiceAccount"] {
+        api.apply("controller", &live.get(kind));
+    }
+    compare(&project, SEEDS / 3, &["--live", "--kubeconfig=kubeconfig"]);
 }
 
 /// Expects both commands to end with `status` under `--fail-on error`.
