@@ -67,6 +67,18 @@ pub fn analyse(session: &mut Session, inputs: &Inputs, request: Request) -> Resu
         (findings, trust_points, plan)
     })?;
     let plan = plan?;
+    for reason in &plan.reasons {
+        tracing::debug!("{reason}");
+    }
+    for point in &trust_points {
+        tracing::debug!(
+            "{} for {}: the source is {}, since {}",
+            point.object,
+            point.backend,
+            point.source,
+            point.evidence
+        );
+    }
 
     let mut findings = original.clone();
     if !plan.is_empty() {

@@ -7,6 +7,8 @@ pub struct SecretLookups {
     names: Vec<String>,
     /// A lookup whose name is computed, beside the making of a certificate or in a helper.
     has_computed_name: bool,
+    /// The same, in any template.
+    has_computed_name_anywhere: bool,
 }
 
 const CERTIFICATE_FUNCTIONS: [&str; 4] = [
@@ -29,13 +31,22 @@ impl SecretLookups {
             for arguments in secret_lookups_in(text) {
                 match literal_name(arguments) {
                     Some(name) => lookups.names.push(name.to_owned()),
-                    None => lookups.has_computed_name |= is_helper || makes_certificates,
+                    None => {
+                        lookups.has_computed_name |= is_helper || makes_certificates;
+                        lookups.has_computed_name_anywhere = true;
+                    }
                 }
             }
         }
         lookups
     }
 
+    /// Whether any value of `secret`, a password too, may come from the cluster.
+    pub fn may_keep_value_of(&self, secret: &str) -> bool {
+        self.has_computed_name_anywhere || self.may_read(secret)
+    }
+
+    /// Whether a certificate in `secret` may come from the cluster.
     pub fn may_read(&self, secret: &str) -> bool {
         self.has_computed_name || self.names.iter().any(|name| name == secret)
     }

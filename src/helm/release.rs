@@ -1,9 +1,12 @@
 //! What Helm will compare the next manifest with.
 
+use std::sync::OnceLock;
+
 use anyhow::Result;
 
 use super::{Record, SecretLookups};
 use crate::manifest::{Inventory, Object};
+use crate::pki::{decode_base64, pem};
 
 #[derive(Default)]
 pub struct Release {
@@ -16,7 +19,50 @@ pub struct Release {
     /// The latest revision did not succeed.
     pub has_failed: bool,
     pub server_side: bool,
-    pub record: Option<Record>,
+    pub chart: StoredChart,
+}
+
+/// The chart that a revision was rendered from. A record holds none of its subcharts.
+#[derive(Default)]
+pub struct StoredChart {
+    record: Option<Record>,
+    text: OnceLock<String>,
+}
+
+impl StoredChart {
+    fn of_record(record: Record) -> Self {
+        Self {
+            record: Some(record),
+            text: OnceLock::new(),
+        }
+    }
+
+    /// A chart of which only the text of its templates and values is known.
+    pub fn of_text(text: String) -> Self {
+        Self {
+            record: None,
+            text: text.into(),
+        }
+    }
+
+    fn text(&self) -> &str {
+        self.text.get_or_init(|| {
+            self.record
+                .as_ref()
+                .map(Record::chart_text)
+                .unwrap_or_default()
+        })
+    }
+
+    fn has_subcharts(&self) -> bool {
+        let Some(Ok(manifest)) = self.record.as_ref().map(Record::manifest) else {
+            return false;
+        };
+        super::source_files(&manifest)
+            .into_iter()
+            .flatten()
+            .any(|source| source.contains("/charts/"))
+    }
 }
 
 impl Release {
@@ -49,7 +95,7 @@ impl Release {
             release.attempts.push(attempt.objects()?);
         }
         Ok(Some(Self {
-            record: Some(record),
+            chart: StoredChart::of_record(record),
             ..release
         }))
     }
@@ -59,11 +105,25 @@ impl Release {
         std::iter::once(&self.objects).chain(&self.attempts)
     }
 
-    /// What the stored chart looks up. A record holds no subcharts.
     pub fn secret_lookups(&self) -> SecretLookups {
-        self.record
+        self.chart
+            .record
             .as_ref()
             .map(Record::secret_lookups)
             .unwrap_or_default()
+    }
+
+    /// Whether the stored chart spells out `value`, or the PEM that it encodes. `None` when part of
+    /// the chart is out of sight.
+    pub fn chart_holds(&self, value: &str) -> Option<bool> {
+        let text = self.chart.text();
+        let decoded = decode_base64(value.as_bytes()).unwrap_or_default();
+        if text.contains(value) || pem::is_quoted_in(&String::from_utf8_lossy(&decoded), text) {
+            Some(true)
+        } else if text.is_empty() || self.chart.has_subcharts() {
+            None
+        } else {
+            Some(false)
+        }
     }
 }

@@ -1,312 +1,300 @@
-//! Keeps the live pair when a render has merely regenerated it.
-//!
-//! A family is a CA and everything in the render that hangs on it. Half a
-//! family is worse than either whole, so it is kept all together or not at all.
+//! A CA and everything in a render that hangs on it, and whether the cluster has a stand-in for
+//! all of that. Half a group is worse than either whole.
 
-use std::cell::OnceCell;
-use std::collections::HashSet;
-use std::rc::Rc;
+use std::collections::{BTreeSet, HashMap};
 
+use jiff::SignedDuration;
+
+use super::embedded::{Embedded, Holder, holders_in};
 use super::substitute::Substitution;
-use super::{Change, Planner, is_opted_out};
-use crate::manifest::{FieldPath, Object};
+use crate::manifest::{Fields, Object, Step};
 use crate::pki::{self, Certificate};
-use crate::trust::{Context, Serving, Site, TlsSecret, TrustPoint};
+use crate::trust::{Context, Serving, Site, accepts};
 
-#[derive(Clone)]
-pub enum Reuse {
-    Kept(Rc<Substitution>),
-    /// In a preview, which must show no live key.
-    WouldBeKept,
-    Deployed,
-}
-
+/// Every certificate and key in the input.
 pub struct CaGroups<'a> {
     context: Context<'a>,
-    secrets: OnceCell<Vec<TlsSecret<'a>>>,
-    fates: Vec<(Certificate, Reuse)>,
-    /// The fields that hold something of a kept family.
-    places: Vec<(&'a Object, FieldPath)>,
+    holders: Vec<Holder<'a>>,
+    /// The holders of a certificate with this subject or issuer.
+    by_name: HashMap<String, BTreeSet<usize>>,
+    with_keys: Vec<usize>,
 }
 
-/// One certificate of a family, and its place in a Secret.
-struct Member<'f, 'a> {
-    secret: &'f TlsSecret<'a>,
-    key: &'a str,
-    position: usize,
-    certificate: &'f Certificate,
+pub struct CaGroup<'g, 'a> {
+    context: Context<'a>,
+    leaf: Certificate,
+    /// `None` when the render does not show the CA.
+    pub root: Option<Certificate>,
+    members: Vec<Certificate>,
+    pub holders: Vec<&'g Holder<'a>>,
 }
+
+/// Why a new pair is deployed. Continues "because".
+pub type Obstacle = &'static str;
 
 impl<'a> CaGroups<'a> {
-    pub fn new(context: Context<'a>) -> Self {
+    pub fn of(context: Context<'a>) -> Self {
+        let holders: Vec<_> = context.input.objects().flat_map(holders_in).collect();
+        let mut by_name = HashMap::<_, BTreeSet<_>>::new();
+        for (index, holder) in holders.iter().enumerate() {
+            for certificate in &holder.found.certificates {
+                by_name
+                    .entry(certificate.subject.clone())
+                    .or_default()
+                    .insert(index);
+                by_name
+                    .entry(certificate.issuer.clone())
+                    .or_default()
+                    .insert(index);
+            }
+        }
+        let with_keys = (0..holders.len())
+            .filter(|&index| !holders[index].found.keys.is_empty())
+            .collect();
         Self {
             context,
-            secrets: OnceCell::new(),
-            fates: Vec::new(),
-            places: Vec::new(),
+            holders,
+            by_name,
+            with_keys,
         }
     }
 
-    fn secrets(&self) -> &[TlsSecret<'a>] {
-        self.secrets.get_or_init(|| {
-            self.context
-                .input
-                .of_kind("Secret")
-                .map(TlsSecret::read)
-                .collect()
-        })
-    }
-
-    /// The CA of `serving` if the render shows it anywhere, else the certificate itself.
-    fn root_of(&self, point: &TrustPoint, serving: &Serving) -> Certificate {
-        let stored = self
-            .secrets()
+    pub fn group_of(&self, serving: &Serving) -> CaGroup<'_, 'a> {
+        let leaf = serving.leaf();
+        let mut indices = self.by_name.get(&leaf.issuer).cloned().unwrap_or_default();
+        let namesakes: Vec<_> = indices
             .iter()
-            .flat_map(TlsSecret::certificates)
-            .filter(|certificate| certificate.subject == serving.leaf().issuer);
-        let known: Vec<_> = point
-            .bundle
-            .intended
-            .iter()
-            .chain(stored)
-            .cloned()
+            .flat_map(|&index| self.holders[index].found.certificates.clone())
             .collect();
-        pki::signer_of(&serving.chain, &known)
-            .unwrap_or(serving.leaf())
-            .clone()
-    }
+        let root = pki::signer_of(std::slice::from_ref(leaf), &namesakes)
+            .filter(|&root| root != leaf || leaf.is_self_issued());
 
-    fn members(&self, root: &Certificate) -> Vec<Member<'_, 'a>> {
-        let mut members = Vec::new();
-        for secret in self.secrets() {
-            for entry in &secret.entries {
-                let certificates = entry.certificates.iter().enumerate();
-                let related = certificates.filter(|(_, certificate)| {
-                    pki::signer_of(
-                        std::slice::from_ref(certificate),
-                        std::slice::from_ref(root),
-                    )
-                    .is_some()
-                });
-                members.extend(related.map(|(position, certificate)| Member {
-                    secret,
-                    key: entry.key,
-                    position,
-                    certificate,
-                }));
+        let mut group = CaGroup {
+            context: self.context,
+            leaf: leaf.clone(),
+            root: root.cloned(),
+            members: Vec::new(),
+            holders: Vec::new(),
+        };
+        for certificate in namesakes {
+            if group.includes(&certificate) && !group.members.contains(&certificate) {
+                group.members.push(certificate);
             }
         }
-        members
-    }
-
-    /// Whether other Secrets depend on the CA of `serving`.
-    pub fn is_shared(&self, point: &TrustPoint, serving: &Serving) -> bool {
-        self.members(&self.root_of(point, serving))
-            .iter()
-            .any(|member| !std::ptr::eq(member.secret.object, serving.secret.object))
-    }
-
-    /// The live stand-in for everything in the family, if each has one that is as good.
-    fn live_substitution(
-        &self,
-        point: &TrustPoint<'a>,
-        serving: &Serving<'a>,
-        root: &Certificate,
-    ) -> Option<Substitution> {
-        let context = self.context;
-        let live_version = |secret: &TlsSecret<'a>| {
-            context
-                .live(secret.object)
-                .found()
-                .filter(|live| context.is_in_release_of(point.site.object, live))
-                .map(TlsSecret::read)
-        };
-        let mut substitution = Substitution::default();
-        for member in self.members(root) {
-            let live = live_version(member.secret)?;
-            substitution.add_certificate(
-                member.certificate,
-                live.entry(member.key)?.certificates.get(member.position)?,
-            )?;
-        }
-        if !substitution.pairs().any(|(new, _)| new == root) {
-            let live_leaf = substitution.certificate(serving.leaf());
-            substitution.add_certificate(
-                root,
-                pki::signer_of(&[live_leaf], point.live_certificates())?,
-            )?;
-        }
-
-        let live_root = [substitution.certificate(root)];
-        let is_as_good = |(new, old): (&Certificate, &Certificate)| {
-            context.is_fresh(new)
-                && new.has_same_names(old)
-                && new.issuer == old.issuer
-                && old.remaining(context.now) > new.lifetime() / 2
-                && pki::verify(std::slice::from_ref(old), &live_root, context.now).is_ok()
-        };
-        if !substitution.pairs().all(is_as_good) {
-            return None;
-        }
-        let pairs: Vec<_> = substitution
-            .pairs()
-            .map(|(new, old)| (new.clone(), old.clone()))
+        indices.extend(&self.with_keys);
+        group.holders = indices
+            .into_iter()
+            .map(|index| &self.holders[index])
+            .filter(|holder| group.has_part_in(&holder.found))
             .collect();
-        for secret in self.secrets() {
-            for (new, old) in &pairs {
-                if let Some((_, key)) = secret.key_of(new) {
-                    substitution.add_key(secret.object, key, live_version(secret)?.key_of(old)?.1);
-                }
-            }
-        }
-        Some(substitution)
+        group
     }
 }
 
-impl<'a> Planner<'_, 'a> {
-    pub(super) fn fate_of(
-        &mut self,
-        point: &TrustPoint<'a>,
-        serving: &Serving<'a>,
-        groups: &mut CaGroups<'a>,
-    ) -> Reuse {
-        let root = groups.root_of(point, serving);
-        if let Some((_, fate)) = groups.fates.iter().find(|(known, _)| *known == root) {
-            return fate.clone();
-        }
-        let keepable = self
-            .context
-            .is_fresh(&root)
-            .then(|| groups.live_substitution(point, serving, &root))
-            .flatten();
-        let keepable =
-            keepable.filter(|substitution| !self.has_hidden_member(point, substitution, &root));
-        let fate = match keepable
-            .and_then(|substitution| Some((self.places_of(&substitution)?, substitution)))
-        {
-            Some(_) if self.context.operation.is_preview => {
-                self.notify(format!(
-                    "the real run will keep the live certificates in {}; \
-                     this preview shows new ones, so that it prints no live key",
-                    serving.secret.object
-                ));
-                Reuse::WouldBeKept
+impl<'a> CaGroup<'_, 'a> {
+    /// Without the CA, its name is all there is to go by.
+    fn includes(&self, certificate: &Certificate) -> bool {
+        match &self.root {
+            Some(root) => pki::signer_of(
+                std::slice::from_ref(certificate),
+                std::slice::from_ref(root),
+            )
+            .is_some(),
+            None => {
+                *certificate == self.leaf
+                    || certificate.issuer == self.leaf.issuer && self.context.is_fresh(certificate)
             }
-            Some((places, substitution)) => {
-                groups.places.extend(places);
-                Reuse::Kept(Rc::new(substitution))
-            }
-            None => Reuse::Deployed,
-        };
-        for member in groups.members(&root) {
-            let secret = member.secret.object;
-            let live = self.context.live(secret).found().map(TlsSecret::read);
-            let is_replaced = live.is_none_or(|live| {
-                !live
-                    .certificates()
-                    .any(|certificate| certificate == member.certificate)
-            });
-            let changes =
-                matches!(fate, Reuse::Deployed) && is_replaced && self.context.is_applied(secret);
-            let servers = if std::ptr::eq(secret, serving.secret.object) {
-                &point.backend.workloads[..]
-            } else {
-                &[]
-            };
-            self.restarts.note(
-                self.context.input.namespace_of(secret),
-                secret.name(),
-                servers,
-                member.certificate,
-                changes,
-            );
         }
-        groups.fates.push((root, fate.clone()));
-        fate
     }
 
-    /// Helm 3 will give the new CA to hooks that we cannot see, but the last revision shows which use it.
-    fn has_hidden_member(
-        &self,
-        point: &TrustPoint<'a>,
-        substitution: &Substitution,
-        root: &Certificate,
-    ) -> bool {
+    fn has_part_in(&self, found: &Embedded) -> bool {
+        self.members.iter().any(|member| holds(found, member))
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &'a Object> {
+        self.holders
+            .iter()
+            .map(|holder| holder.object)
+            .filter(|object| object.kind() == "Secret")
+    }
+
+    /// The live stand-in for everything in the group. `owner` is an object of the release.
+    pub fn live_substitution(&self, owner: &'a Object) -> Result<Substitution, Obstacle> {
+        let mut substitution = Substitution::default();
+        let mut live_versions = Vec::new();
+        for holder in self
+            .holders
+            .iter()
+            .filter(|holder| holder.object.kind() == "Secret")
+        {
+            let live = self
+                .live_version(holder, owner)
+                .ok_or("the cluster lacks one of its Secrets")?;
+            for (position, new) in holder
+                .found
+                .certificates
+                .iter()
+                .enumerate()
+                .filter(|(_, new)| self.members.contains(new))
+            {
+                if !live
+                    .certificates
+                    .get(position)
+                    .is_some_and(|old| substitution.add_certificate(new, old))
+                {
+                    return Err("the live Secrets do not hold one and the same CA");
+                }
+            }
+            live_versions.push((holder, live));
+        }
+        let live_leaf = substitution
+            .stand_in_for(&self.leaf)
+            .ok_or("the cluster lacks its certificate")?
+            .clone();
+        if let Some(root) = &self.root
+            && substitution.stand_in_for(root).is_none()
+        {
+            let live_root = self
+                .signer_in_bundles(&live_leaf, owner)
+                .ok_or("no bundle holds the live CA")?;
+            substitution.add_certificate(root, &live_root);
+        }
+
+        for (new, old) in substitution.certificates.clone() {
+            for (holder, live) in &live_versions {
+                for key in holder.found.keys.iter().filter(|key| key.belongs_to(&new)) {
+                    let live_key = live.keys.iter().find(|key| key.belongs_to(&old));
+                    substitution.add_key(
+                        holder.object,
+                        key,
+                        live_key.ok_or("the live Secret lacks a key")?,
+                    );
+                }
+            }
+        }
+        Ok(substitution)
+    }
+
+    /// What the cluster holds under the same key of the same Secret.
+    fn live_version(&self, holder: &Holder<'a>, owner: &'a Object) -> Option<Embedded> {
+        let live = self
+            .context
+            .live(holder.object)
+            .found()
+            .filter(|live| self.context.is_in_release_of(owner, live))?;
+        let text = match holder.path.steps() {
+            [Step::Key(section), Step::Key(key)] if section == "stringData" => {
+                &live.value["data"][key]
+            }
+            _ => holder.path.read(&live.value),
+        };
+        Some(Embedded::in_text(text.text()))
+    }
+
+    /// Looks at the trust points of this render and of the last manifest, live and stored.
+    fn signer_in_bundles(&self, live_leaf: &Certificate, owner: &'a Object) -> Option<Certificate> {
         let last = self
             .context
-            .operation
-            .hides_hooks
-            .then(|| self.context.release(point.site.object).found())
-            .flatten();
-        let (live_family, live_root) = (substitution.reversed(), [substitution.certificate(root)]);
-        let is_member = |hook: &Object| {
-            let is_signed = |certificate: &Certificate| {
-                pki::signer_of(std::slice::from_ref(certificate), &live_root).is_some()
-            };
-            live_family
-                .places_in(hook)
-                .is_none_or(|places| !places.is_empty())
-                || TlsSecret::read(hook).certificates().any(is_signed)
-        };
-        let objects = last
+            .last_manifest(owner)
+            .found()
             .into_iter()
-            .flat_map(|release| release.objects.objects());
-        objects
-            .filter(|object| object.is_hook() && self.context.is_applied(object))
-            .any(is_member)
-    }
-
-    /// Every field that must change, or `None` if one of them cannot.
-    fn places_of(&self, substitution: &Substitution) -> Option<Vec<(&'a Object, FieldPath)>> {
-        let mut places = Vec::new();
-        for object in self.context.input.objects() {
-            let own = substitution.places_in(object)?;
-            let may_edit = if Site::can_be_in(object) {
-                self.may_edit(object)
-            } else {
-                !is_opted_out(object)
-            };
-            if !own.is_empty() && !may_edit {
-                return None;
-            }
-            places.extend(own.into_iter().map(|path| (object, path)));
-        }
-        Some(places)
-    }
-
-    /// Runs last: a bundle that has had a decision of its own keeps it.
-    pub(super) fn apply_kept_pairs(&mut self, groups: CaGroups<'a>) {
-        if groups.places.is_empty() {
-            return;
-        }
-        let mut decided: HashSet<_> = self
-            .plan
-            .edits()
-            .map(|(origin, edit)| (Some(origin.clone()), edit.path.clone()))
-            .collect();
-        let kept: Vec<_> = groups
-            .fates
+            .flat_map(|last| last.objects());
+        for object in self
+            .holders
             .iter()
-            .filter_map(|(_, fate)| {
-                if let Reuse::Kept(kept) = fate {
-                    Some(kept)
-                } else {
-                    None
+            .map(|holder| holder.object)
+            .chain(last)
+            .filter(|object| Site::can_be_in(object))
+        {
+            for site in self
+                .context
+                .live(object)
+                .found()
+                .into_iter()
+                .chain([object])
+                .flat_map(Site::all_in)
+            {
+                if let Some(signer) =
+                    pki::signer_of(std::slice::from_ref(live_leaf), &site.bundle().certificates)
+                {
+                    return Some(signer.clone());
                 }
-            })
-            .collect();
-        for (object, path) in groups.places {
-            // One value may hold certificates of several families.
-            let original = path.read(&object.value).as_str().unwrap_or_default();
-            let value = kept.iter().fold(original.to_owned(), |text, substitution| {
-                substitution.rewrite(object, &text).unwrap_or(text)
-            });
-            if decided.insert((object.origin.clone(), path.clone())) {
-                self.add(
-                    object,
-                    Change::set(object, path, value, "kept the live certificates"),
-                );
             }
         }
+        None
     }
+
+    /// Whether the render would have reproduced each live certificate, but for chance.
+    pub fn check_equivalence(&self, substitution: &Substitution) -> Result<(), Obstacle> {
+        let now = self.context.now;
+        let live_root = self
+            .root
+            .as_ref()
+            .and_then(|root| substitution.stand_in_for(root));
+        for (new, old) in substitution
+            .certificates
+            .iter()
+            .filter(|(new, old)| new != old)
+        {
+            if !self.context.is_fresh(new) {
+                return Err("the chart has another signer, or another fixed certificate");
+            } else if !new.has_same_names(old) || new.issuer != old.issuer {
+                return Err("its names have changed");
+            } else if !new.has_same_key_type(old)
+                || (new.lifetime() - old.lifetime()).abs() > SignedDuration::from_hours(12)
+            {
+                return Err("its key type or lifetime has changed");
+            } else if old.remaining(now) <= new.lifetime() / 2 {
+                return Err("the live one is in the second half of its life");
+            } else if live_root.is_some_and(|root| {
+                !accepts(std::slice::from_ref(old), std::slice::from_ref(root), now)
+            }) {
+                return Err("the live CA does not verify the live certificate");
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `text` still holds a certificate or key that was meant to be swapped.
+    pub fn is_left_in(&self, text: &str, substitution: &Substitution) -> bool {
+        let found = Embedded::in_text(text);
+        let mut replaced = self
+            .members
+            .iter()
+            .filter(|&member| substitution.stand_in_for(member) != Some(member));
+        replaced.any(|member| self.context.is_fresh(member) && holds(&found, member))
+    }
+
+    /// Helm 3 will give the new CA to hooks that caulk cannot see. Earlier revisions show whether
+    /// there are any; one that runs only at install no longer matters.
+    pub fn has_hidden_member(&self, owner: &'a Object) -> bool {
+        let is_fixed_ca = self
+            .root
+            .as_ref()
+            .is_some_and(|root| !self.context.is_fresh(root));
+        if !self.context.operation.hides_hooks || is_fixed_ca {
+            return false;
+        }
+        let Some(release) = self.context.release(owner).found() else {
+            return false;
+        };
+        let objects = release.manifests().flat_map(|manifest| manifest.objects());
+        let hooks = objects.filter(|object| {
+            object
+                .hook_events()
+                .any(|event| !event.ends_with("-install"))
+        });
+        hooks.flat_map(holders_in).any(|holder| {
+            holder
+                .found
+                .certificates
+                .iter()
+                .any(|held| held.issuer == self.leaf.issuer)
+        })
+    }
+}
+
+fn holds(found: &Embedded, certificate: &Certificate) -> bool {
+    found.certificates.contains(certificate)
+        || found.keys.iter().any(|key| key.belongs_to(certificate))
 }

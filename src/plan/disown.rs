@@ -7,8 +7,10 @@ use crate::cluster::Seen;
 use crate::manifest::{Action, FieldPath, Fields, Object};
 use crate::pki::{self, Bundle, Certificate};
 use crate::trust::{CaSource, Context, Graph, LiveField, TrustPoint, injection};
-use crate::upgrade::contested::{self, Kind};
-use crate::upgrade::{Effect, Field, FieldState, effect};
+use crate::upgrade::bundle::field_of;
+use crate::upgrade::contested;
+use crate::upgrade::edits::Recorded;
+use crate::upgrade::{Effect, FieldState, effect};
 
 /// `graph` is of one revision. `chart_text` is its values and templates, which tell its own certificates from copies.
 pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
@@ -16,7 +18,7 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
     let mut notices = BTreeSet::new();
     let mut fields: Vec<(&Object, FieldPath)> = Vec::new();
     for point in &graph.points {
-        if has_writer(context, point, chart_text) {
+        if has_writer(context, point, chart_text) || is_recorded_copy(context, point) {
             fields.push((point.site.object, point.site.bundle_path()));
             fields.extend(written_secret_keys(context, point));
         } else if point.source.is_writer()
@@ -30,10 +32,12 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
         }
         fields.extend(raised_policy(point).map(|path| (point.site.object, path)));
     }
-    let contested = contested::find(graph)
+    for contested in contested::secret_keys(graph)
         .into_iter()
-        .filter(|contest| contest.live.is_some() && matches!(contest.kind, Kind::SecretKey(_)));
-    fields.extend(contested.map(|contest| (contest.object, contest.path)));
+        .filter(|key| key.is_written)
+    {
+        fields.push((contested.field.object, contested.path));
+    }
 
     fields.retain(|(object, path)| {
         !object.is_hook() && !is_opted_out(object) && path.get(&object.value).is_some()
@@ -74,7 +78,7 @@ fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str
 /// Whether Helm would delete the live certificate even after it had left every stored manifest, as
 /// server-side apply does with a field that has no other owner.
 fn is_helms_alone<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
-    let field = Field::of(context, point.site.object, point.site.bundle_path());
+    let field = field_of(context, &point.site);
     let disowned = FieldState {
         stored: Seen::Absent,
         ..field.state()
@@ -82,6 +86,15 @@ fn is_helms_alone<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
     !point.bundle.certificates.is_empty()
         && field.rendered == field.live_value()
         && effect(disowned, None) == Effect::Deleted
+}
+
+/// Whether caulk put someone else's CA into this revision, and Helm would leave the live one alone
+/// without it.
+fn is_recorded_copy<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+    let field = field_of(context, &point.site);
+    let is_copy =
+        matches!(field.record_on(Some(field.object)), Recorded::Field(record) if record.copy);
+    is_copy && !is_helms_alone(context, point) && !point.verifies_serving()
 }
 
 fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {

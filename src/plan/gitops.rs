@@ -19,9 +19,12 @@ type Place<'a> = (&'a Object, FieldPath, bool);
 /// In the order of the input, so that the fields of one object stand together.
 pub fn exemptions(graph: &Graph) -> Vec<Exemption> {
     let mut places: Vec<Place> = graph.points.iter().flat_map(places_of_point).collect();
-    for field in contested::find(graph) {
+    for field in contested::find(graph)
+        .into_iter()
+        .filter(|field| field.kind != Kind::Defaulted)
+    {
         let should_be_removed = can_do_without(&field);
-        places.push((field.object, field.path, should_be_removed));
+        places.push((field.field.object, field.path, should_be_removed));
     }
     places.retain(|(object, ..)| !is_opted_out(object));
     places.sort_by_key(|(object, path, _)| (object.origin.clone(), path.clone()));
@@ -40,11 +43,7 @@ pub fn exemptions(graph: &Graph) -> Vec<Exemption> {
 fn places_of_point<'a>(point: &TrustPoint<'a>) -> Vec<Place<'a>> {
     let site = &point.site;
     if point.source.is_writer() {
-        return vec![(
-            site.object,
-            site.bundle_path(),
-            site.bundle_field().is_some(),
-        )];
+        return vec![(site.object, site.bundle_path(), should_go(point))];
     }
     let mut places = Vec::new();
     if point.source == CaSource::Secret
@@ -68,12 +67,18 @@ fn places_of_point<'a>(point: &TrustPoint<'a>) -> Vec<Place<'a>> {
     places
 }
 
+/// A weak sign of a writer never removes a certificate.
+fn should_go(point: &TrustPoint) -> bool {
+    point.site.bundle_field().is_some()
+        && (point.has_firm_writer() || point.bundle.intended.is_empty())
+}
+
 fn can_do_without(field: &ContestedField) -> bool {
     match field.kind {
         // A TLS Secret cannot be created without its keys.
-        Kind::SecretKey(_) => field.object.value["type"] != "kubernetes.io/tls",
+        Kind::SecretKey(_) => field.field.object.value["type"] != "kubernetes.io/tls",
         Kind::FailurePolicy => true,
-        // Without its selector, a webhook catches every namespace.
-        Kind::NamespaceSelector => false,
+        // Without its rules or selector, it is another webhook altogether.
+        Kind::Atomic | Kind::Defaulted | Kind::Kept => false,
     }
 }

@@ -1,63 +1,45 @@
 //! What to change: one decision per trust point or field, as edits. No I/O happens here.
 
+mod accounts;
 mod bundles;
 mod ca_groups;
 mod change;
+mod contested;
 pub mod disown;
-mod fields;
+mod embedded;
 mod generate;
+mod generated;
 pub mod gitops;
 mod key_names;
 pub mod live_repair;
+mod options;
+mod orphans;
+mod output;
+mod overrides;
+mod planner;
+mod regenerated;
 mod restarts;
+mod stale_pods;
 mod substitute;
 mod supplied;
-mod yielding;
+mod wanted;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
-use globset::GlobMatcher;
 use serde_json::Value;
 
 pub use change::{Change, describe};
+pub use options::{CaMode, Options};
+use planner::{Planner, SecretName, SecretState, is_opted_out};
 pub use supplied::{SecretRef, Supplied};
 
-use crate::manifest::{Action, Edit, FieldPath, Inventory, Object, ObjectName, Origin};
-use crate::pki::Issuer;
+use crate::manifest::{Edit, FieldPath, Inventory, Object, ObjectName, Origin};
 use crate::trust::{Context, Graph};
 
 /// Stands for the file of an object that the render lacked.
 const ADDED_BY_CAULK: &str = "<added by caulk>";
-const KEEP_ANNOTATION: &str = "caulk/keep";
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum CaMode {
-    /// Decide for each trust point by where its CA comes from
-    #[default]
-    Auto,
-    /// Remove every bundle
-    Remove,
-    /// Use the cluster's bundle wherever there is one
-    Live,
-    /// Issue a CA and a certificate for each backend that has no writer
-    Generate,
-    /// Leave bundles and certificates as rendered
-    Keep,
-}
-
-#[derive(Default)]
-pub struct Options {
-    pub mode: CaMode,
-    pub supplied: Option<Supplied>,
-    /// Present for [`CaMode::Generate`].
-    pub issuer: Option<Issuer>,
-    /// Empty for every object.
-    pub select: Vec<GlobMatcher>,
-    /// The edits go into files that people maintain, where a rename reads better than a mirror.
-    pub edits_source: bool,
-}
 
 #[derive(Default)]
 pub struct Plan {
@@ -66,21 +48,65 @@ pub struct Plan {
     pub additions: Vec<Value>,
     /// What the user should know besides.
     pub notices: BTreeSet<String>,
+    /// Why each decision was made, for the debug log.
+    pub reasons: Vec<String>,
 }
 
 impl Plan {
+    /// Secrets are settled first, because what the backends will mount decides all the rest.
     pub fn make(graph: &Graph, options: &Options) -> Result<Self> {
-        let mut planner = Planner {
-            context: graph.context,
-            graph,
+        let mut first = Planner::new(graph, options, HashMap::new());
+        first.plan_generated()?;
+        first.keep_regenerated_pairs();
+        first.yield_secret_keys();
+        let (plan, secrets) = first.finish();
+
+        if plan.is_empty() {
+            return plan.with_the_rest(graph, options, secrets);
+        }
+        let edited = plan.applied_to(graph.context.input);
+        plan.with_the_rest(
+            &Graph::build(Context {
+                input: &edited,
+                ..graph.context
+            }),
             options,
-            plan: Self::default(),
-            restarts: restarts::Restarts::default(),
-        };
-        planner.plan_bundles()?;
-        planner.plan_fields();
-        planner.plan_rolls();
-        Ok(planner.plan)
+            secrets,
+        )
+    }
+
+    fn with_the_rest(
+        self,
+        graph: &Graph,
+        options: &Options,
+        secrets: HashMap<SecretName, SecretState>,
+    ) -> Result<Self> {
+        let mut second = Planner::new(graph, options, secrets);
+        let outcomes = second.plan_bundles()?;
+        second.plan_accounts();
+        second.remove_orphans();
+        second.yield_other_fields();
+        second.plan_restarts(&outcomes);
+        Ok(self.followed_by(second.finish().0))
+    }
+
+    /// Of two edits to one field, the later one counts.
+    fn followed_by(mut self, later: Self) -> Self {
+        let replaced: HashSet<_> = later
+            .edits()
+            .map(|(origin, edit)| (Some(origin.clone()), edit.path.clone()))
+            .collect();
+        for change in &mut self.changes {
+            change
+                .edits
+                .retain(|edit| !replaced.contains(&(change.origin.clone(), edit.path.clone())));
+        }
+        self.changes.retain(|change| !change.edits.is_empty());
+        self.changes.extend(later.changes);
+        self.additions.extend(later.additions);
+        self.notices.extend(later.notices);
+        self.reasons.extend(later.reasons);
+        self
     }
 
     pub fn edits(&self) -> impl Iterator<Item = (&Origin, &Edit)> {
@@ -138,7 +164,7 @@ impl Plan {
             for edit in edits {
                 edit.apply_to(&mut value);
             }
-            edited.push(Arc::new(Object::new(value, object.origin.clone())));
+            edited.push(Arc::new(object.with_value(value)));
         }
         for (document, value) in self.additions.iter().enumerate() {
             let origin = Origin {
@@ -150,48 +176,4 @@ impl Plan {
         }
         Inventory::new(edited, objects.namespace())
     }
-}
-
-struct Planner<'p, 'a> {
-    context: Context<'a>,
-    graph: &'p Graph<'a>,
-    options: &'p Options,
-    plan: Plan,
-    restarts: restarts::Restarts<'a>,
-}
-
-impl Planner<'_, '_> {
-    fn may_edit(&self, object: &Object) -> bool {
-        !is_opted_out(object) && (self.options.select.is_empty() || self.is_selected(object))
-    }
-
-    /// Whether `--select` names the object, which overrides some caution.
-    fn is_selected(&self, object: &Object) -> bool {
-        self.options
-            .select
-            .iter()
-            .any(|glob| glob.is_match(object.to_string()))
-    }
-
-    /// Adds a change, less any edit that would change nothing.
-    fn add(&mut self, object: &Object, mut change: Change) {
-        change
-            .edits
-            .retain(|edit| match (&edit.action, edit.path.get(&object.value)) {
-                (Action::Set(value), present) => present != Some(value),
-                (_, present) => present.is_some(),
-            });
-        if !change.edits.is_empty() {
-            self.plan.changes.push(change);
-        }
-    }
-
-    fn notify(&mut self, notice: impl Into<String>) {
-        self.plan.notices.insert(notice.into());
-    }
-}
-
-fn is_opted_out(object: &Object) -> bool {
-    object.value["metadata"]["annotations"][KEEP_ANNOTATION] == true
-        || object.annotation(KEEP_ANNOTATION) == Some("true")
 }

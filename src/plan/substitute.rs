@@ -1,18 +1,13 @@
-//! Swaps rendered certificates and keys for live ones, wherever a render has put them.
+//! Swaps rendered certificates and keys for live ones, inside any text.
 
-use serde_json::Value;
-
-use crate::manifest::{FieldPath, Object, Origin};
-use crate::pki::{Certificate, PrivateKey, decode_base64, encode_base64, pem};
-
-/// A kubeconfig in a Secret holds base64 inside base64; nothing goes deeper.
-const MAX_ENCODINGS: usize = 2;
-/// No PEM block is shorter.
-const SHORTEST_PEM: usize = 100;
+use super::embedded::{MAX_ENCODINGS, decode_text};
+use crate::manifest::{Object, Origin};
+use crate::pki::{Certificate, PrivateKey, encode_base64};
 
 #[derive(Default)]
 pub struct Substitution {
-    certificates: Vec<(Certificate, Certificate)>,
+    /// Each rendered certificate with its live stand-in.
+    pub certificates: Vec<(Certificate, Certificate)>,
     swaps: Vec<Swap>,
 }
 
@@ -24,10 +19,10 @@ struct Swap {
 }
 
 impl Substitution {
-    /// `None` if `rendered` already stands for another certificate.
-    pub fn add_certificate(&mut self, rendered: &Certificate, live: &Certificate) -> Option<()> {
-        if let Some((_, known)) = self.pairs().find(|(known, _)| *known == rendered) {
-            return (known == live).then_some(());
+    /// False if `rendered` already stands for another certificate.
+    pub fn add_certificate(&mut self, rendered: &Certificate, live: &Certificate) -> bool {
+        if let Some(known) = self.stand_in_for(rendered) {
+            return known == live;
         }
         self.certificates.push((rendered.clone(), live.clone()));
         self.swaps.push(Swap {
@@ -35,7 +30,7 @@ impl Substitution {
             live: live.pem(),
             only_in: None,
         });
-        Some(())
+        true
     }
 
     pub fn add_key(&mut self, secret: &Object, rendered: &PrivateKey, live: &PrivateKey) {
@@ -46,62 +41,28 @@ impl Substitution {
         });
     }
 
-    /// The certificates alone, from live to rendered.
-    pub fn reversed(&self) -> Self {
-        let mut reversed = Self::default();
-        self.pairs()
-            .for_each(|(rendered, live)| _ = reversed.add_certificate(live, rendered));
-        reversed
-    }
-
-    /// Each rendered certificate with its live stand-in.
-    pub fn pairs(&self) -> impl Iterator<Item = (&Certificate, &Certificate)> {
+    pub fn stand_in_for(&self, rendered: &Certificate) -> Option<&Certificate> {
         self.certificates
             .iter()
-            .map(|(rendered, live)| (rendered, live))
+            .find(|(known, _)| known == rendered)
+            .map(|(_, live)| live)
     }
 
-    pub fn certificate(&self, rendered: &Certificate) -> Certificate {
-        self.pairs()
-            .find(|(known, _)| *known == rendered)
-            .map_or(rendered, |(_, live)| live)
-            .clone()
-    }
-
-    /// The fields of `object` that change. `None` if one holds a rendered value in a form that cannot be swapped.
-    pub fn places_in(&self, object: &Object) -> Option<Vec<FieldPath>> {
-        let mut places = Some(Vec::new());
-        FieldPath::for_each_scalar(
-            &object.value,
-            &mut |path, value| match (value, &mut places) {
-                (Value::String(text), Some(found)) if text.len() >= SHORTEST_PEM => {
-                    match self.rewrite(object, text) {
-                        Some(rewritten) if rewritten == *text => {}
-                        Some(_) => found.push(path.clone()),
-                        None => places = None,
-                    }
-                }
-                _ => {}
-            },
-        );
-        places
-    }
-
-    pub fn rewrite(&self, object: &Object, text: &str) -> Option<String> {
+    /// `text`, a field of `object`, with whatever can be swapped in it.
+    pub fn rewrite(&self, object: &Object, text: &str) -> String {
         self.rewrite_within(object, text, MAX_ENCODINGS)
     }
 
-    fn rewrite_within(&self, object: &Object, text: &str, encodings: usize) -> Option<String> {
-        if let Some(inner) = decode_base64(text.as_bytes())
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .filter(|_| encodings > 0)
+    fn rewrite_within(&self, object: &Object, text: &str, encodings: usize) -> String {
+        if encodings > 0
+            && let Some(inner) = decode_text(text)
         {
-            let rewritten = self.rewrite_within(object, &inner, encodings - 1)?;
-            return Some(if rewritten == inner {
+            let rewritten = self.rewrite_within(object, &inner, encodings - 1);
+            return if rewritten == inner {
                 text.to_owned()
             } else {
                 encode_base64(rewritten.as_bytes())
-            });
+            };
         }
         let mut text = text.to_owned();
         for swap in self
@@ -115,14 +76,6 @@ impl Substitution {
                 &encode_base64(swap.live.as_bytes()),
             );
         }
-        (!self.swaps.iter().any(|swap| swap.is_left_in(&text))).then_some(text)
-    }
-}
-
-impl Swap {
-    fn is_left_in(&self, text: &str) -> bool {
-        self.rendered != self.live
-            && (pem::is_quoted_in(&self.rendered, text)
-                || text.contains(&encode_base64(self.rendered.as_bytes())))
+        text
     }
 }

@@ -1,7 +1,9 @@
 use super::finding::{UNKNOWN_AUTHORITY, restart_command};
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use crate::manifest::shell_word;
 use crate::pki::{BundleState, Refusal};
 use crate::trust::{Context, Graph, Observation, TrustPoint};
+use crate::upgrade::bundle::live_bundle_stays;
 
 pub static RULE: Rule = Rule {
     name: "ca-mismatch",
@@ -29,11 +31,8 @@ fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     {
         return None;
     }
-    // The live bundle stays, so its absence from the manifest is no fault.
-    if point.bundle.state == BundleState::Absent
-        && point.rendered.is_none()
-        && point.live_bundle_verifies_serving()
-    {
+    let stays = !context.checks_live_objects() && live_bundle_stays(context, point);
+    if stays && point.live_bundle_verifies_serving() {
         return None;
     }
     let observations = point.decisive_observations();
@@ -60,6 +59,15 @@ fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
             advice(context, point, failed),
         ),
     };
+    if let Some(outside) = unseen_rival(context, point) {
+        let message = format!("{message}, unless the backend serves one from {outside}");
+        let help = "Make sure that the bundle holds the CA of the certificate that is served.";
+        return Some(
+            RULE.on_bundle(point, message)
+                .at_most(Severity::Warning)
+                .help(help),
+        );
+    }
     let finding = RULE
         .on_bundle(point, message)
         .server_says(UNKNOWN_AUTHORITY)
@@ -69,6 +77,18 @@ fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
             .showing("in the bundle", &point.bundle.intended)
             .showing("served", failed.chain.first()),
     )
+}
+
+/// A second source of certificates that caulk cannot read, where the bundle's own may be.
+fn unseen_rival(context: Context, point: &TrustPoint) -> Option<String> {
+    let is_in_doubt = !context.cluster.has_cluster()
+        && !point.bundle.intended.is_empty()
+        && !point.has_fresh_bundle();
+    let mount = point
+        .backend
+        .outside_mounts()
+        .find(|mount| mount.looks_like_tls())?;
+    is_in_doubt.then(|| format!("Secret/{}", mount.secret))
 }
 
 fn wrong_bundle<'a>(
@@ -118,7 +138,7 @@ fn advice<'a>(context: Context<'a>, point: &TrustPoint<'a>, failed: &Observation
         (true, true) => {
             format!(
                 "Run `caulk doctor {} --fix` to take the CA from the backend's Secret.",
-                point.site.object.name()
+                shell_word(point.site.object.name())
             )
         }
         (true, false) => format!(
@@ -128,6 +148,7 @@ fn advice<'a>(context: Context<'a>, point: &TrustPoint<'a>, failed: &Observation
         ),
     };
     if let Some((namespace, release)) = chart_literal(context, point) {
+        let (namespace, release) = (shell_word(namespace), shell_word(release));
         advice += &format!(
             " Then upgrade through caulk (`helm caulk upgrade {release} CHART -n {namespace}`), or Helm \
                  will put the literal back."
@@ -138,11 +159,9 @@ fn advice<'a>(context: Context<'a>, point: &TrustPoint<'a>, failed: &Observation
 
 /// The release whose stored manifest holds exactly the live bundle.
 fn chart_literal<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<(&'a str, &'a str)> {
-    let live = point
-        .site
-        .bundle_field()
-        .filter(|_| context.checks_live_objects())?;
-    context
-        .release_name(point.site.object)
-        .filter(|_| point.last_field().found() == Some(live))
+    let live = point.site.bundle_field()?;
+    if !context.checks_live_objects() || point.last_field().found() != Some(live) {
+        return None;
+    }
+    context.release_name(point.site.object)
 }

@@ -7,14 +7,15 @@ pub static RULE: Rule = Rule {
     level: Severity::Warning,
     summary: "The chart sets a field that something in the cluster also sets",
     explanation: "\
-Each upgrade undoes the other writer's work, or conflicts with it under server-side apply. caulk knows three cases:
+Each upgrade undoes the other writer's work, or conflicts with it under server-side apply. \
+caulk knows these cases:
 
-- empty keys in a Secret that a certificate rotator fills
-- `failurePolicy: Ignore` that a controller has raised to Fail once it was ready
-- a `namespaceSelector` to which AKS has added its own exclusions
+- the keys of a Secret that a certificate rotator fills or replaces
+- `failurePolicy: Ignore` that has been raised to Fail, as controllers do once they are ready
+- a webhook's rules or selectors that a controller has changed, as AKS does
 
-The last two show only in a cluster. There `caulk render` leaves the live value in place, but never a weaker policy \
-or one set by hand.",
+But for empty keys, they show only in a cluster. There `caulk render` leaves the live value in \
+place while the chart's own stands still, but never a weaker policy.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     part: Part::TrustPoint,
@@ -23,36 +24,34 @@ or one set by hand.",
     check: |graph: &Graph| contested::find(graph).iter().filter_map(report).collect(),
 };
 
-fn report(contest: &ContestedField) -> Option<Finding> {
-    contest.path.get(&contest.object.value)?;
-    let owner = contest
-        .live
-        .as_ref()
-        .and_then(|live| live.other_owner())
-        .map_or("the certificate's writer".to_owned(), |owner| {
-            format!("{:?}", owner.name)
-        });
-    let (message, help) = match contest.kind {
+fn report(contested: &ContestedField) -> Option<Finding> {
+    let (object, path) = (contested.field.object, &contested.path);
+    path.get(&object.value)?;
+    if contested.is_written && !contested.is_at_risk() {
+        return None;
+    }
+    let owner = match contested.field.live.other_owner() {
+        Some(owner) => format!("{:?}", owner.name),
+        None if contested.is_written => "someone else".to_owned(),
+        None => "the certificate's writer".to_owned(),
+    };
+    let (message, help) = match contested.kind {
         Kind::SecretKey(_) => (
-            format!(
-                "an upgrade will erase what {owner} stores under an empty key of {}",
-                contest.object
-            ),
+            format!("an upgrade will erase what {owner} stores under a key of {object}"),
             "Ship the Secret without data, as type Opaque, or upgrade through caulk.",
         ),
         Kind::FailurePolicy => (
             format!("an upgrade will lower the failurePolicy that {owner} has raised to Fail"),
             "Set it on install only (`.Release.IsInstall`), or upgrade through caulk.",
         ),
-        Kind::NamespaceSelector => (
+        Kind::Atomic => (
             format!(
-                "an upgrade will drop the exclusions that {owner} has added to namespaceSelector"
+                "an upgrade will undo what {owner} has done to {}",
+                path.last_key()?
             ),
-            "Add the same expressions to the chart, or upgrade through caulk.",
+            "Make the same change in the chart, or upgrade through caulk.",
         ),
+        Kind::Defaulted | Kind::Kept => return None,
     };
-    Some(
-        RULE.on(contest.object, contest.path.clone(), message)
-            .help(help),
-    )
+    Some(RULE.on(object, path.clone(), message).help(help))
 }

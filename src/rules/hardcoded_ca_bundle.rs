@@ -1,19 +1,26 @@
 use super::finding::{REMOVAL_WARNING, UNKNOWN_AUTHORITY, date};
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use crate::manifest::shell_word;
 use crate::pki::{Bundle, BundleState};
 use crate::trust::{Context, Graph, TrustPoint};
+use crate::upgrade::bundle::{field_of, is_writer_idle};
+use crate::upgrade::edits::Recorded;
+use crate::upgrade::{Chart, Comparison};
 
 pub static RULE: Rule = Rule {
     name: "hardcoded-ca-bundle",
     level: Severity::Error,
     summary: "A manifest holds a certificate in a bundle that something else writes at run time",
     explanation: "\
-An injector, a Job or a controller sets this bundle once the object exists. The manifest also holds a certificate, \
-so each `helm upgrade` puts that one back and calls fail until the writer runs again. Under server-side apply the \
-upgrade stops with a conflict instead.
+An injector, a Job or a controller sets this bundle once the object exists. The manifest also \
+holds a certificate, so each `helm upgrade` puts that one back and calls fail until the writer \
+runs again. Under server-side apply the upgrade stops with a conflict instead.
 
-Delete the field from the chart. Helm deletes a live field that has left the manifest, so send the next upgrade of \
-each existing release through caulk, which keeps the live value.
+Delete the field from the chart. Helm deletes a live field that has left the manifest, so send \
+the next upgrade of each existing release through caulk, which keeps the live value.
+
+It is a warning, and nothing is removed, when the sign of a writer is weak: an annotation that \
+names nothing in sight, or rights beside another way for the backend to get its certificate.
 
 In a cluster, this rule reads the manifest that Helm has stored. It never reports a live value.",
     needs: Needs::Nothing,
@@ -26,27 +33,86 @@ In a cluster, this rule reads the manifest that Helm has stored. It never report
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let context = graph.context;
-    let written = graph.points.iter().filter(|point| point.source.is_writer());
-    written
-        .filter_map(|point| {
-            if context.checks_live_objects() {
-                stored(context, point)
-            } else {
-                rendered(context, point)
-            }
-        })
+    let report = if context.checks_live_objects() {
+        stored
+    } else {
+        rendered
+    };
+    graph
+        .points
+        .iter()
+        .filter_map(|point| report(context, point))
         .collect()
 }
 
-fn rendered(context: Context, point: &TrustPoint) -> Option<Finding> {
-    if point.bundle.state != BundleState::Pem || point.is_live_value() || point.verifies_serving() {
+fn rendered<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
+    if point.bundle.state != BundleState::Pem || point.verifies_serving() {
         return None;
     }
     let help = format!("Delete caBundle and leave it to the writer. {REMOVAL_WARNING}");
-    Some(report(context, point, &point.bundle, "the manifest").help(help))
+    if !point.live_certificates().is_empty() {
+        let evidence = lost_writing(context, point)?;
+        return Some(report(context, point, &point.bundle, "the manifest", &evidence).help(help));
+    }
+    if !point.source.is_writer() || is_writer_idle(context, point) {
+        return None;
+    }
+    let is_expired = point
+        .bundle
+        .certificates
+        .iter()
+        .all(|certificate| certificate.is_expired(context.now));
+    if point.has_firm_writer() || is_expired {
+        return Some(
+            report(
+                context,
+                point,
+                &point.bundle,
+                "the manifest",
+                &point.evidence,
+            )
+            .help(help),
+        );
+    }
+    let message = format!(
+        "the manifest hard-codes a CA, and something may set another at run time ({})",
+        point.evidence
+    );
+    let finding = RULE
+        .on_bundle(point, message)
+        .at_most(Severity::Warning)
+        .showing("in the manifest", &point.bundle.certificates);
+    Some(finding.help(
+        "If it does, delete caBundle. If the backend's certificate comes from this CA, leave it. \
+         Either way, `trust` in .caulk.yaml can say so.",
+    ))
+}
+
+/// Who wrote the live bundle, if this upgrade would lose a CA of theirs without meaning to.
+fn lost_writing<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<String> {
+    let field = field_of(context, &point.site);
+    let comparison = Comparison::of(&field, field.rendered);
+    let is_meant = comparison.chart == Chart::Changed && !point.has_firm_writer();
+    let keeps_all = point
+        .live_certificates()
+        .iter()
+        .all(|live| live.is_expired(context.now) || point.bundle.certificates.contains(live));
+    // caulk has been through this manifest, and has dropped only what has retired.
+    let is_decided = matches!(field.record_on(Some(field.object)), Recorded::Field(_));
+    if !comparison.is_written || is_meant || keeps_all || is_decided || field.keeps_live_value() {
+        return None;
+    }
+    Some(match field.live.other_owner() {
+        _ if point.source.is_writer() => point.evidence.clone(),
+        Some(owner) => format!("the field manager {:?} owns the live bundle", owner.name),
+        None => "the live bundle is not the one that the chart deployed".to_owned(),
+    })
 }
 
 fn stored<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
+    if !point.source.is_writer() {
+        return None;
+    }
     let field = point.last_field().found()?;
     let stored = Bundle::decode(field.as_str()?);
     // When Helm's value is the live one, it either works or is reported as a mismatch.
@@ -55,33 +121,34 @@ fn stored<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     }
     let (namespace, release) = context.release_name(point.site.object)?;
     let help = format!(
-        "Run `caulk disown {release} -n {namespace}` so that a rollback leaves the bundle alone, \
-             and upgrade through caulk."
+        "Run `caulk disown {} -n {}` so that a rollback leaves the bundle alone, and upgrade \
+         through caulk.",
+        shell_word(release),
+        shell_word(namespace)
     );
-    Some(
-        report(
-            context,
-            point,
-            &stored,
-            &format!("the stored manifest of the release {release}"),
-        )
-        .help(help),
-    )
+    let holder = format!("the stored manifest of the release {release}");
+    Some(report(context, point, &stored, &holder, &point.evidence).help(help))
 }
 
-fn report(context: Context, point: &TrustPoint, bundle: &Bundle, holder: &str) -> Finding {
-    let expiry = bundle
+fn report(
+    context: Context,
+    point: &TrustPoint,
+    bundle: &Bundle,
+    holder: &str,
+    evidence: &str,
+) -> Finding {
+    let expired = match bundle
         .certificates
         .iter()
         .map(|certificate| certificate.not_after)
         .max()
-        .filter(|&last| last < context.now);
-    let expired = expiry
-        .map(|expiry| format!(" that expired on {}", date(expiry)))
-        .unwrap_or_default();
+    {
+        Some(expiry) if expiry < context.now => format!(" that expired on {}", date(expiry)),
+        _ => String::new(),
+    };
     let message = format!(
-        "{holder} hard-codes a CA{expired}, and an upgrade will put it over the one set at run time ({})",
-        point.evidence
+        "{holder} hard-codes a CA{expired}, and an upgrade will put it over the one set at run \
+         time ({evidence})"
     );
     RULE.on_bundle(point, message)
         .server_says(UNKNOWN_AUTHORITY)

@@ -57,7 +57,7 @@ fn mounted<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
             point,
             format!("this upgrade deletes the Secret {secret}, which the backend still mounts"),
         );
-        return Some(finding.help("If `--ca generate` added it, pass that flag on every upgrade."));
+        return Some(finding.help("Keep it in the chart, or mount another."));
     }
     let finding = RULE.on_bundle(
         point,

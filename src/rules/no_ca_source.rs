@@ -2,6 +2,7 @@ use super::finding::{UNKNOWN_AUTHORITY, restart_command};
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::pki::BundleState;
 use crate::trust::{CaSource, Context, Graph, TrustPoint};
+use crate::upgrade::bundle::live_bundle_stays;
 
 pub static RULE: Rule = Rule {
     name: "no-ca-source",
@@ -27,9 +28,8 @@ that caulk cannot see, name it under `trust` in `.caulk.yaml`.",
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let context = graph.context;
-    graph
-        .points
-        .iter()
+    let verified = graph.points.iter().filter(|point| point.is_verified());
+    verified
         .filter_map(|point| {
             if context.checks_live_objects() {
                 live(point)
@@ -41,9 +41,8 @@ fn check(graph: &Graph) -> Vec<Finding> {
 }
 
 fn live(point: &TrustPoint) -> Option<Finding> {
-    let needs_bundle = !point.backend.is_url() && !point.site.is_insecure();
     if point.bundle.state != BundleState::Absent
-        || !needs_bundle
+        || point.backend.is_url()
         || !point.observations().is_empty()
     {
         return None;
@@ -68,55 +67,27 @@ fn live(point: &TrustPoint) -> Option<Finding> {
     Some(finding.server_says(UNKNOWN_AUTHORITY))
 }
 
-fn rendered(context: Context, point: &TrustPoint) -> Option<Finding> {
-    let certificates = &point.bundle.intended;
-    let has_another_finding = matches!(point.bundle.state, BundleState::Invalid(_))
-        || point.source == CaSource::None
-            && super::broken_injection::is_malformed(point.site.object)
-        || !certificates.is_empty()
-            && certificates
-                .iter()
-                .all(|certificate| certificate.is_expired(context.now));
-    if !matches!(point.source, CaSource::External | CaSource::None)
-        || has_another_finding
-        || !point.observations().is_empty()
-    {
+fn rendered<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
+    let has_no_source = matches!(point.source, CaSource::External | CaSource::None);
+    if !has_no_source || has_another_finding(context, point) || !point.observations().is_empty() {
         return None;
     }
     if point.source == CaSource::External {
-        let finding = RULE.on_bundle(
-            point,
-            format!("caulk cannot check this bundle: {}", point.evidence),
-        );
-        return Some(
-            finding
-                .severity(Severity::Note)
-                .help("Keep the two in step. `caulk doctor` checks them in a cluster."),
-        );
+        return Some(unchecked(point, &point.evidence));
     }
+    if goes_on_as_it_is(context, point) {
+        return Some(unchecked(
+            point,
+            "it keeps the live CA, whose certificate is in no Secret",
+        ));
+    }
+    let certificates = &point.bundle.intended;
     let problem = if certificates.is_empty() {
         "nothing supplies a CA"
     } else {
         "no serving certificate matches the bundle"
     };
-    let blind_spot = if point.backend.workloads.is_empty()
-        && !point.backend.is_url()
-        && !super::missing_service::is_misnamed(context, point)
-    {
-        Some("its backend is not in the input")
-    } else if context.operation.hides_hooks {
-        Some("Helm 3 hides hooks from a post-renderer")
-    } else if !point.live_certificates().is_empty() {
-        Some("the live bundle was set by hand")
-    } else {
-        point
-            .backend
-            .untraced_source(certificates)
-            .filter(|_| !certificates.is_empty())
-    };
-    let help = "Add an injection annotation or a CA, or use `--ca generate`. \
-         If a controller writes the bundle, say so under `trust` in .caulk.yaml.";
-    let finding = match blind_spot {
+    let finding = match blind_spot(context, point) {
         Some(reason) => RULE
             .on_bundle(
                 point,
@@ -132,6 +103,52 @@ fn rendered(context: Context, point: &TrustPoint) -> Option<Finding> {
         finding
             .server_says(UNKNOWN_AUTHORITY)
             .showing("in the bundle", certificates)
-            .help(help),
+            .help(
+                "Add an injection annotation or a CA, or use `--ca generate`. \
+         If a controller writes the bundle, say so under `trust` in .caulk.yaml.",
+            ),
     )
+}
+
+fn unchecked(point: &TrustPoint, why: &str) -> Finding {
+    RULE.on_bundle(point, format!("caulk cannot check this bundle: {why}"))
+        .severity(Severity::Note)
+        .help("Keep the two in step. `caulk doctor` checks them in a cluster.")
+}
+
+fn has_another_finding(context: Context, point: &TrustPoint) -> bool {
+    let certificates = &point.bundle.intended;
+    matches!(point.bundle.state, BundleState::Invalid(_))
+        || point.source == CaSource::None
+            && super::broken_injection::is_malformed(point.site.object)
+        || !certificates.is_empty()
+            && certificates
+                .iter()
+                .all(|certificate| certificate.is_expired(context.now))
+}
+
+/// Whether the upgrade leaves everything trusted that is trusted today.
+fn goes_on_as_it_is<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+    let live = point.live_certificates();
+    !live.is_empty() && live.iter().all(|ca| point.bundle.certificates.contains(ca))
+        || live_bundle_stays(context, point)
+}
+
+/// Where the answer may lie, out of caulk's sight.
+fn blind_spot(context: Context, point: &TrustPoint) -> Option<&'static str> {
+    let backend = &point.backend;
+    if backend.workloads.is_empty()
+        && !backend.is_url()
+        && !super::missing_service::is_misnamed(context, point)
+    {
+        Some("its backend is not in the input")
+    } else if context.operation.hides_hooks {
+        Some("Helm 3 hides hooks from a post-renderer")
+    } else if !point.live_certificates().is_empty() {
+        Some("the live bundle is another one")
+    } else if point.bundle.intended.is_empty() {
+        None
+    } else {
+        backend.untraced_source(&point.bundle.intended)
+    }
 }

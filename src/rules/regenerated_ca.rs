@@ -1,6 +1,7 @@
 use super::finding::UNKNOWN_AUTHORITY;
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
-use crate::trust::{CaSource, Graph, TrustPoint};
+use crate::manifest::Fields;
+use crate::trust::{CaSource, Context, Graph, TrustPoint, Workload, looks_like_tls};
 
 pub static RULE: Rule = Rule {
     name: "regenerated-ca",
@@ -23,36 +24,82 @@ a pipe from Helm, not a saved file. It is a note for a chart that calls `lookup`
 };
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let report = |point: &TrustPoint| {
-        let secret = point.rendered.as_ref()?.secret.object;
-        let finding = if graph
-            .context
-            .operation
-            .lookups
-            .as_ref()
-            .is_some_and(|lookups| lookups.may_read(secret.name()))
-        {
-            RULE.on_bundle(point, format!("without a cluster, every render makes a new CA for {secret}"))
-                .at_most(Severity::Note)
-                .help("The chart calls `lookup`, which may keep the live pair under Helm, but not under Argo CD.")
-        } else {
-            RULE.on_bundle(
-                point,
-                format!("every render makes a new CA for {secret}, while running pods keep the old certificate"),
-            )
-            .server_says(UNKNOWN_AUTHORITY)
-            .help("Reuse the live Secret with `lookup`, or upgrade through caulk, which keeps the live pair.")
-        };
-        Some(finding)
-    };
-    // A first install has nothing to lose.
-    let at_risk = |point: &&TrustPoint| {
-        point.source == CaSource::Secret && point.is_regenerated() && !point.live.is_absent()
-    };
     graph
         .points
         .iter()
-        .filter(at_risk)
-        .filter_map(report)
+        .filter(|point| is_at_risk(point))
+        .filter_map(|point| report(graph.context, point))
         .collect()
+}
+
+fn is_at_risk(point: &TrustPoint) -> bool {
+    // A first install has nothing to lose, nor has a bundle that goes on trusting the running pods.
+    let trusts_old_pods = point
+        .live_certificates()
+        .iter()
+        .any(|live| point.bundle.certificates.contains(live));
+    point.source == CaSource::Secret
+        && point.is_regenerated()
+        && !point.live.is_absent()
+        && !trusts_old_pods
+}
+
+fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
+    const HELP: &str =
+        "Reuse the live Secret with `lookup`, or upgrade through caulk, which keeps the live pair.";
+    let secret = point.rendered.as_ref()?.secret.object;
+    let lookups = context.operation.lookups.as_ref();
+    if lookups.is_some_and(|lookups| lookups.may_read(secret.name())) {
+        let finding = RULE.on_bundle(
+            point,
+            format!("without a cluster, every render makes a new CA for {secret}"),
+        );
+        return Some(finding.at_most(Severity::Note).help(
+            "The chart calls `lookup`, which may keep the live pair under Helm, but not under Argo CD.",
+        ));
+    }
+    let workloads = &point.backend.workloads;
+    let gap = if !workloads.is_empty()
+        && workloads
+            .iter()
+            .all(|workload| restarts_itself(context, workload))
+    {
+        "so calls fail for as long as the rollout lasts"
+    } else {
+        "while running pods keep the old certificate"
+    };
+    let caveat = if lookups.is_none() && !context.cluster.has_cluster() {
+        "; a `lookup` in the chart, which caulk cannot see here, may keep the pair"
+    } else {
+        ""
+    };
+    let finding = RULE.on_bundle(
+        point,
+        format!("every render makes a new CA for {secret}, {gap}{caveat}"),
+    );
+    Some(finding.server_says(UNKNOWN_AUTHORITY).help(HELP))
+}
+
+/// Whether the pod template differs at each render, as it does with a checksum of the Secret.
+fn restarts_itself(context: Context, workload: &Workload) -> bool {
+    let object = workload.object;
+    let Some(second) = context
+        .operation
+        .chart
+        .as_ref()
+        .and_then(|chart| chart.second_render.as_ref())
+    else {
+        let mut annotations = workload.pod_metadata()["annotations"].entries();
+        return annotations.any(|(key, _)| {
+            key.contains("checksum") && (looks_like_tls(key) || key.contains("secret"))
+        });
+    };
+    let again = second.find(
+        object.kind(),
+        context.input.namespace_of(object),
+        object.name(),
+    );
+    again.is_some_and(|again| {
+        workload.template.read(&again.value) != workload.template.read(&object.value)
+    })
 }

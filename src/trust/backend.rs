@@ -121,6 +121,18 @@ impl<'a> Backend<'a> {
         matches!(self.address, Address::Url(_))
     }
 
+    /// Whether this is the API server's own Service, which it dials with its own credentials.
+    pub fn is_api_server(&self) -> bool {
+        matches!(
+            self.address,
+            Address::Service {
+                namespace: "default",
+                name: "kubernetes",
+                ..
+            }
+        )
+    }
+
     /// The Service's entry for the port that is dialled.
     pub fn service_port(&self) -> Option<&'a Value> {
         let Address::Service { port, .. } = self.address else {
@@ -160,30 +172,48 @@ impl<'a> Backend<'a> {
             .get("Secret", self.namespace(), mount.secret)
     }
 
-    /// What brings files from outside the input, if anything does.
+    pub fn mounts_secret(&self, name: &str) -> bool {
+        self.mounts.iter().any(|mount| mount.secret == name)
+    }
+
+    /// The mounted Secrets that are not in the input.
+    pub fn outside_mounts(&self) -> impl Iterator<Item = &Mount<'a>> {
+        self.mounts
+            .iter()
+            .filter(|mount| self.rendered_secret(mount).is_none())
+    }
+
+    /// What probably brings a certificate from outside the input, if anything does.
     pub fn outside_source(&self) -> Option<String> {
-        let outside = || {
-            self.mounts
-                .iter()
-                .filter(|mount| self.rendered_secret(mount).is_none())
-        };
-        let other = || outside().find(|mount| !looks_like_credentials(mount.secret));
-        let secret = outside()
-            .find(|mount| mount.looks_like_tls())
-            .or_else(other)
-            .map(|mount| format!("Secret/{}", mount.secret));
-        let volume = || {
-            self.workloads
-                .iter()
-                .any(Workload::has_opaque_volume)
-                .then(|| "a CSI or projected volume".to_owned())
-        };
-        let elsewhere = || {
+        let likely = self.outside_mounts().find(|mount| mount.looks_like_tls());
+        if let Some(mount) = likely.or_else(|| {
+            self.outside_mounts()
+                .find(|mount| !looks_like_credentials(mount.secret))
+        }) {
+            Some(format!("Secret/{}", mount.secret))
+        } else if self.workloads.iter().any(Workload::has_opaque_volume) {
+            Some("a CSI or projected volume".into())
+        } else {
             self.service.found()?.value["spec"]["externalName"]
                 .non_empty()
-                .map(|_| "an external name".to_owned())
-        };
-        secret.or_else(volume).or_else(elsewhere)
+                .map(|_| "an external name".into())
+        }
+    }
+
+    /// Whether anything at all could give the pods a certificate that caulk does not see.
+    pub fn may_be_handed_a_certificate(&self) -> bool {
+        let mut secrets = self.workloads.iter().flat_map(Workload::secret_names);
+        self.outside_mounts().next().is_some()
+            || secrets.any(|name| {
+                self.context
+                    .input
+                    .find("Secret", self.namespace(), name)
+                    .is_none()
+            })
+            || self
+                .workloads
+                .iter()
+                .any(Workload::takes_files_from_elsewhere)
     }
 
     /// A way in which the backend could come by a certificate that caulk cannot follow.
@@ -205,6 +235,13 @@ impl<'a> Backend<'a> {
                 .any(|volume| volume["hostPath"].is_object());
             has_host_path.then_some("the backend may read its certificate from the node")
         }
+    }
+
+    /// Whether `authority` signed a certificate that the backend mounts today.
+    pub fn mounts_one_signed_by(&self, authority: &Certificate) -> bool {
+        self.live_candidates()
+            .iter()
+            .any(|serving| serving.is_signed_by(std::slice::from_ref(authority)))
     }
 
     /// Certificates in the cluster's versions of the mounted Secrets.

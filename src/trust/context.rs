@@ -169,6 +169,45 @@ impl<'a> Context<'a> {
         })
     }
 
+    /// The manifest and hooks of the revision before the last manifest's.
+    pub fn revision_before_last(&self, object: &'a Object) -> Seen<&'a Inventory> {
+        match (self.release_name(object), self.release(object).found()) {
+            (Some((namespace, name)), Some(release)) if release.revision > 1 => {
+                self.cluster.revision(namespace, name, release.revision - 1)
+            }
+            _ => Seen::Absent,
+        }
+    }
+
+    /// The object in the last manifest, then in each failed one since. Hooks count.
+    pub fn stored_versions(&self, object: &'a Object) -> Vec<&'a Object> {
+        let manifests: Vec<_> = match self.previous {
+            Some(previous) => vec![previous],
+            None => self
+                .release(object)
+                .found()
+                .into_iter()
+                .flat_map(Release::manifests)
+                .collect(),
+        };
+        let namespace = self.input.namespace_of(object);
+        manifests
+            .into_iter()
+            .filter_map(|manifest| manifest.find(object.kind(), namespace, object.name()))
+            .collect()
+    }
+
+    /// Whether the chart may read `secret` with `lookup`. Without its templates, the stored ones tell.
+    pub fn may_look_up(&self, secret: &'a Object) -> bool {
+        match &self.operation.lookups {
+            Some(lookups) => lookups.may_read(secret.name()),
+            None => self
+                .release(secret)
+                .found()
+                .is_some_and(|release| release.secret_lookups().may_read(secret.name())),
+        }
+    }
+
     /// Whether the cluster shows that something `user` needs is missing, or is about to be deleted.
     pub fn is_gone(
         &self,
@@ -204,18 +243,15 @@ impl<'a> Context<'a> {
         !self.operation.skips_hooks && object.hook_events().any(|event| event.ends_with(operation))
     }
 
-    /// Whether a live object belongs to the release of `member`. Private data may be copied from no other.
+    /// Whether a live object belongs to the release of `member`. Private data may be copied from no
+    /// other.
     pub fn is_in_release_of(&self, member: &'a Object, live: &'a Object) -> bool {
-        let ours = self.release_name(member);
         // Without a name we go by the live objects, which says nothing about whose render this is.
-        let instance = |object: &'a Object| object.labels()["app.kubernetes.io/instance"].as_str();
-        let from_other_release =
-            || instance(member) != self.live(member).found().and_then(instance);
-        if self.operation.release.is_none() && from_other_release() {
+        if self.operation.release.is_none() && self.is_from_other_release(member) {
             return false;
         }
         if let Some(theirs) = helm::release_of(live) {
-            return Some(theirs) == ours;
+            return Some(theirs) == self.release_name(member);
         }
         // Helm marks no hook as its own, but the record lists them.
         let release = self.release(member).found();
@@ -228,10 +264,21 @@ impl<'a> Context<'a> {
             })
     }
 
+    fn is_from_other_release(&self, member: &'a Object) -> bool {
+        const INSTANCE: &str = "app.kubernetes.io/instance";
+        member.labels()[INSTANCE].as_str()
+            != self
+                .live(member)
+                .found()
+                .and_then(|live| live.labels()[INSTANCE].as_str())
+    }
+
     /// Whether this very render made `certificate`, with `genCA` or one of its siblings.
     pub fn is_fresh(&self, certificate: &Certificate) -> bool {
-        let is_new = |since: Timestamp| certificate.not_before.as_second() >= since.as_second();
-        self.operation.rendered_since.is_some_and(is_new)
+        let Some(since) = self.operation.rendered_since else {
+            return false;
+        };
+        certificate.not_before.as_second() >= since.as_second()
             && certificate.has_server_and_client_usage()
     }
 }

@@ -15,6 +15,12 @@ pub struct Injection<'a> {
     pub value: &'a str,
 }
 
+impl std::fmt::Display for Injection<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the annotation {} is {}", self.annotation, self.value)
+    }
+}
+
 /// The first well-formed request, in the order that the injectors try them.
 pub fn requested(object: &Object) -> Option<Injection<'_>> {
     [
@@ -46,15 +52,16 @@ pub fn requested(object: &Object) -> Option<Injection<'_>> {
 
 /// The parts of `namespace/name`.
 pub fn reference(value: &str) -> Option<(&str, &str)> {
-    let is_name = |part: &str| {
-        !part.is_empty()
-            && part
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
-    };
     value
         .split_once('/')
         .filter(|&(namespace, name)| is_name(namespace) && is_name(name))
+}
+
+fn is_name(part: &str) -> bool {
+    !part.is_empty()
+        && part
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
 }
 
 /// Whether a field manager is one that acts only on annotations.

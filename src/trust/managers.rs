@@ -93,6 +93,11 @@ impl<'a> LiveField<'a> {
             .or_else(|| self.managers.iter().find(|manager| !manager.is_installer))
     }
 
+    /// Whether nobody but Helm has written the value.
+    pub fn is_helms_alone(&self) -> bool {
+        !self.managers.is_empty() && self.managers.iter().all(|manager| manager.is_helm)
+    }
+
     pub fn last_manager(&self) -> Option<&Manager<'a>> {
         self.managers.iter().max_by_key(|manager| manager.time)
     }

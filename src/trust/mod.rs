@@ -3,6 +3,7 @@
 
 mod admission;
 mod backend;
+mod bindings;
 mod chart_facts;
 mod context;
 mod discovery;
@@ -19,7 +20,9 @@ mod serving;
 mod site;
 mod source;
 mod tls_secret;
+mod volumes;
 mod workload;
+mod writer;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -28,15 +31,17 @@ pub use admission::Request;
 pub use backend::{Address, Backend, Mount};
 pub use chart_facts::{ChartFacts, UnreachedTemplate};
 pub use context::{Context, HelmOperation, Hint, KeptField, KeyNames, Mode, Probe};
+pub use labels::{LabelIndex, selects};
 pub use managers::{LiveField, Manager};
 pub use names::{is_named_ca, looks_like_tls, shares_a_word};
 pub use point::{Observation, TrustPoint};
 pub use requests::CertificateRequests;
-pub use serving::Serving;
-pub use site::{Site, TRUST_KINDS};
+pub use serving::{Serving, accepting_root, accepts};
+pub use site::{Site, TRUST_KINDS, bundle_of};
 pub use source::CaSource;
 pub use tls_secret::TlsSecret;
 pub use workload::Workload;
+pub use writer::Writer;
 
 pub struct Graph<'a> {
     pub context: Context<'a>,
@@ -59,21 +64,27 @@ impl<'a> Graph<'a> {
             };
         }
         let resolver = resolver::Resolver::new(context, &workloads);
-        let classifier = source::Classifier::new(context);
+        let writers = writer::Writers::new(context);
         let mut backends = HashMap::new();
-        let point = |site: Site<'a>| {
-            let (address, hint) = (site.address(), context.hint_for(site.object));
-            let secret = hint.and_then(|hint| hint.secret.as_deref());
+        let mut points = Vec::with_capacity(sites.len());
+        for site in sites {
+            let address = site.address();
+            let secret = context
+                .hint_for(site.object)
+                .and_then(|hint| hint.secret.as_deref());
             let backend = backends
                 .entry((address, secret))
                 .or_insert_with(|| Rc::new(resolver.resolve(address, secret)));
             let mut point = TrustPoint::new(context, site, Rc::clone(backend), &resolver);
-            (point.source, point.evidence) = classifier.classify(&point);
-            point
-        };
+            (point.source, point.evidence) = source::classify(context, &writers, &point);
+            if !context.checks_live_objects() {
+                point.writer = writers.strongest(&point);
+            }
+            points.push(point);
+        }
         Self {
             context,
-            points: sites.into_iter().map(point).collect(),
+            points,
             workloads,
             requests,
         }

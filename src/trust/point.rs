@@ -8,9 +8,11 @@ use serde_json::Value;
 use super::resolver::Resolver;
 use super::serving::authority_for;
 use super::{
-    Backend, CaSource, Context, LiveField, Manager, Mount, Serving, Site, TlsSecret, injection,
+    Backend, CaSource, Context, LiveField, Manager, Serving, Site, TlsSecret, Writer, accepts,
+    injection,
 };
 use crate::cluster::Seen;
+use crate::manifest::Object;
 use crate::pki::{self, Bundle, Certificate, Refusal};
 
 pub struct TrustPoint<'a> {
@@ -19,6 +21,8 @@ pub struct TrustPoint<'a> {
     pub backend: Rc<Backend<'a>>,
     pub source: CaSource,
     pub evidence: String,
+    /// The strongest sign that something sets the bundle at run time. Not sought in a live check.
+    pub writer: Option<Writer<'a>>,
     /// The serving certificate in the input.
     pub rendered: Option<Serving<'a>>,
     pub live: Seen<LiveBundle<'a>>,
@@ -71,6 +75,7 @@ impl<'a> TrustPoint<'a> {
             backend,
             source: CaSource::None,
             evidence: String::new(),
+            writer: None,
             rendered,
             live,
             context,
@@ -99,125 +104,150 @@ impl<'a> TrustPoint<'a> {
             .and_then(|last| self.site.counterpart(last)?.bundle_field())
     }
 
+    /// Whether the API server ever dials the backend over the network.
+    pub fn is_called(&self) -> bool {
+        self.site.is_ever_called() && !self.backend.is_api_server()
+    }
+
+    /// Whether it then uses the bundle.
+    pub fn is_verified(&self) -> bool {
+        self.is_called() && !self.site.is_insecure()
+    }
+
+    pub fn has_firm_writer(&self) -> bool {
+        self.writer.as_ref().is_some_and(|writer| writer.is_firm)
+    }
+
     /// The manager that wrote the live bundle, unless it is an injector whose annotation is going away.
     pub fn active_writer(&self) -> Option<&Manager<'a>> {
         let live = self.live_bundle()?;
         let writer = live.field.writer()?;
-        let is_dismissed = || {
-            let was_ours = || {
-                self.context
-                    .last(self.site.object)
-                    .found()
-                    .and_then(injection::requested)
-                    .is_some()
-            };
-            injection::requested(self.site.object).is_none()
-                && (injection::requested(live.site.object).is_none() || was_ours())
-        };
-        (!injection::is_injector(writer.name) || !is_dismissed()).then_some(writer)
+        if injection::is_injector(writer.name) && self.dismisses_injector(live.site.object) {
+            return None;
+        }
+        Some(writer)
+    }
+
+    /// An annotation that the chart never had stays on the live object.
+    fn dismisses_injector(&self, live: &Object) -> bool {
+        if injection::requested(self.site.object).is_some() {
+            return false;
+        }
+        injection::requested(live).is_none()
+            || self
+                .context
+                .last(self.site.object)
+                .found()
+                .and_then(injection::requested)
+                .is_some()
     }
 
     /// The certificate that the backend will mount: rendered, else live.
     pub fn serving(&self) -> Option<&Serving<'a>> {
-        let find = || {
-            let applied = self
-                .rendered
-                .clone()
-                .filter(|serving| self.context.is_applied(serving.secret.object));
-            applied
-                .or_else(|| self.mounted_live())
-                .or_else(|| self.searches_nearby().then(|| self.backend.discovered())?)
-                .or_else(|| self.rendered.clone())
-        };
-        self.serving.get_or_init(find).as_ref()
+        self.serving.get_or_init(|| self.find_serving()).as_ref()
+    }
+
+    fn find_serving(&self) -> Option<Serving<'a>> {
+        if let Some(rendered) = &self.rendered
+            && self.context.is_applied(rendered.secret.object)
+        {
+            return self
+                .outside_rival_of(rendered)
+                .or_else(|| Some(rendered.clone()));
+        }
+        if let Some(mounted) = self.mounted_live() {
+            return Some(mounted);
+        }
+        if self.searches_nearby()
+            && let Some(discovered) = self.backend.discovered()
+        {
+            return Some(discovered);
+        }
+        self.rendered.clone()
+    }
+
+    /// A certificate from outside the input that the bundle signed, when it did not sign `rendered`,
+    /// which is then for something else, such as metrics.
+    fn outside_rival_of(&self, rendered: &Serving) -> Option<Serving<'a>> {
+        let bundle = &self.bundle.intended;
+        if bundle.is_empty() || rendered.is_signed_by(bundle) {
+            return None;
+        }
+        let outside: Vec<_> = self.backend.outside_mounts().copied().collect();
+        self.backend
+            .candidates_behind(&outside)
+            .into_iter()
+            .find(|candidate| candidate.is_signed_by(bundle))
     }
 
     fn mounted_live(&self) -> Option<Serving<'a>> {
-        let candidates = self.backend.live_candidates();
+        let (candidates, host) = (self.backend.live_candidates(), &self.backend.host);
         let known = [&self.bundle.intended, self.live_certificates()].concat();
-        let misnamed = || {
-            candidates.first().filter(|only| {
-                self.backend.mounts.len() == 1 && only.was_meant_for(&self.backend.host)
-            })
-        };
-        Serving::pick(candidates, &self.backend.host, &known)
-            .or_else(misnamed)
+        if let Some(picked) = Serving::pick(candidates, host, &known) {
+            return Some(picked.clone());
+        }
+        // With the wrong name, it counts only when there is nothing else to serve.
+        candidates
+            .first()
+            .filter(|only| self.backend.mounts.len() == 1 && only.was_meant_for(host))
             .cloned()
     }
 
-    /// Whether to look for Secrets that the backend does not mount. That costs requests, so it needs a reason.
+    /// Whether to look for Secrets that the backend does not mount. That costs requests, so it needs
+    /// a reason.
     pub fn searches_nearby(&self) -> bool {
+        if !self.context.checks_live_objects() {
+            return false;
+        }
         let (backend, replicas) = (&self.backend, self.backend.replicas());
-        let is_fine =
-            |chain| pki::verify(chain, &self.bundle.certificates, self.context.now).is_ok();
         let all_is_well = !replicas.is_empty()
-            && replicas
-                .iter()
-                .all(|replica| replica.served.is_pending() || replica.chain().is_some_and(is_fine));
-        let is_blocked = |mount: &Mount| !backend.live_secret(mount).is_known();
+            && replicas.iter().all(|replica| {
+                replica.served.is_pending()
+                    || replica.chain().is_some_and(|chain| {
+                        pki::verify(chain, &self.bundle.certificates, self.context.now).is_ok()
+                    })
+            });
         let is_there = !backend.workloads.is_empty()
             || replicas.iter().any(|replica| replica.chain().is_some())
             || backend.is_down();
-        self.context.checks_live_objects()
-            && !all_is_well
+        !all_is_well
             && is_there
-            && !backend.mounts.iter().any(is_blocked)
-    }
-
-    /// The certificate that running pods were given, which they may serve until they restart.
-    pub fn still_served(&self) -> Option<Serving<'a>> {
-        let mounted = self.backend.live_mounts();
-        let rendered = self
-            .rendered
-            .iter()
-            .map(|serving| Mount::named(serving.secret.object.name()));
-        let host = self.live_bundle().map_or_else(
-            || self.backend.host.clone(),
-            |live| live.site.address().host(),
-        );
-        let pick = |mounts: &[Mount<'a>]| {
-            Serving::pick(
-                &self.backend.candidates_behind(mounts),
-                &host,
-                self.live_certificates(),
-            )
-            .cloned()
-        };
-        pick(&mounted).or_else(|| {
-            pick(
-                &rendered
-                    .chain(self.backend.mounts.iter().copied())
-                    .collect::<Vec<_>>(),
-            )
-        })
+            && backend
+                .mounts
+                .iter()
+                .all(|mount| backend.live_secret(mount).is_known())
     }
 
     /// Each handshake, then the Secret.
     pub fn observations(&self) -> &[Observation] {
         self.observations.get_or_init(|| {
-            let observe = |place, is_secret, chain: &[Certificate]| Observation {
-                place,
-                is_secret,
-                chain: chain.to_vec(),
-                verdict: pki::verify(chain, &self.bundle.intended, self.context.now),
-            };
-            let served =
-                self.backend.replicas().into_iter().filter_map(|replica| {
-                    Some(observe(replica.name.clone(), false, replica.chain()?))
-                });
-            served
-                .chain(
-                    self.serving()
-                        .map(|serving| observe(serving.place(), true, &serving.chain)),
-                )
-                .collect()
+            let mut observations = Vec::new();
+            for replica in self.backend.replicas() {
+                if let Some(chain) = replica.chain() {
+                    observations.push(self.observe(replica.name.clone(), false, chain));
+                }
+            }
+            if let Some(serving) = self.serving() {
+                observations.push(self.observe(serving.place(), true, &serving.chain));
+            }
+            observations
         })
+    }
+
+    fn observe(&self, place: String, is_secret: bool, chain: &[Certificate]) -> Observation {
+        let verdict = pki::verify(chain, &self.bundle.intended, self.context.now);
+        Observation {
+            place,
+            is_secret,
+            chain: chain.to_vec(),
+            verdict,
+        }
     }
 
     /// The observations that decide whether calls succeed. In a manifest, a writer will replace the bundle first.
     pub fn decisive_observations(&self) -> &[Observation] {
         let is_overwritten = self.source.is_writer() && !self.context.checks_live_objects();
-        if is_overwritten || self.site.is_insecure() {
+        if is_overwritten || !self.is_verified() {
             &[]
         } else {
             self.observations()
@@ -233,18 +263,19 @@ impl<'a> TrustPoint<'a> {
         self.is_served_under(self.live_certificates())
     }
 
-    fn is_served_under(&self, roots: &[Certificate]) -> bool {
+    pub fn is_served_under(&self, roots: &[Certificate]) -> bool {
         !roots.is_empty()
             && self
                 .serving()
-                .is_some_and(|serving| pki::verify(&serving.chain, roots, self.context.now).is_ok())
+                .is_some_and(|serving| accepts(&serving.chain, roots, self.context.now))
     }
 
-    /// Whether the bundle is what a writer has put in the cluster.
-    pub fn is_live_value(&self) -> bool {
-        self.live_bundle().is_some_and(|live| {
-            live.field.writer().is_some() && self.site.bundle_field() == Some(live.field.value)
-        })
+    /// Whether this very render made a CA in the bundle.
+    pub fn has_fresh_bundle(&self) -> bool {
+        self.bundle
+            .intended
+            .iter()
+            .any(|certificate| self.context.is_fresh(certificate))
     }
 
     /// Whether this very render made both the serving certificate and its CA.
@@ -259,33 +290,34 @@ impl<'a> TrustPoint<'a> {
 
     /// A CA for `chain` from the backend's own Secrets.
     pub fn stored_authority(&self, chain: &[Certificate]) -> Option<Certificate> {
-        let own = self.serving().and_then(|serving| {
-            authority_for(chain, serving.secret.certificates(), self.context.now)
-        });
-        // With the pair in a mounted Secret and no CA beside it, a search would read Secrets for nothing.
-        let nearby = || {
-            if self.backend.live_candidates().is_empty() && self.searches_nearby() {
-                self.backend.nearby_secrets()
-            } else {
-                &[]
+        let (backend, now) = (&self.backend, self.context.now);
+        if let Some(own) = self
+            .serving()
+            .and_then(|serving| authority_for(chain, serving.secret.certificates(), now))
+        {
+            return Some(own);
+        }
+        for secret in backend
+            .mounts
+            .iter()
+            .filter_map(|mount| backend.live_secret(mount).found())
+        {
+            if let Some(mounted) = authority_for(chain, TlsSecret::read(secret).certificates(), now)
+            {
+                return Some(mounted);
             }
-        };
-        let mounted = || {
-            let secrets = self
-                .backend
-                .mounts
+        }
+        // With the pair in a mounted Secret and no CA beside it, a search would read Secrets for nothing.
+        if !backend.live_candidates().is_empty() || !self.searches_nearby() {
+            return None;
+        }
+        authority_for(
+            chain,
+            backend
+                .nearby_secrets()
                 .iter()
-                .filter_map(|mount| self.backend.live_secret(mount).found());
-            secrets
-                .map(TlsSecret::read)
-                .find_map(|secret| authority_for(chain, secret.certificates(), self.context.now))
-        };
-        own.or_else(mounted).or_else(|| {
-            authority_for(
-                chain,
-                nearby().iter().flat_map(|secret| secret.certificates()),
-                self.context.now,
-            )
-        })
+                .flat_map(|secret| secret.certificates()),
+            now,
+        )
     }
 }

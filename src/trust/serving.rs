@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::TlsSecret;
 use super::names::is_named_ca;
-use crate::pki::{self, Certificate};
+use crate::pki::{self, Certificate, Refusal};
 
 /// A certificate chain in a Secret, which a backend may serve.
 #[derive(Clone)]
@@ -56,22 +56,28 @@ impl<'a> Serving<'a> {
         candidates
     }
 
-    /// The candidate made for `host`, else one that `bundle` signed.
+    /// The candidate made for `host`, else one that `bundle` signed. Of several, the one that it
+    /// signed is the served one.
     pub fn pick<'c>(
         candidates: &'c [Self],
         host: &str,
         bundle: &[Certificate],
     ) -> Option<&'c Self> {
-        let covering = || {
-            candidates
-                .iter()
-                .filter(|candidate| candidate.leaf().covers(host))
-        };
-        let is_signed = |candidate: &&Self| pki::signer_of(&candidate.chain, bundle).is_some();
-        covering()
-            .find(is_signed)
-            .or_else(|| covering().next())
-            .or_else(|| candidates.iter().find(is_signed))
+        let ranked = candidates.iter().map(|candidate| {
+            (
+                (
+                    candidate.leaf().covers(host),
+                    candidate.is_signed_by(bundle),
+                ),
+                candidate,
+            )
+        });
+        let (rank, best) = ranked.rev().max_by_key(|&(rank, _)| rank)?;
+        (rank != (false, false)).then_some(best)
+    }
+
+    pub fn is_signed_by(&self, bundle: &[Certificate]) -> bool {
+        pki::signer_of(&self.chain, bundle).is_some()
     }
 
     /// Tells a serving certificate with the wrong name from one for another purpose, such as a database client's.
@@ -89,12 +95,10 @@ impl<'a> Serving<'a> {
 
     /// The certificate that signed this one, or itself, among `bundle` and its own Secret.
     pub fn signer(&self, bundle: &[Certificate]) -> Option<Certificate> {
-        let known: Vec<_> = bundle
-            .iter()
-            .chain(self.secret.certificates())
+        let stored: Vec<_> = self.secret.certificates().cloned().collect();
+        pki::signer_of(&self.chain, bundle)
+            .or_else(|| pki::signer_of(&self.chain, &stored))
             .cloned()
-            .collect();
-        pki::signer_of(&self.chain, &known).cloned()
     }
 
     /// A CA in this Secret that the API server would accept the chain with.
@@ -107,26 +111,40 @@ impl<'a> Serving<'a> {
     }
 }
 
-/// The first of `candidates` that verifies `chain`. A leaf counts only if it
-/// signed itself: pinning any other would break at its next renewal.
+/// The CA among `roots` under which the API server accepts `chain`. A certificate that starts in
+/// the future counts, because this machine's clock may be slow.
+pub fn accepting_root(
+    chain: &[Certificate],
+    roots: &[Certificate],
+    now: Timestamp,
+) -> Option<Certificate> {
+    let mut time = now;
+    loop {
+        match pki::verify(chain, roots, time) {
+            Ok(mut path) => return path.pop(),
+            Err(Refusal::NotYetValid(early)) if early.not_before > time => time = early.not_before,
+            Err(_) => return None,
+        }
+    }
+}
+
+pub fn accepts(chain: &[Certificate], roots: &[Certificate], now: Timestamp) -> bool {
+    accepting_root(chain, roots, now).is_some()
+}
+
+/// The first of `candidates` that verifies `chain`, or the first root that does: a root outlives
+/// its intermediates. A leaf counts only if it signed itself, since pinning any other would break at
+/// its next renewal.
 pub(super) fn authority_for<'c>(
     chain: &[Certificate],
     candidates: impl Iterator<Item = &'c Certificate>,
     now: Timestamp,
 ) -> Option<Certificate> {
-    let is_pin =
-        |candidate: &Certificate| chain.first() == Some(candidate) && !candidate.is_self_issued();
-    let mut passing = candidates.filter(|&candidate| {
-        !is_pin(candidate) && pki::verify(chain, std::slice::from_ref(candidate), now).is_ok()
+    let passing = candidates.filter(|&candidate| {
+        let is_pin = chain.first() == Some(candidate) && !candidate.is_self_issued();
+        !is_pin && accepts(chain, std::slice::from_ref(candidate), now)
     });
-    let first = passing.next()?;
-    // A root outlives its intermediates.
-    Some(
-        [first]
-            .into_iter()
-            .chain(passing)
-            .find(|candidate| candidate.is_self_issued())
-            .unwrap_or(first)
-            .clone(),
-    )
+    passing
+        .min_by_key(|candidate| !candidate.is_self_issued())
+        .cloned()
 }

@@ -35,27 +35,34 @@ impl<'a> Site<'a> {
     }
 
     pub fn all_in(object: &'a Object) -> Vec<Self> {
-        let single = |config: &str| {
-            vec![Self {
-                object,
-                webhook: None,
-                config: FieldPath::of(config),
-            }]
-        };
+        if !Self::can_be_in(object) {
+            return Vec::new();
+        }
         let mut sites = match object.kind() {
-            _ if !Self::can_be_in(object) => Vec::new(),
-            "APIService" if object.value["spec"]["service"].is_object() => single("spec"),
+            "APIService" if object.value["spec"]["service"].is_object() => {
+                vec![Self::at(object, "spec")]
+            }
             "APIService" => Vec::new(),
             "CustomResourceDefinition" if object.api_version().ends_with("/v1beta1") => {
-                single("spec.conversion.webhookClientConfig")
+                vec![Self::at(object, "spec.conversion.webhookClientConfig")]
             }
-            "CustomResourceDefinition" => single("spec.conversion.webhook.clientConfig"),
+            "CustomResourceDefinition" => {
+                vec![Self::at(object, "spec.conversion.webhook.clientConfig")]
+            }
             _ => (0..object.value["webhooks"].items().len())
                 .map(|index| Self::of_webhook(object, FieldPath::of("webhooks").index(index)))
                 .collect(),
         };
         sites.retain(|site| site.config().is_object());
         sites
+    }
+
+    fn at(object: &'a Object, config: &str) -> Self {
+        Self {
+            object,
+            webhook: None,
+            config: FieldPath::of(config),
+        }
     }
 
     fn of_webhook(object: &'a Object, path: FieldPath) -> Self {
@@ -96,14 +103,12 @@ impl<'a> Site<'a> {
     }
 
     pub fn bundle(&self) -> Bundle {
-        Bundle::without_certificates(match self.bundle_field() {
-            None => BundleState::Absent,
-            Some(Value::Null) => BundleState::Empty,
-            Some(Value::String(text)) => return Bundle::decode(text),
-            // An unexpanded `{{ CA }}` reads as a mapping.
-            Some(Value::Object(_)) => BundleState::Placeholder,
-            Some(_) => BundleState::Invalid(Defect::NotBase64),
-        })
+        bundle_of(self.bundle_field())
+    }
+
+    /// False for the conversion webhook of a CRD with one version, which has nothing to convert.
+    pub fn is_ever_called(&self) -> bool {
+        self.object.version_count() != Some(1)
     }
 
     pub fn is_api_service(&self) -> bool {
@@ -127,4 +132,16 @@ impl<'a> Site<'a> {
             port: service["port"].as_i64().unwrap_or(443),
         }
     }
+}
+
+/// What a `caBundle` field holds, if there is one.
+pub fn bundle_of(field: Option<&Value>) -> Bundle {
+    Bundle::without_certificates(match field {
+        None => BundleState::Absent,
+        Some(Value::Null) => BundleState::Empty,
+        Some(Value::String(text)) => return Bundle::decode(text),
+        // An unexpanded `{{ CA }}` reads as a mapping.
+        Some(Value::Object(_)) => BundleState::Placeholder,
+        Some(_) => BundleState::Invalid(Defect::NotBase64),
+    })
 }

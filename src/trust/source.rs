@@ -1,13 +1,9 @@
 //! Where a trust point's CA really comes from. The first row that matches decides.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-
 use serde::{Deserialize, Serialize};
 
-use super::rights::Rights;
+use super::writer::Writers;
 use super::{Context, TrustPoint, injection};
-use crate::manifest::Inventory;
 use crate::pki::{self, BundleState};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -21,6 +17,7 @@ pub enum CaSource {
     External,
     Job,
     SystemRoots,
+    ApiServer,
     None,
 }
 
@@ -42,48 +39,55 @@ impl std::fmt::Display for CaSource {
 
 type Verdict = Option<(CaSource, String)>;
 
-pub(super) struct Classifier<'a> {
+struct Classifier<'w, 'a> {
     context: Context<'a>,
-    /// For the input, or for each release of a cluster.
-    rights: RefCell<HashMap<*const Inventory, Rights<'a>>>,
+    writers: &'w Writers<'a>,
 }
 
-impl<'a> Classifier<'a> {
-    pub fn new(context: Context<'a>) -> Self {
-        Self {
-            context,
-            rights: RefCell::default(),
-        }
-    }
+/// The source of a point's CA, and the evidence for it.
+pub(super) fn classify<'a>(
+    context: Context<'a>,
+    writers: &Writers<'a>,
+    point: &TrustPoint<'a>,
+) -> (CaSource, String) {
+    let rows = [
+        Classifier::configured,
+        Classifier::api_server,
+        Classifier::verified_secret,
+        Classifier::hidden_hook,
+        Classifier::injector,
+        Classifier::insecure,
+        Classifier::live_writer,
+        Classifier::external,
+        Classifier::rights_holder,
+        Classifier::failed_secret,
+        Classifier::system_roots,
+    ];
+    let classifier = Classifier { context, writers };
+    let verdict = rows.iter().find_map(|row| row(&classifier, point));
+    verdict.unwrap_or_else(|| {
+        (
+            CaSource::None,
+            "no Secret, injector or writer was found".into(),
+        )
+    })
+}
 
-    pub fn classify(&self, point: &TrustPoint<'a>) -> (CaSource, String) {
-        let rows: [fn(&Self, &TrustPoint<'a>) -> Verdict; 10] = [
-            Self::configured,
-            Self::verified_secret,
-            Self::hidden_hook,
-            Self::injector,
-            Self::insecure,
-            Self::live_writer,
-            Self::external,
-            Self::rights_holder,
-            Self::failed_secret,
-            Self::system_roots,
-        ];
-        rows.iter()
-            .find_map(|row| row(self, point))
-            .unwrap_or_else(|| {
-                (
-                    CaSource::None,
-                    "no Secret, injector or writer was found".into(),
-                )
-            })
-    }
-
+impl<'a> Classifier<'_, 'a> {
     fn configured(&self, point: &TrustPoint<'a>) -> Verdict {
         Some((
             self.context.hint_for(point.site.object)?.source?,
             "the configuration says so".into(),
         ))
+    }
+
+    fn api_server(&self, point: &TrustPoint<'a>) -> Verdict {
+        point.backend.is_api_server().then(|| {
+            (
+                CaSource::ApiServer,
+                "the API server calls itself, and needs no bundle".into(),
+            )
+        })
     }
 
     fn verified_secret(&self, point: &TrustPoint<'a>) -> Verdict {
@@ -97,15 +101,10 @@ impl<'a> Classifier<'a> {
 
     /// A CA made a moment ago has its pair somewhere, whoever wrote the bundle before.
     fn hidden_hook(&self, point: &TrustPoint<'a>) -> Verdict {
-        let is_fresh = point
-            .bundle
-            .certificates
-            .iter()
-            .any(|certificate| self.context.is_fresh(certificate));
-        let outside = point
-            .backend
-            .outside_source()
-            .filter(|_| is_fresh && self.context.operation.hides_hooks)?;
+        if !self.context.operation.hides_hooks || !point.has_fresh_bundle() {
+            return None;
+        }
+        let outside = point.backend.outside_source()?;
         Some((
             CaSource::External,
             format!("this render made the CA, and {outside} may be a hook that Helm 3 hides"),
@@ -113,14 +112,8 @@ impl<'a> Classifier<'a> {
     }
 
     fn injector(&self, point: &TrustPoint<'a>) -> Verdict {
-        let injection = injection::requested(point.site.object)?;
-        Some((
-            injection.source,
-            format!(
-                "the annotation {} is {}",
-                injection.annotation, injection.value
-            ),
-        ))
+        let request = injection::requested(point.site.object)?;
+        Some((request.source, request.to_string()))
     }
 
     fn insecure(&self, point: &TrustPoint<'a>) -> Verdict {
@@ -185,17 +178,8 @@ impl<'a> Classifier<'a> {
     }
 
     fn rights_holder(&self, point: &TrustPoint<'a>) -> Verdict {
-        let (context, object) = (self.context, point.site.object);
-        let manifests = if context.checks_live_objects() {
-            context.last_manifest(object).found()?
-        } else {
-            context.input
-        };
-        let mut rights = self.rights.borrow_mut();
-        rights
-            .entry(manifests)
-            .or_insert_with(|| Rights::of(manifests))
-            .writer_of(object, &point.backend.workloads)
+        let writer = self.writers.rights_holder(point)?;
+        Some((writer.source, writer.evidence))
     }
 
     fn failed_secret(&self, point: &TrustPoint<'a>) -> Verdict {

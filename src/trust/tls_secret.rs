@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use crate::manifest::{FieldPath, Fields, Object};
-use crate::pki::{Certificate, PrivateKey, decode_base64};
+use crate::pki::{Certificate, PrivateKey, decode_base64, pem};
 
 pub struct TlsSecret<'a> {
     pub object: &'a Object,
@@ -65,16 +65,26 @@ impl<'a> TlsSecret<'a> {
 
     /// Whether `certificate` lacks its key, while the Secret holds one that fits nothing.
     pub fn has_wrong_key_for(&self, certificate: &Certificate) -> bool {
-        let is_stray = |key: &PrivateKey| {
-            key.is_readable() && !self.certificates().any(|other| key.belongs_to(other))
-        };
-        self.key_of(certificate).is_none() && self.private_keys().any(|(_, key)| is_stray(key))
+        self.key_of(certificate).is_none()
+            && self.private_keys().any(|(_, key)| self.fits_nothing(key))
+    }
+
+    fn fits_nothing(&self, key: &PrivateKey) -> bool {
+        key.is_readable()
+            && !self
+                .certificates()
+                .any(|certificate| key.belongs_to(certificate))
     }
 }
 
 impl Entry<'_> {
     pub fn is_empty(&self) -> bool {
         self.bytes.trim_ascii().is_empty()
+    }
+
+    /// Whether it holds a certificate or a private key.
+    pub fn holds_pem(&self) -> bool {
+        !self.certificates.is_empty() || pem::mentions_private_key(&self.bytes)
     }
 
     pub fn private_keys(&self) -> &[PrivateKey] {

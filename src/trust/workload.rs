@@ -2,8 +2,6 @@
 
 use serde_json::Value;
 
-use super::Mount;
-use super::names::looks_like_tls;
 use crate::manifest::{FieldPath, Fields, Object};
 
 #[derive(Clone)]
@@ -59,6 +57,16 @@ impl<'a> Workload<'a> {
         )
     }
 
+    /// Whether a change to the pod template replaces the pods, with nobody's help.
+    pub fn rolls_by_itself(&self) -> bool {
+        let spec = &self.object.value["spec"];
+        matches!(
+            self.object.kind(),
+            "Deployment" | "StatefulSet" | "DaemonSet" | "Rollout" | "DeploymentConfig"
+        ) && spec["updateStrategy"]["type"] != "OnDelete"
+            && spec["paused"] != true
+    }
+
     /// The account that is named, under either spelling.
     pub fn account(&self) -> Option<&'a str> {
         self.spec()["serviceAccountName"]
@@ -70,9 +78,10 @@ impl<'a> Workload<'a> {
         ["initContainers", "containers"]
             .into_iter()
             .flat_map(move |list| {
-                let located =
-                    move |(index, container)| (self.spec_path().key(list).index(index), container);
-                self.spec()[list].items().iter().enumerate().map(located)
+                let containers = self.spec()[list].items().iter().enumerate();
+                containers.map(move |(index, container)| {
+                    (self.spec_path().key(list).index(index), container)
+                })
             })
     }
 
@@ -103,62 +112,9 @@ impl<'a> Workload<'a> {
         self.spec()["volumes"].items()
     }
 
-    /// The Secrets that could bring a certificate into the pod.
-    pub fn mounts(&self) -> Vec<Mount<'a>> {
-        let mut mounts = Vec::new();
-        for volume in self.volumes() {
-            let is_mount = |mount: &&Value| mount["name"] == volume["name"];
-            let folder = self.containers().find_map(|(_, container)| {
-                container["volumeMounts"].items().iter().find(is_mount)?["mountPath"].as_str()
-            });
-            let projected = volume["projected"]["sources"]
-                .items()
-                .iter()
-                .map(|source| (&source["secret"], "name"));
-            for (source, name_field) in [(&volume["secret"], "secretName")]
-                .into_iter()
-                .chain(projected)
-            {
-                let mount = |secret| Mount {
-                    secret,
-                    items: source["items"].items(),
-                    folder,
-                    optional: source["optional"] == true,
-                };
-                mounts.extend(source[name_field].non_empty().map(mount));
-            }
-        }
-        for (_, container) in self.containers() {
-            let keys = container["env"]
-                .items()
-                .iter()
-                .map(|variable| (&variable["valueFrom"]["secretKeyRef"], "key"));
-            let whole = container["envFrom"]
-                .items()
-                .iter()
-                .map(|source| (&source["secretRef"], "name"));
-            for (reference, _) in keys
-                .chain(whole)
-                .filter(|(reference, clue)| looks_like_tls(reference[clue].text()))
-            {
-                let mount = |secret| Mount {
-                    optional: reference["optional"] == true,
-                    ..Mount::named(secret)
-                };
-                mounts.extend(reference["name"].non_empty().map(mount));
-            }
-        }
-        mounts
-    }
-
-    /// Whether a volume delivers files from something other than a Secret that we could read.
-    pub fn has_opaque_volume(&self) -> bool {
-        self.volumes().iter().any(|volume| {
-            volume["csi"].is_object()
-                || volume["projected"]["sources"]
-                    .items()
-                    .iter()
-                    .any(|source| source["podCertificate"].is_object())
-        })
+    /// Whether the server copies either spelling of the account into the other on an update. It does
+    /// not for a custom kind, and a Pod is never updated.
+    pub fn mirrors_its_account(&self) -> bool {
+        !matches!(self.object.kind(), "Pod" | "Rollout" | "DeploymentConfig")
     }
 }

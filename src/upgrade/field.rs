@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::edits::Recorded;
 use super::{Effect, FieldState, Method, Owners, effect};
 use crate::cluster::Seen;
-use crate::manifest::{FieldPath, Object};
+use crate::manifest::{FieldPath, Fields, Object, Step};
 use crate::trust::{Context, LiveField};
 
 /// The manager under which Helm applies server-side, whatever its binary is called.
@@ -48,8 +49,48 @@ impl<'a> Field<'a> {
             .and_then(|last| self.value_in(last))
     }
 
+    pub fn live_object(&self) -> Option<&'a Object> {
+        self.context.live(self.object).found()
+    }
+
+    pub fn last_object(&self) -> Option<&'a Object> {
+        self.context.last(self.object).found()
+    }
+
+    /// The path with each item's name for its index, which stays the same when a list is reordered.
+    pub fn key(&self) -> String {
+        let (mut key, mut value) = (String::new(), &self.object.value);
+        for step in self.path.steps() {
+            match step {
+                Step::Key(name) => {
+                    value = &value[name];
+                    key += &format!("{}{name}", if key.is_empty() { "" } else { "." });
+                }
+                Step::Index(index) => {
+                    value = &value[index];
+                    key += &format!("[{}]", value["name"].as_str().unwrap_or(&index.to_string()));
+                }
+            }
+        }
+        key
+    }
+
+    /// What `caulk/edits` on another version of the object says of this field.
+    pub fn record_on(&self, other: Option<&Object>) -> Recorded {
+        other.map_or(Recorded::Nothing, |other| Recorded::on(other, &self.key()))
+    }
+
+    /// Whether the last revision's templates or values spell out `value`. `None` when that cannot
+    /// be told.
+    pub fn is_in_stored_chart(&self, value: Option<&Value>) -> Option<bool> {
+        self.context
+            .release(self.object)
+            .found()?
+            .chart_holds(value?.non_empty()?)
+    }
+
     /// The field in another version of the object.
-    pub fn value_in(&self, other: &'a Object) -> Option<&'a Value> {
+    fn value_in(&self, other: &'a Object) -> Option<&'a Value> {
         self.path
             .counterpart(&self.object.value, &other.value)?
             .get(&other.value)

@@ -3,12 +3,17 @@
 //! Rules report what is found here and the plan repairs it, so both see the same facts.
 
 pub mod accounts;
+pub mod bundle;
+mod comparison;
 pub mod contested;
+pub mod edits;
 mod effect;
 mod field;
 mod method;
 pub mod orphans;
+pub mod rollout;
 
+pub use comparison::{Chart, Comparison};
 pub use effect::{Effect, FieldState, Owners, effect};
 pub use field::Field;
 pub use method::Method;

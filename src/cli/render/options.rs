@@ -25,6 +25,9 @@ pub struct CaArgs {
     /// Set bundles to the CA in this Secret
     #[arg(long, value_name = "NS/NAME[:KEY]")]
     ca_secret: Option<SecretRef>,
+    /// Deploy or generate a new certificate, although the live one is sound
+    #[arg(long)]
+    rotate: bool,
     /// Edit only the objects whose KIND/NAME matches; may be repeated
     #[arg(long, value_name = "GLOB", value_parser = object_glob)]
     select: Vec<GlobMatcher>,
@@ -35,6 +38,7 @@ impl CaArgs {
         let certificates = self.ca_file.as_deref().map(read_certificates).transpose()?;
         let options = Options {
             mode: self.ca,
+            rotate: self.rotate,
             select: self.select.clone(),
             ..Options::default()
         };

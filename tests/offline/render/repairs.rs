@@ -136,13 +136,16 @@ fn without_a_writer_a_placeholder_goes_and_a_certificate_stays() {
 }
 
 #[test]
-fn a_bundle_is_set_to_the_ca_in_the_mounted_secret() {
-    let healthy = serving(&new_pair());
+fn a_bundle_gains_the_ca_in_the_mounted_secret() {
+    let (pair, other) = (new_pair(), Authority::new("unrelated CA"));
+    let healthy = serving(&pair);
     assert_repairs([
         (
             "another CA",
-            healthy.clone().set(BUNDLE, unrelated_bundle()),
-            healthy.clone(),
+            healthy.clone().set(BUNDLE, other.bundle()),
+            healthy
+                .clone()
+                .set(BUNDLE, base64(other.pem() + &pair.authority)),
         ),
         (
             "a placeholder",

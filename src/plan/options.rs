@@ -1,0 +1,42 @@
+//! What the user has asked of a plan.
+
+use globset::GlobMatcher;
+
+use super::Supplied;
+use crate::pki::Issuer;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum CaMode {
+    /// Decide for each trust point, by comparing the chart with the cluster
+    #[default]
+    Auto,
+    /// Remove every bundle
+    Remove,
+    /// Use the cluster's bundle wherever there is one
+    Live,
+    /// Issue a CA and a certificate for each backend that has no writer
+    Generate,
+    /// Leave bundles and certificates as rendered
+    Keep,
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub mode: CaMode,
+    pub supplied: Option<Supplied>,
+    /// Present for [`CaMode::Generate`].
+    pub issuer: Option<Issuer>,
+    /// Deploy or generate a new pair, although the live one is sound.
+    pub rotate: bool,
+    /// Empty for every object.
+    pub select: Vec<GlobMatcher>,
+    /// The edits go into files that people maintain, where a rename reads better than a mirror.
+    pub edits_source: bool,
+}
+
+impl Options {
+    /// Whether bundles and certificates are caulk's to decide.
+    pub(super) fn decides_trust(&self) -> bool {
+        matches!(self.mode, CaMode::Auto | CaMode::Generate) && self.supplied.is_none()
+    }
+}

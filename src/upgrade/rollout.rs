@@ -1,0 +1,116 @@
+//! Whether a backend's pods have all been replaced since some moment.
+
+use serde_json::Value;
+
+use crate::cluster::Seen;
+use crate::manifest::{Fields, Object};
+use crate::trust::{Backend, Context};
+
+/// Controllers count rollouts here. `metadata.generation` also counts scaling, so it comes last.
+const REVISION_ANNOTATIONS: [&str; 3] = [
+    "deployment.kubernetes.io/revision",
+    "rollout.argoproj.io/revision",
+    "deprecated.daemonset.template.generation",
+];
+
+/// The live workloads behind a backend.
+pub struct Rollouts<'a> {
+    workloads: Vec<&'a Object>,
+    /// A workload of the render has yet to be created.
+    has_newcomer: bool,
+}
+
+impl<'a> Rollouts<'a> {
+    pub fn of(context: Context<'a>, backend: &Backend<'a>) -> Self {
+        let mut rollouts = Self {
+            workloads: Vec::new(),
+            has_newcomer: false,
+        };
+        for workload in &backend.workloads {
+            match context.live(workload.object) {
+                Seen::Found(live) => rollouts.workloads.push(live),
+                Seen::Absent | Seen::Pending => rollouts.has_newcomer = true,
+                Seen::Hidden => {}
+            }
+        }
+        rollouts
+    }
+
+    /// Names the present moment, as in `web:3`.
+    pub fn mark(&self) -> String {
+        self.workloads
+            .iter()
+            .map(|workload| mark_of(workload))
+            .collect::<Vec<_>>()
+            .join(",")
+    }
+
+    /// Whether each workload has finished a rollout that began after `mark`. True when none is in
+    /// sight.
+    pub fn have_finished_since(&self, mark: &str) -> bool {
+        let has_moved_on = self
+            .workloads
+            .iter()
+            .all(|workload| !mark.split(',').any(|then| then == mark_of(workload)));
+        has_moved_on
+            && !self.has_newcomer
+            && self.workloads.iter().all(|workload| is_finished(workload))
+    }
+
+    /// Whether there are pods, and all of them are ready and up to date.
+    pub fn are_up(&self) -> bool {
+        let is_up = self
+            .workloads
+            .iter()
+            .all(|workload| is_finished(workload) && has_ready_pods(workload));
+        is_up && !self.workloads.is_empty() && !self.has_newcomer
+    }
+}
+
+fn mark_of(workload: &Object) -> String {
+    let (metadata, status) = (&workload.value["metadata"], &workload.value["status"]);
+    let counted = REVISION_ANNOTATIONS
+        .iter()
+        .find_map(|annotation| workload.annotation(annotation));
+    let revision = match counted.or(status["updateRevision"].non_empty()) {
+        Some(revision) => revision.to_owned(),
+        None if workload.kind() == "Pod" => metadata["uid"].text().to_owned(),
+        None => metadata["generation"].to_string(),
+    };
+    format!("{}:{revision}", workload.name())
+}
+
+fn is_finished(workload: &Object) -> bool {
+    if workload.kind() == "Pod" {
+        return true;
+    }
+    let status = &workload.value["status"];
+    let is_observed = number(&status["observedGeneration"])
+        >= number(&workload.value["metadata"]["generation"]).max(1);
+    let (wanted, running, updated) = match workload.kind() {
+        "DaemonSet" => (
+            number(&status["desiredNumberScheduled"]),
+            number(&status["currentNumberScheduled"]),
+            number(&status["updatedNumberScheduled"]),
+        ),
+        _ => (
+            workload.value["spec"]["replicas"].as_u64().unwrap_or(1),
+            number(&status["replicas"]),
+            number(&status["updatedReplicas"]),
+        ),
+    };
+    is_observed && updated >= wanted && updated >= running
+}
+
+fn has_ready_pods(workload: &Object) -> bool {
+    let status = &workload.value["status"];
+    number(&status["readyReplicas"]) + number(&status["numberReady"]) > 0
+}
+
+/// An Argo Rollout gives its observed generation as text.
+fn number(value: &Value) -> u64 {
+    value
+        .as_u64()
+        .or_else(|| value.text().parse().ok())
+        .unwrap_or(0)
+}
