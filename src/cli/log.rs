@@ -15,12 +15,10 @@ const VARIABLE: &str = "CAULK_LOG";
 
 /// Shows caulk's own events only: those of the HTTP libraries can hold credentials.
 pub fn start() -> Result<()> {
-    let Some(level) = std::env::var(VARIABLE)
-        .ok()
-        .filter(|level| !level.is_empty())
-    else {
+    let level = std::env::var(VARIABLE).unwrap_or_default();
+    if level.is_empty() {
         return Ok(());
-    };
+    }
     let level: LevelFilter = level
         .parse()
         .ok()

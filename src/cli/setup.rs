@@ -1,5 +1,7 @@
 //! `caulk setup`: registers the post-renderer plugin that Helm 4 needs.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 
 use super::console;
@@ -8,8 +10,8 @@ use crate::helm::{Helm, plugin};
 pub fn run() -> Result<()> {
     let helm = Helm::find();
     if helm.major_version()? < 4 {
-        let advice = "This is Helm 3, which needs no setup: use `--post-renderer caulk`.\nFor a Helm 4 \
-             elsewhere, run `HELM_BIN=PATH caulk setup`.\n";
+        let advice = "This is Helm 3, which needs no setup: use `--post-renderer caulk`.\n\
+             For a Helm 4 elsewhere, run `HELM_BIN=PATH caulk setup`.\n";
         return console::print(advice.as_bytes());
     }
     let plugins = helm
@@ -30,19 +32,21 @@ pub fn run() -> Result<()> {
         .as_bytes(),
     )?;
 
-    let shares_folder = |other: &Helm| {
-        other.major_version().is_ok_and(|major| major < 4)
-            && other
-                .plugin_folders()
-                .is_ok_and(|folders| folders.contains(&plugins))
-    };
-    if let Some(helm3) = Helm::all_on_path().find(shares_folder) {
+    if let Some(helm3) = Helm::all_on_path().find(|other| is_helm3_using(other, &plugins)) {
         console::print_error(&format!(
-            "caulk: warning: Helm 3 ({helm3}) shares this folder, and loads no plugins while a Helm \
-             4 plugin is in it.\n\
-             Give each Helm its own HELM_DATA_HOME, or delete {} and use `helm caulk upgrade`, which works on both.\n",
+            "caulk: warning: Helm 3 ({helm3}) shares this folder, and loads no plugins while a \
+             Helm 4 plugin is in it.\n\
+             Give each Helm its own HELM_DATA_HOME, or delete {} and use `helm caulk upgrade`, \
+             which works on both.\n",
             folder.display()
         ));
     }
     Ok(())
+}
+
+fn is_helm3_using(helm: &Helm, plugins: &PathBuf) -> bool {
+    helm.major_version().is_ok_and(|major| major < 4)
+        && helm
+            .plugin_folders()
+            .is_ok_and(|folders| folders.contains(plugins))
 }

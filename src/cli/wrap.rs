@@ -24,16 +24,10 @@ pub struct Args {
 }
 
 pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
-    let has_flag = |flag: &str| {
-        arguments
-            .iter()
-            .filter_map(|argument| argument.to_str())
-            .any(|argument| argument.split('=').next() == Some(flag))
-    };
-    if has_flag("--post-renderer") {
+    if has_flag(arguments, "--post-renderer") {
         bail!(
-            "Helm takes only one --post-renderer; to use another as well, pipe it into caulk in a \
-                 script, and give Helm that"
+            "Helm takes only one --post-renderer; to use another as well, pipe it into caulk \
+             in a script, and give Helm that"
         );
     }
     // Helm needs the folder until it has wound up.
@@ -56,9 +50,10 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
         command
             .arg(plugin::POST_RENDERER)
             .env("HELM_PLUGINS", plugins);
-    } else if has_flag("--output-dir") {
+    } else if has_flag(arguments, "--output-dir") {
         bail!(
-            "Helm 3 writes the files of --output-dir without running the post-renderer; redirect the output instead"
+            "Helm 3 writes the files of --output-dir without running the post-renderer; \
+             redirect the output instead"
         );
     } else {
         command.arg(&caulk);
@@ -71,6 +66,11 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
         .spawn()
         .map_err(|error| helm.start_error(&error))?;
     wait_for_helm(child, File::open(&messages)?, &interruption)
+}
+
+fn has_flag(arguments: &[OsString], flag: &str) -> bool {
+    let mut words = arguments.iter().filter_map(|argument| argument.to_str());
+    words.any(|word| word.split('=').next() == Some(flag))
 }
 
 /// Shows the post-renderer's messages as they come, until Helm ends.

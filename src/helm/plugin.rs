@@ -11,33 +11,42 @@ use crate::platform;
 /// The name to give `--post-renderer`. It must differ from the `caulk` command plugin's.
 pub const POST_RENDERER: &str = "caulk-render";
 
+/// The annotation by which Helm 4 remembers the template of each object that it hands over.
+pub const TEMPLATE_ANNOTATION: &str = "postrenderer.helm.sh/postrender-filename";
+
+/// Whether Helm 4 is running us as the plugin that [`register`] writes.
+pub fn is_running() -> bool {
+    std::env::var_os("HELM_PLUGIN_NAME").is_some_and(|name| name == POST_RENDERER)
+}
+
 /// Writes the post-renderer plugin into the folder `plugins`, and returns its own folder.
 pub fn register(plugins: &Path, program: &Path) -> Result<PathBuf> {
-    // Helm splits a command at spaces before it expands variables, so the path goes in a link.
     let folder = plugins.join(POST_RENDERER);
-    let link = format!("caulk{}", std::env::consts::EXE_SUFFIX);
-    let manifest = json!({
+    write_plugin(&folder, program)
+        .with_context(|| format!("cannot write the plugin to {}", folder.display()))?;
+    Ok(folder)
+}
+
+fn write_plugin(folder: &Path, program: &Path) -> Result<()> {
+    // Helm splits a command at spaces before it expands variables, so the path goes in a link.
+    let name = format!("caulk{}", std::env::consts::EXE_SUFFIX);
+    let command = json!({"command": format!("${{HELM_PLUGIN_DIR}}/{name}"), "args": ["render"]});
+    let manifest = serde_yaml::to_string(&json!({
         "apiVersion": "v1",
         "type": "postrenderer/v1",
         "name": POST_RENDERER,
         "version": env!("CARGO_PKG_VERSION"),
         "runtime": "subprocess",
-        "runtimeConfig": {"platformCommand": [{"command": format!("${{HELM_PLUGIN_DIR}}/{link}"), "args": ["render"]}]},
-    });
-    let write = || {
-        fs::create_dir_all(&folder)?;
-        if folder.join(&link).symlink_metadata().is_ok() {
-            fs::remove_file(folder.join(&link))?;
-        }
-        platform::link(program, &folder.join(&link))?;
-        platform::write_atomically(
-            &folder.join("plugin.yaml"),
-            serde_yaml::to_string(&manifest)?.as_bytes(),
-        )?;
-        anyhow::Ok(())
-    };
-    write().with_context(|| format!("cannot write the plugin to {}", folder.display()))?;
-    Ok(folder)
+        "runtimeConfig": {"platformCommand": [command]},
+    }))?;
+    fs::create_dir_all(folder)?;
+    let link = folder.join(name);
+    if link.symlink_metadata().is_ok() {
+        fs::remove_file(&link)?;
+    }
+    platform::link(program, &link)?;
+    platform::write_atomically(&folder.join("plugin.yaml"), manifest.as_bytes())?;
+    Ok(())
 }
 
 /// Links the user's other plugins into `plugins`. Listing two folders in

@@ -1,7 +1,5 @@
 //! Applies edits to one document, and proves that they did only what was meant.
 
-use std::ops::Range;
-
 use serde_json::{Map, Value};
 
 use super::splice::{self, Splice};
@@ -75,10 +73,9 @@ pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
         .try_for_each(|edit| edit.apply_to(&mut intended))?;
     loop {
         let splices = splice::plan(&text, &tree.root, edits)?;
-        let edited =
-            splice::apply(&text, &splices).filter(|edited| keeps_its_bounds(document, edited));
-        if let Some(edited) = edited
-            .filter(|edited| parse(edited).is_some_and(|tree| tree.root.to_value() == intended))
+        if let Some(edited) = splice::apply(&text, &splices)
+            && keeps_its_bounds(document, &edited)
+            && parse(&edited).is_some_and(|tree| tree.root.to_value() == intended)
         {
             return Some(edited);
         }
@@ -104,19 +101,14 @@ fn parse(text: &str) -> Option<Tree> {
 
 /// Writes out each alias whose target one of `splices` touches.
 fn expand_aliases(tree: &Tree, splices: &[Splice]) -> Vec<Splice> {
-    let touched = |target: &Range<usize>| {
-        let first_beyond = splices.partition_point(|splice| splice.range.start <= target.end);
-        splices[..first_beyond]
-            .iter()
-            .rev()
-            .any(|splice| splice.range.end >= target.start)
-    };
-    tree.aliases
-        .iter()
-        .filter(|(_, target)| touched(&target.span))
-        .map(|(span, target)| Splice {
-            range: span.clone(),
-            text: emit::flow(&target.to_value()),
-        })
-        .collect()
+    let mut expansions = Vec::new();
+    for (span, target) in &tree.aliases {
+        // Splices are in order and apart, so the last to start in time is the last to end.
+        let beyond = splices.partition_point(|splice| splice.range.start <= target.span.end);
+        let last = splices[..beyond].last();
+        if last.is_some_and(|splice| splice.range.end >= target.span.start) {
+            expansions.push(Splice::new(span.clone(), emit::flow(&target.to_value())));
+        }
+    }
+    expansions
 }

@@ -41,21 +41,27 @@ fn is_safe_bare(text: &str) -> bool {
 
 /// Block entries joined by `separator`: a line break and the indentation.
 pub fn block(entries: &Map<String, Value>, separator: &str) -> String {
-    let entry = |(key, value): (&String, &Value)| {
+    let mut lines = Vec::new();
+    for (key, value) in entries {
         let key = inline(&Value::from(key.as_str()));
-        match value {
+        lines.push(match value {
             Value::Object(children) if !children.is_empty() => {
                 let deeper = format!("{separator}  ");
                 format!("{key}:{deeper}{}", block(children, &deeper))
             }
             _ => format!("{key}: {}", inline(value)),
-        }
-    };
-    entries
-        .iter()
-        .map(entry)
-        .collect::<Vec<_>>()
-        .join(separator)
+        });
+    }
+    lines.join(separator)
+}
+
+/// Entries of a flow mapping, without its braces.
+pub fn flow_entries(entries: &Map<String, Value>) -> String {
+    let mut spelt = Vec::new();
+    for (key, value) in entries {
+        spelt.push(format!("{}: {}", flow(&key.as_str().into()), flow(value)));
+    }
+    spelt.join(", ")
 }
 
 pub fn append_document(stream: &mut Vec<u8>, object: &Value) {

@@ -66,10 +66,10 @@ impl Inventory {
 
     /// `None` for a cluster-scoped object, or when the release's namespace is unknown.
     pub fn namespace_of<'a>(&'a self, object: &'a Object) -> Option<&'a str> {
-        object
-            .namespace()
-            .or(self.namespace())
-            .filter(|_| !is_cluster_scoped(object.kind()))
+        if is_cluster_scoped(object.kind()) {
+            return None;
+        }
+        object.namespace().or(self.namespace())
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {

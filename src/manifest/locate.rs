@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::syntax::{self, AliasBudget};
-use super::tree::{Entry, Kind, Tree};
+use super::tree::{Entry, KeyIndex, Kind, Tree};
 use super::{FieldPath, Manifest, Origin, Step};
 
 /// The offset at which each line starts.
@@ -53,6 +53,7 @@ pub struct Locator<'a> {
     manifest: &'a Manifest,
     lines: Lines,
     trees: HashMap<usize, Option<Tree>>,
+    keys: KeyIndex,
 }
 
 impl<'a> Locator<'a> {
@@ -61,6 +62,7 @@ impl<'a> Locator<'a> {
             manifest,
             lines: Lines::of(&manifest.text),
             trees: HashMap::new(),
+            keys: KeyIndex::default(),
         }
     }
 
@@ -68,20 +70,22 @@ impl<'a> Locator<'a> {
     pub fn find(&mut self, origin: &Origin, path: &FieldPath) -> Option<Position<'a>> {
         let range = self.manifest.documents.get(origin.document)?.clone();
         let bytes = &self.manifest.text[range.clone()];
-        let parse = || syntax::parse(str::from_utf8(bytes).ok()?, &mut AliasBudget::default()).ok();
+        let text = str::from_utf8(bytes).ok()?;
         let tree = self
             .trees
             .entry(origin.document)
-            .or_insert_with(parse)
+            .or_insert_with(|| syntax::parse(text, &mut AliasBudget::default()).ok())
             .as_ref()?;
-        let entry = nearest_entry(tree, &origin.path.join(path))?;
+        let entry = nearest_entry(tree, &mut self.keys, &origin.path.join(path))?;
 
-        let slice = |span: std::ops::Range<usize>| str::from_utf8(bytes.get(span)?).ok();
         let padding = bytes[entry.key.end..]
             .iter()
             .take_while(|byte| b" \t".contains(byte))
             .count();
-        let is_scalar = matches!(entry.value.kind, Kind::Scalar { .. } | Kind::Alias(_));
+        let scalar = match entry.value.kind {
+            Kind::Scalar { .. } | Kind::Alias(_) => text.get(entry.value.span.clone()),
+            _ => None,
+        };
         let (line, column) = self
             .lines
             .at(&self.manifest.text, range.start + entry.key.start);
@@ -89,28 +93,24 @@ impl<'a> Locator<'a> {
             offset: entry.key.start,
             line,
             column,
-            key: slice(entry.key.clone())?,
-            padding: slice(entry.key.end..entry.key.end + padding)?,
-            scalar: slice(entry.value.span.clone()).filter(|_| is_scalar),
+            key: text.get(entry.key.clone())?,
+            padding: text.get(entry.key.end..entry.key.end + padding)?,
+            scalar,
         })
     }
 }
 
-fn nearest_entry<'t>(tree: &'t Tree, path: &FieldPath) -> Option<&'t Entry> {
+fn nearest_entry<'t>(tree: &'t Tree, keys: &mut KeyIndex, path: &FieldPath) -> Option<&'t Entry> {
     let mut node = tree.root.as_ref();
     let mut nearest = None;
     for step in path.steps() {
         let next = match (step, &node.resolved().kind) {
             (Step::Index(index), Kind::Sequence { items, .. }) => items.get(*index),
             (Step::Index(_), _) => None,
-            (Step::Key(key), _) => node
-                .definitions()
-                .into_iter()
-                .rfind(|(_, _, entry)| entry.name == *key)
-                .map(|(_, _, entry)| {
-                    nearest = Some(entry);
-                    &entry.value
-                }),
+            (Step::Key(key), _) => match keys.definitions_of(node, key).pop() {
+                Some((_, _, entry)) => Some(&nearest.insert(entry).value),
+                None => None,
+            },
         };
         let Some(next) = next else { break };
         node = next;

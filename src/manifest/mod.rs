@@ -8,13 +8,16 @@ mod edit;
 mod emit;
 mod encoding;
 mod inventory;
+mod layout;
 mod locate;
 mod object;
 mod path;
 mod scalar;
 mod schema;
+mod shared_anchors;
 mod shell;
 mod splice;
+mod splice_mapping;
 mod split;
 mod syntax;
 #[cfg(test)]
@@ -128,13 +131,7 @@ impl Manifest {
                     };
                     object::collect(value, origin, &mut self.objects);
                 }
-                Err(Failure::Limit(limit)) => {
-                    return Err(Error::Limit {
-                        file,
-                        line: self.first_line(document),
-                        limit,
-                    });
-                }
+                Err(Failure::Limit(limit)) => return Err(self.past_limit(document, limit)),
                 Err(Failure::Syntax { offset, problem }) => {
                     let lines = lines.get_or_insert_with(|| locate::Lines::of(&self.text));
                     let (line, column) = lines.at(&self.text, range.start + offset);
@@ -176,12 +173,13 @@ impl Manifest {
             });
         }
         // A function's whole output is its one list, so new objects join the items.
-        let list = self
-            .objects
-            .first()
-            .and_then(|object| object.origin.as_ref())
-            .filter(|_| self.is_resource_list);
-        if let (Some(origin), false) = (list, additions.is_empty()) {
+        let list = match self.objects.first() {
+            Some(item) if self.is_resource_list => item.origin.as_ref(),
+            _ => None,
+        };
+        if let Some(origin) = list
+            && !additions.is_empty()
+        {
             let edit = Edit {
                 path: FieldPath::of("items"),
                 action: Action::Prepend(additions.to_vec()),
@@ -210,11 +208,19 @@ impl Manifest {
         }
         output.extend_from_slice(&self.text[copied..]);
         if list.is_none() {
-            additions
-                .iter()
-                .for_each(|object| emit::append_document(&mut output, object));
+            for object in additions {
+                emit::append_document(&mut output, object);
+            }
         }
         Ok(self.encoding.encode(output).into())
+    }
+
+    fn past_limit(&self, document: usize, limit: &'static str) -> Error {
+        Error::Limit {
+            file: self.file.clone(),
+            line: self.first_line(document),
+            limit,
+        }
     }
 
     fn first_line(&self, document: usize) -> usize {

@@ -39,7 +39,7 @@ fn read_without_versions(document: &[u8]) -> Option<Value> {
     let (_, spec) = child(&tree.root, "spec")?;
     let (found_at, versions) = child(spec, "versions")?;
     let mut value = tree.root.to_value();
-    let is_certain = !tree.has_anchors && found_at == key && versions.span.is_empty();
+    let is_certain = tree.anchors.is_empty() && found_at == key && versions.span.is_empty();
     if !is_certain || value["kind"] != "CustomResourceDefinition" {
         return None;
     }

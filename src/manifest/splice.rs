@@ -6,13 +6,22 @@ use std::ops::Range;
 use serde_json::{Map, Value};
 
 use super::edit::descend;
-use super::tree::{Entry, Kind, Node};
+use super::layout::Layout;
+use super::splice_mapping::{self, MappingChanges};
+use super::tree::{Entry, KeyIndex, Kind, Node};
 use super::{Action, Edit, Step, emit};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Splice {
     pub range: Range<usize>,
     pub text: String,
+}
+
+impl Splice {
+    pub fn new(range: Range<usize>, text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { range, text }
+    }
 }
 
 /// `None` when splices overlap.
@@ -32,6 +41,7 @@ pub fn apply(text: &str, splices: &[Splice]) -> Option<String> {
 pub fn plan(text: &str, root: &Node, edits: &[Edit]) -> Option<Vec<Splice>> {
     let mut planner = Planner {
         text,
+        keys: KeyIndex::default(),
         splices: Vec::new(),
         mappings: BTreeMap::new(),
         replacements: BTreeMap::new(),
@@ -43,7 +53,9 @@ pub fn plan(text: &str, root: &Node, edits: &[Edit]) -> Option<Vec<Splice>> {
         planner.replace(entry, flow, &value)?;
     }
     for changes in std::mem::take(&mut planner.mappings).into_values() {
-        planner.change_mapping(&changes)?;
+        planner
+            .splices
+            .extend(splice_mapping::plan(Layout(text), &changes)?);
     }
     planner
         .splices
@@ -52,15 +64,9 @@ pub fn plan(text: &str, root: &Node, edits: &[Edit]) -> Option<Vec<Splice>> {
     Some(planner.splices)
 }
 
-/// Entries that leave or join one mapping. They share its commas and indentation, so they are spliced together.
-struct MappingChanges<'a> {
-    mapping: &'a Node,
-    removed: BTreeSet<usize>,
-    added: Value,
-}
-
 struct Planner<'a> {
     text: &'a str,
+    keys: KeyIndex,
     splices: Vec<Splice>,
     mappings: BTreeMap<(usize, usize), MappingChanges<'a>>,
     /// New values for entries, by the offset of the key.
@@ -94,8 +100,7 @@ impl<'a> Planner<'a> {
             }
             _ => return None,
         };
-        let mut definitions = node.definitions();
-        definitions.retain(|(_, _, entry)| entry.name == *key);
+        let definitions = self.keys.definitions_of(node, key);
         match (definitions.last(), action) {
             (None, Action::Set(value)) => {
                 *descend(&mut self.changes_to(node).added, steps)? = value.clone()
@@ -131,14 +136,13 @@ impl<'a> Planner<'a> {
     }
 
     fn changes_to(&mut self, mapping: &'a Node) -> &mut MappingChanges<'a> {
-        let new = || MappingChanges {
-            mapping,
-            removed: BTreeSet::new(),
-            added: Value::Object(Map::new()),
-        };
         self.mappings
             .entry((mapping.span.start, mapping.span.end))
-            .or_insert_with(new)
+            .or_insert_with(|| MappingChanges {
+                mapping,
+                removed: BTreeSet::new(),
+                added: Value::Object(Map::new()),
+            })
     }
 
     fn splice(&mut self, range: Range<usize>, text: String) {
@@ -153,20 +157,24 @@ impl<'a> Planner<'a> {
         } else {
             emit::inline(value)
         };
-        if old.span.is_empty()
-            || matches!(
-                old.kind,
-                Kind::Mapping { flow: false, .. } | Kind::Sequence { flow: false, .. }
-            )
-            || self.starts_line(old.span.start)
-        {
-            let after_colon = entry.key.end + self.text.get(entry.key.end..)?.find(':')? + 1;
-            let end = if old.span.is_empty() {
-                after_colon
-            } else {
-                old.span.end
-            };
-            self.splice(after_colon..end, format!(" {new}"));
+        let layout = Layout(self.text);
+        let is_block = matches!(
+            old.kind,
+            Kind::Mapping { flow: false, .. } | Kind::Sequence { flow: false, .. }
+        );
+        if !old.span.is_empty() && !is_block && !layout.starts_line(old.span.start) {
+            self.splice(old.span.clone(), new);
+            return Some(());
+        }
+        let after_colon = entry.key.end + self.text.get(entry.key.end..)?.find(':')? + 1;
+        let gap = after_colon..old.span.start.max(after_colon);
+        if old.span.is_empty() {
+            self.splice(after_colon..after_colon, format!(" {new}"));
+        } else if !layout.has_comment(&gap) {
+            self.splice(after_colon..old.span.end, format!(" {new}"));
+        } else if is_block {
+            self.splice(after_colon..after_colon, format!(" {new}"));
+            self.splice(layout.whole_lines(&old.span), String::new());
         } else {
             self.splice(old.span.clone(), new);
         }
@@ -181,126 +189,16 @@ impl<'a> Planner<'a> {
             )
         } else {
             let dash = self.text.get(..first.span.start)?.rfind('-')?;
-            let separator = self.separator_at(dash);
-            let block = |item: &Map<_, _>| {
-                format!(
-                    "- {}{separator}",
-                    emit::block(item, &format!("{separator}  "))
-                )
-            };
-            (
-                dash,
-                items
-                    .iter()
-                    .filter_map(Value::as_object)
-                    .map(block)
-                    .collect(),
-            )
+            let separator = Layout(self.text).separator_at(dash);
+            let mut text = String::new();
+            for item in items.iter().filter_map(Value::as_object) {
+                let entries = emit::block(item, &format!("{separator}  "));
+                text += &format!("- {entries}{separator}");
+            }
+            (dash, text)
         };
         self.splice(at..at, text);
         Some(())
-    }
-
-    fn change_mapping(&mut self, changes: &MappingChanges) -> Option<()> {
-        let Kind::Mapping { entries, flow } = &changes.mapping.kind else {
-            return None;
-        };
-        let added = changes.added.as_object()?;
-        let spans: Vec<_> = entries.iter().map(|entry| self.entry_span(entry)).collect();
-        let kept: Vec<_> = (0..spans.len())
-            .filter(|index| !changes.removed.contains(index))
-            .collect();
-
-        let (Some(&first_kept), Some(&last_kept)) = (kept.first(), kept.last()) else {
-            let range = match (*flow, spans.first(), spans.last()) {
-                (false, Some(first), Some(last)) => first.start..last.end,
-                (_, first, _) => {
-                    let brace = changes.mapping.span.end.checked_sub(1)?;
-                    first.map_or(brace, |first| first.start)..brace
-                }
-            };
-            let text = if added.is_empty() && !flow {
-                "{}".to_owned()
-            } else {
-                self.spell(added, *flow, range.start)
-            };
-            self.splice(range, text);
-            return Some(());
-        };
-
-        if !added.is_empty() {
-            let at = spans[first_kept].start;
-            let separator = if *flow {
-                ", ".to_owned()
-            } else {
-                self.separator_at(at)
-            };
-            self.splice(at..at, self.spell(added, *flow, at) + &separator);
-        }
-        // The first key may share its line with a dash or a brace, which must stay.
-        let shares_line = *flow || !self.starts_line(spans[0].start);
-        for &index in &changes.removed {
-            let range = if *flow && index > last_kept {
-                spans[index - 1].end..spans[index].end
-            } else if *flow || shares_line && index < first_kept {
-                spans[index].start..spans[index + 1].start
-            } else {
-                self.line_start(spans[index].start)..self.line_end(spans[index].end)
-            };
-            self.splice(range, String::new());
-        }
-        Some(())
-    }
-
-    fn spell(&self, entries: &Map<String, Value>, flow: bool, at: usize) -> String {
-        if !flow {
-            return emit::block(entries, &self.separator_at(at));
-        }
-        let entry = |(key, value): (&String, &Value)| {
-            format!(
-                "{}: {}",
-                emit::flow(&key.as_str().into()),
-                emit::flow(value)
-            )
-        };
-        entries.iter().map(entry).collect::<Vec<_>>().join(", ")
-    }
-
-    /// From the key, or the `?` before it, to the end of the value.
-    fn entry_span(&self, entry: &Entry) -> Range<usize> {
-        let before = self.text.get(..entry.key.start).unwrap_or_default();
-        let explicit = before
-            .strip_suffix(' ')
-            .and_then(|before| before.trim_end_matches(' ').strip_suffix('?'));
-        explicit.map_or(entry.key.start, str::len)..entry.value.span.end.max(entry.key.end)
-    }
-
-    fn line_start(&self, offset: usize) -> usize {
-        memchr::memrchr(b'\n', &self.text.as_bytes()[..offset]).map_or(0, |newline| newline + 1)
-    }
-
-    fn line_end(&self, offset: usize) -> usize {
-        memchr::memchr(b'\n', &self.text.as_bytes()[offset..])
-            .map_or(self.text.len(), |newline| offset + newline + 1)
-    }
-
-    fn starts_line(&self, offset: usize) -> bool {
-        self.text.as_bytes()[..offset]
-            .iter()
-            .rfind(|&&byte| byte != b' ')
-            .is_none_or(|&byte| byte == b'\n')
-    }
-
-    /// The line break in use at `offset`, then spaces up to its column.
-    fn separator_at(&self, offset: usize) -> String {
-        let bytes = self.text.as_bytes();
-        let crlf = memchr::memrchr(b'\n', &bytes[..self.line_end(offset)])
-            .is_some_and(|end| bytes[..end].ends_with(b"\r"));
-        format!(
-            "{}{}",
-            if crlf { "\r\n" } else { "\n" },
-            " ".repeat(offset - self.line_start(offset))
-        )
     }
 }
 

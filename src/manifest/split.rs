@@ -10,14 +10,12 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// with `---`, whatever follows on it.
 pub fn documents(text: &[u8]) -> Vec<Range<usize>> {
     let first = skip_byte_order_mark(text, 0);
-    let line_starts =
-        |marker: &'static [u8]| memmem::find_iter(text, marker).map(|newline| newline + 1);
-    let mut cuts: Vec<usize> = line_starts(b"\n---")
+    let mut cuts: Vec<usize> = line_starts(text, b"\n---")
         .chain(
-            line_starts(b"\n...")
+            line_starts(text, b"\n...")
                 .filter(|&start| text.get(start + 3).is_none_or(u8::is_ascii_whitespace)),
         )
-        .chain(line_starts(b"\n\xEF\xBB\xBF---"))
+        .chain(line_starts(text, b"\n\xEF\xBB\xBF---"))
         .chain(text[first..].starts_with(b"---").then_some(first))
         .collect();
     cuts.sort_unstable();
@@ -35,6 +33,11 @@ pub fn documents(text: &[u8]) -> Vec<Range<usize>> {
     }
     documents.retain(|range| !is_directives(&text[range.clone()]));
     documents
+}
+
+/// `marker` begins with a line feed.
+fn line_starts<'a>(text: &'a [u8], marker: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
+    memmem::find_iter(text, marker).map(|newline| newline + 1)
 }
 
 fn content_start(text: &[u8], after_marker: usize) -> usize {

@@ -12,7 +12,7 @@ use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, Sequenc
 use serde_json::Value;
 
 use super::scalar;
-use super::tree::{Entry, Kind, Node, Tree};
+use super::tree::{Alias, Entry, Kind, Node, Tree};
 
 pub const MAX_DEPTH: usize = 256;
 const MAX_ALIASED_NODES: usize = 1_000_000;
@@ -22,6 +22,10 @@ const TOO_MANY_ALIASES: Failure =
 /// A long scalar weighs as several nodes, so that aliases cannot multiply it without bound.
 const SCALAR_BYTES_PER_NODE: usize = 256;
 const MAX_DIALECT_RETRIES: usize = 32;
+const MAX_NESTED_KEY_BYTES: usize = 64;
+pub const UNKNOWN_ANCHOR: &str = "found an alias without an anchor";
+
+pub type Anchors = HashMap<String, Rc<Node>>;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -38,12 +42,21 @@ pub struct AliasBudget(usize);
 
 /// Parses one document, in the dialect that Helm reads.
 pub fn parse(text: &str, budget: &mut AliasBudget) -> Result<Tree, Failure> {
+    parse_after(text, &Anchors::new(), budget)
+}
+
+/// Like [`parse`], with the anchors of earlier documents in sight.
+pub fn parse_after(
+    text: &str,
+    earlier: &Anchors,
+    budget: &mut AliasBudget,
+) -> Result<Tree, Failure> {
     let mut respelt: Option<String> = None;
     let mut retries = 0..MAX_DIALECT_RETRIES;
     loop {
         let current = respelt.as_deref().unwrap_or(text);
         let mut spent = budget.clone();
-        match without_panic(|| Builder::new(current, &mut spent).document()) {
+        match without_panic(|| Builder::new(current, earlier, &mut spent).document()) {
             Err(Failure::Syntax { offset, problem }) => {
                 match retries.next().and(respell(current, offset, problem)) {
                     Some(text) => respelt = Some(text),
@@ -99,16 +112,23 @@ fn without_panic(parse: impl FnOnce() -> Result<Tree, Failure>) -> Result<Tree, 
     }))
 }
 
+/// The parser reports such a character without saying where.
+fn is_refused(character: char) -> bool {
+    character.is_control() && !character.is_whitespace()
+}
+
 struct Builder<'a> {
     text: &'a str,
     parser: Parser<Box<dyn BufRead + 'a>>,
-    anchors: HashMap<String, Rc<Node>>,
-    aliases: Vec<(Range<usize>, Rc<Node>)>,
+    earlier: &'a Anchors,
+    anchors: Anchors,
+    aliases: Vec<Alias>,
+    inherited_aliases: Vec<Alias>,
     budget: &'a mut AliasBudget,
 }
 
 impl<'a> Builder<'a> {
-    fn new(text: &'a str, budget: &'a mut AliasBudget) -> Self {
+    fn new(text: &'a str, earlier: &'a Anchors, budget: &'a mut AliasBudget) -> Self {
         let mut parser = Parser::<Box<dyn BufRead>>::new();
         // The parser panics on a block scalar that ends the input without a line break.
         let ending: &[u8] = if text.ends_with('\n') { b"" } else { b"\n" };
@@ -118,24 +138,20 @@ impl<'a> Builder<'a> {
         Self {
             text,
             parser,
-            anchors: HashMap::new(),
+            earlier,
+            anchors: Anchors::new(),
+            inherited_aliases: Vec::new(),
             aliases: Vec::new(),
             budget,
         }
     }
 
     fn next(&mut self) -> Result<Event, Failure> {
-        // A refused character comes without a mark.
-        let refused = || {
-            self.text
-                .find(|character: char| character.is_control() && !character.is_whitespace())
-        };
         self.parser.parse().map_err(|error| Failure::Syntax {
-            offset: error
-                .problem_mark()
-                .map(|mark| mark.index as usize)
-                .or_else(refused)
-                .unwrap_or(0),
+            offset: match error.problem_mark() {
+                Some(mark) => mark.index as usize,
+                None => self.text.find(is_refused).unwrap_or(0),
+            },
             problem: error.problem(),
         })
     }
@@ -153,28 +169,18 @@ impl<'a> Builder<'a> {
                     let offset = event.start_mark.index as usize;
                     return Err(Failure::Syntax {
                         offset,
-                        problem: "found a second document; Helm splits only at `---` after a line feed, not after a \
-                             lone CR",
+                        problem: "found a second document; Helm splits only at `---` after a \
+                             line feed, not after a lone CR",
                     });
                 }
                 _ => root = Some(self.node(event, 1)?),
             }
         }
-        let empty = || {
-            Rc::new(Node {
-                span: 0..0,
-                kind: Kind::Scalar {
-                    value: Value::Null,
-                    quoted: false,
-                },
-                weight: 1,
-                height: 1,
-            })
-        };
         Ok(Tree {
-            root: root.unwrap_or_else(empty),
+            root: root.unwrap_or_else(|| Rc::new(Node::null())),
             aliases: self.aliases,
-            has_anchors: !self.anchors.is_empty(),
+            inherited_aliases: self.inherited_aliases,
+            anchors: self.anchors,
         })
     }
 
@@ -195,7 +201,7 @@ impl<'a> Builder<'a> {
                     value: scalar::resolve(value, tag.as_deref(), style == ScalarStyle::Plain),
                     quoted: matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted),
                 };
-                // The missing value of `? key` is marked at the next token, so its start moves back too.
+                // The missing value of `? key` is marked at the next token, so it moves back.
                 let trimmed = self.text.as_bytes()[..end].trim_ascii_end().len();
                 let end = if start == end && !self.text.as_bytes()[trimmed..end].contains(&b'\n') {
                     end
@@ -247,11 +253,16 @@ impl<'a> Builder<'a> {
     }
 
     fn alias(&mut self, anchor: &str, span: Range<usize>, depth: usize) -> Result<Node, Failure> {
-        let unknown = Failure::Syntax {
-            offset: span.start,
-            problem: "found an alias without an anchor",
+        let (target, uses) = match (self.anchors.get(anchor), self.earlier.get(anchor)) {
+            (Some(own), _) => (own.clone(), &mut self.aliases),
+            (None, Some(inherited)) => (inherited.clone(), &mut self.inherited_aliases),
+            (None, None) => {
+                return Err(Failure::Syntax {
+                    offset: span.start,
+                    problem: UNKNOWN_ANCHOR,
+                });
+            }
         };
-        let target = self.anchors.get(anchor).ok_or(unknown)?.clone();
         self.budget.0 += target.weight;
         if self.budget.0 > MAX_ALIASED_NODES {
             return Err(TOO_MANY_ALIASES);
@@ -259,7 +270,7 @@ impl<'a> Builder<'a> {
         if depth + target.height > MAX_DEPTH + 1 {
             return Err(TOO_DEEP);
         }
-        self.aliases.push((span.clone(), target.clone()));
+        uses.push((span.clone(), target.clone()));
         Ok(Node {
             span,
             weight: target.weight,
@@ -287,10 +298,10 @@ impl<'a> Builder<'a> {
             children.push(self.node(event, depth + 1)?);
         };
         // A block's closing event sits at the next token, past blank lines and comments.
-        let end = children
-            .last()
-            .filter(|_| !flow)
-            .map_or(closing, |last| last.span.end);
+        let end = match children.last() {
+            Some(last) if !flow => last.span.end,
+            _ => closing,
+        };
         Ok(Node {
             span: start..end.max(start),
             weight: 1 + children.iter().map(|child| child.weight).sum::<usize>(),
@@ -301,21 +312,29 @@ impl<'a> Builder<'a> {
 }
 
 fn entries(nodes: &[Rc<Node>], text: &str) -> Vec<Entry> {
-    let entry = |[key, value]: &[Rc<Node>; 2]| {
-        let name = match key.to_value() {
-            Value::String(name) => name,
-            other => other.to_string(),
-        };
-        let is_merge = name == "<<"
-            && text
-                .get(key.span.clone())
-                .is_some_and(|key| key.ends_with("<<") || key.starts_with("!!merge"));
-        Entry {
+    let (pairs, _) = nodes.as_chunks();
+    let mut entries = Vec::with_capacity(pairs.len());
+    for [key, value] in pairs {
+        let written = text.get(key.span.clone()).unwrap_or_default();
+        let name = name_of(key, written);
+        entries.push(Entry {
+            is_merge: name == "<<" && (written.ends_with("<<") || written.starts_with("!!merge")),
             name,
-            is_merge,
             key: key.span.clone(),
             value: value.clone(),
-        }
-    };
-    nodes.as_chunks().0.iter().map(entry).collect()
+        });
+    }
+    entries
+}
+
+/// Helm refuses a key that is not a scalar, but `{{ x }}` in an unrendered file is one.
+fn name_of(key: &Node, written: &str) -> String {
+    // As JSON, a key within a key would double its escapes at each level.
+    if key.height > 1 {
+        return written[..written.floor_char_boundary(MAX_NESTED_KEY_BYTES)].to_owned();
+    }
+    match key.to_value() {
+        Value::String(name) => name,
+        other => other.to_string(),
+    }
 }

@@ -1,5 +1,6 @@
 //! One document as a tree of nodes that remember their bytes.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -28,14 +29,33 @@ pub struct Entry {
     pub value: Rc<Node>,
 }
 
+/// An entry, with the mapping that holds it and its index there.
+pub type Definition<'a> = (&'a Node, usize, &'a Entry);
+
+/// The span of an alias, with its target.
+pub type Alias = (Range<usize>, Rc<Node>);
+
 pub struct Tree {
     pub root: Rc<Node>,
-    /// The span of each alias, with its target.
-    pub aliases: Vec<(Range<usize>, Rc<Node>)>,
-    pub has_anchors: bool,
+    pub aliases: Vec<Alias>,
+    /// Those whose anchor is in an earlier document.
+    pub inherited_aliases: Vec<Alias>,
+    pub anchors: HashMap<String, Rc<Node>>,
 }
 
 impl Node {
+    pub fn null() -> Self {
+        Self {
+            span: 0..0,
+            kind: Kind::Scalar {
+                value: Value::Null,
+                quoted: false,
+            },
+            weight: 1,
+            height: 1,
+        }
+    }
+
     pub fn resolved(&self) -> &Self {
         match &self.kind {
             Kind::Alias(target) => target,
@@ -45,7 +65,7 @@ impl Node {
 
     /// Every entry that gives this mapping a key, with the mapping that holds
     /// it. Of duplicates and merges, Helm's reader lets the last one win.
-    pub fn definitions(&self) -> Vec<(&Self, usize, &Entry)> {
+    pub fn definitions(&self) -> Vec<Definition<'_>> {
         let mapping = self.resolved();
         let Kind::Mapping { entries, .. } = &mapping.kind else {
             return Vec::new();
@@ -80,4 +100,43 @@ impl Node {
             Kind::Alias(target) => target.to_value(),
         }
     }
+}
+
+/// Finds keys in the mappings of one tree, without reading a wide mapping again for each.
+#[derive(Default)]
+pub struct KeyIndex(HashMap<*const Node, Option<Positions>>);
+
+/// The indexes of the entries of each name.
+type Positions = HashMap<String, Vec<usize>>;
+
+impl KeyIndex {
+    /// Those of [`Node::definitions`] that have this name.
+    pub fn definitions_of<'a>(&mut self, node: &'a Node, name: &str) -> Vec<Definition<'a>> {
+        const WIDE: usize = 32;
+        let mapping = node.resolved();
+        if let Kind::Mapping { entries, .. } = &mapping.kind
+            && entries.len() >= WIDE
+            && let Some(positions) = self.0.entry(mapping).or_insert_with(|| positions(entries))
+        {
+            let indexes = positions.get(name).into_iter().flatten();
+            return indexes
+                .map(|&index| (mapping, index, &entries[index]))
+                .collect();
+        }
+        let mut definitions = mapping.definitions();
+        definitions.retain(|(_, _, entry)| entry.name == name);
+        definitions
+    }
+}
+
+/// `None` for a mapping that merges another.
+fn positions(entries: &[Entry]) -> Option<Positions> {
+    let mut positions = Positions::new();
+    for (index, entry) in entries.iter().enumerate() {
+        if entry.is_merge {
+            return None;
+        }
+        positions.entry(entry.name.clone()).or_default().push(index);
+    }
+    Some(positions)
 }

@@ -4,14 +4,18 @@ mod private_folder;
 mod process;
 mod read;
 mod signals;
+mod streams;
 #[cfg(all(test, unix))]
 mod tests;
 mod write;
 
 pub use private_folder::PrivateFolder;
-pub use process::{Process, ancestors, controlling_terminal, environment, interrupt, stderr_of};
+pub use process::{Process, ancestors, environment, interrupt};
 pub use read::{is_pipe, read_limited, read_stream_limited};
 pub use signals::Interruption;
+pub use streams::{
+    controlling_terminal, is_same_file, is_standard_input, is_standard_output, may_feed, stderr_of,
+};
 pub use write::{link, rewrite_source, write_atomically, write_private};
 
 /// The variable from which Go takes the home folder, where that is the only source.

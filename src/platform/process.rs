@@ -1,7 +1,7 @@
 //! Other processes: those above us, and our children.
 
 use std::collections::HashMap;
-use std::fs::{self, File, OpenOptions};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -166,29 +166,6 @@ fn exact_start(pid: u32, rough: Timestamp) -> Option<Timestamp> {
     now.checked_sub(age)
         .ok()
         .filter(|exact| exact.duration_since(rough).as_secs().abs() <= 3)
-}
-
-/// The standard error of another process, if it is a terminal or a pipe.
-/// In a file, that process would write over our text.
-#[cfg(target_os = "linux")]
-pub fn stderr_of(pid: u32) -> Option<File> {
-    use std::os::unix::fs::FileTypeExt;
-    let path = format!("/proc/{pid}/fd/2");
-    let kind = fs::metadata(&path).ok()?.file_type();
-    (kind.is_fifo() || kind.is_char_device())
-        .then(|| OpenOptions::new().write(true).open(path).ok())?
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn stderr_of(_pid: u32) -> Option<File> {
-    None
-}
-
-pub fn controlling_terminal() -> Option<File> {
-    OpenOptions::new()
-        .write(true)
-        .open(if cfg!(windows) { "CONOUT$" } else { "/dev/tty" })
-        .ok()
 }
 
 /// Asks a child process to stop, as Ctrl-C would.

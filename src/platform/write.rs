@@ -7,6 +7,7 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 use super::read_limited;
+use super::streams::{is_standard_error, is_standard_output};
 
 /// Replaces a file that the user named, through any link, keeping its mode and, if allowed,
 /// its owner.
@@ -15,6 +16,13 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
         let path = std::path::absolute(path)?;
         return replace(stage(&path, content, 0o666)?, &path);
     };
+    // `/dev/stderr` may lead to a log, which must not be replaced.
+    if is_standard_output(path) {
+        return io::stdout().write_all(content);
+    }
+    if is_standard_error(path) {
+        return io::stderr().write_all(content);
+    }
     if !existing.is_file() {
         return fs::write(path, content);
     }

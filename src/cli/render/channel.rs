@@ -7,12 +7,13 @@ use crate::cli::console;
 use crate::helm::Caller;
 use crate::platform;
 
-/// Names a file that `helm caulk` shows to the user.
+/// Names a file to which messages are appended. `helm caulk` sets it, and shows what arrives.
 pub const MESSAGES_VARIABLE: &str = "CAULK_MESSAGES";
 
 #[derive(Clone, Copy)]
 pub struct MessageChannel {
-    /// `None` when Helm is not the caller.
+    /// The process whose standard error the user sees; `None` when Helm is not the caller.
+    visible_pid: Option<u32>,
     helm_pid: Option<u32>,
     hides_failures: bool,
 }
@@ -21,6 +22,7 @@ impl MessageChannel {
     pub fn new(caller: &Caller) -> Self {
         let helm = caller.helm();
         Self {
+            visible_pid: helm.map(|helm| helm.driver_pid.unwrap_or(helm.pid)),
             helm_pid: helm.map(|helm| helm.pid),
             hides_failures: helm.is_some_and(|helm| helm.is_helm4),
         }
@@ -30,13 +32,12 @@ impl MessageChannel {
         if text.is_empty() {
             return;
         }
-        let is_delivered = match self.helm_pid.and_then(open_past_helm) {
-            Some(mut channel) => channel.write_all(text.as_bytes()).is_ok(),
-            None => false,
-        };
-        if !is_delivered {
-            console::print_error(text);
+        if let Some(mut channel) = self.open()
+            && channel.write_all(text.as_bytes()).is_ok()
+        {
+            return;
         }
+        console::print_error(text);
     }
 
     /// Helm 3 does show the standard error of a post-renderer that fails, and once is enough.
@@ -47,13 +48,17 @@ impl MessageChannel {
             console::print_error(text)
         }
     }
-}
 
-fn open_past_helm(helm_pid: u32) -> Option<File> {
-    if let Some(path) = std::env::var_os(MESSAGES_VARIABLE)
-        && let Ok(file) = OpenOptions::new().append(true).open(path)
-    {
-        return Some(file);
+    /// `None` for our own standard error.
+    fn open(&self) -> Option<File> {
+        if let Some(path) = std::env::var_os(MESSAGES_VARIABLE)
+            && let Ok(file) = OpenOptions::new().append(true).create(true).open(path)
+        {
+            return Some(file);
+        }
+        platform::stderr_of(self.visible_pid?)
+            .or_else(platform::controlling_terminal)
+            // A driver does show Helm's standard error when Helm fails.
+            .or_else(|| platform::stderr_of(self.helm_pid?))
     }
-    platform::stderr_of(helm_pid).or_else(platform::controlling_terminal)
 }

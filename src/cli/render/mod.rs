@@ -2,31 +2,33 @@
 
 mod channel;
 mod options;
+mod report_file;
 mod target;
 
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
 
 pub use channel::{MESSAGES_VARIABLE, MessageChannel};
-use target::RenderTarget;
+use target::{Doubt, RenderTarget};
 
 use super::common::{Common, FailOn};
 use super::{FAILURE, FINDINGS, console};
 use crate::analysis::render::Rendered;
 use crate::analysis::{self, Report, Session};
 use crate::cluster::{Cluster, Unreachable};
-use crate::helm::Caller;
+use crate::helm::{self, Caller, plugin};
 use crate::input::{Inputs, read_manifest, read_previous};
 use crate::manifest::{Inventory, Manifest, Schemas};
-use crate::plan::CaMode;
-use crate::platform;
-use crate::report::{self, Format, summary};
+use crate::plan::{CaMode, Options};
+use crate::report::{Format, summary};
 use crate::rules::Severity;
 use crate::trust::HelmOperation;
+
+const CHOOSE_A_MODE: &str = "pass --live (with --kube-context and --namespace) or --offline";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -72,14 +74,12 @@ pub fn run(args: &Args) -> ExitCode {
     let channel = MessageChannel::new(&caller);
     render(args, &caller, &channel).unwrap_or_else(|error| {
         channel.fail(&console::error_text(&error));
+        let report = Report {
+            errors: vec![format!("{error:#}")],
+            ..Report::default()
+        };
         // The error has been said; a second one about the report would only bury it.
-        let _ = write_report(
-            args,
-            &Report {
-                errors: vec![format!("{error:#}")],
-                ..Report::default()
-            },
-        );
+        let _ = report_file::write(args, &report, &channel);
         ExitCode::from(FAILURE)
     })
 }
@@ -92,14 +92,12 @@ pub fn usage_error(error: &clap::Error) -> ExitCode {
 
 fn render(args: &Args, caller: &Caller, channel: &MessageChannel) -> Result<ExitCode> {
     let started = Timestamp::now();
-    let input = read_manifest(
-        args.file.as_deref().unwrap_or(Path::new("-")),
-        Schemas::Skip,
-    )?;
+    report_file::check(args)?;
+    let input = read_input(args)?;
     // The process is about to end, and freeing a large input piece by piece is a tenth of the run.
     let input = ManuallyDrop::new(input);
     let Rendered { output, report, .. } = correct(args, caller, &input, started)?;
-    write_report(args, &report)?;
+    report_file::write(args, &report, channel)?;
     if let Some(threshold) = args.fail_on.threshold()
         && report.has_unfixed(threshold)
     {
@@ -113,11 +111,30 @@ fn render(args: &Args, caller: &Caller, channel: &MessageChannel) -> Result<Exit
         );
         return Ok(ExitCode::from(FINDINGS));
     }
-    console::print(&output)?;
+    let is_plugin = plugin::is_running() || caller.helm().is_some_and(|helm| helm.is_helm4);
+    if is_plugin && output.trim_ascii().is_empty() {
+        // Helm 4 installs a chart that renders nothing, but refuses an empty answer.
+        console::print(b"# The chart renders nothing.\n")?;
+    } else {
+        console::print(&output)?;
+    }
     if !args.quiet {
         channel.say(&summary::format(&report, Severity::Warning));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn read_input(args: &Args) -> Result<Manifest> {
+    let path = args.file.as_deref().unwrap_or(Path::new("-"));
+    let input = read_manifest(path, Schemas::Skip)?;
+    if !input
+        .objects
+        .iter()
+        .any(|object| helm::is_from_helm4(object))
+    {
+        return Ok(input);
+    }
+    Ok(input.with_shared_anchors_written_out(plugin::TEMPLATE_ANNOTATION)?)
 }
 
 fn correct<'a>(
@@ -134,7 +151,7 @@ fn correct<'a>(
         cluster,
         namespace,
         operation,
-        unknown_caller,
+        doubt,
     } = RenderTarget::assess(args, caller, manifest, started)?;
     if options.mode == CaMode::Live && cluster.is_none() {
         bail!("--ca live needs the cluster, and this run is offline; pass --live");
@@ -163,22 +180,44 @@ fn correct<'a>(
         args.report.is_some(),
     )
     .map_err(with_offline_hint)?;
-    if let Some(program) = unknown_caller
-        && options.mode != CaMode::Remove
-        && let Some(removal) = rendered
-            .plan
-            .changes
-            .iter()
-            .find(|change| change.removes_bundle())
-    {
-        bail!(
-            "{program} started caulk and may be about to apply its output, where removing the \
-             caBundle of {} could delete the live one; \
-             pass --live (with --kube-context and --namespace) or --offline",
-            removal.object
-        );
+    match doubt {
+        Some(Doubt::Likely(program)) if options.mode != CaMode::Remove => {
+            refuse_removals(&program, &rendered)?;
+            Ok(rendered)
+        }
+        Some(Doubt::Possible(program))
+            if options.mode == CaMode::Auto && options.supplied.is_none() =>
+        {
+            tracing::debug!("{program} may apply the output, so bundles stay as rendered");
+            let keeping = Options {
+                mode: CaMode::Keep,
+                ..options
+            };
+            let with_lines = args.report.is_some();
+            let mut kept =
+                analysis::render::render(&mut session, manifest, &inputs, &keeping, with_lines)?;
+            if kept.output != rendered.output {
+                kept.report.notices.insert(format!(
+                    "{program} ran caulk through a script and may apply its output to a live \
+                     release, so each caBundle is left as rendered; {CHOOSE_A_MODE}"
+                ));
+            }
+            Ok(kept)
+        }
+        _ => Ok(rendered),
     }
-    Ok(rendered)
+}
+
+fn refuse_removals(program: &str, rendered: &Rendered) -> Result<()> {
+    let mut changes = rendered.plan.changes.iter();
+    match changes.find(|change| change.removes_bundle()) {
+        Some(removal) => bail!(
+            "{program} started caulk and may be about to apply its output, where removing the \
+             caBundle of {} could delete the live one; {CHOOSE_A_MODE}",
+            removal.object
+        ),
+        None => Ok(()),
+    }
 }
 
 fn with_offline_hint(error: anyhow::Error) -> anyhow::Error {
@@ -189,24 +228,4 @@ fn with_offline_hint(error: anyhow::Error) -> anyhow::Error {
         "{error:#}\nTo render without the cluster, pass --offline; \
          on an upgrade that may delete a live caBundle."
     )
-}
-
-fn write_report(args: &Args, report: &Report) -> Result<()> {
-    let Some(path) = &args.report else {
-        return Ok(());
-    };
-    let format = args.format.unwrap_or(
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("json") => Format::Json,
-            Some("sarif") => Format::Sarif,
-            Some("xml") => Format::Junit,
-            _ => Format::Human,
-        },
-    );
-    let mut text = report::format(report, format, args.common.file_style());
-    if format == Format::Human {
-        text.extend(report.errors.iter().map(console::error_text));
-    }
-    platform::write_atomically(path, text.as_bytes())
-        .with_context(|| format!("cannot write the report to {}", path.display()))
 }

@@ -17,8 +17,15 @@ pub struct RenderTarget {
     pub cluster: Option<KubeFlags>,
     pub namespace: Option<String>,
     pub operation: HelmOperation,
-    /// A program that may apply the output, and has chosen no mode.
-    pub unknown_caller: Option<String>,
+    pub doubt: Option<Doubt>,
+}
+
+/// No mode was chosen, and the named program may be about to apply the output to a live release.
+pub enum Doubt {
+    /// It started caulk itself, or is known to embed Helm.
+    Likely(String),
+    /// It started a script, as a CI job would too.
+    Possible(String),
 }
 
 impl RenderTarget {
@@ -37,6 +44,7 @@ impl RenderTarget {
             return Self::under_helm(args, helm, manifest, is_helm4 || helm.is_helm4);
         }
         let cluster = args.live.then(|| args.common.kube_flags()).transpose()?;
+        let is_from_helm = is_helm4 || manifest.text().starts_with(b"---\n# Source: ");
         let is_other = matches!(caller, Caller::Other(_));
         Ok(Self {
             namespace: cluster
@@ -50,15 +58,17 @@ impl RenderTarget {
                 hides_hooks: is_other
                     && is_piped
                     && !is_helm4
-                    && manifest.text().starts_with(b"---\n# Source: ")
+                    && is_from_helm
                     && !manifest.objects.iter().any(|object| object.is_hook()),
                 // In a pipe, Helm started when we did.
                 rendered_since: is_piped.then_some(started),
                 ..HelmOperation::default()
             },
-            unknown_caller: match caller {
-                Caller::Other(program) if is_piped && !args.live && !args.offline => {
-                    Some(program.clone())
+            doubt: match caller {
+                _ if !is_piped || args.live || args.offline => None,
+                Caller::Other(program) => Some(Doubt::Likely(program.clone())),
+                Caller::FedShell { program, is_script } if *is_script || is_from_helm => {
+                    Some(Doubt::Possible(program.clone()))
                 }
                 _ => None,
             },
@@ -96,7 +106,7 @@ impl RenderTarget {
                 lookups,
                 ..HelmOperation::default()
             },
-            unknown_caller: None,
+            doubt: None,
         })
     }
 }
@@ -131,13 +141,6 @@ fn namespace_of(flags: &KubeFlags) -> String {
 
 fn refuse_contradictions(args: &Args, helm: &HelmProcess) -> Result<()> {
     let (ours, theirs) = (&args.common, &helm.command.kube);
-    let agree = |flag: &str, ours: &str, theirs: Option<&str>| match theirs {
-        Some(theirs) if theirs == ours => Ok(()),
-        _ => bail!(
-            "{flag} {ours} contradicts Helm, which is using {}; give the flag to Helm, not to caulk",
-            theirs.unwrap_or("none")
-        ),
-    };
     if let Some(namespace) = &ours.namespace {
         agree("--namespace", namespace, Some(&namespace_of(theirs)))?;
     }
@@ -149,26 +152,29 @@ fn refuse_contradictions(args: &Args, helm: &HelmProcess) -> Result<()> {
         )?;
     }
     if let Some(path) = &ours.kubeconfig {
-        let resolved = |path: &std::path::PathBuf| {
-            path.canonicalize()
-                .unwrap_or(path.clone())
-                .display()
-                .to_string()
-        };
-        agree(
-            "--kubeconfig",
-            &resolved(path),
-            Some(
-                &Kubeconfig::files(theirs)
-                    .iter()
-                    .map(resolved)
-                    .collect::<Vec<_>>()
-                    .join(", "),
-            ),
-        )?;
+        let files: Vec<_> = Kubeconfig::files(theirs)
+            .iter()
+            .map(|path| resolved(path))
+            .collect();
+        agree("--kubeconfig", &resolved(path), Some(&files.join(", ")))?;
     }
     if let (Some(release), Some(helms)) = (&args.release, &helm.command.release) {
         agree("--release", release, Some(helms))?;
     }
     Ok(())
+}
+
+fn agree(flag: &str, ours: &str, theirs: Option<&str>) -> Result<()> {
+    if theirs == Some(ours) {
+        return Ok(());
+    }
+    bail!(
+        "{flag} {ours} contradicts Helm, which is using {}; give the flag to Helm, not to caulk",
+        theirs.unwrap_or("none")
+    )
+}
+
+fn resolved(path: &Path) -> String {
+    let resolved = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    resolved.display().to_string()
 }

@@ -309,3 +309,98 @@ fn the_versions_of_a_crd_are_counted_with_or_without_their_schemas() {
         }
     }
 }
+
+#[test]
+fn an_edit_leaves_the_comments_and_lines_beside_it_alone() {
+    let in_item = FieldPath::of("a").index(0).key("ca");
+    let [removal, addition] = [Action::Remove, Action::Set("X".into())].map(|action| Edit {
+        path: in_item.clone(),
+        action,
+    });
+    for (body, edit, expected) in [
+        (
+            "a:\n- ca: X\n  # b\n  b: 1\n",
+            &removal,
+            "a:\n-\n  # b\n  b: 1\n",
+        ),
+        ("a:\n- ca: X\n\n  b: 1\n", &removal, "a:\n-\n\n  b: 1\n"),
+        (
+            "a:\n- b: 1\n  ca:\n  # c\n  c: 1\n",
+            &removal,
+            "a:\n- b: 1\n  # c\n  c: 1\n",
+        ),
+        (
+            "a:\n- ca: X\n  # and\n  ca: Y\n",
+            &removal,
+            "a:\n- {}\n  # and\n",
+        ),
+        (
+            "a: [{b: 1, # b\n  ca: X}]\n",
+            &removal,
+            "a: [{b: 1, # b\n  }]\n",
+        ),
+        (
+            "a: [{\n  ca: X,\n  # b, c\n  b: 1}]\n",
+            &removal,
+            "a: [{\n  # b, c\n  b: 1}]\n",
+        ),
+        (
+            "a: [{ca: X # x, y\n  , b: 1}]\n",
+            &removal,
+            "a: [{ # x, y\n   b: 1}]\n",
+        ),
+        (
+            "a: [{ca: X\n  # end\n  }]\n",
+            &removal,
+            "a: [{\n  # end\n  }]\n",
+        ),
+        (
+            "a:\n- b: 1 # b\r\n",
+            &addition,
+            "a:\n- b: 1 # b\r\n  ca: X\r\n",
+        ),
+        (
+            "a:\n-\n  # b\n  b: 1",
+            &addition,
+            "a:\n-\n  # b\n  b: 1\n  ca: X",
+        ),
+        (
+            "a:\n- ca: # why\n    Z\n",
+            &addition,
+            "a:\n- ca: # why\n    X\n",
+        ),
+        (
+            "a:\n- ca: # why\n  - Z\n  b: 1\n",
+            &addition,
+            "a:\n- ca: X # why\n  b: 1\n",
+        ),
+    ] {
+        check(body, std::slice::from_ref(edit), expected);
+    }
+}
+
+#[test]
+fn a_wide_mapping_is_edited_like_a_narrow_one() {
+    let keys: String = (0..100).map(|index| format!("  k{index}: 1\n")).collect();
+    check(
+        &format!("a:\n  ca: X\n{keys}  ca: Y\n"),
+        &[remove("a.ca"), set("a.k99", 2)],
+        &format!("a:\n{}", keys.replace("k99: 1", "k99: 2")),
+    );
+}
+
+#[test]
+fn an_anchor_is_shared_only_between_the_documents_of_one_file() {
+    let stream = "\
+metadata: &m {name: a, annotations: {from: one}}
+---
+metadata: {<<: *m, annotations: {from: one}}
+---
+metadata: {<<: *m, annotations: {from: two}}
+";
+    let manifest = parse(stream)
+        .with_shared_anchors_written_out("from")
+        .unwrap();
+    let expected = stream.replacen("*m", r#"{"name":"a"}"#, 1);
+    assert_eq!(str::from_utf8(manifest.text()).unwrap(), expected);
+}

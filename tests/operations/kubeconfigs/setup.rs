@@ -283,7 +283,11 @@ fn visits(events: &[Value], agent: &str) -> BTreeSet<(Visit, String)> {
     for event in events {
         let is_agents = event["userAgent"].as_str().unwrap_or("").starts_with(agent);
         if is_agents && event["objectRef"]["namespace"].is_string() {
-            let identity = format!("{} as {}", event["user"], event["impersonatedUser"]);
+            // Helm reads its flags twice, and so names each group twice.
+            let other = &event["impersonatedUser"];
+            let groups = other["groups"].as_array().into_iter().flatten();
+            let groups: BTreeSet<_> = groups.map(Value::to_string).collect();
+            let identity = format!("{} as {} in {groups:?}", event["user"], other["uid"]);
             visits.insert((Visit::of(event), identity));
         }
     }
