@@ -18,11 +18,12 @@ pub const FIELD_MANAGER: &str = "caulk";
 const PAGE_SIZE: usize = 500;
 /// CRDs carry their schemas, often a megabyte each.
 const CRD_PAGE_SIZE: usize = 50;
-const JSON: &str = "application/json";
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+pub(super) const JSON: &str = "application/json";
+pub(super) const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 pub struct Client {
-    server: Server,
+    pub(super) server: Server,
 }
 
 impl<T> Reply<T> {
@@ -214,7 +215,7 @@ impl Client {
         .await
     }
 
-    async fn list(
+    pub(super) async fn list(
         &self,
         resource: &Resource,
         namespace: Option<&str>,
@@ -260,7 +261,7 @@ impl Client {
         }
     }
 
-    async fn get(&self, url: &str, accept: &str) -> Result<Reply<Value>> {
+    pub(super) async fn get(&self, url: &str, accept: &str) -> Result<Reply<Value>> {
         self.server
             .send(
                 Request::get(url)
@@ -312,12 +313,12 @@ fn objects(objects: Vec<Arc<Object>>) -> Answer {
     Answer::Objects(Inventory::new(objects, None))
 }
 
-fn resource(kind: &str) -> Result<&'static Resource> {
+pub(super) fn resource(kind: &str) -> Result<&'static Resource> {
     Resource::of(kind).with_context(|| format!("caulk does not know the kind {kind}"))
 }
 
 /// Items of a list come without their type.
-fn tidy(mut value: Value, resource: &Resource) -> Arc<Object> {
+pub(super) fn tidy(mut value: Value, resource: &Resource) -> Arc<Object> {
     if let Value::Object(fields) = &mut value {
         fields.insert("kind".into(), resource.kind.into());
         fields.insert("apiVersion".into(), resource.api_version.into());

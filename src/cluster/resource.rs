@@ -107,5 +107,7 @@ pub fn is_possible_name(name: &str) -> bool {
 }
 
 pub fn escape(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect()
+    let escaped: String = form_urlencoded::byte_serialize(text.as_bytes()).collect();
+    // Only in a query does a plus stand for a space.
+    escaped.replace('+', "%20")
 }

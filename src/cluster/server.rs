@@ -122,7 +122,7 @@ impl Server {
         Err(self.not_an_api())
     }
 
-    async fn exchange(&self, request: &Request<Vec<u8>>) -> Result<Response<Vec<u8>>> {
+    pub(super) async fn exchange(&self, request: &Request<Vec<u8>>) -> Result<Response<Vec<u8>>> {
         let kube = self.kube().await?;
         let server = match &self.endpoint.proxy {
             Some(proxy) => format!("{} (through {proxy})", self.endpoint.server),
@@ -216,7 +216,9 @@ async fn attempt(kube: &kube::Client, request: &Request<Vec<u8>>) -> Outcome {
             return Err(Failure::TooLarge);
         }
         // Growing by powers of two never overshoots the limit, which is one.
-        bytes.reserve_exact(length.next_power_of_two() - bytes.len());
+        bytes
+            .try_reserve_exact(length.next_power_of_two() - bytes.len())
+            .map_err(|_| Failure::Other("its reply does not fit in memory".into()))?;
         bytes.extend_from_slice(&chunk);
     }
     Ok(Response::from_parts(head, bytes))

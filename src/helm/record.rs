@@ -129,10 +129,16 @@ impl Record {
     pub fn objects(&self) -> Result<Inventory> {
         let mut objects = self.manifest()?.objects;
         objects.extend(self.hooks()?.objects);
-        Ok(Inventory::new(objects, self.namespace.as_deref()))
+        let namespace = self.release_namespace().or(self.namespace.clone());
+        Ok(Inventory::new(objects, namespace.as_deref()))
     }
 
-    pub(super) fn is_server_side(&self) -> bool {
+    /// Where the release's objects are. Flux keeps the record itself elsewhere.
+    pub fn release_namespace(&self) -> Option<String> {
+        self.field("namespace").non_empty().map(str::to_owned)
+    }
+
+    pub fn is_server_side(&self) -> bool {
         self.field("apply_method") == "ssa"
     }
 

@@ -57,7 +57,8 @@ pub struct Object {
     kind: Box<str>,
     api_version: Box<str>,
     name: Box<str>,
-    version_count: Option<usize>,
+    /// The name of each version of a CRD; empty where it is in doubt.
+    versions: Option<Box<[String]>>,
 }
 
 impl Object {
@@ -68,7 +69,7 @@ impl Object {
     /// Drops the `spec.versions` of a CRD, whose schemas are dead weight.
     pub fn new(mut value: Value, origin: Option<Origin>) -> Self {
         Self {
-            version_count: take_versions(&mut value),
+            versions: take_versions(&mut value),
             kind: value["kind"].text().into(),
             api_version: value["apiVersion"].text().into(),
             name: value["metadata"]["name"].text().into(),
@@ -80,14 +81,23 @@ impl Object {
     /// This object after an edit of its value.
     pub fn with_value(&self, value: Value) -> Self {
         Self {
-            version_count: self.version_count,
+            versions: self.versions.clone(),
             ..Self::new(value, self.origin.clone())
         }
     }
 
     /// How many versions a CRD has. `None` for any other kind, and in doubt.
     pub fn version_count(&self) -> Option<usize> {
-        self.version_count
+        Some(self.versions.as_ref()?.len())
+    }
+
+    /// The names of a CRD's versions. `None` for any other kind, and in doubt.
+    pub fn version_names(&self) -> Option<&[String]> {
+        let names = self.versions.as_deref()?;
+        if names.iter().any(String::is_empty) {
+            return None;
+        }
+        Some(names)
     }
 
     pub fn kind(&self) -> &str {
@@ -164,13 +174,18 @@ impl fmt::Display for ObjectName {
     }
 }
 
-/// Removes the versions of a CRD, and returns their number.
-fn take_versions(value: &mut Value) -> Option<usize> {
+/// Removes the versions of a CRD, and returns their names.
+fn take_versions(value: &mut Value) -> Option<Box<[String]>> {
     if value["kind"] != "CustomResourceDefinition" {
         return None;
     }
     let spec = value.get_mut("spec")?.as_object_mut()?;
-    Some(spec.shift_remove("versions")?.as_array()?.len())
+    let versions = spec.shift_remove("versions")?;
+    let names = versions
+        .as_array()?
+        .iter()
+        .map(|version| version["name"].text().to_owned());
+    Some(names.collect())
 }
 
 pub(super) fn is_cluster_scoped(kind: &str) -> bool {

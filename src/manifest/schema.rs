@@ -17,7 +17,7 @@ pub enum Schemas {
     Parse,
 }
 
-/// A skipped version reads as `null`.
+/// Of a skipped version, only the name is read.
 pub fn read(document: &[u8], schemas: Schemas, budget: &mut AliasBudget) -> Result<Value, Failure> {
     if schemas == Schemas::Skip
         && let Some(value) = read_without_versions(document)
@@ -43,24 +43,31 @@ fn read_without_versions(document: &[u8]) -> Option<Value> {
     if !is_certain || value["kind"] != "CustomResourceDefinition" {
         return None;
     }
-    if let Some(count) = count_items(&document[block]) {
-        value["spec"]["versions"] = vec![Value::Null; count].into();
+    if let Some(versions) = outline(&document[block]) {
+        value["spec"]["versions"] = versions.into();
     }
     Some(value)
 }
 
-/// The length of a block sequence. `None` if a line could be anything but an item or part of one.
-fn count_items(block: &[u8]) -> Option<usize> {
+/// Each item of a block sequence, with its name if that is plain to see. `None` if a line could
+/// be anything but an item or part of one.
+fn outline(block: &[u8]) -> Option<Vec<Value>> {
+    const DASH: &[u8] = b"- ";
     let depth = content_lines(block, 0).next()?.indent;
-    let mut count = 0;
-    for line in lines_up_to_depth(block, 0, depth) {
-        let is_item = line.content == b"-" || line.content.starts_with(b"- ");
-        if line.indent != depth || !is_item {
+    let mut items = Vec::new();
+    for line in lines_up_to_depth(block, 0, depth + DASH.len()) {
+        let mut entry = line.content;
+        if line.indent == depth && (entry == b"-" || entry.starts_with(DASH)) {
+            items.push(Value::Null);
+            entry = entry.get(DASH.len()..).unwrap_or_default();
+        } else if line.indent <= depth {
             return None;
         }
-        count += 1;
+        if entry.starts_with(b"name:") {
+            *items.last_mut()? = read(entry, Schemas::Parse, &mut AliasBudget::default()).ok()?;
+        }
     }
-    Some(count)
+    Some(items)
 }
 
 /// The lines from `start` on that have content and are indented by at most `depth`.

@@ -33,7 +33,14 @@ fn read_in_chunks(mut source: impl Read, first_chunk: usize, limit: usize) -> io
     let mut chunk = first_chunk;
     while bytes.len() <= limit {
         chunk = chunk.min(limit + 1 - bytes.len());
-        bytes.try_reserve_exact(chunk)?;
+        if bytes.try_reserve_exact(chunk).is_err() {
+            // Under a cap on memory, the limit is still the cause to name if it is passed.
+            let room = (limit - bytes.len()) as u64;
+            if io::copy(&mut source.take(room + 1), &mut io::sink())? > room {
+                break;
+            }
+            return Err(ErrorKind::OutOfMemory.into());
+        }
         if source.by_ref().take(chunk as u64).read_to_end(&mut bytes)? < chunk {
             return Ok(bytes);
         }

@@ -13,7 +13,9 @@ use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
 
 pub use channel::{MESSAGES_VARIABLE, MessageChannel};
+pub use options::CaArgs;
 use target::{Doubt, RenderTarget};
+pub use target::{lookups_of, namespace_of};
 
 use super::common::{Common, FailOn};
 use super::{FAILURE, FINDINGS, console};
@@ -40,7 +42,7 @@ pub struct Args {
     /// The rendered chart; standard input by default
     file: Option<PathBuf>,
     #[command(flatten)]
-    ca: options::CaArgs,
+    ca: CaArgs,
     /// Do not read the cluster
     #[arg(long, conflicts_with = "live")]
     offline: bool,

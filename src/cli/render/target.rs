@@ -119,7 +119,7 @@ fn holds_a_certificate(manifest: &Manifest) -> bool {
 }
 
 /// `None` unless the chart is a local one that can be read.
-fn lookups_of(chart: &Path) -> Option<SecretLookups> {
+pub fn lookups_of(chart: &Path) -> Option<SecretLookups> {
     if !chart.is_file() && !chart.join("Chart.yaml").is_file() {
         tracing::debug!("the chart is not local, so its lookups are unknown");
         return None;
@@ -132,7 +132,7 @@ fn lookups_of(chart: &Path) -> Option<SecretLookups> {
 }
 
 /// A broken kubeconfig matters only once the cluster is needed, and is reported then.
-fn namespace_of(flags: &KubeFlags) -> String {
+pub fn namespace_of(flags: &KubeFlags) -> String {
     Kubeconfig::read(flags).map_or_else(
         |_| flags.namespace.clone().unwrap_or("default".into()),
         |kubeconfig| kubeconfig.namespace(),

@@ -305,6 +305,8 @@ fn the_versions_of_a_crd_are_counted_with_or_without_their_schemas() {
             let crd = &manifest.objects[0];
             assert_eq!(crd.version_count(), count, "{schemas:?} {versions}");
             assert_eq!(crd.with_value(crd.value.clone()).version_count(), count);
+            let names = ["v1", "v2", "v3"].map(String::from);
+            assert_eq!(crd.version_names(), count.map(|count| &names[..count]));
             assert!(crd.value["spec"].get("versions").is_none());
         }
     }
