@@ -4,6 +4,7 @@
 mod chain;
 pub mod disown;
 pub mod doctor;
+pub mod forecast;
 pub mod gitops;
 pub mod lint;
 pub mod render;

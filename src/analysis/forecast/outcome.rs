@@ -1,0 +1,102 @@
+//! The four verdicts on an upgrade or a rollback, and the reasons for one.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use crate::manifest::{Object, ObjectName};
+
+/// From the best to the worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Safe,
+    /// Something that decides it is out of sight.
+    Unknown,
+    /// Helm succeeds, and something stops working or is lost.
+    Breaks,
+    /// Helm fails.
+    Refused,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reason {
+    pub outcome: Outcome,
+    pub object: Option<ObjectName>,
+    /// Holds nothing private.
+    pub message: String,
+}
+
+/// Safe until it has a reason not to be.
+#[derive(Debug, Clone, Default)]
+pub struct Forecast {
+    reasons: BTreeSet<Reason>,
+}
+
+impl Outcome {
+    pub fn on(self, object: &Object, message: impl Into<String>) -> Reason {
+        Reason {
+            object: Some(object.full_name()),
+            ..self.because(message)
+        }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Reason {
+        Reason {
+            outcome: self,
+            object: None,
+            message: message.into(),
+        }
+    }
+}
+
+impl Forecast {
+    pub fn outcome(&self) -> Outcome {
+        self.reasons
+            .last()
+            .map_or(Outcome::Safe, |worst| worst.outcome)
+    }
+
+    /// The worst first.
+    pub fn reasons(&self) -> Vec<&Reason> {
+        let mut reasons: Vec<_> = self.reasons.iter().collect();
+        reasons.sort_by_key(|reason| std::cmp::Reverse(reason.outcome));
+        reasons
+    }
+
+    pub fn retain(&mut self, stays: impl FnMut(&Reason) -> bool) {
+        self.reasons.retain(stays);
+    }
+}
+
+impl Extend<Reason> for Forecast {
+    fn extend<I: IntoIterator<Item = Reason>>(&mut self, reasons: I) {
+        self.reasons.extend(reasons);
+    }
+}
+
+impl From<Reason> for Forecast {
+    fn from(reason: Reason) -> Self {
+        Self {
+            reasons: [reason].into(),
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Safe => "safe",
+            Self::Unknown => "unknown",
+            Self::Breaks => "breaks",
+            Self::Refused => "refused",
+        })
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.object {
+            Some(object) => write!(f, "{object}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
