@@ -2,9 +2,9 @@ use serde_json::Value;
 
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::cluster::Seen;
-use crate::manifest::{FieldPath, Object};
+use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::injection::{self, API_SERVER_CA, FROM_CERTIFICATE, FROM_SECRET, OPENSHIFT};
-use crate::trust::{CaSource, Graph, TrustPoint, is_named_ca, shares_a_word};
+use crate::trust::{CaSource, Context, Graph, TrustPoint, is_named_ca, shares_a_word};
 
 const ALLOW_INJECTION: &str = "cert-manager.io/allow-direct-injection";
 const CREATE_IT: &str = "Create it, or correct the annotation.";
@@ -15,11 +15,13 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "An injection annotation is malformed or points at nothing",
     explanation: "\
-cert-manager only logs a bad annotation, and the bundle stays empty. `cert-manager.io/inject-ca-from` takes \
-`NAMESPACE/NAME` of a Certificate. `cert-manager.io/inject-ca-from-secret` takes `NAMESPACE/NAME` of a Secret that \
-is annotated with `cert-manager.io/allow-direct-injection: \"true\"`.
+cert-manager only logs a bad annotation, and the bundle stays empty. \
+`cert-manager.io/inject-ca-from` takes `NAMESPACE/NAME` of a Certificate. \
+`cert-manager.io/inject-ca-from-secret` takes `NAMESPACE/NAME` of a Secret that is annotated with \
+`cert-manager.io/allow-direct-injection: \"true\"`.
 
-It is a warning when the target may be in another release, or when the bundle works without the injector.",
+It is a warning when the target may be in another release, or when the bundle may work without the \
+injector, and a note when it is seen to.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
     part: Part::Authority,
@@ -35,69 +37,84 @@ struct Fault {
     severity: Severity,
 }
 
-fn certain(problem: impl Into<String>, help: impl Into<String>) -> Option<Fault> {
-    Some(Fault {
-        problem: problem.into(),
-        help: help.into(),
-        severity: Severity::Error,
-    })
-}
+impl Fault {
+    fn certain(problem: impl Into<String>, help: impl Into<String>) -> Self {
+        Self {
+            problem: problem.into(),
+            help: help.into(),
+            severity: Severity::Error,
+        }
+    }
 
-fn doubtful(problem: String, help: impl Into<String>) -> Option<Fault> {
-    Some(Fault {
-        problem,
-        help: help.into(),
-        severity: Severity::Warning,
-    })
+    fn doubtful(problem: impl Into<String>, help: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Warning,
+            ..Self::certain(problem, help)
+        }
+    }
 }
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let report = |points: &[TrustPoint]| {
-        let object = points[0].site.object;
-        let (annotation, fault) = fault(graph, object)?;
-        let works_anyway = points.iter().all(|point| {
-            matches!(
-                point.source,
-                CaSource::Secret | CaSource::External | CaSource::Controller | CaSource::Job
-            ) || point.verifies_serving()
-        });
-        let suffix = if works_anyway {
-            "; the bundle does not depend on it"
-        } else {
-            ""
-        };
-        let path = FieldPath::of("metadata.annotations").key(annotation);
-        let finding = RULE
-            .on(
-                object,
-                path,
-                format!("{annotation} {}{suffix}", fault.problem),
-            )
-            .help(fault.help);
-        Some(finding.at_most(if works_anyway {
-            Severity::Warning
-        } else {
-            fault.severity
-        }))
-    };
     graph
         .points
         .chunk_by(|a, b| std::ptr::eq(a.site.object, b.site.object))
-        .filter_map(report)
+        .filter_map(|points| report(graph, points))
         .collect()
 }
 
-fn fault(graph: &Graph, object: &Object) -> Option<(&'static str, Fault)> {
-    if let Some(requested) = injection::requested(object) {
-        let (namespace, name) = injection::reference(requested.value)?;
-        let check = if requested.annotation == FROM_SECRET {
-            secret_fault
-        } else {
-            certificate_fault
-        };
-        return Some((requested.annotation, check(graph, namespace, name)?));
+/// `points` are those of one object.
+fn report<'a>(graph: &Graph<'a>, points: &[TrustPoint<'a>]) -> Option<Finding> {
+    let object = points[0].site.object;
+    let (annotation, fault) = fault(graph, &points[0])?;
+    let path = FieldPath::of("metadata.annotations").key(annotation);
+    let at_stake = if path.read(&object.value).is_string() {
+        points.iter().map(|it| at_stake(graph.context, it)).max()?
+    } else {
+        Severity::Error
+    };
+    let suffix = match at_stake {
+        Severity::Error => "",
+        Severity::Warning => "; the bundle may not depend on it",
+        Severity::Note => "; the bundle does not depend on it",
+    };
+    let finding = RULE.on(
+        object,
+        path,
+        format!("{annotation} {}{suffix}", fault.problem),
+    );
+    Some(
+        finding
+            .severity(fault.severity.min(at_stake))
+            .help(fault.help),
+    )
+}
+
+/// How much it matters to a trust point that nothing is injected.
+fn at_stake(context: Context, point: &TrustPoint) -> Severity {
+    let mut authorities = point.bundle.certificates.iter();
+    if !point.is_called() || point.verifies_serving() {
+        Severity::Note
+    } else if matches!(point.source, CaSource::Controller | CaSource::Job)
+        || authorities.any(|authority| !authority.is_expired(context.now))
+            && point.observations().iter().all(|seen| seen.verdict.is_ok())
+    {
+        Severity::Warning
+    } else {
+        Severity::Error
     }
-    first_malformed(object)
+}
+
+fn fault<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<(&'static str, Fault)> {
+    let Some(requested) = injection::requested(point.site.object) else {
+        return first_malformed(point.site.object);
+    };
+    let (namespace, name) = injection::reference(requested.value)?;
+    let fault = if requested.annotation == FROM_SECRET {
+        secret_fault(graph, namespace, name)
+    } else {
+        certificate_fault(graph, point, namespace, name)
+    };
+    Some((requested.annotation, fault?))
 }
 
 /// Whether the object tries to ask for injection, and fails.
@@ -106,64 +123,61 @@ pub(super) fn is_malformed(object: &Object) -> bool {
 }
 
 fn first_malformed(object: &Object) -> Option<(&'static str, Fault)> {
-    [
+    let annotations = &object.value["metadata"]["annotations"];
+    for annotation in [
         FROM_SECRET,
         FROM_CERTIFICATE,
         API_SERVER_CA,
         OPENSHIFT,
         LEGACY,
-    ]
-    .into_iter()
-    .find_map(|annotation| {
-        Some((
-            annotation,
-            malformed(
-                annotation,
-                &object.value["metadata"]["annotations"][annotation],
-            )?,
-        ))
-    })
+    ] {
+        if let Some(fault) = malformed(annotation, &annotations[annotation]) {
+            return Some((annotation, fault));
+        }
+    }
+    None
 }
 
 fn malformed(annotation: &str, value: &Value) -> Option<Fault> {
-    let value = match value {
-        Value::Null => return None,
-        Value::String(text) => text,
-        _ => {
-            return certain(
-                "is not a string, so the object cannot be applied",
-                "Put the value in quotes.",
-            );
-        }
+    if value.is_null() {
+        return None;
+    }
+    let Some(value) = value.as_str() else {
+        let problem = "is not a string, so the object cannot be applied";
+        return Some(Fault::certain(problem, "Put the value in quotes."));
     };
-    match annotation {
-        API_SERVER_CA | OPENSHIFT if value == "false" => None,
-        API_SERVER_CA | OPENSHIFT => certain(
+    Some(match annotation {
+        API_SERVER_CA | OPENSHIFT if value == "false" => return None,
+        API_SERVER_CA | OPENSHIFT => Fault::certain(
             format!("is {value:?}"),
             "Only the value \"true\" has an effect.",
         ),
-        LEGACY => certain(
+        LEGACY => Fault::certain(
             "is no longer read by cert-manager",
             format!("Rename it to {FROM_CERTIFICATE}."),
         ),
-        _ => certain(
+        _ => Fault::certain(
             format!("is {value:?}, not NAMESPACE/NAME"),
             "Give the namespace and the name, or drop the annotation.",
         ),
-    }
+    })
 }
 
-fn certificate_fault(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
+fn certificate_fault<'a>(
+    graph: &Graph<'a>,
+    point: &TrustPoint<'a>,
+    namespace: &str,
+    name: &str,
+) -> Option<Fault> {
+    const NAMES_SECRET: &str = "names a Secret, not a Certificate";
     let context = graph.context;
     let seen = context.find("Certificate", Some(namespace), name);
     if seen.found().is_some() || seen.is_pending() {
         return None;
     }
     if let Some(producer) = graph.requests.producing(Some(namespace), name) {
-        return certain(
-            "names a Secret, not a Certificate",
-            format!("Name the Certificate: {namespace}/{}.", producer.name()),
-        );
+        let help = format!("Name the Certificate: {namespace}/{}.", producer.name());
+        return Some(Fault::certain(NAMES_SECRET, help));
     }
     if let Some(fault) = wrong_namespace(graph, "Certificate", namespace, name) {
         return Some(fault);
@@ -173,96 +187,104 @@ fn certificate_fault(graph: &Graph, namespace: &str, name: &str) -> Option<Fault
         .find("Secret", Some(namespace), name)
         .is_some()
     {
-        return certain(
-            "names a Secret, not a Certificate",
-            format!("Use {FROM_SECRET} for a Secret."),
-        );
+        let help = format!("Use {FROM_SECRET} for a Secret.");
+        return Some(Fault::certain(NAMES_SECRET, help));
     }
+
     let names = format!("names the Certificate {namespace}/{name}");
     // A CA that shares nothing with the chart's names is likely to be the platform's.
-    match graph
-        .requests
-        .any_in(namespace)
-        .filter(|other| !is_named_ca(name) || shares_a_word(other.name(), name))
+    if let Some(meant) = backends_certificate(graph, point, namespace)
+        && (!is_named_ca(name) || shares_a_word(meant.name(), name))
     {
-        Some(other) => certain(
+        let help = format!("Did you mean {namespace}/{}?", meant.name());
+        return Some(Fault::certain(
             format!("{names}, which is not in the input"),
-            format!("Did you mean {namespace}/{}?", other.name()),
-        ),
-        None if seen.is_absent() && !context.operation.hides_hooks => {
-            certain(format!("{names}, which does not exist"), CREATE_IT)
-        }
-        None if context.checks_live_objects() => None,
-        None => doubtful(
-            format!("{names}, which caulk cannot see"),
-            "Make sure that something else creates it.",
-        ),
+            help,
+        ));
     }
+    if seen.is_absent() && !context.operation.hides_hooks {
+        return Some(Fault::certain(
+            format!("{names}, which does not exist"),
+            CREATE_IT,
+        ));
+    }
+    if context.checks_live_objects() {
+        return None;
+    }
+    Some(Fault::doubtful(
+        format!("{names}, which caulk cannot see"),
+        "Make sure that something else creates it.",
+    ))
+}
+
+/// The Certificate of the input that the backend mounts or, failing that, one with its name.
+fn backends_certificate<'a>(
+    graph: &Graph<'a>,
+    point: &TrustPoint<'a>,
+    namespace: &str,
+) -> Option<&'a Object> {
+    for mount in &point.backend.mounts {
+        if let Some(mounted) = graph.requests.producing(Some(namespace), mount.secret) {
+            return Some(mounted);
+        }
+    }
+    let neighbour = graph.requests.any_in(namespace)?;
+    let mut names = neighbour.value["spec"]["dnsNames"].strings();
+    names
+        .any(|name| name == point.backend.host)
+        .then_some(neighbour)
 }
 
 fn secret_fault(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
     let context = graph.context;
-    let annotations = match (
-        context.find("Secret", Some(namespace), name),
-        graph.requests.producing(Some(namespace), name),
-    ) {
+    let secret = context.find("Secret", Some(namespace), name);
+    let annotations = match (secret, graph.requests.producing(Some(namespace), name)) {
         (Seen::Found(secret), _) => &secret.value["metadata"]["annotations"],
         (_, Some(producer)) => &producer.value["spec"]["secretTemplate"]["annotations"],
-        (Seen::Absent, _) if context.checks_live_objects() => {
-            return certain(
-                format!("names the Secret {namespace}/{name}, which does not exist"),
-                CREATE_IT,
-            );
+        (Seen::Absent, None) if context.checks_live_objects() => {
+            let problem = format!("names the Secret {namespace}/{name}, which does not exist");
+            return Some(Fault::certain(problem, CREATE_IT));
         }
-        _ if context
-            .input
-            .find("Certificate", Some(namespace), name)
-            .is_some() =>
-        {
-            return certain(
-                "names a Certificate, not a Secret",
-                format!("Use {FROM_CERTIFICATE} for a Certificate."),
-            );
-        }
-        // Backends commonly create this Secret when they start, so its absence alone is no fault.
-        _ => {
-            return wrong_namespace(graph, "Secret", namespace, name)
-                .or_else(|| overlooked_secret(graph, namespace, name));
-        }
+        (_, None) => return unseen_secret(graph, namespace, name),
     };
-    let help = format!("Annotate the Secret with {ALLOW_INJECTION}: \"true\".");
-    certain(
+    if annotations[ALLOW_INJECTION] == "true" {
+        return None;
+    }
+    Some(Fault::certain(
         format!("names the Secret {name}, which does not allow injection"),
-        help,
-    )
-    .filter(|_| annotations[ALLOW_INJECTION] != "true")
+        format!("Annotate the Secret with {ALLOW_INJECTION}: \"true\"."),
+    ))
+}
+
+/// Backends commonly create this Secret when they start, so its absence alone is no fault.
+fn unseen_secret(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
+    /// An input with more Secrets than this is many releases, where a neighbour proves nothing.
+    const MOST_COMPARED: usize = 200;
+    let input = graph.context.input;
+    if input.find("Certificate", Some(namespace), name).is_some() {
+        return Some(Fault::certain(
+            "names a Certificate, not a Secret",
+            format!("Use {FROM_CERTIFICATE} for a Certificate."),
+        ));
+    }
+    if let Some(fault) = wrong_namespace(graph, "Secret", namespace, name) {
+        return Some(fault);
+    }
+    let offered = input.of_kind("Secret").take(MOST_COMPARED).find(|secret| {
+        secret.annotation(ALLOW_INJECTION).is_some()
+            && input.namespace_of(secret).unwrap_or(namespace) == namespace
+    })?;
+    Some(Fault::certain(
+        format!("names the Secret {namespace}/{name}, which is not in the input"),
+        format!("Did you mean {namespace}/{}?", offered.name()),
+    ))
 }
 
 fn wrong_namespace(graph: &Graph, kind: &str, namespace: &str, name: &str) -> Option<Fault> {
     let elsewhere = graph.context.input.find(kind, None, name)?;
     let theirs = graph.context.input.namespace_of(elsewhere)?;
-    certain(
+    Some(Fault::certain(
         format!("names the namespace {namespace}, but {elsewhere} is in {theirs}"),
         "Use the release's namespace in both places.",
-    )
-}
-
-fn overlooked_secret(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
-    /// An input with more Secrets than this is many releases, where a neighbour proves nothing.
-    const MOST_COMPARED: usize = 200;
-    let input = graph.context.input;
-    let is_offered = |secret: &&Object| {
-        secret.annotation(ALLOW_INJECTION).is_some()
-            && input
-                .namespace_of(secret)
-                .is_none_or(|theirs| theirs == namespace)
-    };
-    let offered = input
-        .of_kind("Secret")
-        .take(MOST_COMPARED)
-        .find(is_offered)?;
-    certain(
-        format!("names the Secret {namespace}/{name}, which is not in the input"),
-        format!("Did you mean {namespace}/{}?", offered.name()),
-    )
+    ))
 }

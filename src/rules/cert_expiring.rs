@@ -2,6 +2,7 @@ use jiff::SignedDuration;
 
 use super::finding::date;
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use crate::pki::Certificate;
 use crate::trust::{CaSource, Context, Graph, TrustPoint};
 
 const NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -11,8 +12,8 @@ pub static RULE: Rule = Rule {
     level: Severity::Warning,
     summary: "A certificate expires within 30 days, and nothing will renew it",
     explanation: "\
-A certificate in the chain has under 30 days left, and no injector or controller looks after it. Certificates that \
-a chart generates are renewed only by an upgrade.
+A certificate in the chain has under 30 days left, and no injector or controller looks after it. \
+Certificates that a chart generates are renewed only by an upgrade.
 
 Upgrade the release, or replace the certificate and its CA.",
     needs: Needs::Nothing,
@@ -20,50 +21,68 @@ Upgrade the release, or replace the certificate and its CA.",
     part: Part::Certificate,
     impact: Impact::Later,
     quotes_value: true,
-    check: |graph: &Graph| graph.points.iter().filter_map(|point| report(graph.context, point)).collect(),
+    check,
 };
 
+fn check(graph: &Graph) -> Vec<Finding> {
+    let points = graph.points.iter();
+    points
+        .filter_map(|point| report(graph.context, point))
+        .collect()
+}
+
 fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
-    let is_managed = || {
-        point.serving().is_some_and(|serving| {
-            serving
-                .secret
-                .object
-                .annotation("cert-manager.io/certificate-name")
-                .is_some()
-        })
-    };
-    let is_renewed = point.source.is_writer()
-        && (point.source != CaSource::Job || !context.checks_live_objects());
-    if is_renewed || point.is_regenerated() {
+    if is_renewed(context, point) {
         return None;
     }
-    let soonest = match point.decisive_observations() {
-        [] => point
-            .bundle
-            .certificates
-            .iter()
-            .max_by_key(|certificate| certificate.not_after),
-        observations => {
-            // cert-manager renews the leaf, but not the copy of its CA in the bundle.
-            let paths = observations
-                .iter()
-                .filter_map(|observation| observation.verdict.as_ref().ok());
-            paths
-                .flat_map(|path| &path[if is_managed() { path.len() - 1 } else { 0 }..])
-                .min_by_key(|certificate| certificate.not_after)
-        }
-    };
-    let certificate = soonest.filter(|certificate| {
-        !certificate.is_expired(context.now) && certificate.remaining(context.now) < NOTICE
-    })?;
+    let certificate = first_to_end(point)?;
+    if certificate.is_expired(context.now) || certificate.remaining(context.now) >= NOTICE {
+        return None;
+    }
     let message = format!(
         "a certificate in the chain expires on {}, and nothing will renew it",
         date(certificate.not_after)
     );
-    Some(
-        RULE.on_bundle(point, message)
-            .showing("expiring", [certificate])
-            .help("Replace it before then. If the chart generates it, upgrade the release."),
-    )
+    let finding = RULE
+        .on_bundle(point, message)
+        .showing("expiring", [certificate]);
+    Some(finding.help("Replace it before then. If the chart generates it, upgrade the release."))
+}
+
+fn is_renewed(context: Context, point: &TrustPoint) -> bool {
+    match point.source {
+        // A Job runs with the deployment that is being checked, and not by itself.
+        CaSource::Job => !context.checks_live_objects(),
+        source => source.is_writer() || point.is_regenerated(),
+    }
+}
+
+fn first_to_end<'p>(point: &'p TrustPoint) -> Option<&'p Certificate> {
+    let observations = point.decisive_observations();
+    if observations.is_empty() {
+        return point
+            .bundle
+            .certificates
+            .iter()
+            .max_by_key(|it| it.not_after);
+    }
+    let mut unrenewed = Vec::new();
+    for path in observations
+        .iter()
+        .filter_map(|it| it.verdict.as_ref().ok())
+    {
+        // cert-manager renews the leaf, but not the copy of its CA in the bundle.
+        if is_issued_by_cert_manager(point) {
+            unrenewed.extend(path.last());
+        } else {
+            unrenewed.extend(path);
+        }
+    }
+    unrenewed.into_iter().min_by_key(|it| it.not_after)
+}
+
+fn is_issued_by_cert_manager(point: &TrustPoint) -> bool {
+    const ISSUED_FOR: &str = "cert-manager.io/certificate-name";
+    let serving = point.serving();
+    serving.is_some_and(|serving| serving.secret.object.annotation(ISSUED_FOR).is_some())
 }

@@ -1,3 +1,4 @@
+use super::common::called_points;
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::{Fields, Object};
 use crate::pki::Certificate;
@@ -8,12 +9,12 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "The serving certificate lacks the name `NAME.NAMESPACE.svc`",
     explanation: "\
-The API server dials a Service as `NAME.NAMESPACE.svc` and looks for exactly that among the certificate's DNS \
-names. The common name, `NAME.NAMESPACE`, the `.cluster.local` form and the cluster IP do not count. A wildcard \
-stands for the first label only.
+The API server dials a Service as `NAME.NAMESPACE.svc` and looks for exactly that among the \
+certificate's DNS names. The common name, `NAME.NAMESPACE`, the `.cluster.local` form and the \
+cluster IP do not count. A wildcard stands for the first label only.
 
-This rule reads certificates in Secrets and the `dnsNames` of cert-manager Certificates. The usual cause is a \
-Service name or namespace that is written out in one template and computed in another.",
+This rule reads certificates in Secrets and the `dnsNames` of cert-manager Certificates. The usual \
+cause is a Service name or namespace that is written out in one template and computed in another.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
     part: Part::Certificate,
@@ -23,12 +24,14 @@ Service name or namespace that is written out in one template and computed in an
 };
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let addressed = graph.points.iter().filter(|point| {
-        !point.backend.host.is_empty() && !point.backend.is_url() && !point.site.is_insecure()
-    });
-    addressed
-        .filter_map(|point| issued(point).or_else(|| requested(graph, point)))
-        .collect()
+    let mut findings = Vec::new();
+    for point in called_points(graph) {
+        let dials_service = !point.backend.host.is_empty() && !point.backend.is_url();
+        if dials_service && !point.site.is_insecure() {
+            findings.extend(issued(point).or_else(|| requested(graph, point)));
+        }
+    }
+    findings
 }
 
 fn issued(point: &TrustPoint) -> Option<Finding> {
@@ -65,54 +68,62 @@ fn issued(point: &TrustPoint) -> Option<Finding> {
 }
 
 fn requested<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
-    let (context, backend) = (graph.context, &point.backend);
-    let producer = |secret| graph.requests.producing(backend.namespace(), secret);
-    let injected = || {
-        let (namespace, name) =
-            injection::reference(point.site.object.annotation(injection::FROM_CERTIFICATE)?)?;
-        // With a backend in sight that does not mount it, it only supplies the CA.
-        context
-            .input
-            .find("Certificate", Some(namespace), name)
-            .filter(|_| backend.outside_source().is_none() && point.rendered.is_none())
-    };
-    let mut requests: Vec<_> = backend
-        .mounts
-        .iter()
-        .filter_map(|mount| producer(mount.secret))
-        .chain(injected())
-        .collect();
-    requests.retain(|request| request.value["spec"]["isCA"] != true);
+    let host = &point.backend.host;
+    let requests = serving_requests(graph, point);
+    let mut names = requests.iter().flat_map(|request| dns_names(request));
+    if names.any(|name| Certificate::name_covers(name, host)) || has_other_source(graph, point) {
+        return None;
+    }
+    let request = requests.first()?;
+    let names: Vec<_> = dns_names(request).collect();
+    let message = format!("the dnsNames of {request} lack {host}");
+    let refusal = format!(
+        "x509: certificate is valid for {}, not {host}",
+        names.join(", ")
+    );
+    let help = format!("Add {host} to dnsNames, or correct the Service's name and namespace here.");
+    let finding = RULE.on_point(point, point.site.config.key("service"), message);
+    Some(finding.server_says(refusal).help(help))
+}
 
-    let names = |request: &'a Object| request.value["spec"]["dnsNames"].strings();
-    let is_covered = requests
-        .iter()
-        .flat_map(|request| names(request))
-        .any(|name| Certificate::name_covers(name, &backend.host));
-    // A backend may mount a Certificate for something else, such as its metrics.
-    let has_other_source = point.rendered.is_some()
+fn dns_names(request: &Object) -> impl Iterator<Item = &str> {
+    request.value["spec"]["dnsNames"].strings()
+}
+
+/// The cert-manager Certificates of which the backend may serve one.
+fn serving_requests<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Vec<&'a Object> {
+    let (backend, mut requests) = (&point.backend, Vec::new());
+    for mount in &backend.mounts {
+        requests.extend(graph.requests.producing(backend.namespace(), mount.secret));
+    }
+    // When the backend has another certificate, the injected one only supplies the CA.
+    if backend.outside_source().is_none()
+        && point.rendered.is_none()
+        && let Some(reference) = point.site.object.annotation(injection::FROM_CERTIFICATE)
+        && let Some((namespace, name)) = injection::reference(reference)
+    {
+        requests.extend(
+            graph
+                .context
+                .input
+                .find("Certificate", Some(namespace), name),
+        );
+    }
+    requests.retain(|request| request.value["spec"]["isCA"] != true);
+    requests
+}
+
+/// A backend may mount a Certificate for something else, such as its metrics.
+fn has_other_source<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> bool {
+    let backend = &point.backend;
+    let mut certificates = backend.mounts.iter().filter(|it| it.looks_like_tls());
+    point.rendered.is_some()
         || matches!(point.source, CaSource::Controller | CaSource::Job)
         || backend.workloads.iter().any(Workload::has_opaque_volume)
-        || backend
-            .mounts
-            .iter()
-            .any(|mount| producer(mount.secret).is_none() && mount.looks_like_tls());
-    let request = requests
-        .first()
-        .filter(|_| !is_covered && !has_other_source)?;
-    let message = format!("the dnsNames of {request} lack {}", backend.host);
-    let refusal = format!(
-        "x509: certificate is valid for {}, not {}",
-        names(request).collect::<Vec<_>>().join(", "),
-        backend.host
-    );
-    let help = format!(
-        "Add {} to dnsNames, or correct the Service's name and namespace here.",
-        backend.host
-    );
-    Some(
-        RULE.on_point(point, point.site.config.key("service"), message)
-            .server_says(refusal)
-            .help(help),
-    )
+        || certificates.any(|it| {
+            graph
+                .requests
+                .producing(backend.namespace(), it.secret)
+                .is_none()
+        })
 }

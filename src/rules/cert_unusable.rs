@@ -7,9 +7,9 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "The chain is complete, but the API server or the backend cannot use it",
     explanation: "\
-The API server refuses a chain when an issuer is not a CA or may not sign, a certificate is for clients only, a \
-name or path-length constraint is broken, an unknown extension is critical, or a signature uses SHA-1. A backend \
-cannot start when its private key is not its certificate's.
+The API server refuses a chain when an issuer is not a CA or may not sign, a certificate is for \
+clients only, a name or path-length constraint is broken, an unknown extension is critical, or a \
+signature uses SHA-1. A backend cannot start when its private key is not its certificate's.
 
 Issue the certificate again, from a CA with `CA:true`, for server use, with SHA-256 or better.",
     needs: Needs::Nothing,
@@ -17,47 +17,46 @@ Issue the certificate again, from a CA with `CA:true`, for server use, with SHA-
     part: Part::Certificate,
     impact: Impact::Now,
     quotes_value: true,
-    check: |graph: &Graph| {
-        graph.points.iter().filter_map(|point| refused(point).or_else(|| wrong_key(point))).collect()
-    },
+    check,
 };
 
+fn check(graph: &Graph) -> Vec<Finding> {
+    let points = graph.points.iter();
+    points
+        .filter_map(|point| refused(point).or_else(|| wrong_key(point)))
+        .collect()
+}
+
 fn refused(point: &TrustPoint) -> Option<Finding> {
-    point
-        .decisive_observations()
-        .iter()
-        .find_map(|observation| {
-            let Err(Refusal::Unusable {
-                certificate,
-                reason,
-            }) = &observation.verdict
-            else {
-                return None;
-            };
-            let finding = RULE.on_bundle(
-                point,
-                format!(
-                    "the API server will refuse the chain from {}",
-                    observation.place
-                ),
-            );
-            Some(
-                finding
-                    .server_says(format!("x509: {reason}"))
-                    .showing("at fault", [certificate])
-                    .help("Issue this certificate again without that restriction."),
-            )
-        })
+    for seen in point.decisive_observations() {
+        if let Err(Refusal::Unusable {
+            certificate,
+            reason,
+        }) = &seen.verdict
+        {
+            let message = format!("the API server will refuse the chain from {}", seen.place);
+            let finding = RULE
+                .on_bundle(point, message)
+                .server_says(format!("x509: {reason}"))
+                .showing("at fault", [certificate]);
+            return Some(finding.help("Issue this certificate again without that restriction."));
+        }
+    }
+    None
 }
 
 fn wrong_key(point: &TrustPoint) -> Option<Finding> {
-    point
+    if !point
         .decisive_observations()
         .iter()
-        .find(|observation| observation.is_secret)?;
-    let serving = point
-        .serving()
-        .filter(|serving| serving.secret.has_wrong_key_for(serving.leaf()))?;
+        .any(|seen| seen.is_secret)
+    {
+        return None;
+    }
+    let serving = point.serving()?;
+    if !serving.secret.has_wrong_key_for(serving.leaf()) {
+        return None;
+    }
     let message = format!(
         "the private key beside {} is not that certificate's, so the backend cannot serve it",
         serving.place()

@@ -12,8 +12,9 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "A pod spec sets fields that exclude each other",
     explanation: "\
-The API server refuses a variable with both `value` and `valueFrom`, a probe with two handlers, and a volume with \
-two sources. The usual cause is that Helm merged the user's values into the chart's defaults.
+The API server refuses a variable with both `value` and `valueFrom`, a probe with two handlers, \
+and a volume with two sources. The usual cause is that Helm merged the user's values into the \
+chart's defaults.
 
 Set the one that you do not want to `null` in your values. caulk does not guess which that is.",
     needs: Needs::Nothing,
@@ -24,56 +25,67 @@ Set the one that you do not want to `null` in your values. caulk does not guess 
     check: |graph: &Graph| graph.workloads.iter().flat_map(conflicts).collect(),
 };
 
+/// A mapping of which at most one field may be set.
+struct Choice<'a> {
+    path: FieldPath,
+    what: &'a str,
+    set: Vec<&'a str>,
+    refusal: &'static str,
+}
+
 fn conflicts(workload: &Workload) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let mut exclusive =
-        |path: FieldPath, what: &str, fields: Vec<&str>, refusal: &str| {
-            if let [first, second, ..] = fields[..] {
-                let finding = RULE.on(
-                    workload.object,
-                    path.key(second),
-                    format!("{what} has both {first} and {second}"),
-                );
-                findings.push(finding.server_says(refusal).help(
-                    "Keep one. If merged values brought in the other, set it to null there.",
-                ));
-            }
-        };
+    for Choice {
+        path,
+        what,
+        set,
+        refusal,
+    } in choices(workload)
+    {
+        if let [first, second, ..] = set[..] {
+            let message = format!("{what} has both {first} and {second}");
+            let finding = RULE
+                .on(workload.object, path.key(second), message)
+                .server_says(refusal)
+                .help("Keep one. If merged values brought in the other, set it to null there.");
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
+fn choices<'a>(workload: &Workload<'a>) -> Vec<Choice<'a>> {
+    let mut choices = Vec::new();
     for (path, container) in workload.containers() {
-        for (index, variable) in container["env"]
-            .items()
-            .iter()
-            .enumerate()
-            .filter(|(_, variable)| variable["value"] != "")
-        {
-            let refusal =
-                "valueFrom: Invalid value: \"\": may not be specified when `value` is not empty";
-            exclusive(
-                path.key("env").index(index),
-                "a variable",
-                set_fields(variable, |key| key.starts_with("value")),
-                refusal,
-            );
+        for (index, variable) in container["env"].items().iter().enumerate() {
+            if variable["value"] != "" && variable.get("valueFrom").is_some() {
+                choices.push(Choice {
+                    path: path.key("env").index(index),
+                    what: "a variable",
+                    set: set_fields(variable, |key| matches!(key, "value" | "valueFrom")),
+                    refusal: "valueFrom: Invalid value: \"\": \
+                              may not be specified when `value` is not empty",
+                });
+            }
         }
         for probe in PROBES {
-            exclusive(
-                path.key(probe),
-                probe,
-                set_fields(&container[probe], |key| HANDLERS.contains(&key)),
-                "may not specify more than 1 handler type",
-            );
+            choices.push(Choice {
+                path: path.key(probe),
+                what: probe,
+                set: set_fields(&container[probe], |key| HANDLERS.contains(&key)),
+                refusal: "may not specify more than 1 handler type",
+            });
         }
     }
     for (index, volume) in workload.volumes().iter().enumerate() {
-        let sources = set_fields(volume, |key| volume[key].is_object());
-        exclusive(
-            workload.spec_path().key("volumes").index(index),
-            "a volume",
-            sources,
-            "may not specify more than 1 volume type",
-        );
+        choices.push(Choice {
+            path: workload.spec_path().key("volumes").index(index),
+            what: "a volume",
+            set: set_fields(volume, |key| volume[key].is_object()),
+            refusal: "may not specify more than 1 volume type",
+        });
     }
-    findings
+    choices
 }
 
 fn set_fields(mapping: &Value, counts: impl Fn(&str) -> bool) -> Vec<&str> {

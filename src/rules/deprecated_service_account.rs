@@ -8,11 +8,12 @@ pub static RULE: Rule = Rule {
     level: Severity::Warning,
     summary: "A pod spec uses `serviceAccount` in place of `serviceAccountName`",
     explanation: "\
-The API server copies `serviceAccount` into `serviceAccountName` once, and from then on reads only the second. A \
-later change to `serviceAccount` alone is silently ignored. It is an error when both are set and differ, and a note when they agree.
+The API server copies `serviceAccount` into `serviceAccountName` once, and from then on reads only \
+the second. A later change to `serviceAccount` alone is silently ignored. It is an error when both \
+are set and differ, and a note when they agree.
 
-Rename the field; `caulk lint --fix` does. `caulk render` sets both to the same account, except on a Pod or Job, \
-where they are immutable.",
+Rename the field; `caulk lint --fix` does. `caulk render` sets both to the same account, except on \
+a Pod or Job, where they are immutable.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     part: Part::Workload,
@@ -23,23 +24,31 @@ where they are immutable.",
 
 fn report(workload: &Workload) -> Option<Finding> {
     let deprecated = workload.spec()[DEPRECATED].non_empty()?;
-    let on_field = |message: String| {
-        RULE.on(
-            workload.object,
-            workload.spec_path().key(DEPRECATED),
-            message,
-        )
+    let (severity, message, help) = match workload.spec()[NAME].non_empty() {
+        None => (
+            Severity::Warning,
+            "serviceAccount is deprecated, and an upgrade that changes it is silently ignored"
+                .into(),
+            "Rename it to serviceAccountName.",
+        ),
+        Some(name) if name == deprecated => (
+            Severity::Note,
+            "serviceAccount is a deprecated copy of serviceAccountName".into(),
+            "Delete it.",
+        ),
+        Some(name) => (
+            Severity::Error,
+            format!(
+                "serviceAccount names {deprecated}, but the pods will run as {name}, \
+                 from serviceAccountName"
+            ),
+            "Delete serviceAccount, and put the account that you mean in serviceAccountName.",
+        ),
     };
-    Some(match workload.spec()[NAME].non_empty() {
-        None => on_field("serviceAccount is deprecated, and an upgrade that changes it is silently ignored".into())
-            .help("Rename it to serviceAccountName."),
-        Some(name) if name == deprecated => {
-            on_field("serviceAccount is a deprecated copy of serviceAccountName".into()).at_most(Severity::Note).help("Delete it.")
-        }
-        Some(name) => on_field(format!(
-            "serviceAccount names {deprecated}, but the pods will run as {name}, from serviceAccountName"
-        ))
-        .severity(Severity::Error)
-        .help("Delete serviceAccount, and put the account that you mean in serviceAccountName."),
-    })
+    let finding = RULE.on(
+        workload.object,
+        workload.spec_path().key(DEPRECATED),
+        message,
+    );
+    Some(finding.severity(severity).help(help))
 }

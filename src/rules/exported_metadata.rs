@@ -1,5 +1,4 @@
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
-use crate::manifest::{FieldPath, Object};
 use crate::trust::Graph;
 use crate::upgrade::orphans::exported_fields;
 
@@ -8,8 +7,9 @@ pub static RULE: Rule = Rule {
     level: Severity::Warning,
     summary: "A manifest carries metadata that only the API server may set",
     explanation: "\
-`resourceVersion`, `uid`, `selfLink`, `managedFields` and a dated `creationTimestamp` come along with \
-`kubectl get -o yaml`. They describe one object in one cluster, and make a create or an update fail elsewhere.
+`resourceVersion`, `uid`, `selfLink`, `managedFields` and a dated `creationTimestamp` come along \
+with `kubectl get -o yaml`. They describe one object in one cluster, and make a create or an \
+update fail elsewhere.
 
 Delete them. `creationTimestamp: null`, which generators emit, is harmless and is not reported.",
     needs: Needs::Nothing,
@@ -21,18 +21,13 @@ Delete them. `creationTimestamp: null`, which generators emit, is harmless and i
 };
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let report = |object: &Object, path: FieldPath| {
-        RULE.on(
-            object,
-            path,
-            "this metadata was exported from a cluster, and can make a create or an update fail",
-        )
-        .help("Delete the field.")
-    };
-    graph
-        .context
-        .input
-        .objects()
-        .flat_map(|object| exported_fields(object).map(move |path| report(object, path)))
-        .collect()
+    const MESSAGE: &str =
+        "this metadata was exported from a cluster, and can make a create or an update fail";
+    let mut findings = Vec::new();
+    for object in graph.context.input.objects() {
+        for path in exported_fields(object) {
+            findings.push(RULE.on(object, path, MESSAGE).help("Delete the field."));
+        }
+    }
+    findings
 }

@@ -7,42 +7,45 @@ pub static RULE: Rule = Rule {
     level: Severity::Warning,
     summary: "An APIService skips TLS verification",
     explanation: "\
-With `insecureSkipTLSVerify: true`, anything that answers at the Service's address is believed, and receives \
-requests on behalf of users.
+With `insecureSkipTLSVerify: true`, anything that answers at the Service's address is believed, \
+and receives requests on behalf of users.
 
-It is an error beside a bundle or an injection annotation, because the API server refuses an APIService that has \
-both. Give the backend a certificate, set or inject its CA, and drop the field.",
+It is an error beside a bundle or an injection annotation, because the API server refuses an \
+APIService that has both. Give the backend a certificate, set or inject its CA, and drop the \
+field.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
     part: Part::Authority,
     impact: Impact::Now,
     quotes_value: true,
-    check: |graph: &Graph| graph.points.iter().filter(|point| point.site.is_insecure()).map(report).collect(),
+    check,
 };
+
+fn check(graph: &Graph) -> Vec<Finding> {
+    let points = graph.points.iter();
+    points
+        .filter(|point| point.site.is_insecure())
+        .map(report)
+        .collect()
+}
 
 fn report(point: &TrustPoint) -> Finding {
     let path = point.site.config.key("insecureSkipTLSVerify");
-    let has_bundle = !matches!(point.bundle.state, BundleState::Absent | BundleState::Empty);
-    if !has_bundle && injection::requested(point.site.object).is_none() {
+    let rival = if !matches!(point.bundle.state, BundleState::Absent | BundleState::Empty) {
+        "a caBundle"
+    } else if injection::requested(point.site.object).is_some() {
+        "an injection annotation"
+    } else {
         return RULE
             .on_point(point, path, "the API server will not verify this backend")
             .help("Give the backend a certificate, set or inject its CA, and drop this field.");
-    }
-    RULE.on_point(
-        point,
-        path,
-        format!(
-            "insecureSkipTLSVerify is true beside {}",
-            if has_bundle {
-                "a caBundle"
-            } else {
-                "an injection annotation"
-            }
-        ),
-    )
-    .severity(Severity::Error)
-    .server_says(
-        "spec.insecureSkipTLSVerify: Invalid value: true: may not be true if caBundle is present",
-    )
-    .help("Drop insecureSkipTLSVerify.")
+    };
+    let message = format!("insecureSkipTLSVerify is true beside {rival}");
+    RULE.on_point(point, path, message)
+        .severity(Severity::Error)
+        .server_says(
+            "spec.insecureSkipTLSVerify: Invalid value: true: \
+             may not be true if caBundle is present",
+        )
+        .help("Drop insecureSkipTLSVerify.")
 }

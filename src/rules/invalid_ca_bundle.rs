@@ -8,10 +8,12 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "A bundle is not base64 of PEM certificates, or holds a private key",
     explanation: "\
-A bundle is PEM text, encoded as base64 once. The API server refuses other text when the object is applied. It \
-stores DER, double base64, indented PEM and PEMs joined without a line break, and then fails every call.
+A bundle is PEM text, encoded as base64 once. The API server refuses other text when the object is \
+applied. It stores DER, double base64, indented PEM and PEMs joined without a line break, and then \
+fails every call.
 
-A private key in a bundle works, but everyone who may read the object can read the key. Replace that key.
+A private key in a bundle works, but everyone who may read the object can read the key. Replace \
+that key.
 
 caulk re-encodes the bundle when it can find the certificates in it.",
     needs: Needs::Nothing,
@@ -27,6 +29,11 @@ fn report(point: &TrustPoint) -> Option<Finding> {
     let BundleState::Invalid(defect) = point.bundle.state else {
         return None;
     };
+    // The API server reads no bundle in order to call itself, but it stores only base64.
+    let is_stored = !matches!(defect, Defect::NotBase64 | Defect::RawPem);
+    if point.backend.is_api_server() && is_stored && defect != Defect::PrivateKey {
+        return None;
+    }
     let (what, refusal, help) = match defect {
         Defect::NotBase64 => (
             "is not valid base64",
@@ -51,7 +58,8 @@ fn report(point: &TrustPoint) -> Option<Finding> {
         Defect::MalformedPem => (
             "holds PEM that Go cannot read",
             UNPARSABLE_BUNDLE,
-            "Put each BEGIN CERTIFICATE and END CERTIFICATE marker on a line of its own, without indentation.",
+            "Put each BEGIN CERTIFICATE and END CERTIFICATE marker on a line of its own, \
+             without indentation.",
         ),
         Defect::NoCertificate => (
             "holds no certificate",
@@ -59,8 +67,8 @@ fn report(point: &TrustPoint) -> Option<Finding> {
             "Set it to the base64 of the CA's PEM certificate.",
         ),
         Defect::PrivateKey => {
-            let help = "Keep only certificates in the bundle, and replace the key: anyone who may read this object \
-                 has seen it.";
+            let help = "Keep only certificates in the bundle, and replace the key: \
+                        anyone who may read this object has seen it.";
             return Some(
                 RULE.on_bundle(point, "caBundle holds a private key")
                     .help(help),

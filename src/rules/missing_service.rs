@@ -1,6 +1,7 @@
+use super::common::called_points;
 use super::finding::delete_command;
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
-use crate::manifest::{Fields, Object};
+use crate::manifest::{Fields, Object, shell_word};
 use crate::trust::{Address, CaSource, Context, Graph, TrustPoint, shares_a_word};
 
 pub static RULE: Rule = Rule {
@@ -8,173 +9,190 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "The Service or port that a trust point names does not exist",
     explanation: "\
-The API server has nowhere to send the call. The port defaults to 443. Charts are linted under an unusual release \
-name and namespace, so that a name written out in one template and computed in another shows up here.
+The API server has nowhere to send the call. The port defaults to 443. Charts are linted under an \
+unusual release name and namespace, so that a name written out in one template and computed in \
+another shows up here.
 
-It is a warning when the Service may be in another release, or when a controller may rewrite the reference.
+It is a warning when the Service may be in another release, or when a controller may rewrite the \
+reference.
 
-In a cluster this rule also reports a Service with no ready endpoint, and a configuration that an uninstall has \
-left behind.",
+In a cluster this rule also reports a Service with no ready endpoint, and a configuration that an \
+uninstall has left behind.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
     part: Part::Service,
     impact: Impact::Now,
     quotes_value: true,
-    check: |graph: &Graph| graph.points.iter().filter_map(|point| report(graph.context, point)).collect(),
+    check,
 };
 
-fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
-    let Address::Service {
-        namespace,
-        name,
-        port,
-    } = point.backend.address
-    else {
-        return None;
-    };
-    let on_service = |message| RULE.on_point(point, point.site.config.key("service"), message);
-    let is_gone = context.is_gone(point.site.object, "Service", Some(namespace), name);
-    let finding = match point.backend.service.found().filter(|_| !is_gone) {
-        Some(service)
-            if service.value["spec"]["type"] != "ExternalName"
-                && point.backend.service_port().is_none() =>
-        {
-            let ports: Vec<_> = service.value["spec"]["ports"]
-                .items()
-                .iter()
-                .map(|entry| entry["port"].to_string())
-                .collect();
-            on_service(format!("{service} has no port {port}"))
-                .server_says(format!(
-                    "no service port {port} found for service \"{name}\""
-                ))
-                .help(format!(
-                    "Set `port` to one that it has ({}).",
-                    ports.join(", ")
-                ))
-        }
-        Some(service) if point.backend.is_down() => {
-            on_service(format!("{service} in {namespace} has no ready endpoint"))
-                .server_says(format!("no endpoints available for service \"{name}\""))
-                .help(format!(
-                    "See why its pods are not ready: `kubectl -n {namespace} get pods`."
-                ))
-        }
-        Some(_) => return None,
-        None if context.checks_live_objects() && !is_gone => return None,
-        // A backend in another release is one cause, which `no-ca-source` already names.
-        None if !is_gone
-            && point.source == CaSource::None
-            && lookalike(context, point).is_none() =>
-        {
-            return None;
-        }
-        None => absent(
-            context,
-            point,
-            &format!("{namespace}/{name}"),
-            is_gone,
-            on_service,
-        )
-        .server_says(format!("service \"{name}\" not found")),
-    };
-    let may_be_rewritten = point.source == CaSource::Controller && !context.checks_live_objects();
-    Some(if may_be_rewritten {
-        Finding {
-            message: format!(
-                "{}, unless the controller rewrites this reference",
-                finding.message
-            ),
-            ..finding
-        }
-        .at_most(Severity::Warning)
-    } else {
-        finding
-    })
+/// An input with more Services than this is many releases, where a neighbour proves nothing.
+const MOST_COMPARED: usize = 200;
+
+/// The Service that a trust point names.
+struct Reference<'p, 'a> {
+    context: Context<'p>,
+    point: &'p TrustPoint<'a>,
+    namespace: &'a str,
+    name: &'a str,
+    port: i64,
 }
 
-fn absent(
-    context: Context,
-    point: &TrustPoint,
-    service: &str,
-    is_gone: bool,
-    on_service: impl Fn(String) -> Finding,
-) -> Finding {
-    let object = point.site.object;
-    if context.checks_live_objects() {
-        let help = match object.kind() {
-            "CustomResourceDefinition" => {
-                "Reinstall the backend. Deleting the CRD would delete all its objects.".to_owned()
-            }
-            _ => format!(
-                "Reinstall the backend or, if it was uninstalled, run `{}`.",
-                delete_command(object)
-            ),
-        };
-        return on_service(format!(
-            "the Service {service} does not exist; an uninstall may have left this behind"
-        ))
-        .help(help);
-    }
-    match lookalike(context, point) {
-        Some(meant) => {
-            let namespace = context
-                .input
-                .namespace_of(meant)
-                .map(|namespace| format!("{namespace}/"))
-                .unwrap_or_default();
-            on_service(format!("there is no Service {service}"))
-                .help(format!("Did you mean {namespace}{}?", meant.name()))
-        }
-        None if is_gone => on_service(format!("there is no Service {service}"))
-            .help("Create it, or correct the reference."),
-        None => on_service(format!("the Service {service} is not in the input"))
-            .at_most(Severity::Warning)
-            .help("Make sure that another release creates it."),
-    }
+fn check(graph: &Graph) -> Vec<Finding> {
+    called_points(graph)
+        .filter_map(|point| Reference::of(graph.context, point)?.report())
+        .collect()
 }
 
 /// Whether the reference misses a Service of the input, so that the backend cannot be elsewhere.
 pub(super) fn is_misnamed(context: Context, point: &TrustPoint) -> bool {
-    point.backend.service.found().is_none() && lookalike(context, point).is_some()
+    point.backend.service.found().is_none()
+        && Reference::of(context, point).is_some_and(|it| it.lookalike().is_some())
 }
 
-/// A Service of the input with the right name in another namespace, or the right port in the right one.
-fn lookalike<'a>(context: Context<'a>, point: &TrustPoint) -> Option<&'a Object> {
-    /// An input with more Services than this is many releases, where a port proves nothing.
-    const MOST_COMPARED: usize = 200;
-    let Address::Service {
-        namespace,
-        name,
-        port,
-    } = point.backend.address
-    else {
-        return None;
-    };
-    let has_port = |service: &&Object| {
-        service.value["spec"]["ports"]
-            .items()
-            .iter()
-            .any(|entry| entry["port"] == port)
-    };
-    let is_neighbour = |service: &&Object| {
-        context
-            .input
-            .namespace_of(service)
-            .map_or(shares_a_word(service.name(), name), |theirs| {
-                theirs == namespace
-            })
-    };
-    let neighbours = || {
-        context
-            .input
+impl<'p, 'a> Reference<'p, 'a> {
+    fn of(context: Context<'p>, point: &'p TrustPoint<'a>) -> Option<Self> {
+        let Address::Service {
+            namespace,
+            name,
+            port,
+        } = point.backend.address
+        else {
+            return None;
+        };
+        Some(Self {
+            context,
+            point,
+            namespace,
+            name,
+            port,
+        })
+    }
+
+    fn report(&self) -> Option<Finding> {
+        let Self {
+            context,
+            point,
+            namespace,
+            name,
+            ..
+        } = *self;
+        let is_gone = context.is_gone(point.site.object, "Service", Some(namespace), name);
+        let mut finding = match point.backend.service.found() {
+            Some(service) if !is_gone => self.wrong_port(service).or_else(|| self.down(service))?,
+            _ => self
+                .absent(is_gone)?
+                .server_says(format!("service {name:?} not found")),
+        };
+        if point.source == CaSource::Controller && !context.checks_live_objects() {
+            finding.message += ", unless the controller rewrites this reference";
+            finding = finding.at_most(Severity::Warning);
+        }
+        Some(finding)
+    }
+
+    fn finding(&self, message: String) -> Finding {
+        RULE.on_point(self.point, self.point.site.config.key("service"), message)
+    }
+
+    fn wrong_port(&self, service: &Object) -> Option<Finding> {
+        let (spec, name, port) = (&service.value["spec"], self.name, self.port);
+        if spec["type"] == "ExternalName" || self.point.backend.service_port().is_some() {
+            return None;
+        }
+        let ports = spec["ports"].items().iter();
+        let ports: Vec<_> = ports.map(|entry| entry["port"].to_string()).collect();
+        let finding = self
+            .finding(format!("{service} has no port {port}"))
+            .server_says(format!("no service port {port} found for service {name:?}"));
+        Some(finding.help(format!(
+            "Set `port` to one that it has ({}).",
+            ports.join(", ")
+        )))
+    }
+
+    fn down(&self, service: &Object) -> Option<Finding> {
+        if !self.point.backend.is_down() {
+            return None;
+        }
+        let finding = self
+            .finding(format!(
+                "{service} in {} has no ready endpoint",
+                self.namespace
+            ))
+            .server_says(format!(
+                "no endpoints available for service {:?}",
+                self.name
+            ));
+        Some(finding.help(format!(
+            "See why its pods are not ready: `kubectl -n {} get pods`.",
+            shell_word(self.namespace)
+        )))
+    }
+
+    /// `is_gone` when the cluster confirms it.
+    fn absent(&self, is_gone: bool) -> Option<Finding> {
+        let service = format!("{}/{}", self.namespace, self.name);
+        if self.context.checks_live_objects() {
+            return is_gone.then(|| self.left_behind(&service));
+        }
+        let finding = self.finding(format!("there is no Service {service}"));
+        if let Some(meant) = self.lookalike() {
+            let meant = match self.context.input.namespace_of(meant) {
+                Some(namespace) => format!("{namespace}/{}", meant.name()),
+                None => meant.name().to_owned(),
+            };
+            return Some(finding.help(format!("Did you mean {meant}?")));
+        }
+        if is_gone {
+            return Some(finding.help("Create it, or correct the reference."));
+        }
+        // A backend in another release is one cause, which `no-ca-source` already names.
+        if self.point.source == CaSource::None {
+            return None;
+        }
+        let finding = self
+            .finding(format!("the Service {service} is not in the input"))
+            .help("Make sure that another release creates it.");
+        Some(finding.at_most(Severity::Warning))
+    }
+
+    fn left_behind(&self, service: &str) -> Finding {
+        let object = self.point.site.object;
+        let help = if object.kind() == "CustomResourceDefinition" {
+            "Reinstall the backend. Deleting the CRD would delete all its objects.".to_owned()
+        } else {
+            let command = delete_command(object);
+            format!("Reinstall the backend or, if it was uninstalled, run `{command}`.")
+        };
+        let message =
+            format!("the Service {service} does not exist; an uninstall may have left this behind");
+        self.finding(message).help(help)
+    }
+
+    /// A Service of the input with the right name in another namespace, or with the right port in
+    /// the right one.
+    fn lookalike(&self) -> Option<&'p Object> {
+        let input = self.context.input;
+        if let Some(namesake) = input.find("Service", None, self.name) {
+            return Some(namesake);
+        }
+        input
             .of_kind("Service")
             .take(MOST_COMPARED)
-            .filter(is_neighbour)
-            .filter(has_port)
-    };
-    context
-        .input
-        .find("Service", None, name)
-        .or_else(|| neighbours().max_by_key(|service| service.name().contains("webhook")))
+            .filter(|service| self.is_neighbour(service) && self.has_port(service))
+            .max_by_key(|service| service.name().contains("webhook"))
+    }
+
+    fn is_neighbour(&self, service: &Object) -> bool {
+        match self.context.input.namespace_of(service) {
+            Some(theirs) => theirs == self.namespace,
+            None => shares_a_word(service.name(), self.name),
+        }
+    }
+
+    fn has_port(&self, service: &Object) -> bool {
+        let mut ports = service.value["spec"]["ports"].items().iter();
+        ports.any(|entry| entry["port"] == self.port)
+    }
 }

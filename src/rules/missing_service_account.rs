@@ -1,3 +1,6 @@
+use std::collections::HashSet;
+
+use super::common::kubectl;
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::Fields;
 use crate::trust::{Context, Graph, Workload};
@@ -8,8 +11,9 @@ pub static RULE: Rule = Rule {
     level: Severity::Warning,
     summary: "A workload names an account that nothing creates",
     explanation: "\
-The workload is accepted, and then none of its pods can be created. Offline this is a warning, because the account \
-may exist already. It is an error when the cluster shows that it does not, or that this upgrade deletes it.
+The workload is accepted, and then none of its pods can be created. Offline this is a warning, \
+because the account may exist already. It is an error when the cluster shows that it does not, or \
+that this upgrade deletes it.
 
 Create the account, or correct the name.",
     needs: Needs::Nothing,
@@ -21,76 +25,75 @@ Create the account, or correct the name.",
 };
 
 fn check(graph: &Graph) -> Vec<Finding> {
+    let mut workloads: Vec<_> = graph.workloads.iter().collect();
     // A backend found in the cluster may be missing from the input.
-    let backends = graph
-        .points
-        .iter()
-        .filter(|_| graph.context.checks_live_objects())
-        .flat_map(|point| &point.backend.workloads);
-    let mut seen = std::collections::HashSet::new();
-    let workloads = graph
-        .workloads
-        .iter()
-        .chain(backends)
-        .filter(|workload| seen.insert(workload.object.full_name()));
-    workloads
-        .filter_map(|workload| report(graph.context, workload))
-        .collect()
+    if graph.context.checks_live_objects() {
+        workloads.extend(
+            graph
+                .points
+                .iter()
+                .flat_map(|point| &point.backend.workloads),
+        );
+    }
+    let (mut findings, mut seen) = (Vec::new(), HashSet::new());
+    for workload in workloads {
+        if seen.insert(workload.object.full_name()) {
+            findings.extend(report(graph.context, workload));
+        }
+    }
+    findings
 }
 
 fn report<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<Finding> {
     let (object, namespace) = (workload.object, context.input.namespace_of(workload.object));
-    let account = match accounts::own_account(workload) {
-        Some(account) => account,
-        None if context.checks_live_objects() => return None,
-        None => match accounts::stale_account(context, workload)? {
-            StaleAccount::Foreign { account, .. } => account,
-            _ => return None,
-        },
-    };
+    let account = account_in_force(context, workload)?;
+    let (severity, message, help);
+    if context.is_gone(object, "ServiceAccount", namespace, account) {
+        severity = if context.operation.hides_hooks {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
+        message = format!("the account {account} is missing, so no new pod can start");
+        help = if context.checks_live_objects() {
+            let command = kubectl(context, "set serviceaccount", object);
+            format!(
+                "Create it or, if the chart has dropped it, upgrade through caulk \
+                 or run `{command} default`."
+            )
+        } else {
+            "Create it, or correct the name.".to_owned()
+        };
+    } else {
+        let found = context.find("ServiceAccount", namespace, account).found();
+        if context.checks_live_objects() || found.is_some() {
+            return None;
+        }
+        severity = Severity::Warning;
+        message = format!("nothing in the input creates the account {account}");
+        help = "Make sure that it exists, or correct the name.".to_owned();
+    }
     let field = if workload.spec()[NAME].non_empty().is_none() && workload.account().is_some() {
         DEPRECATED
     } else {
         NAME
     };
-    let on_field = |message| {
-        RULE.on(object, workload.spec_path().key(field), message)
-            .server_says(format!(
-                "error looking up service account: serviceaccount \"{account}\" not found"
-            ))
-    };
-    if context.is_gone(object, "ServiceAccount", namespace, account) {
-        let severity = if context.operation.hides_hooks {
-            Severity::Warning
-        } else {
-            Severity::Error
-        };
-        let help = match namespace.filter(|_| context.checks_live_objects()) {
-            Some(namespace) => format!(
-                "Create it or, if the chart has dropped it, upgrade through caulk or run `kubectl -n \
-                     {namespace} set serviceaccount {}/{} default`.",
-                object.kind().to_lowercase(),
-                object.name()
-            ),
-            None => "Create it, or correct the name.".to_owned(),
-        };
-        return Some(
-            on_field(format!(
-                "the account {account} is missing, so no new pod can start"
-            ))
-            .severity(severity)
-            .help(help),
-        );
+    let finding = RULE
+        .on(object, workload.spec_path().key(field), message)
+        .server_says(format!(
+            "error looking up service account: serviceaccount {account:?} not found"
+        ));
+    Some(finding.severity(severity).help(help))
+}
+
+/// The account that the workload names, or that someone else has given its live version.
+fn account_in_force<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<&'a str> {
+    let named = accounts::own_account(workload);
+    if named.is_some() || context.checks_live_objects() {
+        return named;
     }
-    let is_unseen = !context.checks_live_objects()
-        && context
-            .find("ServiceAccount", namespace, account)
-            .found()
-            .is_none();
-    is_unseen.then(|| {
-        on_field(format!(
-            "nothing in the input creates the account {account}"
-        ))
-        .help("Make sure that it exists, or correct the name.")
-    })
+    match accounts::stale_account(context, workload)? {
+        StaleAccount::Foreign { account, .. } => Some(account),
+        _ => None,
+    }
 }

@@ -2,6 +2,7 @@
 
 mod apply_conflict;
 mod broken_injection;
+mod broken_issuance;
 mod ca_mismatch;
 mod cert_expired;
 mod cert_expiring;
@@ -11,22 +12,35 @@ mod conflicting_fields;
 mod contested_field;
 mod deprecated_service_account;
 mod exported_metadata;
-mod finding;
 mod hardcoded_ca_bundle;
+mod immutable_field;
 mod insecure_api_service;
+mod install_order;
 mod invalid_ca_bundle;
 mod missing_service;
 mod missing_service_account;
 mod missing_tls_secret;
 mod no_ca_source;
 mod orphaned_field;
+mod overwritten_field;
 mod placeholder_ca_bundle;
 mod regenerated_ca;
+mod regenerated_value;
 mod removed_api_version;
-mod rule;
 mod stale_service_account;
+mod unchecked_template;
+mod unreachable_backend;
 mod unreadable_document;
 mod webhook_deadlock;
+
+// What the rules share.
+mod admission;
+mod common;
+mod finding;
+mod network_policies;
+mod ports;
+mod rule;
+mod stage;
 
 pub use finding::{Finding, Location, REMOVAL_WARNING, RenderedWith, Severity, ValuesLocation};
 pub use rule::{Impact, Needs, Part, Rule};
@@ -45,20 +59,27 @@ pub static RULES: &[&Rule] = &[
     &cert_unusable::RULE,
     &regenerated_ca::RULE,
     &broken_injection::RULE,
+    &broken_issuance::RULE,
     &insecure_api_service::RULE,
     &missing_service::RULE,
+    &unreachable_backend::RULE,
     &missing_tls_secret::RULE,
     &webhook_deadlock::RULE,
+    &install_order::RULE,
     &removed_api_version::RULE,
     &exported_metadata::RULE,
     &contested_field::RULE,
     &apply_conflict::RULE,
+    &overwritten_field::RULE,
+    &immutable_field::RULE,
+    &regenerated_value::RULE,
     &deprecated_service_account::RULE,
     &stale_service_account::RULE,
     &missing_service_account::RULE,
     &orphaned_field::RULE,
     &conflicting_fields::RULE,
     &unreadable_document::RULE,
+    &unchecked_template::RULE,
 ];
 
 pub fn named(name: &str) -> Option<&'static Rule> {

@@ -3,18 +3,33 @@ use crate::manifest::Object;
 use crate::trust::Graph;
 use crate::upgrade::orphans::{self, OrphanedField, Remedy};
 
+mod injected;
+mod secret_keys;
+mod variables;
+
 pub static RULE: Rule = Rule {
     name: "orphaned-field",
     level: Severity::Error,
-    summary: "A field is left over from another strategy or Service type",
+    summary: "A field is left over, or lost, when Helm merges an upgrade",
     explanation: "\
 The API server refuses `rollingUpdate` beside the strategy Recreate or OnDelete, and `nodePort` or \
-`externalTrafficPolicy` on a ClusterIP Service without `externalIPs`. The upgrade that changes a Service's type \
-passes, and the next one fails. A DaemonSet tolerates `rollingUpdate`, so there it is a note.
+`externalTrafficPolicy` on a ClusterIP Service without `externalIPs`. The upgrade that changes a \
+Service's type passes, and the next one fails. A DaemonSet tolerates `rollingUpdate`, so there it \
+is a note.
 
-The field may be in the manifest, or only in the cluster, where the server filled it in. `caulk render` removes it, \
-or sets it to null where Helm's patch needs that. Under server-side apply no manifest can remove a defaulted \
-`rollingUpdate`, and the finding gives the `kubectl patch` to run first.",
+The field may be in the manifest, or only in the cluster, where the server filled it in. `caulk \
+render` removes it, or sets it to null where Helm's patch needs that. Under server-side apply no \
+manifest can remove a defaulted `rollingUpdate`, and the finding gives the `kubectl patch` to run \
+first.
+
+Three more kinds are reported and not repaired:
+
+- a variable that a container lists twice (a warning). Server-side apply refuses it. A client-side \
+upgrade may drop the second value, and the one that removes either entry deletes both.
+- a key that leaves a Secret's `stringData`, and stays in the live Secret (a warning)
+- a webhook or conversion that the chart drops, while an injector still owns its bundle. \
+Server-side apply leaves a stub that the server refuses, and the finding gives the patch to run \
+first.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     part: Part::Workload,
@@ -24,16 +39,20 @@ or sets it to null where Helm's patch needs that. Under server-side apply no man
 };
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let context = graph.context;
-    context
-        .input
-        .objects()
-        .flat_map(|object| {
-            orphans::find(context, object)
-                .into_iter()
-                .map(|orphan| report(object, orphan))
-        })
-        .collect()
+    let (context, mut findings) = (graph.context, Vec::new());
+    for object in context.input.objects() {
+        for orphan in orphans::find(context, object) {
+            findings.push(report(object, orphan));
+        }
+        findings.extend(injected::check(context, object));
+    }
+    for workload in &graph.workloads {
+        findings.extend(variables::check(context, workload));
+    }
+    for secret in context.input.of_kind("Secret") {
+        findings.extend(secret_keys::check(context, secret));
+    }
+    findings
 }
 
 fn report(object: &Object, orphan: OrphanedField) -> Finding {

@@ -7,11 +7,12 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "A trust point uses a `v1beta1` API",
     explanation: "\
-Kubernetes 1.22 stopped serving the `v1beta1` webhook configurations, CRDs and APIServices. Move to `v1`, where a \
-webhook must set `sideEffects` and `admissionReviewVersions`, and `failurePolicy` defaults to Fail.
+Kubernetes 1.22 stopped serving the `v1beta1` webhook configurations, CRDs and APIServices. Move \
+to `v1`, where a webhook must set `sideEffects` and `admissionReviewVersions`, and `failurePolicy` \
+defaults to Fail.
 
-Helm offers templates only a few API versions offline. For a chart that chooses by `.Capabilities`, pass \
-`--api-versions`.",
+Helm offers templates only a few API versions offline. For a chart that chooses by \
+`.Capabilities`, pass `--api-versions`.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     part: Part::TrustPoint,
@@ -21,32 +22,22 @@ Helm offers templates only a few API versions offline. For a chart that chooses 
 };
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let is_removed = |object: &&Object| {
-        let is_trusting =
-            object.kind().ends_with("WebhookConfiguration") || !Site::all_in(object).is_empty();
-        Site::can_be_in(object) && object.api_version().ends_with("/v1beta1") && is_trusting
-    };
-    let report = |object: &Object| {
-        RULE.on(
-            object,
-            FieldPath::of("apiVersion"),
-            format!(
-                "{} has not been served since Kubernetes 1.22",
-                object.api_version()
-            ),
-        )
+    let objects = graph.context.input.objects();
+    objects.filter(|it| is_removed(it)).map(report).collect()
+}
+
+fn is_removed(object: &Object) -> bool {
+    Site::can_be_in(object)
+        && object.api_version().ends_with("/v1beta1")
+        && (object.kind().ends_with("WebhookConfiguration") || !Site::all_in(object).is_empty())
+}
+
+fn report(object: &Object) -> Finding {
+    let (kind, api_version) = (object.kind(), object.api_version());
+    let message = format!("{api_version} has not been served since Kubernetes 1.22");
+    RULE.on(object, FieldPath::of("apiVersion"), message)
         .server_says(format!(
-            "no matches for kind {:?} in version {:?}",
-            object.kind(),
-            object.api_version()
+            "no matches for kind {kind:?} in version {api_version:?}"
         ))
         .help(format!("Move to {}/v1.", object.group()))
-    };
-    graph
-        .context
-        .input
-        .objects()
-        .filter(is_removed)
-        .map(report)
-        .collect()
 }

@@ -7,7 +7,8 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "A YAML document does not parse",
     explanation: "\
-caulk could not read this document, so it has checked nothing in it. The other documents are still checked.
+caulk could not read this document, so it has checked nothing in it. The other documents are still \
+checked.
 
 `caulk render` passes the document on unchanged, with a warning: Helm is the judge of YAML.",
     needs: Needs::Nothing,

@@ -1,136 +1,131 @@
 use serde_json::{Value, json};
 
+use super::admission::{Catch, Request, Webhook};
+use super::common::listed;
 use super::finding::delete_command;
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
-use crate::manifest::Fields;
-use crate::trust::{Context, Graph, Request, TrustPoint};
+use crate::trust::{Context, Graph, TrustPoint};
 
 pub static RULE: Rule = Rule {
     name: "webhook-deadlock",
     level: Severity::Error,
-    summary: "A fail-closed webhook blocks what is needed to bring it back",
+    summary: "A webhook blocks what is needed to bring it back",
     explanation: "\
-`failurePolicy` defaults to Fail, and no namespace is exempt. While the backend is down, every request that the \
-webhook matches is refused.
+`failurePolicy` defaults to Fail, and no namespace is exempt. While the backend is down, every \
+request that the webhook matches is refused.
 
-It is an error when that includes the backend's own pods, or the Secrets in which Helm records releases: then \
-neither a restart nor `helm rollback` can help. It is a warning for what kube-system, nodes and leases need, and \
-when a namespace label that caulk cannot see may exempt the backend. `matchConditions` are not evaluated, and lower \
-the finding to a note.
+It is an error when that includes what a new pod of the backend needs (its creation, its binding \
+to a node, its status, its token and its endpoints), or the Secrets in which Helm records \
+releases: then neither a restart nor `helm rollback` can help. It is a warning for the backend's \
+rollouts, leases and certificate, for what kube-system and nodes need, and when a namespace label \
+that caulk cannot see may exempt the backend. `matchConditions` are not evaluated, and lower the \
+finding to a note.
 
-Exclude the backend's namespace and kube-system with a `namespaceSelector` on `kubernetes.io/metadata.name`. \
-Cluster-scoped objects ignore that selector, so narrow `rules` too.",
+Even with Ignore, a backend that hangs holds each request for `timeoutSeconds`. Leader election \
+gives up on a request after 5 seconds, so a longer timeout on leases is a warning.
+
+Exclude the backend's namespace and kube-system with a `namespaceSelector` on \
+`kubernetes.io/metadata.name`. Cluster-scoped objects ignore that selector, so narrow `rules` too.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
     part: Part::TrustPoint,
     impact: Impact::Later,
     quotes_value: true,
-    check: |graph: &Graph| graph.points.iter().filter_map(|point| report(graph.context, point)).collect(),
+    check,
 };
 
 const CREATE: &[&str] = &["CREATE"];
+const UPDATE: &[&str] = &["UPDATE"];
 const WRITE: &[&str] = &["CREATE", "UPDATE"];
+const LEASES: &str = "leases";
+/// Half of the usual renew deadline, which is how long client-go waits for one request.
+const LEASE_REQUEST_SECONDS: u64 = 5;
 
-/// A description, then the request's group, resource, operations and namespace.
-type ClusterNeed = (
-    &'static str,
-    &'static str,
-    &'static str,
-    &'static [&'static str],
-    Option<&'static str>,
-);
+/// A kind of request: its API version, resource and operations.
+#[derive(Clone, Copy)]
+struct Call(&'static str, &'static str, &'static [&'static str]);
 
-const CLUSTER_NEEDS: [ClusterNeed; 6] = [
-    (
-        "pods in kube-system",
-        "",
-        "pods",
-        CREATE,
-        Some("kube-system"),
-    ),
-    (
-        "Services in kube-system",
-        "",
-        "services",
-        CREATE,
-        Some("kube-system"),
-    ),
-    (
-        "Secrets in kube-system (which nodes may need to join)",
-        "",
-        "secrets",
-        WRITE,
-        Some("kube-system"),
-    ),
-    ("nodes", "", "nodes", WRITE, None),
-    (
-        "leases",
-        "coordination.k8s.io",
-        "leases",
-        WRITE,
-        Some("kube-system"),
-    ),
-    (
-        "leases",
-        "coordination.k8s.io",
-        "leases",
-        WRITE,
-        Some("kube-node-lease"),
-    ),
-];
+const NEW_POD: Call = Call("v1", "pods", CREATE);
+const SECRET: Call = Call("v1", "secrets", WRITE);
+const LEASE: Call = Call("coordination.k8s.io/v1", "leases", WRITE);
 
-struct Need<'a> {
+/// Requests that must pass, in the order in which a message lists them.
+#[derive(Default)]
+struct Requirements<'a>(Vec<Requirement<'a>>);
+
+struct Requirement<'a> {
     what: &'static str,
     severity: Severity,
     request: Request<'a>,
 }
 
-fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
-    let (webhook, path) = point.site.webhook.as_ref()?;
-    let default_policy = if point.site.object.api_version().ends_with("/v1beta1") {
-        "Ignore"
+fn check(graph: &Graph) -> Vec<Finding> {
+    let context = graph.context;
+    let release = context.operation.release.as_deref().unwrap_or("release");
+    let record_labels = json!({"owner": "helm", "name": release, "status": "deployed"});
+    let mut findings = Vec::new();
+    for point in &graph.points {
+        let Some(webhook) = Webhook::at(&point.site) else {
+            continue;
+        };
+        let mut requirements = Requirements::default();
+        requirements.add_backend(graph, point);
+        if webhook.fails_closed() {
+            requirements.add_helm(context, point, &record_labels);
+        }
+        requirements.add_cluster();
+        findings.extend(report(context, point, webhook, &requirements));
+    }
+    findings
+}
+
+fn report(
+    context: Context,
+    point: &TrustPoint,
+    webhook: Webhook,
+    requirements: &Requirements,
+) -> Option<Finding> {
+    let mut finding = if webhook.fails_closed() {
+        blocking(context, point, webhook, requirements)?
     } else {
-        "Fail"
+        delaying(context, point, webhook, requirements)?
     };
-    if webhook["failurePolicy"]
-        .non_empty()
-        .unwrap_or(default_policy)
-        != "Fail"
-    {
-        return None;
+    if webhook.is_conditional() {
+        finding.message += ", unless its matchConditions exempt them";
+        finding.severity = Severity::Note;
     }
-    let mut blocked: Vec<_> = needs(context, point)
-        .into_iter()
-        .filter_map(|need| {
-            Some((
-                need.what,
-                if need.request.is_caught_by(webhook, context)?.is_certain() {
-                    need.severity
-                } else {
-                    Severity::Warning
-                },
-            ))
-        })
-        .collect();
-    blocked.dedup();
-    let severity = blocked.iter().map(|&(_, severity)| severity).max()?;
-    let mut message = format!(
+    Some(finding)
+}
+
+fn blocking(
+    context: Context,
+    point: &TrustPoint,
+    webhook: Webhook,
+    requirements: &Requirements,
+) -> Option<Finding> {
+    let (mut blocked, mut severity) = (Vec::new(), None);
+    for requirement in &requirements.0 {
+        severity = severity.max(match webhook.catches(&requirement.request, context) {
+            Some(Catch::Certain) => Some(requirement.severity),
+            Some(Catch::UnlessLabelled) => Some(Severity::Warning),
+            None => continue,
+        });
+        if !blocked.contains(&requirement.what) {
+            blocked.push(requirement.what);
+        }
+    }
+    let severity = severity?;
+    let message = format!(
         "while its backend is down, this fail-closed webhook blocks {}",
-        list(&blocked.iter().map(|&(what, _)| what).collect::<Vec<_>>())
+        listed(&blocked)
     );
-    let is_conditional = !webhook["matchConditions"].items().is_empty();
-    if is_conditional {
-        message += ", unless its matchConditions exempt them";
-    }
-    let exempt = point
-        .backend
-        .namespace()
-        .filter(|&own| own != "kube-system" && !point.backend.is_url())
-        .map(|own| format!("{own} and "))
-        .unwrap_or_default();
+    let exempt = match point.backend.namespace() {
+        Some(own) if own != "kube-system" && !point.backend.is_url() => format!("{own} and "),
+        _ => String::new(),
+    };
     let mut help = format!(
         "Exclude {exempt}kube-system with a namespaceSelector on kubernetes.io/metadata.name, \
-             narrow the rules, or set failurePolicy to Ignore."
+         narrow the rules, or set failurePolicy to Ignore."
     );
     if context.checks_live_objects() {
         help += &format!(
@@ -138,89 +133,171 @@ fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
             delete_command(point.site.object)
         );
     }
+    let (_, path) = point.site.webhook.as_ref()?;
     let finding = RULE
         .on_point(point, path.key("rules"), message)
-        .server_says("Internal error occurred: failed calling webhook")
-        .help(help);
-    Some(finding.severity(if is_conditional {
-        Severity::Note
-    } else {
-        severity
-    }))
+        .server_says("Internal error occurred: failed calling webhook");
+    Some(finding.help(help).severity(severity))
 }
 
-fn needs<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Vec<Need<'a>> {
-    let (backend, own) = (&point.backend, point.backend.namespace());
-    let own_pods = |severity, labels: &Value| Need {
-        what: "its own pods",
-        severity,
-        request: Request {
-            group: "",
-            resource: "pods",
-            operations: CREATE,
-            namespace: own,
-            labels: labels.clone(),
-        },
-    };
-    let mut needs: Vec<_> = backend
-        .workloads
-        .iter()
-        .map(|workload| own_pods(Severity::Error, workload.pod_labels()))
-        .collect();
-    // Without the workload, the pods are known only by the labels that select them.
-    if let (true, Some(service)) = (needs.is_empty(), backend.service.found()) {
+fn delaying(
+    context: Context,
+    point: &TrustPoint,
+    webhook: Webhook,
+    requirements: &Requirements,
+) -> Option<Finding> {
+    let seconds = webhook.timeout_seconds();
+    let mut leases = requirements.0.iter().filter(|it| it.what == LEASES);
+    if seconds <= LEASE_REQUEST_SECONDS
+        || !leases.any(|lease| webhook.catches(&lease.request, context).is_some())
+    {
+        return None;
+    }
+    let message = format!(
+        "while its backend hangs, this webhook holds up leases for {seconds} s, \
+         which outlasts leader election"
+    );
+    let (_, path) = point.site.webhook.as_ref()?;
+    let finding = RULE
+        .on_point(point, path.key("timeoutSeconds"), message)
+        .help("Leave leases out of the rules, or set timeoutSeconds to 3 or less.");
+    Some(finding.severity(Severity::Warning))
+}
+
+impl<'a> Requirements<'a> {
+    fn add(
+        &mut self,
+        what: &'static str,
+        severity: Severity,
+        Call(api_version, resource, operations): Call,
+        namespace: Option<&'a str>,
+        labels: &'a Value,
+    ) {
+        let request = Request {
+            api_version,
+            resource,
+            operations,
+            namespace,
+            labels,
+        };
+        self.0.push(Requirement {
+            what,
+            severity,
+            request,
+        });
+    }
+
+    /// What the backend needs in order to start, be reached and stay up.
+    fn add_backend<'g: 'a>(&mut self, graph: &Graph, point: &TrustPoint<'g>) {
+        let (backend, own) = (&point.backend, point.backend.namespace());
+        let Some(service) = backend.service.found() else {
+            return;
+        };
         let selector = &service.value["spec"]["selector"];
-        needs.extend(
-            selector
-                .is_object()
-                .then(|| own_pods(Severity::Warning, selector)),
+        if !selector.is_object() {
+            return;
+        }
+        // Without the workload, the pods are known only by the labels that select them.
+        let mut severity = Severity::Error;
+        if backend.workloads.is_empty() {
+            severity = Severity::Warning;
+            self.add_pod(severity, own, selector);
+        }
+        for workload in &backend.workloads {
+            self.add_pod(severity, own, workload.pod_labels());
+        }
+        let slices = Call("discovery.k8s.io/v1", "endpointslices", WRITE);
+        self.add("its own endpoints", severity, slices, own, service.labels());
+
+        let warning = Severity::Warning;
+        for workload in &backend.workloads {
+            let (what, labels) = ("its own rollouts", workload.object.labels());
+            let resource = match workload.object.kind() {
+                "Deployment" => "deployments",
+                "StatefulSet" => "statefulsets",
+                "DaemonSet" => "daemonsets",
+                _ => continue,
+            };
+            self.add(
+                what,
+                warning,
+                Call("apps/v1", resource, UPDATE),
+                own,
+                labels,
+            );
+            if resource == "deployments" {
+                let replica_sets = Call("apps/v1", "replicasets", WRITE);
+                self.add(what, warning, replica_sets, own, workload.pod_labels());
+            }
+        }
+        let mut mounts = backend.mounts.iter();
+        if mounts.any(|mount| graph.requests.producing(own, mount.secret).is_some()) {
+            let renewal = Call("cert-manager.io/v1", "certificaterequests", CREATE);
+            self.add("its own certificate", warning, renewal, own, &Value::Null);
+        }
+        self.add(LEASES, warning, LEASE, own, &Value::Null);
+    }
+
+    fn add_pod(&mut self, severity: Severity, namespace: Option<&'a str>, labels: &'a Value) {
+        let what = "its own pods";
+        for call in [NEW_POD, Call("v1", "pods/status", UPDATE)] {
+            self.add(what, severity, call, namespace, labels);
+        }
+        // A binding and a token request are objects of their own, without labels.
+        for resource in ["pods/binding", "serviceaccounts/token"] {
+            let call = Call("v1", resource, CREATE);
+            self.add(what, severity, call, namespace, &Value::Null);
+        }
+    }
+
+    fn add_helm<'g: 'a>(
+        &mut self,
+        context: Context<'g>,
+        point: &TrustPoint<'g>,
+        labels: &'a Value,
+    ) {
+        let installed_in = if context.checks_live_objects() {
+            let release = context.release_name(point.site.object);
+            release.map(|(namespace, _)| namespace)
+        } else {
+            context.input.namespace()
+        };
+        let namespace = installed_in.or(point.backend.namespace());
+        // A backend that lives elsewhere can be brought back without this release.
+        let severity = match point.backend.service.found() {
+            Some(_) => Severity::Error,
+            None => Severity::Warning,
+        };
+        let namespace = namespace.or(Some("default"));
+        self.add(
+            "Helm's release Secrets",
+            severity,
+            SECRET,
+            namespace,
+            labels,
         );
     }
 
-    let installed_in = if context.checks_live_objects() {
-        context
-            .release_name(point.site.object)
-            .map(|(namespace, _)| namespace)
-    } else {
-        context.input.namespace()
-    };
-    let labels = json!({
-        "owner": "helm",
-        "name": context.operation.release.as_deref().unwrap_or("release"),
-        "status": "deployed",
-    });
-    let request = Request {
-        group: "",
-        resource: "secrets",
-        operations: WRITE,
-        namespace: installed_in.or(own).or(Some("default")),
-        labels,
-    };
-    needs.push(Need {
-        what: "Helm's release Secrets",
-        severity: Severity::Error,
-        request,
-    });
-
-    needs.extend(
-        CLUSTER_NEEDS.map(|(what, group, resource, operations, namespace)| Need {
-            what,
-            severity: Severity::Warning,
-            request: Request {
-                group,
-                resource,
-                operations,
-                namespace,
-                labels: Value::Null,
-            },
-        }),
-    );
-    needs
-}
-
-fn list(items: &[&str]) -> String {
-    match items {
-        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        _ => items.concat(),
+    fn add_cluster(&mut self) {
+        let system = Some("kube-system");
+        for (what, call, namespace) in [
+            ("pods in kube-system", NEW_POD, system),
+            (
+                "Services in kube-system",
+                Call("v1", "services", CREATE),
+                system,
+            ),
+            (
+                "Secrets in kube-system (which nodes may need to join)",
+                SECRET,
+                system,
+            ),
+            ("nodes", Call("v1", "nodes", WRITE), None),
+            ("nodes", Call("v1", "nodes/status", UPDATE), None),
+            (LEASES, LEASE, system),
+            (LEASES, LEASE, Some("kube-node-lease")),
+        ] {
+            self.add(what, Severity::Warning, call, namespace, &Value::Null);
+        }
     }
 }

@@ -293,13 +293,17 @@ fn each_live_rule_reports_its_case_and_not_the_healthy_twin() {
 }
 
 #[test]
-fn every_rule_has_a_case() {
-    let tested: BTreeSet<_> = offline_cases()
-        .map(|case| case.rule)
-        .chain(live_cases().iter().map(|case| case.0))
-        .map(str::to_owned)
-        .collect();
-    assert_eq!(tested, listed_rules());
+fn every_rule_has_a_case_here_or_a_test_file_of_its_own() {
+    let mut untested = listed_rules();
+    for case in offline_cases() {
+        untested.remove(case.rule);
+    }
+    for (rule, ..) in live_cases() {
+        untested.remove(rule);
+    }
+    let modules = include_str!("mod.rs");
+    untested.retain(|rule| !modules.contains(&format!("mod {};", rule.replace('-', "_"))));
+    assert_eq!(untested, BTreeSet::new());
 }
 
 #[test]

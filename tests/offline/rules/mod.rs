@@ -1,8 +1,17 @@
 //! What caulk makes of a set of objects.
 
 mod apply_conflict;
+mod broken_issuance;
 mod catalogue;
 mod clock;
 mod faults;
+mod immutable_field;
+mod install_order;
+mod orphaned_field;
+mod overwritten_field;
+mod regenerated_value;
 mod restraint;
 mod sources;
+mod unchecked_template;
+mod unreachable_backend;
+mod webhook_deadlock;

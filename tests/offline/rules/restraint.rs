@@ -45,7 +45,7 @@ fn faults_show_without_the_whole_chain() {
                 "volumes",
                 json!([{"name": "db", "secret": {"secretName": "db-password"}}]),
             ),
-            &["error hardcoded-ca-bundle"],
+            &["warning hardcoded-ca-bundle"],
         ),
         (
             "a Secret in another namespace",

@@ -1,0 +1,62 @@
+//! Questions and phrases that several rules share.
+
+use std::collections::HashSet;
+
+use super::Finding;
+use crate::manifest::{FieldPath, Object, shell_word};
+use crate::trust::{Context, Graph, TrustPoint};
+
+/// The trust points whose backend must work.
+pub fn called_points<'g, 'a>(graph: &'g Graph<'a>) -> impl Iterator<Item = &'g TrustPoint<'a>> {
+    graph.points.iter().filter(|point| point.is_called())
+}
+
+/// Whether Helm will apply the input, by its own account or by the marks on `object`.
+pub fn is_deployed_by_helm(context: Context, object: &Object) -> bool {
+    let operation = context.operation;
+    operation.chart.is_some()
+        || operation.lookups.is_some()
+        || operation.release.is_some()
+        || object.is_hook()
+        || object.labels()["app.kubernetes.io/managed-by"] == "Helm"
+}
+
+/// The last manifest's version of an object, if that takes no request beyond one for the record.
+pub fn last_version<'a>(context: Context<'a>, object: &'a Object) -> Option<&'a Object> {
+    let is_at_hand = context.previous.is_some() || context.operation.release.is_some();
+    if !is_at_hand || object.is_hook() {
+        return None;
+    }
+    context.last(object).found()
+}
+
+/// Whether a `keep` entry of the configuration names this field.
+pub fn is_kept(context: Context, object: &Object, field: &FieldPath) -> bool {
+    let mut entries = context.kept_fields.iter();
+    entries.any(|kept| kept.field == *field && kept.object.is_match(object.to_string()))
+}
+
+/// Leaves one of the findings that several trust points have led to.
+pub fn without_repeats(mut findings: Vec<Finding>) -> Vec<Finding> {
+    let mut seen = HashSet::new();
+    findings.retain(|finding| seen.insert(finding.fault()));
+    findings
+}
+
+/// `kubectl [-n NAMESPACE] VERB KIND/NAME`, for pasting.
+pub fn kubectl(context: Context, verb: &str, object: &Object) -> String {
+    let target = format!("{}/{}", object.kind().to_lowercase(), object.name());
+    let target = shell_word(&target);
+    match context.input.namespace_of(object) {
+        Some(namespace) => format!("kubectl -n {} {verb} {target}", shell_word(namespace)),
+        None => format!("kubectl {verb} {target}"),
+    }
+}
+
+/// `a`, `a and b`, or `a, b and c`.
+pub fn listed(items: &[&str]) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}

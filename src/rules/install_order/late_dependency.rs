@@ -1,0 +1,219 @@
+//! Pods that cannot start until Helm reaches a later stage of the install.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::RULE;
+use crate::manifest::{FieldPath, Fields, Inventory, Object};
+use crate::rules::stage::Stage;
+use crate::rules::{Finding, Severity};
+use crate::trust::{Context, Graph, Workload, looks_like_tls};
+
+/// The kind, namespace and name of something that a pod needs.
+type Need<'a> = (&'static str, Option<&'a str>, &'a str);
+
+/// The object that brings something about, and when.
+#[derive(Clone, Copy)]
+struct Provider<'a> {
+    object: &'a Object,
+    stage: Stage,
+}
+
+pub fn check(graph: &Graph) -> Vec<Finding> {
+    let (context, input) = (graph.context, graph.context.input);
+    if !input.objects().any(Object::is_hook) {
+        return Vec::new();
+    }
+    let providers = first_providers(input);
+    let jobs = jobs_by_word(graph);
+    let mut findings = Vec::new();
+    for pod in &graph.workloads {
+        let Some(stage) = Stage::at_install(pod.object) else {
+            continue;
+        };
+        // Helm waits for no other hook, and for no CronJob.
+        let is_awaited = match pod.object.kind() {
+            "Job" | "Pod" => true,
+            kind => stage == Stage::Release && kind != "CronJob",
+        };
+        if !is_awaited {
+            continue;
+        }
+        let namespace = input.namespace_of(pod.object);
+        let late = needs(pod).into_iter().find_map(|(kind, name, path)| {
+            let need = (kind, namespace, name);
+            let provider = match providers.get(&need) {
+                Some(&provider) => provider,
+                None => creating_job(&jobs, need)?,
+            };
+            let is_late = provider.stage > stage && !may_exist(context, need);
+            is_late.then(|| report(pod, path, need, provider))
+        });
+        findings.extend(late);
+    }
+    findings
+}
+
+fn may_exist(context: Context, (kind, namespace, name): Need) -> bool {
+    let live = context.cluster.get(kind, namespace, name);
+    live.is_pending() || live.found().is_some()
+}
+
+fn report(pod: &Workload, path: FieldPath, need: Need, provider: Provider) -> Finding {
+    let (kind, _, name) = need;
+    let origin = match provider.stage {
+        Stage::Release => "which Helm creates after the pre-install hooks".to_owned(),
+        Stage::Before(_) => format!("which comes from a later hook, {}", provider.object),
+        Stage::After(_) => format!("which comes from the post-install hook {}", provider.object),
+    };
+    if pod.object.is_hook() {
+        let message = format!("this hook cannot start without the {kind} {name}, {origin}");
+        let finding = RULE.on(pod.object, path, message);
+        let help = "Make that a hook with a lower weight, or run this hook later.";
+        return finding.severity(Severity::Error).help(help);
+    }
+    let message =
+        format!("an install with --wait cannot end: the pod needs the {kind} {name}, {origin}");
+    RULE.on(pod.object, path, message).help(
+        "With --wait, and under Flux and Argo CD, that hook runs only once the pods are ready. \
+         Make that an ordinary object, or a pre-install hook.",
+    )
+}
+
+/// The earliest source of each thing, since a hook may share its name with an ordinary object.
+fn first_providers(input: &Inventory) -> HashMap<Need<'_>, Provider<'_>> {
+    let mut providers = HashMap::<Need, Provider>::new();
+    for kind in ["Secret", "ConfigMap", "ServiceAccount", "Certificate"] {
+        for object in input.of_kind(kind) {
+            let Some(stage) = Stage::at_install(object) else {
+                continue;
+            };
+            let namespace = input.namespace_of(object);
+            let mut provider = Provider { object, stage };
+            let mut need = (kind, namespace, object.name());
+            if kind == "Certificate" {
+                need = (
+                    "Secret",
+                    namespace,
+                    object.value["spec"]["secretName"].text(),
+                );
+                provider = with_issuer(input, provider);
+            }
+            let first = providers.entry(need).or_insert(provider);
+            if provider.stage < first.stage {
+                *first = provider;
+            }
+        }
+    }
+    providers
+}
+
+/// A Certificate or its issuer, whichever comes later.
+fn with_issuer<'a>(input: &'a Inventory, certificate: Provider<'a>) -> Provider<'a> {
+    let reference = &certificate.object.value["spec"]["issuerRef"];
+    let kind = reference["kind"].non_empty().unwrap_or("Issuer");
+    let namespace = input.namespace_of(certificate.object);
+    if let Some(object) = input.find(kind, namespace, reference["name"].text())
+        && let Some(stage) = Stage::at_install(object)
+        && stage > certificate.stage
+    {
+        return Provider { object, stage };
+    }
+    certificate
+}
+
+/// For each word in the settings of a Job that creates something, the first such Job to run.
+fn jobs_by_word<'a>(graph: &Graph<'a>) -> HashMap<String, Provider<'a>> {
+    let mut jobs = HashMap::<String, Provider>::new();
+    for job in graph.workloads.iter().filter(|it| it.is_job()) {
+        let Some(stage) = Stage::at_install(job.object) else {
+            continue;
+        };
+        let settings = job.settings();
+        let words: HashSet<_> = settings.iter().flat_map(|it| it.split('=')).collect();
+        // An earlier Job may create the Secret in a way that does not show.
+        if stage > Stage::Release && !words.contains("create") {
+            continue;
+        }
+        let provider = Provider {
+            object: job.object,
+            stage,
+        };
+        for word in words {
+            let first = jobs.entry(word.to_owned()).or_insert(provider);
+            if stage < first.stage {
+                *first = provider;
+            }
+        }
+    }
+    jobs
+}
+
+/// A post-install Job that makes a certificate which no manifest holds.
+fn creating_job<'a>(jobs: &HashMap<String, Provider<'a>>, need: Need) -> Option<Provider<'a>> {
+    let (kind, _, name) = need;
+    let job = *jobs.get(name)?;
+    (kind == "Secret" && looks_like_tls(name) && job.stage > Stage::Release).then_some(job)
+}
+
+/// The kind and name of all that the pod cannot start without, and where it is named.
+fn needs<'a>(pod: &Workload<'a>) -> Vec<(&'static str, &'a str, FieldPath)> {
+    let mut references: Vec<(_, &Value, _, _)> = Vec::new();
+    for (index, volume) in pod.volumes().iter().enumerate() {
+        let path = pod.spec_path().key("volumes").index(index);
+        references.push((
+            "Secret",
+            &volume["secret"],
+            "secretName",
+            path.key("secret"),
+        ));
+        references.push((
+            "ConfigMap",
+            &volume["configMap"],
+            "name",
+            path.key("configMap"),
+        ));
+        for source in volume["projected"]["sources"].items() {
+            references.push(("Secret", &source["secret"], "name", path.key("projected")));
+            references.push((
+                "ConfigMap",
+                &source["configMap"],
+                "name",
+                path.key("projected"),
+            ));
+        }
+    }
+    for (path, container) in pod.containers() {
+        for (index, variable) in container["env"].items().iter().enumerate() {
+            let (source, path) = (&variable["valueFrom"], path.key("env").index(index));
+            let path = path.key("valueFrom");
+            references.push(("Secret", &source["secretKeyRef"], "name", path.clone()));
+            references.push(("ConfigMap", &source["configMapKeyRef"], "name", path));
+        }
+        for source in container["envFrom"].items() {
+            references.push(("Secret", &source["secretRef"], "name", path.key("envFrom")));
+            references.push((
+                "ConfigMap",
+                &source["configMapRef"],
+                "name",
+                path.key("envFrom"),
+            ));
+        }
+    }
+    let mut needs = Vec::new();
+    if let Some(account) = pod.account()
+        && account != "default"
+    {
+        let path = pod.spec_path().key("serviceAccountName");
+        needs.push(("ServiceAccount", account, path));
+    }
+    for (kind, reference, name_field, path) in references {
+        if let Some(name) = reference[name_field].non_empty()
+            && reference["optional"] != true
+        {
+            needs.push((kind, name, path));
+        }
+    }
+    needs
+}

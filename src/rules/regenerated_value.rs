@@ -1,0 +1,90 @@
+use super::common::is_kept;
+use super::stage::Stage;
+use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use crate::manifest::{FieldPath, Fields, Object};
+use crate::pki::decode_base64;
+use crate::trust::{Context, Graph, TlsSecret};
+
+pub static RULE: Rule = Rule {
+    name: "regenerated-value",
+    level: Severity::Warning,
+    summary: "A Secret's value differs at each render",
+    explanation: "\
+`randAlphaNum` and its siblings give a new password or key at each upgrade. Running pods keep the \
+old one, and so does a database that stored it. caulk renders the chart twice to tell, so this \
+rule needs a chart. Certificates are left to `regenerated-ca`.
+
+Reuse the live value with `lookup`, require it from the user, or name it under `keep` in the \
+configuration and upgrade through caulk. A Secret that the chart may look up is not reported.",
+    needs: Needs::Nothing,
+    runs_in_doctor: false,
+    part: Part::Secret,
+    impact: Impact::Later,
+    quotes_value: false,
+    check,
+};
+
+/// Starts a bcrypt hash, whose salt is new each time while the password stays the same.
+const BCRYPT: &[u8] = b"$2a$";
+
+fn check(graph: &Graph) -> Vec<Finding> {
+    let (context, mut findings) = (graph.context, Vec::new());
+    let chart = context.operation.chart.as_ref();
+    let Some(again) = chart.and_then(|chart| chart.second_render.as_ref()) else {
+        return findings;
+    };
+    for secret in context.input.of_kind("Secret") {
+        let namespace = context.input.namespace_of(secret);
+        if Stage::at_upgrade(secret).is_some()
+            && !may_be_looked_up(context, secret)
+            && let Some(other) = again.find("Secret", namespace, secret.name())
+            && other.value != secret.value
+        {
+            findings.extend(report(context, secret, other));
+        }
+    }
+    findings
+}
+
+fn may_be_looked_up(context: Context, secret: &Object) -> bool {
+    let lookups = context.operation.lookups.as_ref();
+    lookups.is_some_and(|lookups| lookups.may_keep_value_of(secret.name()))
+}
+
+fn report(context: Context, secret: &Object, other: &Object) -> Vec<Finding> {
+    let contents = TlsSecret::read(secret);
+    let has_certificate = contents.certificates().next().is_some();
+    let mut findings = Vec::new();
+    for entry in &contents.entries {
+        let Some(again) = entry.path.get(&other.value) else {
+            continue;
+        };
+        let value = entry.path.read(&secret.value);
+        let is_of_pair =
+            !entry.certificates.is_empty() || has_certificate && !entry.private_keys().is_empty();
+        let live_path = FieldPath::of("data").key(entry.key);
+        if value == again
+            || is_of_pair
+            || is_salted(value.text())
+            || is_kept(context, secret, &live_path)
+        {
+            continue;
+        }
+        let outcome = if secret.value["immutable"] == true && !secret.is_hook() {
+            "the Secret is immutable, so every upgrade fails"
+        } else {
+            "each upgrade replaces the one in use"
+        };
+        let message = format!("a value of {secret} differs at each render, and {outcome}");
+        findings.push(RULE.on(secret, entry.path.clone(), message).help(
+            "Reuse the live value with `lookup`, require it from the user, \
+             or name it under `keep` and upgrade through caulk.",
+        ));
+    }
+    findings
+}
+
+fn is_salted(value: &str) -> bool {
+    let bytes = decode_base64(value.as_bytes()).unwrap_or_else(|| value.into());
+    memchr::memmem::find(&bytes, BCRYPT).is_some()
+}

@@ -1,0 +1,44 @@
+use super::{Finding, Impact, Location, Needs, Part, Rule, Severity};
+use crate::trust::{Graph, UnreachedTemplate};
+
+pub static RULE: Rule = Rule {
+    name: "unchecked-template",
+    level: Severity::Note,
+    summary: "No set of values rendered a template that holds a trust point",
+    explanation: "\
+Lint renders a chart with its defaults, with each of its values files, and with the switches that \
+it finds around trust points. None of those reached this template, so nothing in it was checked.
+
+Give values that render it: with `-f` or `--set`, in a `ci/*-values.yaml`, or under `charts` in \
+the configuration.",
+    needs: Needs::Nothing,
+    runs_in_doctor: false,
+    part: Part::TrustPoint,
+    impact: Impact::Later,
+    quotes_value: false,
+    check,
+};
+
+fn check(graph: &Graph) -> Vec<Finding> {
+    match &graph.context.operation.chart {
+        Some(chart) => chart.unreached.iter().map(report).collect(),
+        None => Vec::new(),
+    }
+}
+
+fn report(template: &UnreachedTemplate) -> Finding {
+    let mut message =
+        "no set of values rendered this trust point, so it was not checked".to_owned();
+    if let Some(guard) = &template.guard {
+        message += &format!("; it is guarded by `{guard}`");
+    }
+    let mut finding = RULE
+        .finding(message)
+        .help("Give values that render it, with -f or --set, or in ci/*-values.yaml.");
+    finding.location = Some(Location {
+        file: template.file.clone(),
+        line: Some(template.line),
+        ..Location::default()
+    });
+    finding
+}
