@@ -52,7 +52,9 @@ impl ClusterCheck<'_> {
         let Analysis {
             mut report, plan, ..
         } = analyse(&mut session, &inputs, request)?;
-        self.narrow_to_scope(&mut report, &inputs.objects);
+        narrow(&mut report, &inputs.objects, |site| {
+            self.scope.includes(site)
+        });
 
         for point in &report.trust_points {
             if let Some(why) = point.live.as_ref().and_then(|live| live.unseen.as_ref()) {
@@ -129,22 +131,19 @@ impl ClusterCheck<'_> {
         }
         self.cluster.update_without_owning(object, &fields)
     }
+}
 
-    /// The whole configuration was read, but the user may have named one webhook of it.
-    fn narrow_to_scope(&self, report: &mut Report, objects: &Inventory) {
-        let mut hidden = HashSet::new();
-        for site in objects.objects().flat_map(Site::all_in) {
-            if let Some(webhook) = site.webhook_name()
-                && !self.scope.includes(&site)
-            {
-                hidden.insert((Some(site.object.full_name()), Some(webhook.to_owned())));
-            }
+/// Drops what concerns other webhooks of a configuration than those asked about.
+pub(super) fn narrow(report: &mut Report, objects: &Inventory, includes: impl Fn(&Site) -> bool) {
+    let mut hidden = HashSet::new();
+    for site in objects.objects().flat_map(Site::all_in) {
+        if let Some(webhook) = site.webhook_name()
+            && !includes(&site)
+        {
+            hidden.insert((Some(site.object.full_name()), Some(webhook.to_owned())));
         }
-        report
-            .trust_points
-            .retain(|point| !hidden.contains(&(Some(point.object.clone()), point.webhook.clone())));
-        report
-            .findings
-            .retain(|finding| !hidden.contains(&(finding.object.clone(), finding.webhook.clone())));
     }
+    let (points, findings) = (&mut report.trust_points, &mut report.findings);
+    points.retain(|it| !hidden.contains(&(Some(it.object.clone()), it.webhook.clone())));
+    findings.retain(|it| !hidden.contains(&(it.object.clone(), it.webhook.clone())));
 }

@@ -12,6 +12,7 @@ mod report;
 mod scope;
 mod session;
 mod verdict;
+pub mod verify;
 
 use std::collections::{HashMap, HashSet};
 

@@ -12,6 +12,7 @@ mod log;
 mod render;
 mod setup;
 mod sources;
+pub mod verify;
 mod wrap;
 
 use std::ffi::{OsStr, OsString};

@@ -9,8 +9,12 @@ use crate::cluster::{Handshake, Route, Seen};
 use crate::manifest::{Fields, Inventory, Object};
 use crate::pki::Certificate;
 
+/// A pod that was dialled, or the Service itself.
 pub struct Replica<'a> {
     pub name: String,
+    /// `None` for the Service.
+    pub pod: Option<&'a Object>,
+    pub port: u16,
     /// The chain that it served, or why none was seen.
     pub served: Seen<&'a Result<Vec<Certificate>, String>>,
 }
@@ -19,6 +23,10 @@ impl<'a> Replica<'a> {
     pub fn chain(&self) -> Option<&'a [Certificate]> {
         self.served.found()?.as_deref().ok()
     }
+
+    pub fn failure(&self) -> Option<&'a String> {
+        self.served.found()?.as_ref().err()
+    }
 }
 
 pub(super) fn pods_behind<'a>(
@@ -26,163 +34,200 @@ pub(super) fn pods_behind<'a>(
     service: &Object,
     namespace: &str,
 ) -> Seen<&'a Inventory> {
-    let terms: Vec<_> = service.value["spec"]["selector"]
-        .entries()
-        .map(|(key, value)| format!("{key}={}", value.text()))
-        .collect();
-    if terms.is_empty() {
-        Seen::Absent
-    } else {
-        context
-            .cluster
-            .list("Pod", Some(namespace), &terms.join(","))
+    let mut terms = Vec::new();
+    for (key, value) in service.value["spec"]["selector"].entries() {
+        terms.push(format!("{key}={}", value.text()));
     }
+    if terms.is_empty() {
+        return Seen::Absent;
+    }
+    let selector = terms.join(",");
+    context.cluster.list("Pod", Some(namespace), &selector)
 }
 
 impl<'a> Backend<'a> {
     /// One handshake for each pod, or one for the Service. Only a live check makes any.
     pub fn replicas(&self) -> Vec<Replica<'a>> {
-        let (
-            Mode::Cluster(probe),
-            Some(service),
-            Address::Service {
-                namespace, port, ..
-            },
-        ) = (self.context.mode, self.service.found(), self.address)
-        else {
-            return Vec::new();
-        };
-        let handshake = |name, route| Replica {
-            name,
-            served: self.context.cluster.handshake(Handshake {
-                route,
-                host: self.host.clone(),
-            }),
-        };
-        match probe {
-            Probe::None => Vec::new(),
-            Probe::Direct => service_address(service, port)
-                .map(|address| handshake(service.to_string(), Route::Direct(address)))
-                .into_iter()
-                .collect(),
-            Probe::Forward => {
-                let pods = pods_behind(self.context, service, namespace);
-                if pods.is_pending() {
-                    return vec![Replica {
-                        name: String::new(),
-                        served: Seen::Pending,
-                    }];
-                }
-                let forward = |pod: &Object| {
-                    let port = target_port(self.service_port()?, pod)?;
-                    Some(handshake(
-                        pod.to_string(),
-                        Route::Forward {
-                            namespace: namespace.to_owned(),
-                            pod: pod.name().to_owned(),
-                            port,
-                        },
-                    ))
-                };
-                pods.found()
-                    .into_iter()
-                    .flat_map(Inventory::objects)
-                    .filter(|pod| is_serving(pod))
-                    .filter_map(forward)
-                    .collect()
+        match self.context.mode {
+            Mode::Manifests | Mode::Cluster(Probe::None) => Vec::new(),
+            Mode::Cluster(Probe::Direct) => self.dial_service().into_iter().collect(),
+            Mode::Cluster(Probe::Forward) if self.pods().is_pending() => vec![Replica {
+                name: String::new(),
+                pod: None,
+                port: 0,
+                served: Seen::Pending,
+            }],
+            Mode::Cluster(Probe::Forward) => {
+                let pods = self.running_pods();
+                pods.filter_map(|pod| self.dial_pod(pod)).collect()
             }
+        }
+    }
+
+    fn dial_service(&self) -> Option<Replica<'a>> {
+        let address = self.socket_address()?;
+        Some(Replica {
+            name: self.service.found()?.to_string(),
+            pod: None,
+            port: address.port(),
+            served: self.handshake(Route::Direct(address)),
+        })
+    }
+
+    fn dial_pod(&self, pod: &'a Object) -> Option<Replica<'a>> {
+        let port = self.port_in(pod)?;
+        let route = Route::Forward {
+            namespace: self.namespace()?.to_owned(),
+            pod: pod.name().to_owned(),
+            port,
+        };
+        Some(Replica {
+            name: pod.to_string(),
+            pod: Some(pod),
+            port,
+            served: self.handshake(route),
+        })
+    }
+
+    fn handshake(&self, route: Route) -> Seen<&'a Result<Vec<Certificate>, String>> {
+        let host = self.host.clone();
+        self.context.cluster.handshake(Handshake { route, host })
+    }
+
+    /// An external name is as foreign as a URL, and is not dialled unless it means this machine.
+    fn socket_address(&self) -> Option<SocketAddr> {
+        let Address::Service { port, .. } = self.address else {
+            return None;
+        };
+        let spec = &self.service.found()?.value["spec"];
+        let address = match spec["externalName"].non_empty() {
+            Some("localhost") => Ipv4Addr::LOCALHOST.into(),
+            Some(name) => name.parse().ok().filter(IpAddr::is_loopback)?,
+            None => spec["clusterIP"].text().parse().ok()?,
+        };
+        Some(SocketAddr::new(address, port.try_into().ok()?))
+    }
+
+    /// Whether the Service leads to a loopback address and to no pod on a node, as it does for a
+    /// backend that is run beside a local API server.
+    pub fn is_on_loopback(&self) -> bool {
+        let mut pods = self.running_pods();
+        let address = self.socket_address();
+        address.is_some_and(|address| address.ip().is_loopback())
+            && pods.all(|pod| pod.value["spec"]["nodeName"].is_null())
+    }
+
+    /// The port of `pod` that calls go to. `None` when it lacks the one that the Service names.
+    pub fn port_in(&self, pod: &Object) -> Option<u16> {
+        let service_port = self.service_port()?;
+        let number = match &service_port["targetPort"] {
+            Value::Null => &service_port["port"],
+            name @ Value::String(_) => {
+                &declared_ports(pod).find(|port| port["name"] == *name)?["containerPort"]
+            }
+            number => number,
+        };
+        number.as_u64()?.try_into().ok()
+    }
+
+    fn pods(&self) -> Seen<&'a Inventory> {
+        match (self.service.found(), self.namespace()) {
+            (Some(service), Some(namespace)) => pods_behind(self.context, service, namespace),
+            _ => Seen::Absent,
+        }
+    }
+
+    fn running_pods(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let pods = self.pods().found().into_iter();
+        pods.flat_map(Inventory::objects)
+            .filter(|pod| !has_ended(pod))
+    }
+
+    /// The pods that the Service sends calls to.
+    pub fn ready_pods(&self) -> impl Iterator<Item = &'a Object> {
+        self.running_pods().filter(|pod| self.takes_calls(pod))
+    }
+
+    pub fn takes_calls(&self, pod: &Object) -> bool {
+        let service = self.service.found();
+        is_ready(pod)
+            || service.is_some_and(|it| it.value["spec"]["publishNotReadyAddresses"] == true)
+    }
+
+    /// Whether the cluster shows that something should answer.
+    pub fn is_up(&self) -> bool {
+        match self.slices().found() {
+            Some(slices) if slices.objects().next().is_some() => has_ready_endpoint(slices),
+            _ => self.has_listed_address() || self.ready_pods().next().is_some(),
         }
     }
 
     /// Whether the cluster shows that nothing would answer.
     pub fn is_down(&self) -> bool {
-        let (
-            true,
-            Some(service),
-            Address::Service {
-                namespace, name, ..
-            },
-        ) = (
-            self.context.checks_live_objects(),
-            self.service.found(),
-            self.address,
-        )
-        else {
-            return false;
-        };
-        let cluster = self.context.cluster;
-        let Some(slices) = cluster
-            .list(
-                "EndpointSlice",
-                Some(namespace),
-                &format!("kubernetes.io/service-name={name}"),
-            )
-            .found()
-        else {
+        let (Some(service), Some(slices)) = (self.service.found(), self.slices().found()) else {
             return false;
         };
         if slices.objects().next().is_some() {
-            return !slices
-                .objects()
-                .flat_map(|slice| slice.value["endpoints"].items())
-                .any(|endpoint| endpoint["conditions"]["ready"] != false);
+            return !has_ready_endpoint(slices);
         }
         // No controller keeps slices for this Service, so look for any other sign of life.
-        let has_address = |endpoints: &Object| {
-            endpoints.value["subsets"]
-                .items()
-                .iter()
-                .any(|subset| !subset["addresses"].items().is_empty())
-        };
         service.value["spec"]["type"] != "ExternalName"
-            && !self
-                .replicas()
-                .iter()
-                .any(|replica| replica.chain().is_some() || replica.served.is_pending())
-            && !cluster
-                .get("Endpoints", Some(namespace), name)
-                .found()
-                .is_some_and(has_address)
-            && !pods_behind(self.context, service, namespace)
-                .found()
-                .is_some_and(|pods| pods.objects().any(is_ready))
+            && !self.may_have_answered()
+            && !self.is_up()
+    }
+
+    fn may_have_answered(&self) -> bool {
+        let mut replicas = self.replicas().into_iter();
+        replicas.any(|replica| replica.chain().is_some() || replica.served.is_pending())
+    }
+
+    fn slices(&self) -> Seen<&'a Inventory> {
+        let (context, namespace) = (self.context, self.namespace());
+        match self.service.found() {
+            Some(service) if context.checks_live_objects() => {
+                let selector = format!("kubernetes.io/service-name={}", service.name());
+                context.cluster.list("EndpointSlice", namespace, &selector)
+            }
+            _ => Seen::Hidden,
+        }
+    }
+
+    /// Whether an Endpoints object, the forerunner of slices, has a ready address.
+    fn has_listed_address(&self) -> bool {
+        let (cluster, namespace) = (self.context.cluster, self.namespace());
+        let Some(service) = self.service.found() else {
+            return false;
+        };
+        let Some(endpoints) = cluster.get("Endpoints", namespace, service.name()).found() else {
+            return false;
+        };
+        let mut subsets = endpoints.value["subsets"].items().iter();
+        subsets.any(|subset| !subset["addresses"].items().is_empty())
     }
 }
 
-/// An external name is as foreign as a URL, and is not dialled unless it means this machine.
-fn service_address(service: &Object, port: i64) -> Option<SocketAddr> {
-    let spec = &service.value["spec"];
-    let address = match spec["externalName"].non_empty() {
-        Some("localhost") => Ipv4Addr::LOCALHOST.into(),
-        Some(name) => name.parse().ok().filter(IpAddr::is_loopback)?,
-        None => spec["clusterIP"].text().parse().ok()?,
-    };
-    Some(SocketAddr::new(address, port.try_into().ok()?))
+fn has_ready_endpoint(slices: &Inventory) -> bool {
+    slices
+        .objects()
+        .flat_map(|slice| slice.value["endpoints"].items())
+        .any(|endpoint| endpoint["conditions"]["ready"] != false)
 }
 
-fn target_port(service_port: &Value, pod: &Object) -> Option<u16> {
-    let number = match &service_port["targetPort"] {
-        Value::Null => &service_port["port"],
-        name @ Value::String(_) => {
-            let mut ports = pod.value["spec"]["containers"]
-                .items()
-                .iter()
-                .flat_map(|container| container["ports"].items());
-            &ports.find(|port| port["name"] == *name)?["containerPort"]
-        }
-        number => number,
-    };
-    number.as_u64()?.try_into().ok()
+/// Sidecars are among the init containers, and a Service can name their ports too.
+fn declared_ports(pod: &Object) -> impl Iterator<Item = &Value> {
+    let spec = &pod.value["spec"];
+    let containers = spec["containers"].items().iter();
+    containers
+        .chain(spec["initContainers"].items())
+        .flat_map(|container| container["ports"].items())
 }
 
-fn is_serving(pod: &Object) -> bool {
-    pod.value["metadata"]["deletionTimestamp"].is_null()
-        && !matches!(pod.value["status"]["phase"].text(), "Succeeded" | "Failed")
+fn has_ended(pod: &Object) -> bool {
+    !pod.value["metadata"]["deletionTimestamp"].is_null()
+        || matches!(pod.value["status"]["phase"].text(), "Succeeded" | "Failed")
 }
 
 fn is_ready(pod: &Object) -> bool {
-    pod.value["status"]["conditions"]
-        .items()
-        .iter()
-        .any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
+    let mut conditions = pod.value["status"]["conditions"].items().iter();
+    conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }
