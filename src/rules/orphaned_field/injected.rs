@@ -28,12 +28,21 @@ pub fn check<'a>(context: Context<'a>, object: &'a Object) -> Vec<Finding> {
             && Method::of(context, object).is_server_side()
             && let Some(live) = context.live(object).found()
             && let Some(site) = dropped.counterpart(live)
-            && let Some(owner) = LiveField::read(live, &site.bundle_path()).other_owner()
+            && let Some(owner) = LiveField::read(live, &anchor(&site)).other_owner()
         {
             findings.push(report(context, object, site.webhook_name(), owner.name));
         }
     }
     findings
+}
+
+/// The field whose owner keeps a site from being removed. An entry of a list goes with all its
+/// fields, unless another manager has applied the entry itself.
+fn anchor(site: &Site) -> FieldPath {
+    match &site.webhook {
+        Some((_, entry)) => entry.key("name"),
+        None => site.bundle_path(),
+    }
 }
 
 fn report(context: Context, object: &Object, webhook: Option<&str>, owner: &str) -> Finding {
@@ -55,7 +64,7 @@ fn report(context: Context, object: &Object, webhook: Option<&str>, owner: &str)
     };
     let message = format!(
         "the upgrade will fail: it drops {what}, which stays as a stub \
-         because {owner:?} owns its bundle"
+         because {owner:?} owns a part of it"
     );
     let help = format!(
         "No manifest can remove it, nor can --force-conflicts. First run `{} --type={patch_type} \

@@ -38,7 +38,7 @@ fn repeated<'a>(
     name: &str,
 ) -> Finding {
     let object = workload.object;
-    let is_refused = context.operation.is_render && Method::of(context, object).is_server_side();
+    let is_refused = context.cluster.has_cluster() && Method::of(context, object).is_server_side();
     let message = format!(
         "the variable {name} is given twice, which server-side apply refuses \
          and a client-side upgrade merges wrongly"

@@ -74,7 +74,9 @@ fn a_trust_point_that_leaves_while_an_injector_owns_its_bundle() {
     let filled =
         |objects, manager, field| Upgrade::from(objects).written(manager, field, bundle.as_str());
     let renamed = || injected().set_webhook("name", "new.example.com");
-    let webhook = |manager| filled(injected(), manager, BUNDLE);
+    let name = format!("{WEBHOOK}/webhooks/0/name");
+    let patched = |manager| filled(injected(), manager, BUNDLE);
+    let webhook = |manager| patched(manager).written(manager, &name, "check.example.com");
     let converting = injected()
         .without(WEBHOOK)
         .with(objects::conversion_crd())
@@ -96,6 +98,12 @@ fn a_trust_point_that_leaves_while_an_injector_owns_its_bundle() {
             "",
         ),
         ("Helm's own", webhook("helm").server_side(), renamed(), ""),
+        (
+            "only patched",
+            patched("cainjector").server_side(),
+            renamed(),
+            "",
+        ),
         ("client-side", webhook("cainjector"), renamed(), ""),
     ]);
 }
