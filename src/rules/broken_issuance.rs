@@ -68,12 +68,15 @@ fn check(graph: &Graph) -> Vec<Finding> {
             continue;
         };
         findings.extend(removed_version(issuer));
+        let Some(secret) = issuer.value["spec"]["ca"]["secretName"].non_empty() else {
+            continue;
+        };
         let namespace = graph.context.input.namespace_of(certificate);
-        if let Some(secret) = issuer.value["spec"]["ca"]["secretName"].non_empty()
-            && let Some(authority) = graph.requests.producing(namespace, secret)
-        {
+        if let Some(authority) = graph.requests.producing(namespace, secret) {
             findings.extend(outlived(authority, certificate));
             pending.push(authority);
+        } else {
+            findings.extend(misnamed_authority(graph, issuer, secret));
         }
     }
     without_repeats(findings)
@@ -210,6 +213,33 @@ fn missing_issuer<'a>(
     Some(finding.severity(severity).help(help))
 }
 
+/// Reports an Issuer whose Secret nothing makes, beside a CA whose Secret no Issuer reads.
+fn misnamed_authority(graph: &Graph, issuer: &Object, secret: &str) -> Option<Finding> {
+    let input = graph.context.input;
+    let namespace = input.namespace_of(issuer);
+    if issuer.kind() != "Issuer" || input.find("Secret", namespace, secret).is_some() {
+        return None;
+    }
+    let mut used = HashSet::new();
+    for kind in ["Issuer", "ClusterIssuer"] {
+        let issuers = input.of_kind(kind).take(MOST_COMPARED);
+        used.extend(issuers.map(|it| it.value["spec"]["ca"]["secretName"].text()));
+    }
+    let meant = input
+        .of_kind("Certificate")
+        .take(MOST_COMPARED)
+        .find(|it| {
+            let spec = &it.value["spec"];
+            spec["isCA"] == true
+                && input.namespace_of(it) == namespace
+                && !used.contains(spec["secretName"].text())
+        })?;
+    let message = format!("{issuer} signs with the Secret {secret}, which is not in the input");
+    let finding = RULE.on(issuer, FieldPath::of("spec.ca.secretName"), message);
+    let theirs = meant.value["spec"]["secretName"].text();
+    Some(finding.help(format!("Did you mean {theirs}, which {meant} writes?")))
+}
+
 /// Reports an injected Certificate whose CA signs nothing that the backend could serve.
 fn unmounted<'a>(
     graph: &Graph<'a>,
@@ -219,7 +249,14 @@ fn unmounted<'a>(
     let (backend, spec) = (&point.backend, &certificate.value["spec"]);
     let pod = backend.workloads.first()?;
     let secret = spec["secretName"].non_empty()?;
-    if spec["isCA"] == true || backend.workloads.iter().any(|pod| may_read(pod, secret)) {
+    // Annotations on the Secret may ask for copies in other namespaces.
+    let is_in_reach = graph
+        .requests
+        .producing(backend.namespace(), secret)
+        .is_some()
+        || spec["secretTemplate"]["annotations"].is_object();
+    let is_read = is_in_reach && backend.workloads.iter().any(|pod| may_read(pod, secret));
+    if spec["isCA"] == true || is_read {
         return None;
     }
     let mut mounted = mounted_certificates(graph, point).into_iter();
@@ -227,6 +264,7 @@ fn unmounted<'a>(
         return None;
     }
     let instead = match backend.mounts.iter().find(|mount| mount.looks_like_tls()) {
+        _ if !is_in_reach => "is in another namespace".to_owned(),
         Some(mount) => format!("mounts {}", mount.secret),
         None => "does not mount it".to_owned(),
     };

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use super::common::kubectl;
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
-use crate::manifest::Fields;
+use crate::manifest::{Fields, Object};
 use crate::trust::{Context, Graph, Workload};
 use crate::upgrade::accounts::{self, DEPRECATED, NAME, StaleAccount};
 
@@ -12,8 +12,8 @@ pub static RULE: Rule = Rule {
     summary: "A workload names an account that nothing creates",
     explanation: "\
 The workload is accepted, and then none of its pods can be created. Offline this is a warning, \
-because the account may exist already. It is an error when the cluster shows that it does not, or \
-that this upgrade deletes it.
+because the account may exist already. For a test it is a note. It is an error when the cluster \
+shows that it does not, or that this upgrade deletes it.
 
 Create the account, or correct the name.",
     needs: Needs::Nothing,
@@ -69,9 +69,18 @@ fn report<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<Finding> 
         if context.checks_live_objects() || found.is_some() {
             return None;
         }
-        severity = Severity::Warning;
+        let mut events = object.hook_events();
+        severity = if object.is_hook() && events.all(|event| event.starts_with("test")) {
+            Severity::Note
+        } else {
+            Severity::Warning
+        };
         message = format!("nothing in the input creates the account {account}");
-        help = "Make sure that it exists, or correct the name.".to_owned();
+        let namesake = context.input.find("ServiceAccount", None, account);
+        help = match namesake.and_then(Object::namespace) {
+            Some(theirs) => format!("The one in the input is in another namespace, {theirs}."),
+            None => "Make sure that it exists, or correct the name.".to_owned(),
+        };
     }
     let field = if workload.spec()[NAME].non_empty().is_none() && workload.account().is_some() {
         DEPRECATED

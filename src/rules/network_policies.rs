@@ -21,8 +21,8 @@ pub struct NetworkPolicies<'a> {
 
 pub struct Barrier<'a> {
     pub policy: &'a Object,
-    /// The port is open, but only to pods of its own namespace.
-    pub admits_neighbours: bool,
+    /// The port is open, but only to pods.
+    pub admits_pods: bool,
 }
 
 impl<'a> NetworkPolicies<'a> {
@@ -53,7 +53,7 @@ impl<'a> NetworkPolicies<'a> {
         let policies = self.selecting(pod)?;
         let mut barrier = Barrier {
             policy: policies.first()?,
-            admits_neighbours: false,
+            admits_pods: false,
         };
         for policy in policies {
             for rule in policy.value["spec"]["ingress"].items() {
@@ -65,7 +65,7 @@ impl<'a> NetworkPolicies<'a> {
                 }
                 barrier = Barrier {
                     policy,
-                    admits_neighbours: true,
+                    admits_pods: true,
                 };
             }
         }
@@ -122,11 +122,19 @@ fn includes(entry: &Value, pod: &Workload, port: u64) -> bool {
     (first..=entry["endPort"].as_u64().unwrap_or(first)).contains(&port)
 }
 
-/// The API server comes from an address, or through a tunnel that ends in kube-system.
 fn may_admit_api_server(rule: &Value) -> bool {
     let peers = rule["from"].items();
-    peers.is_empty()
-        || peers
-            .iter()
-            .any(|peer| peer["ipBlock"].is_object() || peer["namespaceSelector"].is_object())
+    peers.is_empty() || peers.iter().any(may_be_api_server)
+}
+
+/// The API server comes from an address, or through a tunnel that ends in a system namespace.
+fn may_be_api_server(peer: &Value) -> bool {
+    const SYSTEM_HINTS: [&str; 4] = ["kube-system", "apiserver", "konnectivity", "host-network"];
+    let namespaces = &peer["namespaceSelector"];
+    let text = peer.to_string();
+    peer["ipBlock"].is_object()
+        || SYSTEM_HINTS.iter().any(|hint| text.contains(hint))
+        || namespaces.is_object()
+            && selects(namespaces, &Value::Null)
+            && selects(&peer["podSelector"], &Value::Null)
 }

@@ -1,5 +1,7 @@
 //! What a manifest tells of the ports on which a pod listens. `containerPort` only informs.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::manifest::Fields;
@@ -72,20 +74,24 @@ pub fn serving_candidates(pod: &Workload) -> Vec<u64> {
     for setting in pod.settings() {
         candidates.extend(serving_setting(&setting));
     }
-    for port in declared(pod) {
-        let Some(number) = port["containerPort"].as_u64() else {
-            continue;
-        };
-        let name = port["name"].text();
-        let has_other_use = OTHER_USES.iter().any(|word| name.contains(word))
-            || name == "http"
-            || port["protocol"] == "UDP"
-            || probed(pod).any(|(probed, is_plain)| probed == number && is_plain);
-        if !has_other_use {
-            candidates.push(number);
+    candidates.extend(declared(pod).filter_map(|port| port["containerPort"].as_u64()));
+
+    let mut other_uses = HashSet::new();
+    for port in declared(pod).filter(|port| has_other_use(port)) {
+        other_uses.extend(port["containerPort"].as_u64());
+    }
+    for (port, is_plain) in probed(pod) {
+        if is_plain {
+            other_uses.insert(port);
         }
     }
+    candidates.retain(|candidate| !other_uses.contains(candidate));
     candidates
+}
+
+fn has_other_use(port: &Value) -> bool {
+    let name = port["name"].text();
+    name == "http" || OTHER_USES.iter().any(|word| name.contains(word)) || port["protocol"] == "UDP"
 }
 
 /// The number in a setting such as `--webhook-port=9443`.
@@ -95,7 +101,7 @@ fn serving_setting(setting: &str) -> Option<u64> {
     let is_serving = SERVING_SETTINGS.iter().any(|word| name.contains(word))
         && !OTHER_USES.iter().any(|word| name.contains(word))
         && !name.contains("service");
-    if is_serving && name.ends_with("port") {
+    if is_serving && name.ends_with("port") || name == "--port" {
         value.parse().ok()
     } else {
         None

@@ -288,7 +288,7 @@ impl<'g, 'a> Surroundings<'g, 'a> {
         let port = route.target.number_in(pod)?;
         let barrier = self.policies.barrier(pod, port)?;
         let (policy, pod) = (barrier.policy, pod.object);
-        let message = if barrier.admits_neighbours {
+        let message = if barrier.admits_pods {
             format!("{policy} admits only pods to port {port} of {pod}, and not the API server")
         } else {
             format!("{policy} does not admit port {port}, on which {pod} takes calls")

@@ -26,7 +26,9 @@ fn argo_cd_ignores_the_bundle_of_a_webhook_by_its_name() {
         "group": "admissionregistration.k8s.io",
         "kind": WEBHOOK,
         "name": "hook",
-        "jqPathExpressions": [".webhooks[]? | select(.name == \"check.example.com\") | .clientConfig.caBundle"],
+        "jqPathExpressions": [
+            ".webhooks[]? | select(.name == \"check.example.com\") | .clientConfig.caBundle",
+        ],
     });
     let policy = json!({"syncOptions": ["RespectIgnoreDifferences=true"]});
     assert_eq!(

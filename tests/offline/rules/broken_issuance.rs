@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::objects::{Objects, injected, issuer, namespaced};
+use crate::fixtures::objects::{INJECT_FROM, Objects, WEBHOOK, injected, issuer, namespaced};
 use crate::fixtures::project::verdicts;
 use crate::fixtures::upgrade::{Upgrade, assert_charts};
 
@@ -82,9 +82,14 @@ fn the_injected_certificate_must_sign_what_the_backend_mounts() {
             .mounting("second-tls")
     };
     let unmounted = || injected().unset_pod("volumes");
+    let elsewhere = injected()
+        .set("Certificate/metadata/namespace", "other")
+        .set("Issuer/metadata/namespace", "other")
+        .annotate(WEBHOOK, INJECT_FROM, "other/hook-cert");
     let flag = json!(["--secret=hook-tls"]);
     assert_charts([
         ("another Secret", injected().mounting("other-tls"), WARNING),
+        ("another namespace", elsewhere, WARNING),
         ("none", unmounted(), WARNING),
         (
             "read through the API",
@@ -97,6 +102,16 @@ fn the_injected_certificate_must_sign_what_the_backend_mounts() {
             sibling().set("Issuer/spec", json!({"ca": {"secretName": "ca"}})),
             "",
         ),
+    ]);
+}
+
+#[test]
+fn an_issuer_must_read_the_secret_of_the_charts_ca() {
+    let outside = || injected().set("Issuer/spec", json!({"ca": {"secretName": "ca"}}));
+    let root = certificate("root", json!({"secretName": "root", "isCA": true}));
+    assert_charts([
+        ("misnamed", outside().with(root), WARNING),
+        ("from outside", outside(), ""),
     ]);
 }
 

@@ -308,6 +308,38 @@ fn skipped_verification_beside_a_ca() {
 }
 
 #[test]
+fn an_account_out_of_sight() {
+    let missing = || plain_app().without("ServiceAccount");
+    let test = missing().annotate("Deployment", "helm.sh/hook", "test");
+    assert_twins(
+        &plain_app(),
+        [
+            ("of a server", missing(), "warning missing-service-account"),
+            ("of a test", test, "note missing-service-account"),
+        ],
+    );
+}
+
+#[test]
+fn an_annotation_without_its_certificate() {
+    let dangling = |objects: Objects| objects.annotate(WEBHOOK, INJECT_FROM, "apps/absent");
+    let rows = [
+        ("a bundle that verifies", serving(&new_pair()), "note"),
+        (
+            "a Secret from outside",
+            objects::with_outside_secret(),
+            "warning",
+        ),
+        ("the backend's has another name", injected(), "error"),
+    ];
+    assert_rows(rows.map(|(name, objects, severity)| {
+        let mut found = verdicts(&dangling(objects));
+        found.retain(|verdict| verdict.ends_with("broken-injection"));
+        (name, found, [format!("{severity} broken-injection")])
+    }));
+}
+
+#[test]
 fn two_spellings_of_an_account() {
     let also = |account| plain_app().set_pod("serviceAccount", account);
     assert_twins(

@@ -140,6 +140,21 @@ fn policies_together_must_admit_the_api_server_to_the_pods_port() {
             WARNING,
         ),
         ("pods only", from(json!({"podSelector": {}})), WARNING),
+        (
+            "one namespace",
+            from(json!({"namespaceSelector": {"matchLabels": {"team": "a"}}})),
+            WARNING,
+        ),
+        (
+            "every namespace",
+            from(json!({"namespaceSelector": {}})),
+            "",
+        ),
+        (
+            "a tunnel",
+            from(json!({"namespaceSelector": {"matchLabels": {"name": "kube-system"}}})),
+            "",
+        ),
         ("nothing", healthy().with(deny_all()), WARNING),
         (
             "on the host",
