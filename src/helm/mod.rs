@@ -19,7 +19,7 @@ pub use command::{HelmCommand, KubeFlags, Verb};
 pub use lookups::SecretLookups;
 pub use program::{Helm, RenderOptions};
 pub use record::{Record, Storage};
-pub use release::Release;
+pub use release::{Release, StoredChart};
 pub use template_edit::{TemplateEdit, edit_template};
 pub use template_lines::{Marks, TemplateLine, source_files};
 pub use values::{ValuesFile, find_values_key};

@@ -48,13 +48,13 @@ impl<'p, 'a> Planner<'p, 'a> {
 
     /// Whether there is anything to decide.
     fn is_open(&self, point: &TrustPoint) -> bool {
-        let state = point
-            .rendered
-            .as_ref()
-            .and_then(|serving| self.secret_state(serving.secret.object));
         self.may_edit(point.site.object)
             && !point.backend.is_api_server()
-            && state != Some(SecretState::Previewed)
+            && self.state_of_pair(point) != Some(SecretState::Previewed)
+    }
+
+    fn state_of_pair(&self, point: &TrustPoint) -> Option<SecretState> {
+        self.secret_state(point.rendered.as_ref()?.secret.object)
     }
 
     fn decide(
@@ -100,7 +100,9 @@ impl<'p, 'a> Planner<'p, 'a> {
         self.emit(point, &output, summary(point, &wanted, &output));
         self.tell_of_history(point, field, &wanted, &output);
         if output.value(field.rendered) != field.rendered {
-            self.record(field, record_of(point, wanted, &output));
+            let is_regenerated =
+                point.has_fresh_bundle() || self.state_of_pair(point) == Some(SecretState::Kept);
+            self.record(field, record_of(point, wanted, &output, is_regenerated));
         }
         output
     }
@@ -164,8 +166,13 @@ impl<'p, 'a> Planner<'p, 'a> {
     }
 }
 
-fn record_of(point: &TrustPoint, wanted: Wanted, output: &Output) -> FieldRecord {
-    let record = if point.has_fresh_bundle() {
+fn record_of(
+    point: &TrustPoint,
+    wanted: Wanted,
+    output: &Output,
+    is_regenerated: bool,
+) -> FieldRecord {
+    let record = if is_regenerated {
         FieldRecord::regenerated(wanted.is_copy)
     } else {
         Comparison::record(point.site.bundle_field(), wanted.is_copy)

@@ -1,7 +1,6 @@
 //! The graph: trust point → Service → workload → Secret → serving certificate → CA,
 //! and who writes each bundle at run time. No I/O happens here.
 
-mod admission;
 mod backend;
 mod bindings;
 mod chart_facts;
@@ -27,7 +26,6 @@ mod writer;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-pub use admission::Request;
 pub use backend::{Address, Backend, Mount};
 pub use chart_facts::{ChartFacts, UnreachedTemplate};
 pub use context::{Context, HelmOperation, Hint, KeptField, KeyNames, Mode, Probe};

@@ -16,6 +16,7 @@ use crate::pki::{Certificate, sha256_hex};
 pub const ANNOTATION: &str = "caulk/edits";
 const VERSION: u32 = 1;
 const DIGEST_LENGTH: usize = 16;
+const REGENERATED: &str = "regenerated";
 /// An object's annotations may take 256 KiB in all, and the chart's come first.
 const LONGEST_ANNOTATION: usize = 64 << 10;
 
@@ -92,10 +93,14 @@ impl FieldRecord {
     /// For a value that the chart makes anew at each render, whose digest would never stay the same.
     pub fn regenerated(copy: bool) -> Self {
         Self {
-            said: "regenerated".into(),
+            said: REGENERATED.into(),
             copy,
             old: Vec::new(),
         }
+    }
+
+    pub fn is_regenerated(&self) -> bool {
+        self.said == REGENERATED
     }
 }
 

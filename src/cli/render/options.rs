@@ -118,5 +118,6 @@ fn read_key(path: &Path) -> Result<PrivateKey> {
 }
 
 fn read(flag: &str, path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).with_context(|| format!("{flag}: cannot read {}", path.display()))
+    crate::platform::read_limited(path, crate::manifest::MAX_INPUT_BYTES)
+        .with_context(|| format!("{flag}: cannot read {}", path.display()))
 }

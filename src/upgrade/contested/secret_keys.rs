@@ -9,7 +9,7 @@ use crate::cluster::Seen;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::pki::encode_base64;
 use crate::trust::{CaSource, Context, Graph, TlsSecret, TrustPoint, accepts, looks_like_tls};
-use crate::upgrade::edits::FieldRecord;
+use crate::upgrade::edits::{FieldRecord, Recorded};
 use crate::upgrade::{Chart, Comparison, Effect, Field};
 
 /// How a Secret stands to the backends of the input.
@@ -173,7 +173,16 @@ fn replaced_pair<'a>(
         .and_then(|last| stored_value(last, serving.key));
     let field = data_field(context, secret, serving.key);
     let comparison = Comparison::with_stored(&field, rendered.as_ref(), stored_ref(&stored));
-    let is_regenerated = context.is_fresh(serving.leaf()) && !context.may_look_up(secret);
+    let was_shipped = match field.record_on(field.last_object()) {
+        Recorded::Field(record) => record.is_regenerated(),
+        Recorded::Nothing | Recorded::Unreadable => match &stored {
+            Seen::Found(stored) => stored != "" && Some(stored) != field.live_value(),
+            Seen::Absent => false,
+            Seen::Hidden | Seen::Pending => true,
+        },
+    };
+    let is_regenerated =
+        was_shipped && context.is_fresh(serving.leaf()) && !context.may_look_up(secret);
     if !comparison.is_written || comparison.chart == Chart::Changed && !is_regenerated {
         return None;
     }

@@ -1,0 +1,73 @@
+//! The history explorer: caulk's real decisions against a model of Helm, over the ways in which a
+//! chart supplies a bundle, Helm's modes, and sequences of events.
+//!
+//! `CAULK_EXPLORE=full cargo test --release --test explorer -- --nocapture` runs the whole of it.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod chart;
+mod explore;
+mod history;
+mod model;
+mod pairs;
+mod replay;
+mod server;
+mod stage;
+
+use caulk::plan::{CaMode, Options};
+use rayon::prelude::*;
+
+use explore::{Breach, Explorer, Tally};
+use history::History;
+use stage::Tool;
+
+fn explore(explorer: &Explorer) -> Tally {
+    let tally = match std::env::var("CAULK_EXPLORE").as_deref() {
+        Ok("full") => explorer.exhaustive(2).merged(explorer.random(0..6000)),
+        Ok(seeds) => explorer.random(0..seeds.parse().expect("`full` or a number of seeds")),
+        Err(_) => explorer.random(0..100),
+    };
+    println!("{tally}");
+    assert!(tally.breaches.is_empty(), "\n{}", explorer.describe(&tally));
+    tally
+}
+
+#[test]
+fn the_post_renderer_does_no_harm() {
+    let tally = explore(&Explorer::new(Tool::PostRenderer, Options::default()));
+    assert!(tally.cured > 0, "{tally}");
+}
+
+#[test]
+fn a_wrong_decision_is_found_and_shrunk() {
+    let explorer = Explorer::new(
+        Tool::PostRenderer,
+        Options {
+            mode: CaMode::Remove,
+            ..Options::default()
+        },
+    );
+    let mut tally = explorer.random(0..5);
+    tally.breaches.retain(|&(breach, _)| breach == Breach::Harm);
+    tally.breaches.truncate(1);
+    let steps = explorer.describe(&tally);
+    assert!(
+        steps.starts_with("Harm:\n  0. ") && steps.lines().count() <= 4,
+        "{steps}"
+    );
+}
+
+#[test]
+#[ignore = "needs Helm and an API server; run scripts/test"]
+fn the_model_agrees_with_real_helm() {
+    let seeds = std::env::var("CAULK_REPLAYS").map_or(10, |seeds| seeds.parse().expect("a number"));
+    (0..seeds).into_par_iter().for_each(|seed| {
+        let tool = if seed % 4 == 0 {
+            Tool::Plain
+        } else {
+            Tool::PostRenderer
+        };
+        replay::replay(&History::random(seed, 6), tool);
+    });
+}
