@@ -25,7 +25,7 @@ pub fn advise(loader: &InputLoader, cluster: Option<&Cluster>) -> Result<Advice>
         let mut session = Session::new(cluster);
         let own = session
             .read(|snapshot| exemptions(&Graph::build(rendering.inputs.context(snapshot))))?;
-        Ok((own, rendering.options.is_some()))
+        Ok((own, loaded.chart.is_some()))
     })?;
     Ok(Advice {
         has_chart: found.iter().any(|&(_, is_chart)| is_chart),

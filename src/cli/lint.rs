@@ -2,18 +2,16 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Mutex;
 
 use anyhow::{Result, bail};
 
 use super::common::{Common, Output};
 use super::{console, sources};
-use crate::analysis::lint::Linter;
+use crate::analysis::lint::{BaselineChoice, Linter};
 use crate::config::Baseline;
-use crate::fix::Rewrite;
-use crate::input::is_stdin;
+use crate::input::{Depth, is_stdin};
+use crate::report::diff;
 use crate::report::text::count;
-use crate::report::{self, diff};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -31,7 +29,10 @@ pub struct Args {
     /// Print what --fix would change; the report goes to standard error
     #[arg(long)]
     diff: bool,
-    /// Leave out the findings that this file lists
+    /// Do not search charts for the values that switch their webhooks on
+    #[arg(long)]
+    no_explore: bool,
+    /// Leave out the findings that this file lists, in place of the configured one
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Accept today's findings by listing them in this file
@@ -47,13 +48,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if args.fix && args.sources.paths.iter().any(|path| is_stdin(path)) {
         bail!("--fix cannot rewrite standard input; pipe it through `caulk render` instead");
     }
-    let baseline = args
-        .baseline
-        .as_deref()
-        .map(Baseline::load)
-        .transpose()?
-        .map(Mutex::new);
-    let (loader, cluster) = args.sources.open(&args.common)?;
+    let baseline = match (&args.baseline, &args.write_baseline) {
+        (Some(path), _) => BaselineChoice::Given(path.clone()),
+        (None, Some(_)) => BaselineChoice::None,
+        (None, None) => BaselineChoice::Configured,
+    };
+    let depth = if args.no_explore {
+        Depth::Deployed
+    } else {
+        Depth::Explored
+    };
+    let (loader, cluster) = args.sources.open_to(depth, &args.common)?;
     let linter = Linter {
         loader: &loader,
         cluster: cluster.as_ref(),
@@ -75,19 +80,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     if args.diff {
-        for Rewrite {
-            path,
-            before,
-            after,
-        } in rewrites
-        {
-            console::print(diff::unified(&path.display().to_string(), &before, &after).as_bytes())?;
+        for rewrite in rewrites {
+            let name = rewrite.path.display().to_string();
+            console::print(diff::unified(&name, &rewrite.before, &rewrite.after).as_bytes())?;
         }
-        console::print_error(&report::format(
-            &report,
-            args.output.format,
-            args.common.file_style(),
-        ));
+        console::print_error(&args.output.text(&report, args.common.file_style()));
         return Ok(args.output.exit_code(&report));
     }
     args.output.finish(&report, &args.common)

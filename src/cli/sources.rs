@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::common::Common;
 use crate::cluster::{Cluster, Kubeconfig};
-use crate::input::{InputLoader, Settings};
+use crate::input::{Depth, InputLoader, Settings};
 
 #[derive(clap::Args)]
 #[group(id = "sources")]
@@ -14,6 +14,12 @@ pub struct Args {
     /// Files, folders, charts or chart archives; `-` for standard input [default: .]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// Pass over the paths that match, as a line of .gitignore would
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Let Helm download the dependencies that a chart lacks, into a private copy
+    #[arg(long)]
+    dependency_build: bool,
     /// Render charts with this values file, in place of the configured and ci/ sets
     #[arg(short = 'f', long, value_name = "FILE")]
     values: Vec<PathBuf>,
@@ -46,6 +52,12 @@ pub struct Args {
 impl Args {
     /// The loader of these inputs, and the cluster if `--live` asks for it.
     pub fn open(&self, common: &Common) -> Result<(InputLoader, Option<Cluster>)> {
+        self.open_to(Depth::Listed, common)
+    }
+
+    pub fn open_to(&self, depth: Depth, common: &Common) -> Result<(InputLoader, Option<Cluster>)> {
+        // Only the values of the real release can be compared with that release.
+        let is_compared = self.live || self.previous.is_some();
         let (namespace, cluster) = if self.live {
             let flags = common.kube_flags()?;
             (
@@ -57,6 +69,13 @@ impl Args {
         };
         let loader = InputLoader::new(Settings {
             paths: self.paths.clone(),
+            exclude: self.exclude.clone(),
+            may_download: self.dependency_build,
+            depth: if is_compared {
+                depth.min(Depth::Deployed)
+            } else {
+                depth
+            },
             values: self.values.clone(),
             set: self.set.clone(),
             release: self.release.clone(),

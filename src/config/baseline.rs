@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::files::{folder_of, read_yaml, relative_to};
+use crate::manifest::{ObjectName, STDIN_NAME};
 use crate::platform;
 use crate::rules::Finding;
 
@@ -37,7 +38,7 @@ pub struct Baseline {
 
 impl Baseline {
     pub fn load(path: &Path) -> Result<Self> {
-        let file: File = read_yaml(path)?;
+        let file: File = read_yaml(path, false)?;
         if file.version != VERSION {
             bail!(
                 "{} is a baseline of version {}, which needs a newer caulk",
@@ -46,9 +47,9 @@ impl Baseline {
             );
         }
         let mut remaining = HashMap::new();
-        file.findings
-            .into_iter()
-            .for_each(|entry| *remaining.entry(entry).or_default() += 1);
+        for entry in file.findings {
+            *remaining.entry(entry).or_default() += 1;
+        }
         Ok(Self {
             folder: folder_of(path),
             remaining,
@@ -58,7 +59,7 @@ impl Baseline {
     pub fn write<'a>(path: &Path, findings: impl Iterator<Item = &'a Finding>) -> Result<()> {
         let folder = folder_of(path);
         let mut findings: Vec<_> = findings
-            .map(|finding| Entry::of(finding, &folder))
+            .map(|finding| Entry::of(finding, finding.object.as_ref(), &folder))
             .collect();
         findings.sort();
         let text = serde_json::to_string_pretty(&File {
@@ -71,35 +72,36 @@ impl Baseline {
 
     /// Uses up the entry for `finding`, if there is one.
     pub fn excuses(&mut self, finding: &Finding) -> bool {
-        let count = self
-            .remaining
-            .get_mut(&Entry::of(finding, &self.folder))
-            .filter(|count| **count > 0);
-        count.map(|count| *count -= 1).is_some()
+        for object in [&finding.object, &finding.written_as] {
+            let entry = Entry::of(finding, object.as_ref(), &self.folder);
+            if let Some(count @ 1..) = self.remaining.get_mut(&entry) {
+                *count -= 1;
+                return true;
+            }
+        }
+        false
     }
 }
 
 impl Entry {
-    fn of(finding: &Finding, folder: &Path) -> Self {
-        let portable = |file: &str| match file {
-            crate::manifest::STDIN_NAME => file.to_owned(),
-            _ => relative_to(Path::new(file), folder)
-                .to_string_lossy()
-                .replace(std::path::MAIN_SEPARATOR, "/"),
-        };
+    fn of(finding: &Finding, object: Option<&ObjectName>, folder: &Path) -> Self {
+        let location = finding.location.as_ref();
         Self {
-            file: finding
-                .location
-                .as_ref()
-                .map(|location| portable(&location.file)),
+            file: location.map(|location| portable(&location.file, folder)),
             rule: finding.rule.name.to_owned(),
-            object: finding.object.as_ref().map(ToString::to_string),
-            namespace: finding
-                .object
-                .as_ref()
-                .and_then(|object| object.namespace.clone()),
+            object: object.map(ToString::to_string),
+            namespace: object.and_then(|object| object.namespace.clone()),
             webhook: finding.webhook.clone(),
             field: finding.path.without_indices().to_string(),
         }
     }
+}
+
+fn portable(file: &str, folder: &Path) -> String {
+    if file == STDIN_NAME {
+        return file.to_owned();
+    }
+    relative_to(Path::new(file), folder)
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
 }

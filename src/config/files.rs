@@ -2,49 +2,74 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 
-use crate::manifest;
+use crate::manifest::{self, MAX_INPUT_BYTES, Manifest, Schemas};
+use crate::platform;
 
-pub fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text = manifest::to_utf8(bytes).and_then(|text| String::from_utf8(text).ok());
-    let text = text.with_context(|| {
-        format!(
-            "{} is neither UTF-8 nor UTF-16; save it as UTF-8",
-            path.display()
-        )
-    })?;
-    serde_yaml::from_str(text.trim_start_matches('\u{feff}'))
-        .with_context(|| format!("in {}", path.display()))
+/// An error quotes no text of the file, except a key's name or a choice if `may_quote_words`.
+pub fn read_yaml<T: DeserializeOwned>(path: &Path, may_quote_words: bool) -> Result<T> {
+    let name = path.display().to_string();
+    let bytes = platform::read_limited(path, MAX_INPUT_BYTES)
+        .with_context(|| format!("cannot read {name}"))?;
+    let text = manifest::to_utf8(bytes)
+        .and_then(|text| String::from_utf8(text).ok())
+        .with_context(|| format!("{name} is neither UTF-8 nor UTF-16; save it as UTF-8"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    // Baselines are JSON, which this reads several times faster.
+    if let Ok(content) = serde_json::from_str(text) {
+        return Ok(content);
+    }
+    // This parser stops at the limits on depth and aliases, which the next does not.
+    Manifest::parse(&name, text.into(), Schemas::Skip)?;
+    serde_yaml::from_str(text)
+        .map_err(|error| anyhow!(describe(&error, may_quote_words)))
+        .with_context(|| format!("in {name}"))
+}
+
+fn describe(error: &serde_yaml::Error, may_quote_words: bool) -> String {
+    if !may_quote_words {
+        let line = error.location().map_or(1, |place| place.line());
+        return format!("line {line} is not what such a file should hold");
+    }
+    // A whole file that is no mapping is quoted as one string.
+    let words = error.to_string();
+    match (
+        words.split_once("string \""),
+        words.rsplit_once("\", expected"),
+    ) {
+        (Some((before, _)), Some((_, after))) => format!("{before}string, expected{after}"),
+        _ => words,
+    }
+}
+
+/// A link in a checkout may lead to any file of the machine, so its content must not be shown.
+pub fn is_link(path: &Path) -> bool {
+    path.is_symlink() && path.is_file()
 }
 
 /// Resolves links in the part of `path` that exists; the rest may be inside an archive.
 pub fn absolute(path: &Path) -> PathBuf {
     let whole = std::path::absolute(path).unwrap_or(path.to_owned());
-    let resolved = whole.ancestors().find_map(|existing| {
-        Some(
-            existing
-                .canonicalize()
-                .ok()?
-                .join(whole.strip_prefix(existing).ok()?),
-        )
-    });
-    resolved.map_or(whole.clone(), |resolved| resolved.components().collect())
+    for existing in whole.ancestors() {
+        if let (Ok(resolved), Ok(rest)) = (existing.canonicalize(), whole.strip_prefix(existing)) {
+            return resolved.join(rest).components().collect();
+        }
+    }
+    whole
 }
 
+/// `folder` must be canonical.
 pub fn relative_to(path: &Path, folder: &Path) -> PathBuf {
-    let path = absolute(path);
-    let common = folder
-        .ancestors()
-        .enumerate()
-        .find_map(|(steps_up, common)| Some((steps_up, path.strip_prefix(common).ok()?)));
-    common.map_or(path.clone(), |(steps_up, rest)| {
-        std::iter::repeat_n(Path::new(".."), steps_up)
-            .collect::<PathBuf>()
-            .join(rest)
-    })
+    let (path, mut way_up) = (absolute(path), PathBuf::new());
+    for common in folder.ancestors() {
+        if let Ok(rest) = path.strip_prefix(common) {
+            return way_up.join(rest);
+        }
+        way_up.push("..");
+    }
+    path
 }
 
 pub fn folder_of(file: &Path) -> PathBuf {

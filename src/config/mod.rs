@@ -1,17 +1,23 @@
 //! The files that users keep for caulk: `.caulk.yaml` and baselines.
 
 mod baseline;
+mod charts;
 mod files;
+mod globs;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use globset::{Glob, GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use serde::Deserialize;
 
 pub use baseline::Baseline;
-use files::{absolute, folder_of, read_yaml, relative_to};
+pub use charts::ChartSettings;
+pub use files::{absolute, relative_to};
+use files::{folder_of, is_link, read_yaml};
+pub use globs::{Exclusions, object_glob};
+use globs::{covers, path_glob};
 
 use crate::rules::{self, Finding, Severity};
 use crate::trust::{CaSource, Hint, KeptField, KeyNames};
@@ -27,6 +33,8 @@ pub struct Config {
     pub hints: Vec<Hint>,
     pub kept_fields: Vec<KeptField>,
     charts: Vec<(GlobMatcher, ChartSettings)>,
+    pub baseline: Option<PathBuf>,
+    pub exclusions: Exclusions,
 }
 
 struct Ignore {
@@ -43,6 +51,8 @@ struct File {
     trust: Option<Vec<TrustEntry>>,
     keep: Option<Vec<KeepEntry>>,
     charts: Option<Vec<ChartSettings>>,
+    baseline: Option<PathBuf>,
+    exclude: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -95,24 +105,49 @@ impl KeepEntry {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct ChartSettings {
-    path: String,
-    /// Each inner list is one render.
-    #[serde(default)]
-    values: Vec<Vec<PathBuf>>,
-    #[serde(default)]
-    pub api_versions: Vec<String>,
-    pub kube_version: Option<String>,
+impl IgnoreEntry {
+    fn compile(self) -> Result<Ignore> {
+        if self.rule.is_none() && self.object.is_none() && self.path.is_none() {
+            bail!("an entry under `ignore` needs a rule, an object or a path");
+        }
+        self.rule.as_deref().map(check_rule_name).transpose()?;
+        Ok(Ignore {
+            rule: self.rule,
+            object: self.object.as_deref().map(object_glob).transpose()?,
+            path: self.path.as_deref().map(path_glob).transpose()?,
+        })
+    }
+}
+
+impl TrustEntry {
+    fn compile(self) -> Result<Hint> {
+        Ok(Hint {
+            object: object_glob(&self.object)?,
+            source: self.source,
+            secret: self.secret,
+            keys: self.keys,
+        })
+    }
+}
+
+fn check_rule_name(name: &str) -> Result<()> {
+    if rules::named(name).is_none() {
+        bail!("there is no rule {name:?}; `caulk explain` lists them");
+    }
+    Ok(())
 }
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
-        let file: Option<File> = read_yaml(path)?;
-        let folder = folder_of(path);
-        Self::compile(file.unwrap_or_default(), folder)
-            .with_context(|| format!("in {}", path.display()))
+        let file: Option<File> = read_yaml(path, !is_link(path))?;
+        match Self::compile(file.unwrap_or_default(), folder_of(path)) {
+            Err(_) if is_link(path) => bail!(
+                "{} is a link to a file that is no valid configuration; pass that file to \
+                 --config to see why",
+                path.display()
+            ),
+            compiled => compiled.with_context(|| format!("in {}", path.display())),
+        }
     }
 
     /// The nearest configuration file at or above `start`.
@@ -124,80 +159,36 @@ impl Config {
     }
 
     fn compile(file: File, folder: PathBuf) -> Result<Self> {
-        let (levels, ignores) = (
-            file.rules.unwrap_or_default(),
-            file.ignore.unwrap_or_default(),
-        );
-        if let Some(unknown) = levels
-            .keys()
-            .chain(ignores.iter().filter_map(|entry| entry.rule.as_ref()))
-            .find(|name| rules::named(name).is_none())
-        {
-            bail!("there is no rule {unknown:?}; `caulk explain` lists them");
-        }
-        let ignore = |entry: IgnoreEntry| {
-            if entry.rule.is_none() && entry.object.is_none() && entry.path.is_none() {
-                bail!("an entry under `ignore` needs a rule, an object or a path");
-            }
-            Ok(Ignore {
-                rule: entry.rule,
-                object: entry.object.as_deref().map(object_glob).transpose()?,
-                path: entry.path.as_deref().map(path_glob).transpose()?,
-            })
-        };
-        let hint = |entry: TrustEntry| {
-            Ok(Hint {
-                object: object_glob(&entry.object)?,
-                source: entry.source,
-                secret: entry.secret,
-                keys: entry.keys,
-            })
-        };
-        Ok(Self {
+        let mut config = Self {
+            levels: file.rules.unwrap_or_default(),
+            baseline: file.baseline.map(|name| folder.join(name)),
+            exclusions: Exclusions::new(&file.exclude.unwrap_or_default(), &folder)?,
             folder,
-            levels,
-            ignores: ignores.into_iter().map(ignore).collect::<Result<_>>()?,
-            hints: file
-                .trust
-                .into_iter()
-                .flatten()
-                .map(hint)
-                .collect::<Result<_>>()?,
-            kept_fields: file
-                .keep
-                .into_iter()
-                .flatten()
-                .map(KeepEntry::compile)
-                .collect::<Result<_>>()?,
-            charts: file
-                .charts
-                .into_iter()
-                .flatten()
-                .map(|chart| Ok((path_glob(&chart.path)?, chart)))
-                .collect::<Result<_>>()?,
-        })
+            ..Self::default()
+        };
+        for name in config.levels.keys() {
+            check_rule_name(name)?;
+        }
+        for entry in file.ignore.unwrap_or_default() {
+            config.ignores.push(entry.compile()?);
+        }
+        for entry in file.trust.unwrap_or_default() {
+            config.hints.push(entry.compile()?);
+        }
+        for entry in file.keep.unwrap_or_default() {
+            config.kept_fields.push(entry.compile()?);
+        }
+        for chart in file.charts.unwrap_or_default() {
+            config.charts.push((path_glob(&chart.path)?, chart));
+        }
+        Ok(config)
     }
 
     /// The finding at its configured level, unless it is silenced.
     pub fn apply(&self, finding: Finding) -> Option<Finding> {
-        let is_ignored = self.ignores.iter().any(|ignore| {
-            ignore
-                .rule
-                .as_ref()
-                .is_none_or(|rule| rule == finding.rule.name)
-                && ignore.object.as_ref().is_none_or(|glob| {
-                    finding
-                        .object
-                        .as_ref()
-                        .is_some_and(|object| glob.is_match(object.to_string()))
-                })
-                && ignore.path.as_ref().is_none_or(|glob| {
-                    finding
-                        .location
-                        .as_ref()
-                        .is_some_and(|place| self.covers(glob, Path::new(&place.file)))
-                })
-        });
+        if finding.is_silenced || self.ignores.iter().any(|own| self.matches(own, &finding)) {
+            return None;
+        }
         let severity = match self.levels.get(finding.rule.name) {
             None => finding.severity,
             Some(Level::Error) => Severity::Error,
@@ -205,7 +196,27 @@ impl Config {
             Some(Level::Note) => Severity::Note,
             Some(Level::Off) => return None,
         };
-        (!is_ignored).then(|| finding.severity(severity))
+        Some(finding.severity(severity))
+    }
+
+    fn matches(&self, ignore: &Ignore, finding: &Finding) -> bool {
+        if let Some(rule) = &ignore.rule
+            && rule != finding.rule.name
+        {
+            return false;
+        }
+        if let Some(glob) = &ignore.object
+            && !finding
+                .object_names()
+                .any(|name| glob.is_match(name.to_string()))
+        {
+            return false;
+        }
+        match (&ignore.path, &finding.location) {
+            (None, _) => true,
+            (Some(_), None) => false,
+            (Some(glob), Some(place)) => covers(glob, Path::new(&place.file), &self.folder),
+        }
     }
 
     /// Whether a finding's file decides if it is reported.
@@ -215,61 +226,13 @@ impl Config {
 
     /// Whether nothing at all would be reported under `path`, so that it need not be read.
     pub fn ignores_all_of(&self, path: &Path) -> bool {
-        let blanket = self
-            .ignores
-            .iter()
-            .filter(|ignore| ignore.rule.is_none() && ignore.object.is_none());
-        let inside = if path.is_dir() {
-            path.join("any").join("file")
-        } else {
-            path.to_owned()
-        };
-        blanket
-            .filter_map(|ignore| ignore.path.as_ref())
-            .any(|glob| self.covers(glob, &inside))
+        self.ignores.iter().any(|ignore| match ignore {
+            Ignore {
+                rule: None,
+                object: None,
+                path: Some(glob),
+            } => covers(glob, path, &self.folder),
+            _ => false,
+        })
     }
-
-    pub fn chart(&self, path: &Path) -> Option<&ChartSettings> {
-        let relative = relative_to(path, &self.folder);
-        self.charts
-            .iter()
-            .find(|(glob, _)| glob.is_match(&relative))
-            .map(|(_, settings)| settings)
-    }
-
-    /// The sets of values files for a chart. Each file is sought in the chart, then beside the configuration.
-    pub fn values_sets(&self, chart: &Path) -> Vec<Vec<PathBuf>> {
-        let locate = |file: &PathBuf| {
-            [chart.join(file), self.folder.join(file)]
-                .into_iter()
-                .find(|path| path.exists())
-                .unwrap_or(chart.join(file))
-        };
-        self.chart(chart)
-            .into_iter()
-            .flat_map(|settings| &settings.values)
-            .map(|set| set.iter().map(locate).collect())
-            .collect()
-    }
-
-    fn covers(&self, glob: &GlobMatcher, path: &Path) -> bool {
-        relative_to(path, &self.folder)
-            .ancestors()
-            .any(|path| !path.as_os_str().is_empty() && glob.is_match(path))
-    }
-}
-
-pub fn object_glob(pattern: &str) -> Result<GlobMatcher> {
-    if !pattern.contains(['/', '*']) {
-        bail!("{pattern:?} can match no object: write KIND/NAME, as in \"*/{pattern}\"");
-    }
-    Ok(Glob::new(pattern)?.compile_matcher())
-}
-
-fn path_glob(pattern: &str) -> Result<GlobMatcher> {
-    let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-    Ok(GlobBuilder::new(if pattern == "." { "" } else { pattern })
-        .literal_separator(true)
-        .build()?
-        .compile_matcher())
 }

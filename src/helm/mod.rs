@@ -1,28 +1,39 @@
 //! Everything about Helm: who called us, release records, charts and plugins.
 
+mod archive;
 mod caller;
+mod capabilities;
 mod chart;
 mod command;
+mod dependencies;
 mod lookups;
+pub mod modes;
 pub mod plugin;
 mod program;
 mod record;
 mod release;
-mod template_blocks;
-mod template_edit;
-mod template_lines;
-mod values;
+mod shelf;
+mod stand_ins;
+mod subcharts;
+pub mod template;
+pub mod values;
 
 pub use caller::{Caller, HelmProcess};
-pub use chart::Chart;
+pub use capabilities::{deny_withdrawn_apis, serves_withdrawn_apis};
+pub use chart::{CHART_FILE, Chart, Home};
 pub use command::{HelmCommand, KubeFlags, Verb};
+pub use dependencies::Absent;
 pub use lookups::SecretLookups;
 pub use program::{Helm, RenderOptions};
 pub use record::{Record, Storage};
 pub use release::{Release, StoredChart};
-pub use template_edit::{TemplateEdit, edit_template};
-pub use template_lines::{Marks, TemplateLine, source_files};
-pub use values::{ValuesFile, find_values_key};
+pub use shelf::{Shelf, chart_metadata};
+pub use stand_ins::{Cause, Failure};
+pub use subcharts::Part;
+pub use template::source_files;
+pub use values::ValuesFile;
+
+use std::path::{Path, PathBuf};
 
 use crate::manifest::Object;
 
@@ -42,4 +53,14 @@ pub fn release_of(live: &Object) -> Option<(&str, &str)> {
         live.annotation(RELEASE_NAMESPACE)?,
         live.annotation(RELEASE_NAME)?,
     ))
+}
+
+/// A canonical path as the user would name it: from the current folder, if it lies there.
+pub fn shortest_spelling(path: &Path) -> PathBuf {
+    let current = Path::new(".").canonicalize().unwrap_or_default();
+    match path.strip_prefix(current) {
+        Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+        Ok(inside) => inside.to_owned(),
+        Err(_) => path.to_owned(),
+    }
 }

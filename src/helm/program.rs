@@ -1,20 +1,31 @@
 //! Runs the user's own Helm.
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
 
-#[derive(Debug, Clone, Default)]
+use serde_json::Value;
+
+use super::template::Choices;
+use super::values::set_value;
+
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct RenderOptions {
     pub release: String,
     pub namespace: String,
     pub values: Vec<PathBuf>,
+    /// Values that are in no file of their own. They are stronger than `values`.
+    pub inline_values: Value,
+    pub choices: Choices,
     pub set: Vec<String>,
     pub kube_version: Option<String>,
     pub api_versions: Vec<String>,
+    pub is_upgrade: bool,
+    /// Files of the chart to render without.
+    pub left_out: Vec<String>,
 }
 
 pub struct Helm {
@@ -76,70 +87,126 @@ impl Helm {
             })
     }
 
+    /// Where Helm keeps the charts that it has downloaded.
+    pub fn cache_folders(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for line in self.ask(&["env"]).unwrap_or_default().lines() {
+            if let Some(("HELM_REPOSITORY_CACHE" | "HELM_CONTENT_CACHE", folder)) =
+                line.split_once('=')
+            {
+                folders.push(folder.trim_matches('"').into());
+            }
+        }
+        folders
+    }
+
+    /// The one call that uses the network.
+    pub fn download_dependencies(&self, chart: &Path) -> Result<()> {
+        let mut command = self.command();
+        command.args(["dependency", "build"]).arg(chart);
+        self.run(command, b"").map(drop)
+    }
+
     /// The chart with its hooks and `crds/`.
     pub fn template(&self, chart: &Path, options: &RenderOptions) -> Result<Vec<u8>> {
         let mut command = self.command();
-        command.args([
-            "template",
-            "--include-crds",
-            "--namespace",
-            &options.namespace,
-        ]);
+        command.args(["template", "--include-crds"]);
+        command.args(["--namespace", &options.namespace]);
         for file in &options.values {
             command.arg("--values").arg(file);
         }
-        command.args(options.set.iter().flat_map(|setting| ["--set", setting]));
-        command.args(
-            options
-                .kube_version
-                .iter()
-                .flat_map(|version| ["--kube-version", version]),
-        );
-        command.args(
-            options
-                .api_versions
-                .iter()
-                .flat_map(|version| ["--api-versions", version]),
-        );
+        let mut values = options.inline_values.clone();
+        for (keys, value) in &options.choices.values {
+            set_value(&mut values, keys, value.clone());
+        }
+        let mut input = String::new();
+        if !values.is_null() {
+            command.args(["--values", "-"]);
+            input = values.to_string();
+        }
+        for setting in &options.set {
+            command.args(["--set", setting]);
+        }
+        if let Some(version) = &options.kube_version {
+            command.args(["--kube-version", version]);
+        }
+        for version in options
+            .api_versions
+            .iter()
+            .chain(&options.choices.api_versions)
+        {
+            command.args(["--api-versions", version]);
+        }
+        if options.is_upgrade {
+            command.arg("--is-upgrade");
+        }
         command.args(["--", &options.release]).arg(chart);
-        Ok(self.run(command)?.stdout)
+        Ok(self.run(command, input.as_bytes())?.stdout)
     }
 
     fn ask(&self, arguments: &[&str]) -> Result<String> {
         let mut command = self.command();
         command.args(arguments);
-        Ok(String::from_utf8_lossy(&self.run(command)?.stdout)
-            .trim()
-            .to_owned())
+        let output = self.run(command, b"")?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
-    fn run(&self, mut command: Command) -> Result<Output> {
+    fn run(&self, mut command: Command, input: &[u8]) -> Result<Output> {
         // Debug output would put the whole render, Secrets included, into an error.
-        let output = command
+        let mut child = command
             .env_remove("HELM_DEBUG")
-            .stdin(Stdio::null())
-            .output()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
             .map_err(|error| self.start_error(&error))?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // A Helm that stops reading has failed, and says why itself.
+            let _ = stdin.write_all(input);
+        }
+        let output = child.wait_with_output()?;
         if !output.status.success() {
-            let stderr = String::from_utf8_lossy(&output.stderr);
-            let error = stderr
-                .split_once("Error: ")
-                .map_or(stderr.as_ref(), |(_, error)| error);
-            let error = error
-                .split("Use --debug flag")
-                .next()
-                .unwrap_or_default()
-                .trim();
-            bail!(
-                "Helm failed: {}",
-                if error.is_empty() {
-                    output.status.to_string()
-                } else {
-                    error.to_owned()
-                }
-            );
+            bail!("Helm failed: {}", complaint(&output));
         }
         Ok(output)
+    }
+}
+
+/// Helm's error, without its warnings and its advice.
+fn complaint(output: &Output) -> String {
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let error = stderr
+        .split_once("Error: ")
+        .map_or(&*stderr, |(_, own)| own);
+    match error.split("Use --debug flag").next().map(str::trim) {
+        Some("") | None => output.status.to_string(),
+        Some(error) => without_quoted_values(error),
+    }
+}
+
+/// Helm's YAML parser quotes the text that it stumbles on, which may be a password.
+fn without_quoted_values(error: &str) -> String {
+    const PARSER_SIGNS: [&str; 3] = [
+        "error converting YAML to JSON",
+        "error unmarshaling JSON",
+        " yaml: ",
+    ];
+    let Some(start) = PARSER_SIGNS
+        .iter()
+        .filter_map(|sign| error.find(sign))
+        .min()
+    else {
+        return error.to_owned();
+    };
+    let (context, words) = error.split_at(start);
+    let (_, words) = words.split_once("yaml: ").unwrap_or_default();
+    match words
+        .split(['\'', '"', '`', '{', '[', '('])
+        .next()
+        .map(str::trim_end)
+    {
+        Some("") | None => format!("{context}a value is of the wrong kind"),
+        Some(unquoted) => format!("{context}{unquoted}"),
     }
 }
 

@@ -1,26 +1,34 @@
 //! The inputs of `lint`, `graph` and `gitops`: from paths to sets of objects.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
+use super::caveats::Caveats;
+use super::discover::Discovery;
+use super::installations::{self, Installation};
+use super::kustomize::{self, Kustomize};
+use super::unknowns::Unknowns;
 use super::{
-    Input, Inputs, Lines, discover, locate_in_chart, locate_in_files, read_manifest, read_previous,
+    Input, Inputs, Lines, Loaded, Problems, Recipe, Rendering, files, locate_in_files,
+    read_manifest, read_previous, tree,
 };
-use crate::config::Config;
-use crate::helm::{Chart, Helm, RenderOptions};
-use crate::manifest::{Inventory, Manifest, Object, Schemas};
+use crate::config::{Config, Exclusions, absolute};
+use crate::helm::{Helm, Shelf, shortest_spelling};
+use crate::manifest::{Inventory, MAX_INPUT_BYTES, Manifest, Object, Schemas};
+use crate::platform::{self, PrivateFolder};
 use crate::rules::Finding;
 use crate::trust::HelmOperation;
 
 /// What to load, and how to render it.
 pub struct Settings {
     pub paths: Vec<PathBuf>,
+    pub exclude: Vec<String>,
     pub values: Vec<PathBuf>,
     pub set: Vec<String>,
     pub release: Option<String>,
@@ -32,48 +40,69 @@ pub struct Settings {
     pub config: Option<PathBuf>,
     pub allow_empty: bool,
     pub with_neighbours: bool,
+    pub may_download: bool,
+    pub depth: Depth,
     /// `None` for the real clock.
     pub now: Option<Timestamp>,
 }
 
-/// One set of objects that are deployed together.
-pub struct Rendering {
-    pub manifests: Vec<Manifest>,
-    pub inputs: Inputs,
-    /// How the chart was rendered, if this is one.
-    pub options: Option<RenderOptions>,
-}
-
-/// An input, read or rendered.
-pub struct Loaded<'a> {
-    pub input: &'a Input,
-    pub chart: Option<Chart>,
-    pub renderings: Vec<Rendering>,
-}
-
-/// What could not be loaded, and what else the user should know.
-#[derive(Default)]
-pub struct Problems {
-    pub errors: Vec<String>,
-    pub notices: BTreeSet<String>,
+/// With which values a chart is rendered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Those of the flags, the configuration and `ci/`.
+    Listed,
+    /// Also those of the Flux and Argo CD objects among the inputs.
+    Deployed,
+    /// Also those that switch each trust point on.
+    Explored,
 }
 
 pub struct InputLoader {
     pub(super) settings: Settings,
     pub(super) helm: Helm,
+    pub(super) kustomize: Kustomize,
+    exclusions: Exclusions,
+    trees: Vec<PathBuf>,
     previous: Option<Vec<Arc<Object>>>,
     started: Timestamp,
+    _piped_values: Option<PrivateFolder>,
+}
+
+/// The configuration of each folder, read once.
+#[derive(Default)]
+struct Configs {
+    by_folder: HashMap<PathBuf, Arc<Config>>,
+    by_file: HashMap<Option<PathBuf>, Arc<Config>>,
+}
+
+/// What one input gave.
+struct Visit<T> {
+    result: Option<T>,
+    problems: Problems,
+    has_objects: bool,
+    installations: Vec<Installation>,
 }
 
 impl InputLoader {
-    pub fn new(settings: Settings) -> Result<Self> {
-        let started = Timestamp::now();
-        let previous = read_previous(settings.previous.as_deref())?;
+    pub fn new(mut settings: Settings) -> Result<Self> {
+        if settings.paths.is_empty() {
+            settings.paths.push(".".into());
+        }
+        let mut trees: Vec<_> = settings
+            .paths
+            .iter()
+            .filter_map(|own| tree::tree_of(own))
+            .collect();
+        trees.dedup();
         Ok(Self {
-            settings,
+            started: Timestamp::now(),
+            previous: read_previous(settings.previous.as_deref())?,
+            exclusions: Exclusions::new(&settings.exclude, Path::new(".")).context("--exclude")?,
+            _piped_values: save_pipes(&mut settings.values)?,
+            trees,
             helm: Helm::find(),
-            previous,
-            started,
+            kustomize: Kustomize::default(),
+            settings,
         })
     }
 
@@ -82,43 +111,85 @@ impl InputLoader {
         &self,
         visit: impl Fn(&Loaded) -> Result<T> + Sync,
     ) -> Result<(Vec<T>, Problems)> {
-        let (inputs, errors) =
-            discover::inputs(&self.settings.paths, self.settings.with_neighbours);
-        let inputs = self.configure(inputs)?;
+        let Settings { paths, .. } = &self.settings;
+        let (discovery, mut configs) = (
+            Discovery::of(paths, self.settings.with_neighbours),
+            Configs::default(),
+        );
+        let inputs = discovery.inputs(paths, &mut |path| self.is_excluded(path, &mut configs))?;
         let progress = progress_bar(&inputs)?;
-        let outcomes: Vec<_> = inputs
-            .par_iter()
-            .with_max_len(1)
-            .map(|(input, config)| {
-                let mut problems = Problems::default();
-                let loaded = self.load(input, config, &mut problems);
-                let has_objects = loaded
-                    .renderings
-                    .iter()
-                    .any(|rendering| rendering.inputs.size() > 0);
-                let result = visit(&loaded);
-                progress.inc(1);
-                (input, result, problems, has_objects)
-            })
-            .collect();
-        progress.finish_and_clear();
+        let shelf = Shelf::new(&self.helm, discovery.charts, self.settings.may_download);
 
+        // Manifests go first, because they may say how a chart is installed.
+        let (mut charts, others): (Vec<_>, Vec<_>) = inputs
+            .into_iter()
+            .partition(|input| matches!(input, Input::Chart(_)));
+        let mut installations = BTreeMap::<_, Vec<_>>::new();
+        let others = self.configure(others, &mut configs)?;
+        let mut visits = self.visit_all(&others, &shelf, &installations, &progress, &visit);
+        for found in visits
+            .iter_mut()
+            .flat_map(|own| own.installations.drain(..))
+        {
+            installations
+                .entry(found.chart.clone())
+                .or_default()
+                .push(found);
+        }
+        let named: std::collections::HashSet<_> =
+            charts.iter().map(|own| absolute(own.path())).collect();
+        for chart in installations.keys().filter(|chart| !named.contains(*chart)) {
+            if !self.is_excluded(chart, &mut configs)? {
+                charts.push(Input::Chart(shortest_spelling(chart)));
+            }
+        }
+        let charts = self.configure(charts, &mut configs)?;
+        progress.set_length((others.len() + charts.len()) as u64);
+        visits.splice(
+            ..0,
+            self.visit_all(&charts, &shelf, &installations, &progress, &visit),
+        );
+        progress.finish_and_clear();
+        Ok(self.sum_up(visits, discovery.errors))
+    }
+
+    fn visit_all<T: Send>(
+        &self,
+        inputs: &[(Input, Arc<Config>)],
+        shelf: &Shelf,
+        installations: &BTreeMap<PathBuf, Vec<Installation>>,
+        progress: &ProgressBar,
+        visit: &(impl Fn(&Loaded) -> Result<T> + Sync),
+    ) -> Vec<Visit<T>> {
+        let visits = inputs.par_iter().with_max_len(1).map(|(input, config)| {
+            let mut problems = Problems::default();
+            let loaded = self.load(input, config, shelf, installations, &mut problems);
+            let result = visit(&loaded);
+            if let Err(error) = &result {
+                let path = input.path().display();
+                problems.errors.push(format!("{path}: {error:#}"));
+            }
+            progress.inc(1);
+            Visit {
+                result: result.ok(),
+                problems,
+                has_objects: loaded.renderings.iter().any(|own| own.inputs.size() > 0),
+                installations: self.installations_in(&loaded),
+            }
+        });
+        visits.collect()
+    }
+
+    fn sum_up<T>(&self, visits: Vec<Visit<T>>, errors: Vec<String>) -> (Vec<T>, Problems) {
+        let checked_anything = visits.iter().any(|visit| visit.has_objects);
         let mut results = Vec::new();
         let mut all = Problems {
             errors,
             ..Problems::default()
         };
-        let mut checked_anything = false;
-        for (input, result, problems, has_objects) in outcomes {
-            all.errors.extend(problems.errors);
-            all.notices.extend(problems.notices);
-            checked_anything |= has_objects;
-            match result {
-                Ok(result) => results.push(result),
-                Err(error) => all
-                    .errors
-                    .push(format!("{}: {error:#}", input.path().display())),
-            }
+        for visit in visits {
+            all.absorb(visit.problems);
+            results.extend(visit.result);
         }
         if !checked_anything && all.errors.is_empty() && !self.settings.allow_empty {
             all.errors.push(
@@ -127,52 +198,147 @@ impl InputLoader {
                     .into(),
             );
         }
-        Ok((results, all))
+        (results, all)
     }
 
-    /// Gives each finding its place in the sources. Returns the template lines, if it is a chart.
+    fn installations_in(&self, loaded: &Loaded) -> Vec<Installation> {
+        let mut found = Vec::new();
+        if self.settings.depth < Depth::Deployed || loaded.chart.is_some() {
+            return found;
+        }
+        for rendering in &loaded.renderings {
+            let objects = &rendering.inputs.objects;
+            for object in objects
+                .of_kind("HelmRelease")
+                .chain(objects.of_kind("Application"))
+            {
+                let file = match (&rendering.recipe, &object.origin) {
+                    (Recipe::Kustomize(built), Some(origin)) => built.source_of(origin),
+                    (_, origin) => origin.as_ref().map(|own| Path::new(&*own.file)),
+                };
+                if let Some(file) = file {
+                    found.extend(installations::declared_by(object, file, objects));
+                }
+            }
+        }
+        found
+    }
+
+    /// Gives each finding its place in the sources, and silences what is excluded there.
     pub fn locate(
         &self,
         loaded: &Loaded,
         rendering: &Rendering,
         findings: &mut [Finding],
     ) -> Lines {
-        if let (Input::Chart(path), Some(options)) = (loaded.input, &rendering.options) {
-            let render = &rendering.manifests[0];
-            return locate_in_chart::locate(
-                self,
-                path,
-                loaded.chart.as_ref(),
-                options,
-                render,
-                findings,
-            );
+        let lines = match (&rendering.recipe, &loaded.chart) {
+            (Recipe::Helm(options, _), Some(chart)) => {
+                chart.locate(&self.helm, options, &rendering.manifests[0], findings)
+            }
+            (Recipe::Kustomize(built), _) => built.locate(&rendering.manifests[0], findings),
+            _ => {
+                locate_in_files(&rendering.manifests, findings);
+                Lines::new()
+            }
+        };
+        for finding in findings {
+            if let Recipe::Helm(_, rendered_with) = &rendering.recipe {
+                finding.rendered_with = Some(rendered_with.clone());
+            }
+            if let Some(location) = &finding.location {
+                let file = Path::new(&location.file);
+                finding.is_silenced |=
+                    self.exclusions.contains(file) || loaded.config.exclusions.contains(file);
+            }
         }
-        locate_in_files(&rendering.manifests, findings);
-        Lines::new()
+        lines
+    }
+
+    /// Further ways in which `files` of an input are used, in which a fix to them must be right
+    /// too. `options` are values that the fix must keep working.
+    pub fn other_uses(
+        &self,
+        loaded: &Loaded,
+        files: &[&str],
+        options: &[&[String]],
+    ) -> Vec<Rendering> {
+        match (loaded.input, &loaded.chart) {
+            (Input::Kustomizations(family), _) => {
+                self.load_builds(&family.relatives, &loaded.config, &mut Problems::default())
+            }
+            (_, Some(chart)) => self.other_modes(loaded, chart, files, options),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Makes `rendering` again, as if the files in `replaced` had that content.
+    pub fn remake(
+        &self,
+        loaded: &Loaded,
+        rendering: &Rendering,
+        replaced: &BTreeMap<String, Vec<u8>>,
+    ) -> Result<Manifest> {
+        match (&rendering.recipe, &loaded.chart) {
+            (Recipe::Helm(options, _), Some(chart)) => chart.render(&self.helm, options, replaced),
+            (Recipe::Kustomize(built), _) => self.kustomize.rebuild(&built.build, replaced),
+            _ => bail!("it is neither rendered nor built"),
+        }
+    }
+
+    /// The folder that holds `file`, among those that fixes may write in.
+    pub fn tree_of(&self, file: &Path) -> Option<&Path> {
+        let file = file.canonicalize().ok()?;
+        let tree = self.trees.iter().find(|tree| file.starts_with(tree))?;
+        Some(tree)
+    }
+
+    fn is_excluded(&self, path: &Path, configs: &mut Configs) -> Result<bool> {
+        Ok(self.exclusions.contains(path)
+            || self.config_for(path, configs)?.exclusions.contains(path))
+    }
+
+    fn config_for(&self, path: &Path, configs: &mut Configs) -> Result<Arc<Config>> {
+        let folder = if path.is_dir() {
+            path
+        } else {
+            tree::folder_of(path)
+        };
+        if let Some(config) = configs.by_folder.get(folder) {
+            return Ok(config.clone());
+        }
+        let file = self
+            .settings
+            .config
+            .clone()
+            .or_else(|| Config::find(folder));
+        let config = match (configs.by_file.get(&file), &file) {
+            (Some(config), _) => config.clone(),
+            (None, Some(file)) => Arc::new(Config::load(file)?),
+            (None, None) => Arc::default(),
+        };
+        configs.by_file.insert(file, config.clone());
+        configs.by_folder.insert(folder.to_owned(), config.clone());
+        Ok(config)
     }
 
     /// Pairs each input with its configuration, and leaves out those that it ignores whole.
-    fn configure(&self, inputs: Vec<Input>) -> Result<Vec<(Input, Arc<Config>)>> {
-        let mut configs = HashMap::from([(None, Arc::new(Config::default()))]);
+    fn configure(
+        &self,
+        inputs: Vec<Input>,
+        configs: &mut Configs,
+    ) -> Result<Vec<(Input, Arc<Config>)>> {
         let mut configured = Vec::new();
         for input in inputs {
-            let path = self
-                .settings
-                .config
-                .clone()
-                .or_else(|| Config::find(input.path()));
-            if let Some(file) = &path
-                && !configs.contains_key(&path)
-            {
-                configs.insert(path.clone(), Arc::new(Config::load(file)?));
-            }
-            let config = configs[&path].clone();
+            let config = self.config_for(input.path(), configs)?;
             let is_ignored = match &input {
                 Input::Stdin => false,
-                // An ignored file is still read with its neighbours, which may refer to its objects.
+                // An ignored file is still read with its neighbours, which may refer to it.
                 Input::Files(files) => files.iter().all(|file| config.ignores_all_of(file)),
                 Input::Chart(path) => config.ignores_all_of(path),
+                Input::Kustomizations(family) => family
+                    .builds
+                    .iter()
+                    .all(|own| config.ignores_all_of(&own.shown)),
             };
             if !is_ignored {
                 configured.push((input, config));
@@ -185,88 +351,133 @@ impl InputLoader {
         &self,
         input: &'i Input,
         config: &Arc<Config>,
+        shelf: &Shelf,
+        installations: &BTreeMap<PathBuf, Vec<Installation>>,
         problems: &mut Problems,
     ) -> Loaded<'i> {
-        let mut operation = HelmOperation::default();
-        let mut manifests = Vec::new();
-        match input {
-            Input::Chart(path) => return self.load_chart(input, path, config, problems),
-            Input::Stdin => {
-                // In a pipe, Helm started when we did.
-                operation.rendered_since = Some(self.started);
-                match read_manifest(input.path(), Schemas::Parse) {
-                    Ok(manifest) => manifests.push(manifest),
-                    Err(error) => problems.errors.push(format!("{error:#}")),
-                }
-            }
-            Input::Files(files) => {
-                for file in files {
-                    let mut unheard = Problems::default();
-                    let problems = if config.ignores_all_of(file) {
-                        &mut unheard
-                    } else {
-                        &mut *problems
-                    };
-                    match read_manifest(file, Schemas::Parse) {
-                        Ok(manifest) => {
-                            manifests.push(discover::without_strays(manifest, problems))
-                        }
-                        Err(error) => problems.errors.push(format!("{error:#}")),
-                    }
-                }
-            }
-        }
-        Loaded {
+        let mut loaded = Loaded {
             input,
+            config: config.clone(),
             chart: None,
-            renderings: vec![self.rendering(manifests, config, operation, None)],
+            renderings: Vec::new(),
+        };
+        match input {
+            Input::Stdin => match read_manifest(input.path(), Schemas::Parse) {
+                Ok(manifest) => {
+                    let mut rendering = self.rendering(vec![manifest], Recipe::AsWritten, config);
+                    // In a pipe, Helm started when we did.
+                    rendering.inputs.operation.rendered_since = Some(self.started);
+                    loaded.renderings.push(rendering);
+                }
+                Err(error) => problems.errors.push(format!("{error:#}")),
+            },
+            Input::Files(files) => {
+                let mut rendering = self.load_files(files, config, problems);
+                // What a kustomization leaves out of its folder waits to be switched on.
+                rendering.caveats.is_fragment =
+                    kustomize::file_in(tree::folder_of(&files[0])).is_some();
+                loaded.renderings.push(rendering);
+            }
+            Input::Kustomizations(family) => {
+                loaded.renderings = self.load_builds(&family.builds, config, problems);
+            }
+            Input::Chart(path) => {
+                let own = installations
+                    .get(&absolute(path))
+                    .map_or(&[][..], Vec::as_slice);
+                if let Err(error) = self.load_chart(&mut loaded, shelf, own, problems) {
+                    problems
+                        .errors
+                        .push(format!("{}: {error:#}", path.display()));
+                }
+            }
         }
+        loaded
+    }
+
+    pub(super) fn load_files(
+        &self,
+        files: &[PathBuf],
+        config: &Arc<Config>,
+        problems: &mut Problems,
+    ) -> Rendering {
+        let mut manifests = Vec::new();
+        for file in files {
+            let mut own = Problems::default();
+            manifests.extend(files::read_source(file, &mut own));
+            if !config.ignores_all_of(file) {
+                problems.absorb(own);
+            }
+        }
+        let mut rendering = self.rendering(manifests, Recipe::AsWritten, config);
+        // A pipe, such as `<(helm template)`, is finished output.
+        let is_source = files.iter().all(|file| file.is_file());
+        rendering.caveats.unknowns = Unknowns {
+            variables: is_source,
+            blanks: is_source,
+            stand_ins: false,
+        };
+        rendering
     }
 
     pub(super) fn rendering(
         &self,
         manifests: Vec<Manifest>,
+        recipe: Recipe,
         config: &Arc<Config>,
-        operation: HelmOperation,
-        options: Option<RenderOptions>,
     ) -> Rendering {
-        let namespace = match &options {
-            Some(options) => Some(options.namespace.as_str()),
-            None => self.settings.namespace.as_deref(),
+        let namespace = match &recipe {
+            Recipe::Helm(options, _) => Some(options.namespace.as_str()),
+            _ => self.settings.namespace.as_deref(),
         };
         let now = self.settings.now.unwrap_or_else(Timestamp::now);
+        let previous = self.previous.clone();
         let inputs = Inputs {
-            previous: self
-                .previous
-                .clone()
-                .map(|objects| Inventory::new(objects, namespace)),
+            previous: previous.map(|objects| Inventory::new(objects, namespace)),
             // Only Helm 4 follows the apply method that a release has recorded.
             operation: HelmOperation {
                 release: self.settings.release.clone(),
                 is_helm4: true,
-                ..operation
+                ..HelmOperation::default()
             },
             ..Inputs::of_manifests(&manifests, namespace, config.clone(), now)
         };
         Rendering {
             manifests,
             inputs,
-            options,
+            recipe,
+            caveats: Caveats::default(),
         }
     }
 }
 
-/// Hidden unless there is a chart, since only rendering takes time.
-fn progress_bar(inputs: &[(Input, Arc<Config>)]) -> Result<ProgressBar> {
-    if !inputs
+/// A pipe can be read once, and a values file is read for each render.
+fn save_pipes(values: &mut [PathBuf]) -> Result<Option<PrivateFolder>> {
+    let mut folder = None;
+    for (index, path) in values.iter_mut().enumerate() {
+        if path.exists() && !path.is_file() && !path.is_dir() {
+            let content = platform::read_limited(path, MAX_INPUT_BYTES)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            let own = folder.take().map_or_else(PrivateFolder::new, Ok)?;
+            *path = folder
+                .insert(own)
+                .write(format!("piped-{index}.yaml"), &content)?;
+        }
+    }
+    Ok(folder)
+}
+
+/// Hidden unless there is something to render or build, since only that takes time.
+fn progress_bar(inputs: &[Input]) -> Result<ProgressBar> {
+    if inputs
         .iter()
-        .any(|(input, _)| matches!(input, Input::Chart(_)))
+        .all(|input| matches!(input, Input::Stdin | Input::Files(_)))
     {
         return Ok(ProgressBar::hidden());
     }
     let progress = ProgressBar::new(inputs.len() as u64);
     progress.set_style(ProgressStyle::with_template(
-        "Rendering {pos}/{len} {wide_bar}",
+        "Checking {pos}/{len} {wide_bar}",
     )?);
     progress.tick();
     Ok(progress)

@@ -2,39 +2,52 @@
 
 use std::collections::HashMap;
 
+use super::comments::Comments;
 use super::snippet;
-use crate::manifest::{Locator, Manifest};
+use crate::manifest::{FieldPath, Locator, Manifest, Origin};
 use crate::rules::{Finding, Location};
 
 pub fn locate_in_files(manifests: &[Manifest], findings: &mut [Finding]) {
-    let by_file: HashMap<_, _> = manifests
-        .iter()
-        .map(|manifest| (&manifest.file, manifest))
-        .collect();
-    let mut locators = HashMap::new();
+    let by_file: HashMap<_, _> = manifests.iter().map(|own| (&*own.file, own)).collect();
+    let (mut locators, mut comments) = (HashMap::new(), Comments::default());
     for finding in findings {
         if finding.location.is_none()
             && let Some(origin) = &finding.origin
-            && let Some(&manifest) = by_file.get(&origin.file)
+            && let Some(&manifest) = by_file.get(&*origin.file)
         {
             let locator = locators
                 .entry(&manifest.file)
                 .or_insert_with(|| Locator::new(manifest));
-            let mut location = Location {
-                file: manifest.file.to_string(),
-                ..Location::default()
-            };
-            if let Some(position) = locator.find(origin, &finding.path) {
-                let value = if finding.may_show_value() {
-                    position.scalar
-                } else {
-                    None
-                };
-                location.line = Some(position.line);
-                location.column = Some(position.column);
-                location.snippet = Some(snippet::entry(position.key, value));
-            }
-            finding.location = Some(location);
+            finding.location = Some(location_of(finding, locator, origin, &finding.path));
+        }
+        if let Some(location) = &finding.location
+            && let Some(manifest) = by_file.get(location.file.as_str())
+        {
+            comments.apply(finding, manifest.text());
         }
     }
+}
+
+/// The place of the field `path` of the object at `origin`, showing what `finding` allows.
+pub fn location_of(
+    finding: &Finding,
+    locator: &mut Locator,
+    origin: &Origin,
+    path: &FieldPath,
+) -> Location {
+    let mut location = Location {
+        file: origin.file.to_string(),
+        ..Location::default()
+    };
+    if let Some(position) = locator.find(origin, path) {
+        let value = if finding.may_show_value() {
+            position.scalar
+        } else {
+            None
+        };
+        location.line = Some(position.line);
+        location.column = Some(position.column);
+        location.snippet = Some(snippet::entry(position.key, value));
+    }
+    location
 }

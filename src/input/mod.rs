@@ -1,19 +1,25 @@
-//! Finds and loads charts and files, and says where in them each finding lies.
+//! Finds and loads charts, kustomizations and files, and says where in them each finding lies.
 
-mod charts;
+mod caveats;
+mod chart;
+mod comments;
 mod discover;
+mod files;
 mod inputs;
+mod installations;
 mod kustomize;
+mod loaded;
 mod loader;
-mod locate_in_chart;
 mod locate_in_files;
 mod read;
 mod snippet;
-mod trace;
+mod tree;
+mod unknowns;
 
+pub use chart::ChartSource;
 pub use discover::Input;
 pub use inputs::Inputs;
-pub use loader::{InputLoader, Loaded, Problems, Rendering, Settings};
+pub use loaded::{Lines, Loaded, Problems, Recipe, Rendering, Written};
+pub use loader::{Depth, InputLoader, Settings};
 pub use locate_in_files::locate_in_files;
 pub use read::{is_stdin, read_manifest, read_previous};
-pub use trace::Lines;

@@ -1,4 +1,4 @@
-//! The one line of source that a report shows. Its neighbours might be a Secret's, so there are none.
+//! The one line of source that a report shows. Its neighbours might be a Secret's.
 
 const LONGEST_VALUE: usize = 44;
 /// Enough of a base64 run to recognise it, and too little to hold a key.
@@ -6,35 +6,29 @@ const SHOWN_OF_BLOB: usize = 20;
 
 /// `value` is as written, and `None` where it must not or cannot be shown.
 pub fn entry(key: &str, value: Option<&str>) -> String {
-    let Some(value) = value
-        .map(|value| value.lines().next().unwrap_or_default().trim())
-        .filter(|value| !value.is_empty())
-    else {
-        return format!("{key}:");
-    };
-    let mut shown = String::new();
-    let mut run = 0;
+    let first_line = value.and_then(|value| value.lines().next());
+    match first_line.unwrap_or_default().trim() {
+        "" => format!("{key}:"),
+        value => format!("{key}: {}", shortened(value)),
+    }
+}
+
+fn shortened(value: &str) -> String {
+    let (mut shown, mut run) = (String::new(), 0);
     for character in value.chars() {
-        run = if character.is_ascii_alphanumeric() || "+/=".contains(character) {
-            run + 1
-        } else {
-            0
-        };
-        let is_word = || {
-            shown
-                .chars()
-                .rev()
-                .take(run - 1)
-                .all(|letter| letter.is_ascii_lowercase())
-        };
-        if run > SHOWN_OF_BLOB && !is_word()
-            || shown.len() >= LONGEST_VALUE
-            || shown.ends_with("-----")
-        {
+        let is_base64 = character.is_ascii_alphanumeric() || "+/=".contains(character);
+        run = if is_base64 { run + 1 } else { 0 };
+        let is_blob = run > SHOWN_OF_BLOB && !ends_in_word(&shown, run - 1);
+        if is_blob || shown.len() >= LONGEST_VALUE || shown.ends_with("-----") {
             shown.push('…');
             break;
         }
         shown.push(character);
     }
-    format!("{key}: {shown}")
+    shown
+}
+
+fn ends_in_word(text: &str, length: usize) -> bool {
+    let mut last = text.chars().rev().take(length);
+    last.all(|letter| letter.is_ascii_lowercase())
 }

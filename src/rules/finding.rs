@@ -45,7 +45,19 @@ pub struct Finding {
     pub origin: Option<Origin>,
     /// For a finding in a chart, the values that produced it.
     pub rendered_with: Option<RenderedWith>,
-    pub(super) is_silenced: bool,
+    /// The object as its source file names it, where a build has renamed or moved it.
+    pub written_as: Option<ObjectName>,
+    /// What this very upgrade comes to, where that is certain.
+    pub harm: Option<Harm>,
+    pub is_silenced: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Harm {
+    /// Helm succeeds, and something stops working or is lost.
+    Breaks,
+    /// Helm fails.
+    Refused,
 }
 
 /// What a chart was given beyond its default values.
@@ -93,6 +105,8 @@ impl Rule {
             certificates: Vec::new(),
             origin: None,
             rendered_with: None,
+            written_as: None,
+            harm: None,
             is_silenced: false,
         }
     }
@@ -164,8 +178,14 @@ impl Finding {
         *self = Self {
             location: self.location.take(),
             rendered_with: self.rendered_with.take(),
+            written_as: self.written_as.take(),
             ..later.clone()
         };
+    }
+
+    /// The names by which the user may know the object.
+    pub fn object_names(&self) -> impl Iterator<Item = &ObjectName> {
+        self.object.iter().chain(&self.written_as)
     }
 
     /// Whether a report may quote the value at this finding's path.
@@ -187,6 +207,13 @@ impl Finding {
     pub(super) fn server_says(self, words: impl Into<String>) -> Self {
         Self {
             api_server_error: Some(words.into()),
+            ..self
+        }
+    }
+
+    pub fn harm(self, harm: Harm) -> Self {
+        Self {
+            harm: Some(harm),
             ..self
         }
     }
@@ -223,7 +250,8 @@ pub(super) const UNPARSABLE_BUNDLE: &str =
     "unable to load root certificates: unable to parse bytes as PEM block";
 
 /// Appended to advice that removes a field from a chart.
-pub const REMOVAL_WARNING: &str = "Existing releases lose the live value on their next upgrade, unless that upgrade goes through caulk.";
+pub const REMOVAL_WARNING: &str = "Existing releases lose the live value on their next \
+    upgrade, unless that upgrade goes through caulk.";
 
 pub(super) fn date(time: jiff::Timestamp) -> String {
     time.strftime("%Y-%m-%d").to_string()

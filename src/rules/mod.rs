@@ -42,7 +42,9 @@ mod ports;
 mod rule;
 mod stage;
 
-pub use finding::{Finding, Location, REMOVAL_WARNING, RenderedWith, Severity, ValuesLocation};
+pub use finding::{
+    Finding, Harm, Location, REMOVAL_WARNING, RenderedWith, Severity, ValuesLocation,
+};
 pub use rule::{Impact, Needs, Part, Rule};
 
 use crate::trust::Graph;

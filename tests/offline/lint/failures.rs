@@ -69,20 +69,21 @@ fn a_missing_helm_is_named() {
 fn charts_that_do_not_render_fail_and_the_others_are_reported() {
     for project in Project::with_each_helm() {
         project.write_faulty_chart("web");
-        project.write_chart("strict").write(
-            "strict/templates/a.yaml",
-            "{{ required \"set a host\" .Values.host }}",
-        );
-        project.write_chart_with(
-            "needy",
-            "dependencies: [{name: database, version: 1.0.0}]\n",
-        );
+        for (chart, template) in [
+            ("strict", "{{ fail \"this chart has moved\" }}"),
+            ("typo", "a: {{ .Values.imgae.tag }}"),
+            ("open", "{{ if .Values.a }}"),
+        ] {
+            project
+                .write_chart(chart)
+                .write(&format!("{chart}/templates/a.yaml"), template);
+        }
         let report = project.lint(&["--fail-on=never"]);
         for cause in [
             "strict does not render",
-            "set a host",
-            "needy does not render",
-            "database",
+            "this chart has moved",
+            "typo does not render",
+            "open does not render",
         ] {
             assert_contains(&report.errors(), cause);
         }

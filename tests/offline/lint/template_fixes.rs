@@ -29,11 +29,15 @@ fn a_diff_shows_the_line_that_a_fix_removes() {
 
 #[test]
 #[ignore = "needs Helm; run scripts/test"]
-fn a_computed_bundle_is_removed_only_beside_a_writer() {
+fn an_empty_option_is_guarded_only_beside_a_writer() {
     let config = "      caBundle: {{ .Values.ca | default \"\" | quote }}\n";
+    let guarded = "      {{- with .Values.ca }}
+      caBundle: {{ . | default \"\" | quote }}
+      {{- end }}
+";
     for project in Project::with_each_helm() {
         project.write_webhook_chart("web", config).lint(&["--fix"]);
-        assert_eq!(project.read(TEMPLATE), webhook_template(""));
+        assert_eq!(project.read(TEMPLATE), webhook_template(guarded));
 
         project.write_webhook_chart("web", config);
         project.write(

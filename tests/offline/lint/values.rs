@@ -62,11 +62,18 @@ fn a_chart_with_required_values_is_checked_through_its_ci_files() {
             (report.code, report.names()),
             (Some(1), vec!["a".to_owned()])
         );
-        assert_contains(&report.notices(), "default values");
+        assert_contains(&report.notices(), "stand-ins");
 
+        let refusal = "{{ if not .Values.ready }}{{ fail (print 1) }}{{ end }}";
         let report = project
-            .write("web/ci/b-values.yaml", "unused: true\n")
+            .write("web/templates/refusal.yaml", refusal)
+            .write("web/values.yaml", "ready: false\n")
+            .write("web/ci/a-values.yaml", "{name: a, ready: true}\n")
             .lint(&[]);
+        assert_contains(&report.notices(), "default values");
+        assert_eq!(report.errors(), "");
+
+        let report = project.write("web/ci/b-values.yaml", "name: b\n").lint(&[]);
         assert_contains(&report.errors(), "b-values.yaml does not render");
     }
 }

@@ -1,0 +1,99 @@
+//! One fault is one finding, however many sets of values, modes or overlays show it.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use crate::manifest::FieldPath;
+use crate::rules::Finding;
+
+/// What two findings about one fault have in common.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Identity {
+    place: Place,
+    /// Of the object and of the webhook.
+    names: (Option<String>, Option<String>),
+    /// Tells apart what a loop writes several times in one rendering.
+    repetition: usize,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Place {
+    rule: &'static str,
+    line: Option<(String, Option<usize>, Option<usize>)>,
+    field: FieldPath,
+}
+
+/// The identity of each finding of each rendering of one input. A rendering comes with whether
+/// caulk guessed at its values: then its names may differ for no fault of their own.
+pub fn identities(renderings: &[(&[Finding], bool)]) -> Vec<Vec<Identity>> {
+    let mut order: Vec<_> = (0..renderings.len()).collect();
+    order.sort_by_key(|&index| renderings[index].1);
+    let mut all = vec![Vec::new(); renderings.len()];
+    let mut known = HashMap::<Place, Vec<Identity>>::new();
+    for index in order {
+        let (findings, is_guessed) = renderings[index];
+        let (mut repetitions, mut at_place) = (HashMap::new(), HashMap::new());
+        for finding in findings {
+            let mut identity = Identity::of(finding);
+            identity.repetition = next_count(&mut repetitions, identity.clone());
+            let position = next_count(&mut at_place, identity.place.clone());
+            let earlier = known.entry(identity.place.clone()).or_default();
+            match earlier.get(position) {
+                Some(namesake) if is_guessed => identity = namesake.clone(),
+                Some(_) => {}
+                None => earlier.push(identity.clone()),
+            }
+            all[index].push(identity);
+        }
+    }
+    all
+}
+
+fn next_count<K: Eq + std::hash::Hash>(counts: &mut HashMap<K, usize>, key: K) -> usize {
+    *counts
+        .entry(key)
+        .and_modify(|count| *count += 1)
+        .or_default()
+}
+
+impl Identity {
+    fn of(finding: &Finding) -> Self {
+        let location = finding.location.as_ref();
+        let object = finding.written_as.as_ref().or(finding.object.as_ref());
+        Self {
+            place: Place {
+                rule: finding.rule.name,
+                line: location.map(|own| (own.file.clone(), own.line, own.column)),
+                field: finding.path.without_indices(),
+            },
+            names: (object.map(ToString::to_string), finding.webhook.clone()),
+            repetition: 0,
+        }
+    }
+}
+
+/// Of each fault, the first finding among the gravest.
+pub fn merged(findings: impl Iterator<Item = (Identity, Finding)>) -> Vec<Finding> {
+    let (mut kept, mut positions) = (Vec::<Finding>::new(), HashMap::new());
+    for (identity, finding) in findings {
+        match positions.entry(identity) {
+            Entry::Vacant(slot) => {
+                slot.insert(kept.len());
+                kept.push(finding);
+            }
+            Entry::Occupied(slot) => {
+                // A chart cannot fix the sibling that it depends on, which fixes itself.
+                let first = &mut kept[*slot.get()];
+                let (fixable, fixed) = (
+                    first.fixable || finding.fixable,
+                    first.fixed || finding.fixed,
+                );
+                if finding.severity > first.severity {
+                    *first = finding;
+                }
+                (first.fixable, first.fixed) = (fixable, fixed);
+            }
+        }
+    }
+    kept
+}

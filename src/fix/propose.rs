@@ -1,0 +1,208 @@
+//! Turns a change to an object into the edit that a maintainer would make in its source.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::Candidate;
+use crate::helm::Home;
+use crate::helm::template::{Template, TemplateAction, TemplateEdit, TemplateLine, sole_option};
+use crate::helm::values::{is_empty, value_at};
+use crate::input::{ChartSource, InputLoader, Loaded, Recipe, Written};
+use crate::manifest::{Action, Edit, FieldPath, Origin};
+use crate::plan::Change;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum SourceEdit {
+    Template(TemplateEdit),
+    Manifest(Origin, Edit),
+}
+
+impl SourceEdit {
+    /// The file's name in its chart, or else its path.
+    pub fn file(&self) -> &str {
+        match self {
+            Self::Template(edit) => &edit.place.file,
+            Self::Manifest(origin, _) => &origin.file,
+        }
+    }
+
+    /// The place that it changes. One place takes one edit.
+    pub fn id(&self) -> (String, usize, FieldPath) {
+        let (position, path) = match self {
+            Self::Template(edit) => (edit.place.offset, FieldPath::default()),
+            Self::Manifest(origin, edit) => (origin.document, origin.path.join(&edit.path)),
+        };
+        (self.file().to_owned(), position, path)
+    }
+}
+
+/// Why no edit is made. It follows "left FILE:LINE alone: ".
+type Refusal = &'static str;
+
+pub struct Proposer<'a> {
+    loader: &'a InputLoader,
+    loaded: &'a Loaded<'a>,
+    candidate: &'a Candidate<'a>,
+    /// Whether each file may be changed at all.
+    verdicts: HashMap<String, Result<(), Refusal>>,
+}
+
+impl<'a> Proposer<'a> {
+    pub fn new(loader: &'a InputLoader, loaded: &'a Loaded, candidate: &'a Candidate) -> Self {
+        Self {
+            loader,
+            loaded,
+            candidate,
+            verdicts: HashMap::new(),
+        }
+    }
+
+    pub fn edits_for(&mut self, change: &Change) -> Result<Vec<SourceEdit>, Refusal> {
+        const UNTRACED: Refusal = "caulk cannot tell which line writes the field";
+        let origin = change.origin.clone().ok_or(UNTRACED)?;
+        let edit = match (&self.candidate.rendering.recipe, &change.edits[..]) {
+            (Recipe::AsWritten, edits) => {
+                self.check_file(Path::new(&*origin.file))?;
+                let edits = edits.iter().cloned();
+                return Ok(edits
+                    .map(|edit| SourceEdit::Manifest(origin.clone(), edit))
+                    .collect());
+            }
+            (Recipe::Unbuilt, _) => return Err("a patch may need it, and only a build would show"),
+            (_, [edit]) => edit,
+            _ => return Err("the fix takes more than one edit"),
+        };
+        let written = self.candidate.lines.get(&(origin, edit.path.clone()));
+        match (written, &self.loaded.chart) {
+            (Some(Written::InManifest(source, path)), _) => {
+                self.check_file(Path::new(&*source.file))?;
+                let (path, action) = (path.clone(), edit.action.clone());
+                Ok(vec![SourceEdit::Manifest(
+                    source.clone(),
+                    Edit { path, action },
+                )])
+            }
+            (Some(Written::InTemplate(place)), Some(source))
+                if edit.path.last_key() == Some(&place.key) =>
+            {
+                let file = &source.chart.files[&place.file];
+                if file.home != Home::Folder {
+                    return Err("it belongs to a dependency or an archive");
+                }
+                self.check_file(&file.shown)?;
+                let action = self.template_action(source, place, change)?;
+                let place = place.clone();
+                Ok(vec![SourceEdit::Template(TemplateEdit { place, action })])
+            }
+            _ => Err(UNTRACED),
+        }
+    }
+
+    fn check_file(&mut self, path: &Path) -> Result<(), Refusal> {
+        let loader = self.loader;
+        let verdict = self.verdicts.entry(path.display().to_string());
+        *verdict.or_insert_with(|| {
+            if crate::input::is_stdin(path) || path == crate::manifest::STDIN_NAME {
+                Ok(())
+            } else if loader.tree_of(path).is_none() {
+                Err("it lies outside the tree that is being checked, or is a link that does")
+            } else if is_sealed_by_sops(path) {
+                Err("SOPS would refuse to decrypt the file after any change")
+            } else {
+                Ok(())
+            }
+        })
+    }
+
+    /// A computed value is an option of the chart, which values that caulk has not seen may need.
+    fn template_action(
+        &self,
+        source: &ChartSource,
+        place: &TemplateLine,
+        change: &Change,
+    ) -> Result<TemplateAction, Refusal> {
+        let (action, written) = (&change.edits[0].action, source.written_value(place));
+        let text = String::from_utf8_lossy(&source.chart.files[&place.file].content);
+        let is_plain_change = match action {
+            Action::Rename(_) => true,
+            _ if written.contains("{{") => {
+                *action == Action::Remove
+                    && change.is_redundant
+                    && is_repeated(&text, place, written)
+            }
+            _ if change.is_redundant || place.key == "caBundle" => true,
+            _ if has_computed_type(&text, place) => {
+                return Err(
+                    "the chart lets its user choose a `type`, for which the field is right",
+                );
+            }
+            _ => true,
+        };
+        if is_plain_change {
+            return Ok(TemplateAction::Change(action.clone()));
+        }
+        let Some(keys) = sole_option(written) else {
+            return Err("the chart computes the value, and other values may need it");
+        };
+        if !is_empty(&self.option_value(source, place, &keys)) {
+            return Err("the value comes from the chart's values, so change it there");
+        }
+        if *action != Action::Remove || !change.is_redundant {
+            return Err("the chart expects its user to supply the value");
+        }
+        Ok(TemplateAction::Guard(keys))
+    }
+
+    fn option_value(&self, source: &ChartSource, place: &TemplateLine, keys: &[String]) -> Value {
+        let (Recipe::Helm(options, _), Some(part)) = (
+            &self.candidate.rendering.recipe,
+            source.chart.part_of(&place.file),
+        ) else {
+            return Value::Null;
+        };
+        value_at(&source.values(options), &[&part.keys[..], keys].concat()).clone()
+    }
+}
+
+/// Whether a key with a longer name has the same value, as `serviceAccountName` may have.
+fn is_repeated(template: &str, place: &TemplateLine, written: &str) -> bool {
+    let mut entries = template
+        .lines()
+        .filter_map(|line| line.trim().split_once(':'));
+    entries.any(|(key, value)| {
+        key != place.key && key.starts_with(&place.key) && value.trim() == written
+    })
+}
+
+/// In Kubernetes a `type` decides which of its neighbours are allowed.
+fn has_computed_type(text: &str, place: &TemplateLine) -> bool {
+    let Some(template) = Template::parse(text) else {
+        return false;
+    };
+    let start = text[..place.offset].rfind("\n---").unwrap_or(0);
+    let end = text[place.offset..]
+        .find("\n---")
+        .map_or(text.len(), |at| place.offset + at);
+    let around: Vec<_> = template
+        .branches_at(place.offset)
+        .map(|own| own.opener)
+        .collect();
+    text[start..end].match_indices(" type:").any(|(at, _)| {
+        let line = text[start + at..].lines().next().unwrap_or_default();
+        let mut branches = template.branches_at(start + at);
+        line.contains("{{") || branches.any(|own| !around.contains(&own.opener))
+    })
+}
+
+/// SOPS keeps a code over all values, the unencrypted ones too.
+fn is_sealed_by_sops(path: &Path) -> bool {
+    let content = crate::platform::read_limited(path, crate::manifest::MAX_INPUT_BYTES);
+    let text = content
+        .ok()
+        .and_then(crate::manifest::to_utf8)
+        .unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    text.contains("ENC[") && (text.contains("sops:") || text.contains("\"sops\""))
+}

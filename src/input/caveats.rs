@@ -1,0 +1,193 @@
+//! Weakens the findings that rest on a guess, or on something that caulk could not see.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::unknowns::Unknowns;
+use crate::manifest::{Fields, Inventory, Object, Step};
+use crate::rules::{Finding, Part, Severity};
+use crate::trust::Site;
+
+/// How a rendering differs from what will be deployed.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Caveats {
+    /// caulk chose its values, so perhaps nobody deploys it.
+    pub is_explored: bool,
+    /// A dependency, a template or some values were left out.
+    pub is_incomplete: bool,
+    /// It is a part that a kustomization completes and patches.
+    pub is_fragment: bool,
+    pub unknowns: Unknowns,
+}
+
+impl Caveats {
+    /// Whether caulk's choices may have changed the names of the objects.
+    pub fn has_guessed_values(self) -> bool {
+        self.is_explored || self.unknowns.stand_ins
+    }
+
+    pub fn apply(self, findings: &mut [Finding], objects: &Inventory) {
+        if findings.is_empty() {
+            return;
+        }
+        let by_origin: HashMap<_, _> = objects.objects().map(|own| (&own.origin, own)).collect();
+        let unknown_parts = self.unknown_parts(objects);
+        let mut withdrawn = HashSet::new();
+        for finding in findings {
+            if self.is_explored {
+                finding.severity = finding.severity.min(Severity::Warning);
+            }
+            let Some(object) = by_origin.get(&finding.origin) else {
+                continue;
+            };
+            if self.rests_on_unknown(finding, object, &unknown_parts) {
+                self.withdraw(finding);
+                // One note says it for all the rules.
+                finding.is_silenced |= !withdrawn.insert((&object.origin, finding.path.clone()));
+            } else if shows_in_its_field(finding, object) {
+                continue;
+            } else if self.is_fragment {
+                finding.severity = Severity::Note;
+                "This is a part of a build, which may supply the rest. Check the whole build."
+                    .clone_into(&mut finding.help);
+            } else if self.is_incomplete {
+                finding.severity = finding.severity.min(Severity::Warning);
+            }
+        }
+    }
+
+    fn withdraw(self, finding: &mut Finding) {
+        let (what, help) = if self.unknowns.stand_ins {
+            (
+                "a value that the chart requires",
+                "Give it with -f or --set.",
+            )
+        } else {
+            (
+                "a variable",
+                "Pipe the finished manifests to `caulk lint -`.",
+            )
+        };
+        finding.message = format!("caulk cannot check this, because it depends on {what}");
+        finding.help = help.to_owned();
+        finding.severity = Severity::Note;
+        (finding.remedy, finding.fixable) = (None, false);
+        finding.api_server_error = None;
+    }
+
+    fn rests_on_unknown(self, finding: &Finding, object: &Object, parts: &HashSet<Part>) -> bool {
+        let unknowns = self.unknowns;
+        if !unknowns.are_possible() {
+            return false;
+        }
+        let value = finding.path.read(&object.value);
+        let is_on_trust_point = Site::can_be_in(object);
+        // A pod's `$(NAME)` is the kubelet's own, so elsewhere only the field itself counts.
+        if (is_scalar(value) || finding.path.last_key() == Some("caBundle"))
+            && unknowns.are_in(value)
+        {
+            return true;
+        }
+        if is_scalar(value) && finding.remedy.is_some() && finding.certificates.is_empty() {
+            return false;
+        }
+        let is_about_trust = is_on_trust_point && finding.path.steps().len() > 1;
+        unknowns.are_in_prose(&finding.message)
+            || is_about_trust && has_unknown_trust(unknowns, finding, object)
+            || is_about_trust && parts.contains(&finding.rule.part)
+            || !is_on_trust_point && has_unknown_link(unknowns, object)
+    }
+
+    /// The links of a chain of trust that some object with an unknown in it may supply.
+    fn unknown_parts(self, objects: &Inventory) -> HashSet<Part> {
+        let mut parts = HashSet::new();
+        if !self.unknowns.are_possible() {
+            return parts;
+        }
+        for (kind, affected) in [
+            ("Service", &[Part::Service][..]),
+            (
+                "Secret",
+                &[Part::Secret, Part::Certificate, Part::Authority],
+            ),
+            (
+                "Certificate",
+                &[Part::Secret, Part::Certificate, Part::Authority],
+            ),
+        ] {
+            let mut of_kind = objects.of_kind(kind);
+            if of_kind.any(|object| has_unknown_link(self.unknowns, object)) {
+                parts.extend(affected);
+            }
+        }
+        parts
+    }
+}
+
+/// Whether the trust point of `finding`, or its request for injection, has an unknown.
+fn has_unknown_trust(unknowns: Unknowns, finding: &Finding, object: &Object) -> bool {
+    let mut annotations = object.value["metadata"]["annotations"].entries();
+    if annotations.any(|(key, value)| key.contains("inject") && unknowns.are_in(value)) {
+        return true;
+    }
+    match finding.path.steps() {
+        [Step::Key(key), Step::Index(index), ..] if key == "webhooks" => {
+            let webhook = &object.value[key][index];
+            [
+                "clientConfig",
+                "failurePolicy",
+                "namespaceSelector",
+                "objectSelector",
+            ]
+            .iter()
+            .any(|key| unknowns.are_in(&webhook[key]))
+        }
+        _ if object.kind() == "APIService" => unknowns.are_in(&object.value["spec"]),
+        _ => unknowns.are_in(&object.value["spec"]["conversion"]),
+    }
+}
+
+/// Whether an unknown is in what connects `object` to others, or in a certificate that it holds.
+fn has_unknown_link(unknowns: Unknowns, object: &Object) -> bool {
+    let (metadata, spec) = (&object.value["metadata"], &object.value["spec"]);
+    let mut links = vec![&metadata["name"], &metadata["namespace"]];
+    match object.kind() {
+        "Service" => links.extend([&spec["selector"], &spec["ports"], &spec["type"]]),
+        "Certificate" => links.extend([&spec["secretName"], &spec["dnsNames"], &spec["issuerRef"]]),
+        "Secret" => {
+            let entries = ["data", "stringData"].map(|field| object.value[field].entries());
+            let certificates = entries.into_iter().flatten().filter(|(key, _)| {
+                ["crt", "cert", "pem", "tls."]
+                    .iter()
+                    .any(|word| key.contains(word))
+            });
+            // The name of any other Secret has no bearing on trust.
+            let certificates: Vec<_> = certificates.map(|(_, value)| value).collect();
+            if certificates.is_empty() {
+                return false;
+            }
+            links.extend(certificates);
+        }
+        _ => {}
+    }
+    links.into_iter().any(|link| unknowns.are_in(link))
+}
+
+/// Whether the fault is in what the field holds, so that no other object could excuse it.
+fn shows_in_its_field(finding: &Finding, object: &Object) -> bool {
+    let Some(value) = finding.path.get(&object.value) else {
+        return false;
+    };
+    let is_bad_bundle = finding.path.last_key() == Some("caBundle")
+        && value.non_empty().is_some()
+        && finding.certificates.is_empty();
+    finding.remedy.is_some()
+        || is_bad_bundle
+        || finding.rule.part == Part::Certificate && !finding.certificates.is_empty()
+        || finding.path.steps().len() == 1 && is_scalar(value)
+}
+
+fn is_scalar(value: &Value) -> bool {
+    value.is_string() || value.is_number() || value.is_boolean()
+}

@@ -1,0 +1,171 @@
+//! The sets of values that the user has given a chart.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::helm::RenderOptions;
+use crate::helm::values::{dotted, set_value, settings_in};
+use crate::input::Settings;
+use crate::input::installations::Installation;
+use crate::rules::RenderedWith;
+
+/// Unlike anything that a chart would hard-code, so that a hard-coded name stops matching.
+const PROBE_RELEASE: &str = "lint-rel";
+const PROBE_NAMESPACE: &str = "lint-ns";
+
+#[derive(Clone)]
+pub struct ValueSet {
+    pub options: RenderOptions,
+    /// The files and keys behind `options`, without caulk's own choices.
+    pub shown: RenderedWith,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The user asked for it, or it is all that the chart has.
+    Listed,
+    /// The defaults of a chart that has other values, and need not render without them.
+    OptionalDefaults,
+    Installed {
+        lacks_values: bool,
+    },
+    Explored,
+}
+
+impl ValueSet {
+    /// The chart's defaults, under the flags and the configuration.
+    pub fn base(settings: &Settings, config: &Config, chart: &Path) -> Self {
+        let own = config.chart(chart);
+        let mut options = RenderOptions {
+            release: settings
+                .release
+                .clone()
+                .or(own.release)
+                .unwrap_or(PROBE_RELEASE.into()),
+            namespace: settings
+                .namespace
+                .clone()
+                .or(own.namespace)
+                .unwrap_or(PROBE_NAMESPACE.into()),
+            set: settings.set.clone(),
+            kube_version: settings.kube_version.clone().or(own.kube_version),
+            api_versions: [&settings.api_versions[..], &own.api_versions].concat(),
+            ..RenderOptions::default()
+        };
+        let mut given = Vec::new();
+        for (key, value) in own.set {
+            for (keys, _) in settings_in(&format!("{key}=")) {
+                set_value(&mut options.inline_values, &keys, value.clone());
+                given.push((keys, value.clone()));
+            }
+        }
+        given.extend(
+            settings
+                .set
+                .iter()
+                .flat_map(|argument| settings_in(argument)),
+        );
+        let mut shown = RenderedWith::default();
+        for (keys, value) in given {
+            shown.set.push(match value.as_bool() {
+                Some(switch) => format!("{}={switch}", dotted(&keys)),
+                None => format!("{}=…", dotted(&keys)),
+            });
+        }
+        Self {
+            options,
+            shown,
+            role: Role::Listed,
+        }
+    }
+
+    pub fn with_files(&self, files: &[PathBuf]) -> Self {
+        let mut set = self.clone();
+        set.options.values = files.to_vec();
+        set.shown.values = files.iter().map(|own| own.display().to_string()).collect();
+        set
+    }
+
+    /// The configured sets or else the defaults, then each file in `ci/`, then each installation.
+    pub fn all_known(
+        &self,
+        config: &Config,
+        chart: &Path,
+        installations: &[Installation],
+    ) -> Result<Vec<Self>> {
+        let mut lists = config.values_sets(chart)?;
+        let has_configured_values = !lists.is_empty();
+        if !has_configured_values {
+            lists.push(Vec::new());
+        }
+        for file in ci_values(chart) {
+            if !lists.iter().any(|list| list[..] == [file.as_path()]) {
+                lists.push(vec![file]);
+            }
+        }
+        let mut sets: Vec<_> = lists.iter().map(|files| self.with_files(files)).collect();
+        for installation in installations {
+            let set = self.installed(installation);
+            if !sets.iter().any(|own| own.options == set.options) {
+                sets.push(set);
+            }
+        }
+        if !has_configured_values && sets.len() > 1 {
+            sets[0].role = Role::OptionalDefaults;
+        }
+        Ok(sets)
+    }
+
+    fn installed(&self, installation: &Installation) -> Self {
+        let mut set = self.with_files(&installation.values_files);
+        set.role = Role::Installed {
+            lacks_values: installation.lacks_values,
+        };
+        set.shown.values.push(installation.declared_in.clone());
+        let options = &mut set.options;
+        for (name, given) in [
+            (&mut options.release, &installation.release),
+            (&mut options.namespace, &installation.namespace),
+        ] {
+            // Helm refuses a name that still has a variable in it.
+            if let Some(given) = given
+                && !given.contains(['$', '{'])
+            {
+                name.clone_from(given);
+            }
+        }
+        if installation.values.is_object() {
+            crate::helm::values::merge_values(&mut options.inline_values, &installation.values);
+        }
+        set
+    }
+
+    /// What a finding says it was rendered with.
+    pub fn rendered_with(&self) -> RenderedWith {
+        let mut shown = self.shown.clone();
+        for (keys, value) in &self.options.choices.values {
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            shown.set.push(format!("{}={text}", dotted(keys)));
+        }
+        shown
+    }
+}
+
+/// The values files with which chart-testing would test a chart.
+fn ci_values(chart: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(chart.join("ci"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut files: Vec<_> = entries
+        .map(|entry| entry.path())
+        .filter(|path| path.to_string_lossy().ends_with("-values.yaml"))
+        .collect();
+    files.sort();
+    files
+}

@@ -1,0 +1,66 @@
+//! `# caulk: ignore RULE`, on a line or in the comments right above it.
+
+use std::collections::HashMap;
+
+use memchr::memmem;
+
+use crate::rules::Finding;
+
+const MARKER: &str = "caulk:";
+
+/// The rules that comments silence, by file and line. Each file is read once.
+#[derive(Default)]
+pub struct Comments(HashMap<String, HashMap<usize, Vec<String>>>);
+
+impl Comments {
+    /// `text` is the content of the file that `finding` is located in.
+    pub fn apply(&mut self, finding: &mut Finding, text: &[u8]) {
+        if let Some(location) = &finding.location
+            && let Some(line) = location.line
+        {
+            let by_line = self.0.entry(location.file.clone());
+            let names = by_line.or_insert_with(|| ignored_rules(text)).get(&line);
+            let mut names = names.into_iter().flatten();
+            finding.is_silenced |= names.any(|name| name == finding.rule.name || name == "all");
+        }
+    }
+}
+
+fn ignored_rules(text: &[u8]) -> HashMap<usize, Vec<String>> {
+    let (mut by_line, mut pending) = (HashMap::new(), Vec::new());
+    if memmem::find(text, MARKER.as_bytes()).is_none() {
+        return by_line;
+    }
+    for (index, line) in String::from_utf8_lossy(text).lines().enumerate() {
+        pending.extend(rules_named_in(line).unwrap_or_default());
+        if !is_comment(line) && !pending.is_empty() {
+            by_line.insert(index + 1, std::mem::take(&mut pending));
+        }
+    }
+    by_line
+}
+
+fn is_comment(line: &str) -> bool {
+    let content = line.trim_start_matches([' ', '\t', '\u{feff}']);
+    let action = content.strip_prefix("{{").unwrap_or_default();
+    content.starts_with('#') || action.trim_start_matches(['-', ' ']).starts_with("/*")
+}
+
+/// Names are joined by commas. What follows the last is a reason.
+fn rules_named_in(line: &str) -> Option<Vec<String>> {
+    let (before, after) = line.rsplit_once(MARKER)?;
+    let before = before.trim_end();
+    if !before.ends_with('#') && !before.ends_with("/*") {
+        return None;
+    }
+    let mut names = Vec::new();
+    for item in after.trim_start().strip_prefix("ignore ")?.split(',') {
+        let item = item.trim();
+        let rest = item.trim_start_matches(|own: char| own.is_ascii_lowercase() || own == '-');
+        names.push(item[..item.len() - rest.len()].to_owned());
+        if !rest.is_empty() {
+            break;
+        }
+    }
+    Some(names)
+}

@@ -1,0 +1,237 @@
+//! Decides which kustomizations to build: those that no other includes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::kustomization::{self, Kustomization, Patch, REMOTE, file_in, is_kustomization_file};
+use crate::config::absolute;
+use crate::helm::shortest_spelling;
+use crate::input::tree;
+
+/// Builds that share files, so that a fault in one may be a fault in all.
+pub struct Family {
+    /// Never empty.
+    pub builds: Vec<Build>,
+    /// Those that the user did not ask about, and that a fix must not break.
+    pub relatives: Vec<Build>,
+}
+
+/// A kustomization with all that it includes. Paths are canonical.
+#[derive(Clone, Default)]
+pub struct Build {
+    pub shown: PathBuf,
+    pub(super) folder: PathBuf,
+    pub(super) resources: Vec<PathBuf>,
+    /// In the order in which they apply.
+    pub(super) patches: Vec<Patch>,
+    pub(super) files: BTreeSet<PathBuf>,
+    pub(super) obstacle: Option<String>,
+    pub(super) is_fragment: bool,
+}
+
+/// Kustomizations by their canonical folders.
+#[derive(Default)]
+struct Forest(BTreeMap<PathBuf, Kustomization>);
+
+/// Returns the builds that use any of `files`, and the files that are manifests by themselves.
+/// `named` are the paths that the user gave.
+pub fn sort(files: Vec<PathBuf>, named: &[PathBuf]) -> (Vec<Family>, Vec<PathBuf>) {
+    let canonical: Vec<_> = files.iter().map(|file| absolute(file)).collect();
+    let forest = Forest::around(&canonical, named);
+    let builds = forest.builds();
+    let used: HashSet<_> = forest.0.values().flat_map(|own| &own.files).collect();
+    let mut loose = Vec::new();
+    for (file, path) in files.into_iter().zip(&canonical) {
+        if !used.contains(path) && !forest.has_unused_patch(path) {
+            loose.push(file);
+        }
+    }
+    let wanted = wanted_builds(&builds, &canonical.iter().collect());
+    (families(builds, &wanted), loose)
+}
+
+/// The builds whose own kustomization is among `files`, and for any file that these do not use,
+/// the builds that do. So one overlay does not bring in the others through their base.
+fn wanted_builds(builds: &[Build], files: &HashSet<&PathBuf>) -> Vec<bool> {
+    let is_named: Vec<_> = builds
+        .iter()
+        .map(|build| file_in(&build.folder).is_some_and(|file| files.contains(&absolute(&file))))
+        .collect();
+    let named = builds
+        .iter()
+        .zip(&is_named)
+        .filter(|(_, is_named)| **is_named);
+    let covered: HashSet<_> = named.flat_map(|(build, _)| &build.files).collect();
+    let mut wanted = is_named;
+    for (build, is_wanted) in builds.iter().zip(&mut wanted) {
+        let mut own = build.files.iter();
+        *is_wanted |= own.any(|file| files.contains(file) && !covered.contains(file));
+    }
+    wanted
+}
+
+fn families(builds: Vec<Build>, wanted: &[bool]) -> Vec<Family> {
+    let mut leaders: Vec<_> = (0..builds.len()).collect();
+    let mut first_users = HashMap::new();
+    for (index, build) in builds.iter().enumerate() {
+        let patches = build.patches.iter().map(|patch| &patch.file);
+        for file in build.resources.iter().chain(patches) {
+            let other = *first_users.entry(file).or_insert(index);
+            let [ours, theirs] = [index, other].map(|own| leader_of(&mut leaders, own));
+            leaders[ours.max(theirs)] = ours.min(theirs);
+        }
+    }
+    let mut families = BTreeMap::new();
+    for (index, build) in builds.into_iter().enumerate() {
+        let family = families
+            .entry(leader_of(&mut leaders, index))
+            .or_insert(Family {
+                builds: Vec::new(),
+                relatives: Vec::new(),
+            });
+        if wanted[index] {
+            family.builds.push(build);
+        } else {
+            family.relatives.push(build);
+        }
+    }
+    families
+        .into_values()
+        .filter(|own| !own.builds.is_empty())
+        .collect()
+}
+
+fn leader_of(leaders: &mut [usize], mut index: usize) -> usize {
+    while leaders[index] != index {
+        leaders[index] = leaders[leaders[index]];
+        index = leaders[index];
+    }
+    index
+}
+
+impl Forest {
+    /// The kustomizations above `files`, and those nearby that may include them.
+    fn around(files: &[PathBuf], named: &[PathBuf]) -> Self {
+        let (mut forest, mut seen) = (Self::default(), HashSet::new());
+        for file in files {
+            for folder in file.ancestors().skip(1) {
+                if !seen.insert(folder) {
+                    break;
+                }
+                forest.add(folder);
+                if folder.join(".git").exists() {
+                    break;
+                }
+            }
+        }
+        let named: Vec<_> = named.iter().map(|path| absolute(path)).collect();
+        let scopes: BTreeSet<_> = forest.0.keys().map(|own| scope_of(own)).collect();
+        for (scope, depth) in scopes {
+            if named.iter().any(|path| scope.starts_with(path)) {
+                continue;
+            }
+            for entry in tree::walker(&scope).max_depth(depth).build().flatten() {
+                if is_kustomization_file(entry.path()) {
+                    forest.add(tree::folder_of(entry.path()));
+                }
+            }
+        }
+        forest
+    }
+
+    fn add(&mut self, folder: &Path) {
+        let mut pending = vec![folder.to_owned()];
+        while let Some(folder) = pending.pop() {
+            if !self.0.contains_key(&folder)
+                && let Some(own) = Kustomization::read(&folder)
+            {
+                pending.extend(own.children.iter().chain(&own.plugin_children).cloned());
+                self.0.insert(folder, own);
+            }
+        }
+    }
+
+    fn builds(&self) -> Vec<Build> {
+        let (mut included, mut commented_out) = (HashSet::new(), HashSet::new());
+        for own in self.0.values() {
+            included.extend(own.children.iter().chain(&own.plugin_children));
+            commented_out.extend(&own.commented_out);
+        }
+        let (mut builds, mut reached) = (Vec::new(), HashSet::new());
+        // The second round is for kustomizations that include each other.
+        for wants_roots in [true, false] {
+            for (folder, own) in &self.0 {
+                if included.contains(folder) != wants_roots && !reached.contains(folder.as_path()) {
+                    let mut build = Build {
+                        shown: shortest_spelling(folder),
+                        folder: folder.clone(),
+                        is_fragment: own.is_component || commented_out.contains(folder),
+                        ..Build::default()
+                    };
+                    let mut visited = HashSet::new();
+                    self.gather(folder, false, &mut build, &mut visited);
+                    reached.extend(visited.into_iter().map(|(folder, _)| folder));
+                    builds.push(build);
+                }
+            }
+        }
+        builds
+    }
+
+    fn gather<'a>(
+        &'a self,
+        folder: &'a Path,
+        holds_plugins: bool,
+        build: &mut Build,
+        visited: &mut HashSet<(&'a Path, bool)>,
+    ) {
+        let Some(own) = self.0.get(folder) else {
+            build
+                .obstacle
+                .get_or_insert("names a folder that has no kustomization".into());
+            return;
+        };
+        if !visited.insert((folder, holds_plugins)) {
+            return;
+        }
+        for child in &own.children {
+            self.gather(child, holds_plugins, build, visited);
+        }
+        for child in &own.plugin_children {
+            self.gather(child, true, build, visited);
+        }
+        build.files.extend(own.files.iter().cloned());
+        build.obstacle = build.obstacle.take().or(own.obstacle.clone());
+        if !holds_plugins {
+            build.resources.extend(own.resources.iter().cloned());
+            build.patches.extend(own.patches.iter().cloned());
+        } else if own
+            .files
+            .iter()
+            .any(|file| kustomization::may_name_remote_file(&kustomization::read_text(file)))
+        {
+            build.obstacle = Some(REMOTE.into());
+        }
+    }
+
+    /// Scaffolds ship patches that are commented out until a feature is turned on.
+    fn has_unused_patch(&self, file: &Path) -> bool {
+        file.ancestors().skip(1).any(|folder| {
+            let (Some(own), Ok(inside)) = (self.0.get(folder), file.strip_prefix(folder)) else {
+                return false;
+            };
+            inside.to_string_lossy().contains("patch")
+                || own.commented_out.iter().any(|path| path == file)
+        })
+    }
+}
+
+/// Where, and how deep, to look for kustomizations that include the one in `folder`.
+fn scope_of(folder: &Path) -> (PathBuf, Option<usize>) {
+    /// Reaches `overlays/prod/kustomization.yaml` from the folder that holds `base`.
+    const NEARBY: usize = 3;
+    match tree::repository_of(folder) {
+        Some(repository) => (repository, None),
+        None => (folder.parent().unwrap_or(folder).to_owned(), Some(NEARBY)),
+    }
+}

@@ -1,0 +1,228 @@
+//! One kustomization file: what it names, and whether it can be built without the network.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::helm::ValuesFile;
+use crate::manifest::{self, FieldPath, Fields, MAX_INPUT_BYTES};
+use crate::platform;
+
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+pub fn is_kustomization_file(path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| FILE_NAMES.iter().any(|own| name == *own))
+        && path.is_file()
+}
+
+pub fn file_in(folder: &Path) -> Option<PathBuf> {
+    let mut files = FILE_NAMES.iter().map(|name| folder.join(name));
+    files.find(|file| file.is_file())
+}
+
+/// Every path is canonical.
+#[derive(Default)]
+pub struct Kustomization {
+    folder: PathBuf,
+    pub file: PathBuf,
+    /// A component is never built alone.
+    pub is_component: bool,
+    /// The folders of the kustomizations that it includes.
+    pub children: Vec<PathBuf>,
+    /// The folders of the kustomizations that hold its generators and transformers.
+    pub plugin_children: Vec<PathBuf>,
+    pub resources: Vec<PathBuf>,
+    pub patches: Vec<Patch>,
+    /// All that it reads, itself included.
+    pub files: Vec<PathBuf>,
+    /// What a comment names, as scaffolds do with the parts that are switched off.
+    pub commented_out: Vec<PathBuf>,
+    /// Why caulk will not build it. Continues a sentence about the kustomization.
+    pub obstacle: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Patch {
+    pub file: PathBuf,
+    /// The field of `file` that holds the patch, and its text, unless the patch is the file.
+    pub inline: Option<(FieldPath, String)>,
+    pub target: Value,
+}
+
+impl Kustomization {
+    pub fn read(folder: &Path) -> Option<Self> {
+        let file = file_in(folder)?;
+        let mut own = Self {
+            folder: folder.to_owned(),
+            files: vec![file.clone()],
+            file,
+            ..Self::default()
+        };
+        let text = read_text(&own.file);
+        match ValuesFile::parse(String::new(), text.clone().into()).map(|file| file.values) {
+            Ok(content) if content.is_object() => {
+                own.is_component = content["kind"] == "Component";
+                for (field, value) in content.entries() {
+                    own.read_field(field, value);
+                }
+            }
+            _ => own.obstruct("cannot be read".into()),
+        }
+        for line in text
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix('#'))
+        {
+            if let Some(item) = line.trim_start_matches(['#', ' ']).strip_prefix("- ") {
+                let name = item.trim().trim_start_matches("path: ");
+                own.commented_out.extend(folder.join(name).canonicalize());
+            }
+        }
+        Some(own)
+    }
+
+    /// kustomize reads the names of fields in any case.
+    fn read_field(&mut self, field: &str, value: &Value) {
+        match field.to_uppercase().as_str() {
+            "RESOURCES" | "BASES" | "COMPONENTS" => {
+                for name in value.strings() {
+                    match self.resolve(name) {
+                        Some(path) if path.is_dir() => self.children.push(path),
+                        found => self.resources.extend(found),
+                    }
+                }
+            }
+            "GENERATORS" | "TRANSFORMERS" | "VALIDATORS" => {
+                for entry in value.strings() {
+                    self.read_plugin(entry);
+                }
+            }
+            "PATCHES" | "PATCHESSTRATEGICMERGE" | "PATCHESJSON6902" => {
+                for (index, entry) in value.items().iter().enumerate() {
+                    self.read_patch(FieldPath::default().key(field).index(index), entry);
+                }
+                self.add_files_named_in(value);
+            }
+            "CRDS" | "CONFIGURATIONS" => {
+                for name in value.strings() {
+                    self.resolve(name);
+                }
+            }
+            "CONFIGMAPGENERATOR" | "SECRETGENERATOR" | "REPLACEMENTS" | "OPENAPI" => {
+                self.add_files_named_in(value);
+            }
+            "HELMCHARTS" | "HELMCHARTINFLATIONGENERATOR" if !value.items().is_empty() => {
+                self.obstruct("inflates a Helm chart, which may be remote".into());
+            }
+            _ => {}
+        }
+    }
+
+    fn read_patch(&mut self, field: FieldPath, entry: &Value) {
+        let (file, inline) = match (entry.as_str(), entry["patch"].as_str()) {
+            (Some(text), _) if is_inline(text) => (None, Some((field, text.to_owned()))),
+            (_, Some(text)) => (None, Some((field.key("patch"), text.to_owned()))),
+            (name, _) => match self.resolve(name.unwrap_or(entry["path"].text())) {
+                None => return,
+                file => (file, None),
+            },
+        };
+        self.patches.push(Patch {
+            file: file.unwrap_or_else(|| self.file.clone()),
+            inline,
+            target: entry["target"].clone(),
+        });
+    }
+
+    fn read_plugin(&mut self, entry: &str) {
+        if is_inline(entry) {
+            return self.read_plugin_configuration(entry);
+        }
+        match self.resolve(entry) {
+            Some(folder) if folder.is_dir() => self.plugin_children.push(folder),
+            Some(file) => self.read_plugin_configuration(&read_text(&file)),
+            None => {}
+        }
+    }
+
+    fn read_plugin_configuration(&mut self, text: &str) {
+        if may_name_remote_file(text) {
+            self.obstruct(REMOTE.into());
+        }
+        for document in text.split("\n---") {
+            self.add_files_named_in(&manifest::read_value(document.as_bytes()).unwrap_or_default());
+        }
+    }
+
+    /// Some of these keys also hold the paths of fields, so one that names no file is no obstacle.
+    fn add_files_named_in(&mut self, value: &Value) {
+        for item in value.items() {
+            self.add_files_named_in(item);
+        }
+        for (key, child) in value.entries() {
+            let key = key.to_uppercase();
+            if ["PATH", "PATHS", "FILES", "ENV", "ENVS", "TARGETFILEPATH"].contains(&key.as_str()) {
+                for entry in child.strings().chain(child.as_str()) {
+                    let name = entry.split_once('=').map_or(entry, |(_, name)| name);
+                    if is_remote(entry) || is_remote(name) || self.folder.join(name).is_file() {
+                        self.resolve(if is_remote(entry) { entry } else { name });
+                    }
+                }
+            }
+            self.add_files_named_in(child);
+        }
+    }
+
+    /// kustomize would try whatever is not a local path as the address of a repository.
+    fn resolve(&mut self, name: &str) -> Option<PathBuf> {
+        if is_remote(name) {
+            self.obstruct(REMOTE.into());
+            return None;
+        }
+        let Ok(path) = self.folder.join(name).canonicalize() else {
+            self.obstruct("names a path that does not exist".into());
+            return None;
+        };
+        if path.is_file() {
+            self.files.push(path.clone());
+        } else if !path.is_dir() {
+            self.obstruct("names a path that is neither a file nor a folder".into());
+            return None;
+        }
+        Some(path)
+    }
+
+    fn obstruct(&mut self, reason: String) {
+        self.obstacle.get_or_insert(reason);
+    }
+}
+
+pub const REMOTE: &str = "has a remote base or file, which caulk does not fetch";
+
+fn is_remote(name: &str) -> bool {
+    let first = name.split('/').next().unwrap_or_default();
+    name.contains("://") || first.contains([':', '@']) || first.eq_ignore_ascii_case("github.com")
+}
+
+/// Whether the configuration of a generator or transformer may make kustomize fetch something.
+/// An escape could spell an address, so it counts as one.
+pub fn may_name_remote_file(text: &str) -> bool {
+    let mut lines = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
+    lines.any(|line| {
+        ["://", "\\x", "\\u", "\\U", "\\/", "!!binary"]
+            .iter()
+            .any(|sign| line.contains(sign))
+            || line.trim_end().ends_with('\\')
+    })
+}
+
+fn is_inline(entry: &str) -> bool {
+    entry.contains('\n') || entry.starts_with('{')
+}
+
+pub fn read_text(file: &Path) -> String {
+    let bytes = platform::read_limited(file, MAX_INPUT_BYTES).unwrap_or_default();
+    String::from_utf8_lossy(&manifest::to_utf8(bytes).unwrap_or_default()).into_owned()
+}

@@ -1,0 +1,97 @@
+//! Builds kustomizations, so that the rules see what is deployed and not its fragments.
+
+mod families;
+mod kustomization;
+mod locate;
+mod program;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+pub use families::{Build, Family, sort};
+pub use kustomization::{file_in, is_kustomization_file};
+pub use program::Kustomize;
+
+use super::{InputLoader, Problems, Recipe, Rendering};
+use crate::config::Config;
+use crate::helm::shortest_spelling;
+use crate::manifest::Origin;
+
+pub struct Built {
+    pub(super) build: Build,
+    sources: program::Sources,
+}
+
+impl Built {
+    /// The file that the built object at `origin` was read from.
+    pub fn source_of(&self, origin: &Origin) -> Option<&Path> {
+        Some(self.sources.get(origin)?)
+    }
+
+    /// Whether the build reads the file at this canonical path.
+    pub fn uses(&self, file: &Path) -> bool {
+        self.build.files.contains(file)
+    }
+}
+
+impl InputLoader {
+    pub(super) fn load_builds(
+        &self,
+        builds: &[Build],
+        config: &Arc<Config>,
+        problems: &mut Problems,
+    ) -> Vec<Rendering> {
+        let outcomes: Vec<_> = builds
+            .par_iter()
+            .map(|own| self.kustomize.build(own))
+            .collect();
+        let mut renderings = Vec::new();
+        for (build, outcome) in builds.iter().zip(outcomes) {
+            match outcome {
+                Ok((manifest, sources)) => {
+                    let recipe = Recipe::Kustomize(Built {
+                        build: build.clone(),
+                        sources,
+                    });
+                    let mut rendering = self.rendering(vec![manifest], recipe, config);
+                    rendering.caveats.is_fragment = build.is_fragment;
+                    // Flux and clusterctl substitute variables after the build.
+                    rendering.caveats.unknowns.variables = true;
+                    rendering.caveats.unknowns.blanks = build.is_fragment;
+                    renderings.push(rendering);
+                }
+                Err(reason) => {
+                    if !build.is_fragment {
+                        problems.notices.insert(format!(
+                            "the kustomization {} {reason}, so only its own files were checked, \
+                             unpatched",
+                            build.shown.display()
+                        ));
+                    }
+                    renderings.push(self.load_unbuilt(build, config, problems));
+                }
+            }
+        }
+        renderings
+    }
+
+    fn load_unbuilt(
+        &self,
+        build: &Build,
+        config: &Arc<Config>,
+        problems: &mut Problems,
+    ) -> Rendering {
+        let files: BTreeSet<_> = build
+            .resources
+            .iter()
+            .map(|own| shortest_spelling(own))
+            .collect();
+        let mut rendering = self.load_files(&Vec::from_iter(files), config, problems);
+        rendering.recipe = Recipe::Unbuilt;
+        rendering.caveats.is_fragment = true;
+        rendering
+    }
+}

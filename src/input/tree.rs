@@ -1,0 +1,90 @@
+//! Walks the user's folders.
+
+use std::path::{Path, PathBuf};
+
+use ignore::{DirEntry, WalkBuilder};
+
+use crate::helm::CHART_FILE;
+
+/// Passes over what is hidden, ignored by git, vendored by Go, or inside a chart.
+pub fn walker(root: &Path) -> WalkBuilder {
+    let mut walker = WalkBuilder::new(root);
+    walker
+        // Only when it requires git does the walker pass over a .gitignore above the repository.
+        .require_git(repository_of(root).is_some())
+        .ignore(false)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(is_wanted);
+    walker
+}
+
+fn is_wanted(entry: &DirEntry) -> bool {
+    let path = entry.path();
+    let is_go_vendor = entry.file_name() == "vendor" && path.join("modules.txt").is_file();
+    !is_go_vendor && !path.with_file_name(CHART_FILE).is_file()
+}
+
+/// The canonical root of the git repository that holds `path`.
+pub fn repository_of(path: &Path) -> Option<PathBuf> {
+    let path = path.canonicalize().ok()?;
+    let root = path.ancestors().find(|own| own.join(".git").exists())?;
+    Some(root.to_owned())
+}
+
+/// The folder that a fix under `path` must stay within.
+pub fn tree_of(path: &Path) -> Option<PathBuf> {
+    let folder = match enclosing_chart(path) {
+        _ if path.is_dir() => path.to_owned(),
+        Some(chart) if !path.is_symlink() => chart,
+        _ => folder_of(path).to_owned(),
+    };
+    repository_of(&folder).or_else(|| folder.canonicalize().ok())
+}
+
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().map_or(Path::new("."), or_current)
+}
+
+fn or_current(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() {
+        Path::new(".")
+    } else {
+        folder
+    }
+}
+
+pub fn is_chart_folder(path: &Path) -> bool {
+    path.join(CHART_FILE).is_file()
+}
+
+/// The chart that renders `path`. A subchart needs its parent's values, so that is the parent.
+pub fn enclosing_chart(path: &Path) -> Option<PathBuf> {
+    let absolute = path.canonicalize().ok()?;
+    let mut chart = absolute.ancestors().find(|own| is_chart_folder(own))?;
+    while let Some(charts) = chart.parent()
+        && let Some(parent) = charts.parent()
+        && charts.ends_with("charts")
+        && is_chart_folder(parent)
+    {
+        chart = parent;
+    }
+    // Keep the user's spelling where it reaches that far.
+    let mut spelt = path.ancestors().map(or_current);
+    let spelt = spelt.find(|folder| folder.canonicalize().is_ok_and(|own| own == chart));
+    Some(spelt.unwrap_or(chart).to_owned())
+}
+
+pub fn is_archive(path: &Path) -> bool {
+    has_extension(path, &["tgz"]) || path.to_string_lossy().ends_with(".tar.gz")
+}
+
+pub fn is_manifest_file(path: &Path) -> bool {
+    has_extension(path, &["yaml", "yml", "json"]) && path.is_file()
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    let own = path.extension().unwrap_or_default();
+    extensions
+        .iter()
+        .any(|known| own.eq_ignore_ascii_case(known))
+}
