@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::{Context, Graph, TrustPoint, Workload};
 use crate::upgrade::{Effect, Field, Method};
@@ -124,6 +124,7 @@ impl<'a> Conflict<'a> {
         };
         finding
             .server_says(format!("Apply failed: conflict with {owner:?}"))
+            .harm(Harm::Refused)
             .help(help)
     }
 

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::{FieldPath, Fields};
 use crate::trust::{Graph, Workload};
 
@@ -47,6 +47,7 @@ fn conflicts(workload: &Workload) -> Vec<Finding> {
             let finding = RULE
                 .on(workload.object, path.key(second), message)
                 .server_says(refusal)
+                .harm(Harm::Refused)
                 .help("Keep one. If merged values brought in the other, set it to null there.");
             findings.push(finding);
         }

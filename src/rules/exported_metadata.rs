@@ -1,6 +1,8 @@
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
-use crate::trust::Graph;
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
+use crate::manifest::{FieldPath, Object};
+use crate::trust::{Context, Graph};
 use crate::upgrade::orphans::exported_fields;
+use crate::upgrade::{Effect, Field, Method};
 
 pub static RULE: Rule = Rule {
     name: "exported-metadata",
@@ -26,8 +28,28 @@ fn check(graph: &Graph) -> Vec<Finding> {
     let mut findings = Vec::new();
     for object in graph.context.input.objects() {
         for path in exported_fields(object) {
-            findings.push(RULE.on(object, path, MESSAGE).help("Delete the field."));
+            let mut finding = RULE.on(object, path.clone(), MESSAGE);
+            if is_refused(graph.context, object, path) {
+                finding = finding.harm(Harm::Refused);
+            }
+            findings.push(finding.help("Delete the field."));
         }
     }
     findings
+}
+
+fn is_refused<'a>(context: Context<'a>, object: &'a Object, path: FieldPath) -> bool {
+    if !context.cluster.has_cluster() {
+        return false;
+    }
+    let method = Method::of(context, object);
+    match path.last_key() {
+        Some("managedFields") => method.is_server_side(),
+        // The server takes these for conditions. Before a replacement, Helm reads the version anew.
+        Some("uid" | "resourceVersion") if method != Method::Replace => {
+            let field = Field::of(context, object, path);
+            field.live_value().is_some() && field.effect(field.rendered) != Effect::Untouched
+        }
+        _ => false,
+    }
 }

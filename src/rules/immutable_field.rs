@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use super::common::{kubectl, last_version};
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::cluster::Seen;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::{Context, Graph};
@@ -103,20 +103,24 @@ fn changed<'a>(context: Context<'a>, object: &'a Object, field: &FieldPath) -> O
     if changes.is_empty() {
         return None;
     }
-    let mut severity = Severity::Error;
-    match context.live(object) {
+    let live = context.live(object);
+    match live {
         Seen::Found(live) => changes.retain(|path| differs_at(path, object, live)),
         Seen::Absent | Seen::Pending => return None,
-        // A Job may be gone by now.
-        Seen::Hidden if object.kind() == "Job" => severity = Severity::Warning,
         Seen::Hidden => {}
     }
+    let may_be_gone = object.kind() == "Job" && !live.is_known();
     let path = changes.into_iter().next()?;
     let message = format!("this upgrade changes {path}, and {field} is immutable");
     let finding = RULE
         .on(object, path, message)
-        .server_says(format!("{field}: Invalid value: field is immutable"));
-    Some(finding.severity(severity).help(way_out(context, object)))
+        .server_says(format!("{field}: Invalid value: field is immutable"))
+        .help(way_out(context, object));
+    if may_be_gone {
+        Some(finding.at_most(Severity::Warning))
+    } else {
+        Some(finding.harm(Harm::Refused))
+    }
 }
 
 fn is_data(key: &str) -> bool {

@@ -1,4 +1,4 @@
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::pki::BundleState;
 use crate::trust::{Graph, TrustPoint, injection};
 
@@ -31,7 +31,8 @@ fn check(graph: &Graph) -> Vec<Finding> {
 
 fn report(point: &TrustPoint) -> Finding {
     let path = point.site.config.key("insecureSkipTLSVerify");
-    let rival = if !matches!(point.bundle.state, BundleState::Absent | BundleState::Empty) {
+    let has_bundle = !matches!(point.bundle.state, BundleState::Absent | BundleState::Empty);
+    let rival = if has_bundle {
         "a caBundle"
     } else if injection::requested(point.site.object).is_some() {
         "an injection annotation"
@@ -41,11 +42,17 @@ fn report(point: &TrustPoint) -> Finding {
             .help("Give the backend a certificate, set or inject its CA, and drop this field.");
     };
     let message = format!("insecureSkipTLSVerify is true beside {rival}");
-    RULE.on_point(point, path, message)
+    let finding = RULE
+        .on_point(point, path, message)
         .severity(Severity::Error)
         .server_says(
             "spec.insecureSkipTLSVerify: Invalid value: true: \
              may not be true if caBundle is present",
         )
-        .help("Drop insecureSkipTLSVerify.")
+        .help("Drop insecureSkipTLSVerify.");
+    if has_bundle {
+        finding.harm(Harm::Refused)
+    } else {
+        finding
+    }
 }

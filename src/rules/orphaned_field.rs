@@ -1,4 +1,4 @@
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::Object;
 use crate::trust::Graph;
 use crate::upgrade::orphans::{self, OrphanedField, Remedy};
@@ -64,7 +64,7 @@ fn report(object: &Object, orphan: OrphanedField) -> Finding {
         format!("{place}{field} does not go with {}", orphan.forbidden_by),
     );
     let finding = match orphan.refusal {
-        Some(refusal) => finding.server_says(refusal),
+        Some(refusal) => finding.server_says(refusal).harm(Harm::Refused),
         None => finding.at_most(Severity::Note),
     };
     match orphan.remedy {

@@ -1,5 +1,5 @@
 use super::common::{is_deployed_by_helm, is_kept, without_repeats};
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::{Context, Graph};
 use crate::upgrade::{Effect, Field};
@@ -79,7 +79,7 @@ fn on_replicas<'a>(
             "replicas has left the manifest, so this upgrade scales the {running} \
              that {autoscaler} chose to 1"
         );
-        let finding = RULE.on(workload, path, message);
+        let finding = on_field(&field, message);
         return Some(finding.help("Name spec.replicas under `keep`, and upgrade through caulk."));
     };
     let mut message = format!("each upgrade resets replicas to {replicas}, against {autoscaler}");
@@ -88,32 +88,45 @@ fn on_replicas<'a>(
     {
         message += &format!("; there are {running} now");
     }
-    Some(RULE.on(workload, path, message).help(
+    Some(on_field(&field, message).help(
         "Leave replicas out while the autoscaler is on, \
          or name it under `keep` and upgrade through caulk.",
     ))
 }
 
-fn on_aggregated_rules(context: Context, role: &Object) -> Option<Finding> {
+fn on_aggregated_rules<'a>(context: Context<'a>, role: &'a Object) -> Option<Finding> {
     let path = FieldPath::of("rules");
     let rules = path.read(&role.value).as_array()?;
     if !role.value["aggregationRule"].is_object() || role.is_hook() || is_kept(context, role, &path)
     {
         return None;
     }
+    let field = Field::of(context, role, path);
     if !rules.is_empty() {
         let message = "the control plane replaces the rules of an aggregated role, \
                        so these grant nothing";
-        let finding = RULE.on(role, path, message);
+        let finding = on_field(&field, message.into());
         return Some(finding.help("Move them to a role that the aggregationRule selects."));
     }
     let message = "each upgrade empties the rules that the control plane has gathered here, \
                    or conflicts with it under server-side apply";
-    let finding = RULE.on(role, path, message).help("Leave `rules` out.");
+    let finding = on_field(&field, message.into()).help("Leave `rules` out.");
     // It is the form in Kubernetes' own manual, and Helm 4 is the tool that fails on it.
     if is_deployed_by_helm(context, role) {
         Some(finding)
     } else {
         Some(finding.at_most(Severity::Note))
+    }
+}
+
+fn on_field(field: &Field, message: String) -> Finding {
+    let finding = RULE.on(field.object, field.path.clone(), message);
+    if field.live_value().is_none() {
+        return finding;
+    }
+    match field.effect(field.rendered) {
+        Effect::Untouched => finding,
+        Effect::Overwritten | Effect::Deleted => finding.harm(Harm::Breaks),
+        Effect::Conflict => finding.harm(Harm::Refused),
     }
 }

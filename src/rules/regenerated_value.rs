@@ -1,6 +1,6 @@
 use super::common::is_kept;
 use super::stage::Stage;
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::pki::decode_base64;
 use crate::trust::{Context, Graph, TlsSecret};
@@ -51,7 +51,7 @@ fn may_be_looked_up(context: Context, secret: &Object) -> bool {
     lookups.is_some_and(|lookups| lookups.may_keep_value_of(secret.name()))
 }
 
-fn report(context: Context, secret: &Object, other: &Object) -> Vec<Finding> {
+fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<Finding> {
     let contents = TlsSecret::read(secret);
     let has_certificate = contents.certificates().next().is_some();
     let mut findings = Vec::new();
@@ -70,13 +70,22 @@ fn report(context: Context, secret: &Object, other: &Object) -> Vec<Finding> {
         {
             continue;
         }
-        let outcome = if secret.value["immutable"] == true && !secret.is_hook() {
-            "the Secret is immutable, so every upgrade fails"
+        let (harm, outcome) = if secret.value["immutable"] == true && !secret.is_hook() {
+            (
+                Harm::Refused,
+                "the Secret is immutable, so every upgrade fails",
+            )
         } else {
-            "each upgrade replaces the one in use"
+            (Harm::Breaks, "each upgrade replaces the one in use")
         };
         let message = format!("a value of {secret} differs at each render, and {outcome}");
-        findings.push(RULE.on(secret, entry.path.clone(), message).help(
+        let mut finding = RULE.on(secret, entry.path.clone(), message);
+        if let Some(live) = context.live(secret).found()
+            && live_path.get(&live.value).is_some()
+        {
+            finding = finding.harm(harm);
+        }
+        findings.push(finding.help(
             "Reuse the live value with `lookup`, require it from the user, \
              or name it under `keep` and upgrade through caulk.",
         ));

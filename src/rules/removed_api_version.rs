@@ -1,4 +1,4 @@
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::{FieldPath, Object};
 use crate::trust::{Graph, Site};
 
@@ -39,5 +39,6 @@ fn report(object: &Object) -> Finding {
         .server_says(format!(
             "no matches for kind {kind:?} in version {api_version:?}"
         ))
+        .harm(Harm::Refused)
         .help(format!("Move to {}/v1.", object.group()))
 }

@@ -103,22 +103,28 @@ fn blocking(
     webhook: Webhook,
     requirements: &Requirements,
 ) -> Option<Finding> {
-    let (mut blocked, mut severity) = (Vec::new(), None);
+    let (mut blocked, mut severity, mut is_certain) = (Vec::new(), Severity::Warning, false);
     for requirement in &requirements.0 {
-        severity = severity.max(match webhook.catches(&requirement.request, context) {
-            Some(Catch::Certain) => Some(requirement.severity),
-            Some(Catch::UnlessLabelled) => Some(Severity::Warning),
-            None => continue,
-        });
+        let Some(catch) = webhook.catches(&requirement.request, context) else {
+            continue;
+        };
+        if catch == Catch::Certain {
+            (severity, is_certain) = (severity.max(requirement.severity), true);
+        }
         if !blocked.contains(&requirement.what) {
             blocked.push(requirement.what);
         }
     }
-    let severity = severity?;
-    let message = format!(
+    if blocked.is_empty() {
+        return None;
+    }
+    let mut message = format!(
         "while its backend is down, this fail-closed webhook blocks {}",
         listed(&blocked)
     );
+    if !is_certain && !webhook.is_conditional() {
+        message += ", unless their namespace has a label that exempts it";
+    }
     let exempt = match point.backend.namespace() {
         Some(own) if own != "kube-system" && !point.backend.is_url() => format!("{own} and "),
         _ => String::new(),

@@ -74,3 +74,15 @@ fn dropping_replicas_scales_down_only_under_client_side_apply() {
         assert_eq!(release.live("Deployment")["spec"]["replicas"], replicas);
     }
 }
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn a_second_entry_that_an_upgrade_adds_is_dropped() {
+    let release = Release::install(Mode::Helm3, &with_variables(&["A", "B"]));
+    let twice = with_variables(&["A", "B", "A"]).set_pod("containers/0/env/2/value", "new");
+
+    release.forecast("orphaned-field", &twice);
+    release.upgrade(&twice).succeeds();
+    let variables = live_variables(&release);
+    assert!(!variables.to_string().contains("new"), "{variables}");
+}

@@ -201,3 +201,16 @@ fn empty_rules_of_an_aggregated_role_conflict_or_are_emptied() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn another_objects_uid_or_version_is_refused() {
+    for mode in [Mode::Helm3, Mode::Helm4] {
+        let release = Release::install(mode, &secret(json!({})));
+        for field in ["uid", "resourceVersion"] {
+            let exported = secret(json!({})).set(&format!("Secret/metadata/{field}"), "1");
+            release.forecast("exported-metadata", &exported);
+            release.upgrade(&exported).fails_with("UPGRADE FAILED");
+        }
+    }
+}

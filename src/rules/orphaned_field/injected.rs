@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::RULE;
 use crate::manifest::{FieldPath, Object, shell_word};
-use crate::rules::Finding;
 use crate::rules::common::{kubectl, last_version};
+use crate::rules::{Finding, Harm};
 use crate::trust::{Context, LiveField, Site};
 use crate::upgrade::Method;
 
@@ -74,5 +74,5 @@ fn report(context: Context, object: &Object, webhook: Option<&str>, owner: &str)
     );
     let mut finding = RULE.on(object, FieldPath::of(path), message);
     finding.webhook = webhook.map(str::to_owned);
-    finding.server_says(refusal).help(help)
+    finding.server_says(refusal).harm(Harm::Refused).help(help)
 }

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::RULE;
-use crate::manifest::{FieldPath, Fields};
+use crate::manifest::{FieldPath, Fields, Object};
 use crate::rules::common::last_version;
-use crate::rules::{Finding, Severity};
+use crate::rules::{Finding, Harm, Severity};
 use crate::trust::{Context, Workload};
 use crate::upgrade::Method;
 
@@ -21,7 +21,7 @@ pub fn check<'a>(context: Context<'a>, workload: &Workload<'a>) -> Vec<Finding> 
             let seen = times.entry(name).or_default();
             *seen += 1;
             if *seen == 2 {
-                findings.push(repeated(context, workload, path.index(index), name));
+                findings.push(repeated(context, workload.object, &path, index));
             }
         }
         if !variables.is_empty() {
@@ -31,27 +31,61 @@ pub fn check<'a>(context: Context<'a>, workload: &Workload<'a>) -> Vec<Finding> 
     findings
 }
 
+/// `index` is that of the second entry in the list at `path`.
 fn repeated<'a>(
     context: Context<'a>,
-    workload: &Workload<'a>,
-    path: FieldPath,
-    name: &str,
+    object: &'a Object,
+    path: &FieldPath,
+    index: usize,
 ) -> Finding {
-    let object = workload.object;
-    let is_refused = context.cluster.has_cluster() && Method::of(context, object).is_server_side();
+    let variables = path.read(&object.value);
+    let name = variables[index]["name"].text();
     let message = format!(
         "the variable {name} is given twice, which server-side apply refuses \
          and a client-side upgrade merges wrongly"
     );
     let finding = RULE
-        .on(object, path.key("name"), message)
+        .on(object, path.index(index).key("name"), message)
         .server_says(format!("duplicate entries for key [name={name:?}]"))
         .help("Render it once, with the value that should win: today that is the last.");
-    if is_refused {
-        finding
-    } else {
-        finding.at_most(Severity::Warning)
+    if !context.cluster.has_cluster() {
+        return finding.at_most(Severity::Warning);
     }
+    match Method::of(context, object) {
+        Method::ServerSide | Method::ForcedServerSide => finding.harm(Harm::Refused),
+        Method::ThreeWayPatch if drops_override(context, object, path, name) => {
+            finding.at_most(Severity::Warning).harm(Harm::Breaks)
+        }
+        _ => finding.at_most(Severity::Warning),
+    }
+}
+
+/// Whether this upgrade adds an entry with another value, which the patch folds into the first.
+fn drops_override<'a>(
+    context: Context<'a>,
+    object: &'a Object,
+    path: &FieldPath,
+    name: &str,
+) -> bool {
+    let Some(before) = last_list(context, object, path) else {
+        return false;
+    };
+    let (before, now) = (
+        entries(before, name),
+        entries(path.read(&object.value), name),
+    );
+    before.len() == 1 && now.first() == before.first() && now.last() != before.last()
+}
+
+fn entries<'a>(variables: &'a Value, name: &str) -> Vec<&'a Value> {
+    let variables = variables.items().iter();
+    variables.filter(|it| it["name"] == name).collect()
+}
+
+fn last_list<'a>(context: Context<'a>, object: &'a Object, path: &FieldPath) -> Option<&'a Value> {
+    let last = last_version(context, object)?;
+    path.counterpart(&object.value, &last.value)?
+        .get(&last.value)
 }
 
 /// Helm's patch deletes by name, and so takes the entry that should stay too.
@@ -62,18 +96,14 @@ fn lost<'a>(
     times: &HashMap<&str, usize>,
 ) -> Option<Finding> {
     let object = workload.object;
-    let last = last_version(context, object)?;
-    let before = path
-        .counterpart(&object.value, &last.value)?
-        .read(&last.value);
-    let name = first_thinned(before, times)?;
+    let name = first_thinned(last_list(context, object, path)?, times)?;
     if Method::of(context, object) != Method::ThreeWayPatch || context.live(object).is_absent() {
         return None;
     }
     let message = format!(
         "the last manifest gave the variable {name} twice, so this upgrade deletes it altogether"
     );
-    let finding = RULE.on(object, path.clone(), message);
+    let finding = RULE.on(object, path.clone(), message).harm(Harm::Breaks);
     Some(finding.help("Run the same upgrade a second time, which puts it back."))
 }
 

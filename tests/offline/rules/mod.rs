@@ -5,6 +5,7 @@ mod broken_issuance;
 mod catalogue;
 mod clock;
 mod faults;
+mod harm;
 mod immutable_field;
 mod install_order;
 mod orphaned_field;
