@@ -171,8 +171,11 @@ impl Client {
         let Reply::Found(stored) = self.get(&url, JSON).await? else {
             return Ok(Answer::Absent);
         };
-        let objects = Record::decode(&tidy(stored, kind)).and_then(|record| record.objects());
-        Ok(objects.map_or(Answer::Absent, Answer::Objects))
+        match Record::decode(&tidy(stored, kind)).and_then(|record| record.objects()) {
+            Ok(objects) => Ok(Answer::Objects(objects)),
+            Err(error) if Record::is_past_a_limit(&error) => Err(error),
+            Err(_) => Ok(Answer::Absent),
+        }
     }
 
     /// Asks the server what the kind's resource is called.

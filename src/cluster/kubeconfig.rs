@@ -249,10 +249,11 @@ impl File {
         };
         let mut value = manifest::read_first_document(bytes)
             .with_context(|| format!("{name} is not a valid kubeconfig"))?;
-        if value.is_null() {
-            return Ok(Self::default());
+        match value {
+            Value::Null => return Ok(Self::default()),
+            Value::Object(_) => drop_nulls(&mut value),
+            _ => bail!("{name} is not a valid kubeconfig: it is not a mapping"),
         }
-        drop_nulls(&mut value);
         let mut file: Self = serde_json::from_value(value)
             .map_err(|_| anyhow!("{name} is not a valid kubeconfig: a field has the wrong type"))?;
         file.resolve_paths(std::path::absolute(path)?.parent().unwrap_or(path));

@@ -4,6 +4,7 @@
 //! checked by parsing the result. This module knows nothing of certificates.
 
 mod data;
+mod dialect;
 mod edit;
 mod emit;
 mod encoding;

@@ -131,11 +131,14 @@ impl FieldPath {
 
     /// The path as an RFC 6901 JSON pointer.
     pub fn pointer(&self) -> String {
-        let segment = |step: &Step| match step {
-            Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
-            Step::Index(index) => format!("/{index}"),
-        };
-        self.0.iter().map(segment).collect()
+        let mut pointer = String::new();
+        for step in &self.0 {
+            pointer += &match step {
+                Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
+                Step::Index(index) => format!("/{index}"),
+            };
+        }
+        pointer
     }
 }
 

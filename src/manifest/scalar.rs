@@ -60,8 +60,11 @@ fn number(text: &str) -> Option<Value> {
             return Some(integer.into());
         }
     }
-    text.parse()
-        .ok()
-        .and_then(serde_json::Number::from_f64)
-        .map(Value::Number)
+    // On its way through JSON, `443.0` becomes the whole number that a port must be.
+    const LARGEST_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    let float: f64 = text.parse().ok()?;
+    if float.fract() == 0.0 && float.abs() <= LARGEST_EXACT {
+        return Some((float as i64).into());
+    }
+    serde_json::Number::from_f64(float).map(Value::Number)
 }

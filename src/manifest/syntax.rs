@@ -11,6 +11,7 @@ use std::sync::Once;
 use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 use serde_json::Value;
 
+use super::dialect::respell;
 use super::scalar;
 use super::tree::{Alias, Entry, Kind, Node, Tree};
 
@@ -73,21 +74,6 @@ pub fn parse_after(
                 return result;
             }
         }
-    }
-}
-
-/// Go accepts a few spellings that libyaml refuses. A stand-in of the same
-/// length keeps every span right; it never reaches the output.
-fn respell(text: &str, offset: usize, problem: &str) -> Option<String> {
-    let rest = text.get(offset..)?;
-    if text.contains('\u{feff}') {
-        Some(text.replace('\u{feff}', "\u{fffd}"))
-    } else if problem.contains("unknown escape") && rest.starts_with("\\'")
-        || problem.contains("unexpected ':'") && rest.starts_with(':')
-    {
-        Some(format!("{}_{}", &text[..offset], &rest[1..]))
-    } else {
-        None
     }
 }
 

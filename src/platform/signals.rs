@@ -61,7 +61,7 @@ fn start_watching() -> io::Result<()> {
         }
     })?;
     for &signal in STOP_SIGNALS {
-        if !is_ignored(signal) {
+        if !is_ignored_hangup(signal) {
             signal_hook::flag::register_usize(signal, RECEIVED.clone(), signal as usize)?;
         }
     }
@@ -81,11 +81,16 @@ pub(super) fn stop_if_asked() {
     }
 }
 
-/// Whether our parent told us to ignore the signal, as `nohup` does. Known on Linux only.
-fn is_ignored(signal: i32) -> bool {
+/// Whether `nohup` has told us to ignore this signal. Known on Linux only.
+fn is_ignored_hangup(signal: i32) -> bool {
+    const SIGHUP: i32 = 1;
+    if signal != SIGHUP {
+        return false;
+    }
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let Some(mask) = status.lines().find_map(|line| line.strip_prefix("SigIgn:")) else {
         return false;
     };
-    u64::from_str_radix(mask.trim(), 16).is_ok_and(|mask| mask >> (signal - 1) & 1 == 1)
+    // The lowest bit stands for the first signal.
+    u64::from_str_radix(mask.trim(), 16).is_ok_and(|mask| mask & 1 == 1)
 }

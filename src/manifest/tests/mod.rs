@@ -406,3 +406,14 @@ metadata: {<<: *m, annotations: {from: two}}
     let expected = stream.replacen("*m", r#"{"name":"a"}"#, 1);
     assert_eq!(str::from_utf8(manifest.text()).unwrap(), expected);
 }
+
+#[test]
+fn json_as_scripts_write_it_is_read_and_edited() {
+    let head = r#"{"apiVersion": "v1", "kind": "Thing", "a": "\ud83d\ude00 \\ud83d\u00e9""#;
+    let text = format!("{head}, \"ca\": 1, \"port\": 443.0}}");
+    let value = &parse(&text).objects[0].value;
+    assert_eq!(value["a"], "\u{1f600} \\ud83d\u{e9}");
+    assert_eq!(value["port"], 443);
+    let edited = format!("{head}, \"port\": 443.0}}");
+    assert_eq!(rewrite(&text, &[remove("ca")]), edited);
+}

@@ -192,7 +192,8 @@ fn skipping_schemas_equals_a_full_parse() {
 
 #[test]
 fn a_skipped_schema_is_not_parsed() {
-    let text = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec:\n  versions:\n  - [\n  group: g\n";
+    let text = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n\
+                spec:\n  versions:\n  - [\n  group: g\n";
     assert_eq!(parse(text).objects[0].value["spec"], json!({"group": "g"}));
     assert_eq!(
         Manifest::parse("in.yaml", text.into(), Schemas::Parse)
