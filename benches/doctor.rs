@@ -1,4 +1,5 @@
-//! What `caulk doctor` costs on a large cluster: requests, by the audit log, and time lost to silent backends.
+//! What `caulk doctor` costs on a large cluster: requests, by the audit log, and time lost to
+//! silent backends.
 //!
 //! Run `scripts/install-test-tools`, then `cargo bench --bench doctor`.
 
@@ -17,7 +18,8 @@ use fixture::listener::Silent;
 use support::certificates::{Authority, base64};
 use support::cluster::{Cluster, unique_name};
 
-/// The size of the cluster at each step. Each grows one thing: trust points, Secrets, then backends.
+/// The size of the cluster at each step. Each grows one thing: trust points, Secrets, then
+/// backends.
 const STEPS: [Size; 5] = [
     Size {
         points: 50,
@@ -81,7 +83,8 @@ fn main() {
     }
 
     println!(
-        "\nsilent backends  unknown trust points  best of {TIMED_RUNS} (a handshake's time-out is 5 s)"
+        "\nsilent backends  unknown trust points  best of {TIMED_RUNS} \
+         (a handshake's time-out is 5 s)"
     );
     let account = Account::unrestricted(&cluster);
     for count in SILENT_BACKENDS {
@@ -98,7 +101,8 @@ fn main() {
     }
 }
 
-/// Healthy backends, each in its own namespace, with trust points and unrelated Secrets spread over them.
+/// Healthy backends, each in its own namespace, with trust points and unrelated Secrets spread over
+/// them.
 struct Estate<'a> {
     cluster: &'a Cluster,
     authority: Authority,

@@ -113,7 +113,8 @@ fn helmfile_keeps_the_live_bundle_on_both_helms() {
             "/webhooks/0/clientConfig/caBundle",
             live.as_str(),
         );
-        helmfile("sync");
+        let messages = helmfile("sync").stderr;
+        assert!(messages.contains("caulk: Validating"), "{messages}");
         assert_eq!(
             api.get(&webhook)["webhooks"][0]["clientConfig"]["caBundle"],
             live

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::fixture::cluster;
-use crate::fixture::installation::TLS_SECRET;
+use crate::fixture::installation::{BUNDLE, TLS_SECRET};
 use crate::fixture::listener::Closed;
 use crate::support::certificates::{Authority, base64};
 use crate::support::cluster::User;
@@ -31,9 +31,8 @@ webhooks:
 ";
 
 /// What a private file may look like to a reader that expects something else.
-const PRIVATE_FILES: [&str; 9] = [
+const PRIVATE_FILES: [&str; 8] = [
     "TOKEN=CANARY\n",
-    "CANARY: x\n",
     "token: \"CANARY\n",
     "token: *CANARY\n",
     "token: !CANARY x\n",
@@ -162,7 +161,7 @@ fn in_a_manifest() {
         format!("{WEBHOOK}---\n{flow}, stringData: {{a: [CANARY"),
         WEBHOOK.replace("Cg==", &base64(key.replace("CANARY", CANARY))),
         WEBHOOK.replace(
-            "service: {name: web, namespace: apps}",
+            "caBundle: Cg==, service: {name: web, namespace: apps}",
             "url: 'https://a:CANARY@b/'",
         ),
     ] {
@@ -202,7 +201,8 @@ fn behind_a_link_in_a_checkout() {
     for name in [".caulk.yaml", "app.yaml", "kustomization.yaml"] {
         let nest = Nest::new();
         nest.link(&format!("tree/{name}"), "private");
-        for content in PRIVATE_FILES {
+        // In a file of the user's choosing, the name of an unknown key is worth showing.
+        for content in PRIVATE_FILES.into_iter().chain(["CANARY: x\n"]) {
             nest.plant("private", content);
             nest.check("lint");
             nest.check("lint --diff --format=json");
@@ -325,13 +325,19 @@ fn in_the_page_of_a_gateway() {
 fn in_a_cluster_and_its_release_records() {
     on_both_helms(|station| {
         let (web, nest) = (&station.web, Nest::new());
-        web.running(&Authority::new("right CA"));
+        let authority = Authority::new("right CA");
+        web.running(&authority);
         let secret = api::path("Secret", &web.name, TLS_SECRET);
         let data = json!({"data": {"password": base64(CANARY), "tls.key": base64(CANARY)}});
         web.api.merge("test", &secret, &data);
         let values = format!("--set=password={CANARY}");
         run(station.deploy(&["install"]).arg(&values)).succeeds();
-        station.inject();
+        web.api.set(
+            "injector",
+            &web.configuration_path(),
+            BUNDLE,
+            authority.bundle(),
+        );
         let mut upgrade = station.through_caulk("upgrade", &[]);
         let upgrade = run(upgrade.arg(&values).env("CAULK_LOG", "trace")).succeeds();
         assert_hidden(&upgrade.stderr, "an upgrade");

@@ -1,6 +1,7 @@
 //! caulk reaches the cluster as Helm does, and as the same user.
 //!
-//! An upgrade keeps the injector's bundle only if caulk has read it, so that is the proof of a connection.
+//! An upgrade keeps the injector's bundle only if caulk has read it, so that is the proof of a
+//! connection.
 
 use std::fs;
 
@@ -17,12 +18,20 @@ use crate::workstation::{Workstation, assert_said_once, assert_stops, on_both_he
 
 fn use_credential_helper(station: &Workstation, body: &str) {
     let helper = station.script("credential-helper", body);
-    let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": helper, "interactiveMode": "Never"});
+    let exec = json!({
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": helper,
+        "interactiveMode": "Never",
+    });
     station.edit_kubeconfig(|config| config["users"][0]["user"] = json!({"exec": exec}));
 }
 
 fn credential(token: &str) -> Value {
-    json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": token}})
+    json!({
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "kind": "ExecCredential",
+        "status": {"token": token},
+    })
 }
 
 #[test]
@@ -34,7 +43,10 @@ fn a_client_certificate_is_presented() {
             Account::unrestricted(cluster()),
         );
         let pair = cluster().authority.issue(&[&account.user]);
-        let user = json!({"client-certificate-data": base64(&pair.certificate), "client-key-data": base64(&pair.key)});
+        let user = json!({
+            "client-certificate-data": base64(&pair.certificate),
+            "client-key-data": base64(&pair.key),
+        });
         station.edit_kubeconfig(|config| config["users"][0]["user"] = user);
 
         run(&mut station.through_caulk("upgrade", &[])).succeeds();

@@ -1,4 +1,5 @@
-//! Whatever goes wrong in mid-run ends with a clear message, no partial output and no temporary folder.
+//! Whatever goes wrong in mid-run ends with a clear message, no partial output and no temporary
+//! folder.
 
 use std::fs::File;
 use std::io;
@@ -12,6 +13,7 @@ use serde_json::json;
 use crate::fixture::cluster;
 use crate::fixture::listener::{Silent, relay_that_dies};
 use crate::support::command::run;
+use crate::support::tools;
 use crate::support::wait::wait_until;
 use crate::workstation::{RELEASE, Version, Workstation, assert_stops, on_both_helms};
 
@@ -133,5 +135,21 @@ fn ctrl_c_under_helm_caulk_upgrade() {
             status.contains("STATUS: deployed\nREVISION: 1\n"),
             "{status}"
         );
+    });
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn a_release_whose_manifest_is_empty() {
+    on_both_helms(|station| {
+        let configuration = station.web.configuration(&station.literal);
+        station.write_template("");
+        run(&mut station.deploy(&["install"])).succeeds();
+        let mut disown = station.command(&tools::caulk());
+        run(disown.args(["disown", RELEASE, "--yes", "-n", &station.web.name])).succeeds();
+
+        station.set_template(&configuration);
+        let upgrade = run(&mut station.through_caulk("upgrade", &[])).succeeds();
+        assert!(!upgrade.stderr.contains("record"), "{}", upgrade.stderr);
     });
 }

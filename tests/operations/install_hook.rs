@@ -1,4 +1,5 @@
-//! `helm plugin install` of a folder that has no binary. A script stands in for cargo, so that nothing is built.
+//! `helm plugin install` of a folder that has no binary. A script stands in for cargo, so that
+//! nothing is built.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -34,7 +35,8 @@ fn add_source_code(station: &Workstation) {
 fn builds_with_cargo_in_the_users_target_folder() {
     on_both_helms(|station| {
         add_source_code(station);
-        let build = r#"for target; do :; done; mkdir -p "$target/release"; cp "$PRODUCT" "$target/release/caulk""#;
+        let build = r#"for target; do :; done; mkdir -p "$target/release"
+                       cp "$PRODUCT" "$target/release/caulk""#;
         station.script("bin/cargo", build);
 
         run(install(station)

@@ -6,8 +6,10 @@ mod fixture;
 mod support;
 mod workstation;
 
+mod canary;
 mod connection;
 mod failures;
+mod forms;
 mod install_hook;
 mod kubeconfigs;
 mod limits;
@@ -16,3 +18,4 @@ mod plugin;
 mod replies;
 mod requests;
 mod setup;
+mod signals;

@@ -61,9 +61,11 @@ fn another_plugin_can_still_download_values() {
         let manifest =
             "name: vault\nversion: 1.0.0\ndownloaders: [{command: fetch, protocols: [vault]}]\n";
         fs::write(station.path(PLUGINS).join("vault/plugin.yaml"), manifest).unwrap();
-        station.set_template(
-            &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "{{ .Values.greeting }}"}}),
-        );
+        station.set_template(&json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": "{{ .Values.greeting }}"},
+        }));
 
         let outcome = run(station
             .deploy(&["caulk", "template"])

@@ -67,11 +67,11 @@ impl Workstation {
     }
 
     pub fn set_template(&self, object: &Value) {
-        fs::write(
-            self.chart.join("templates/webhook.yaml"),
-            serde_yaml::to_string(object).unwrap(),
-        )
-        .unwrap();
+        self.write_template(&serde_yaml::to_string(object).unwrap());
+    }
+
+    pub fn write_template(&self, text: &str) {
+        fs::write(self.chart.join("templates/webhook.yaml"), text).unwrap();
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -91,7 +91,8 @@ impl Workstation {
         });
     }
 
-    /// Copies a program. Another process writes it: a file that any thread has open cannot be executed.
+    /// Copies a program. Another process writes it: a file that any thread has open cannot be
+    /// executed.
     pub fn copy_program(&self, program: &Path, name: &str) -> PathBuf {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -156,7 +157,8 @@ impl Workstation {
         match self.version {
             Version::Helm3 => command.arg("--post-renderer").arg(program),
             Version::Helm4 => {
-                let manifest = "apiVersion: v1\ntype: postrenderer/v1\nname: own\nversion: 1.0.0\nruntime: subprocess\n\
+                let manifest = "apiVersion: v1\ntype: postrenderer/v1\nname: own\n\
+                                version: 1.0.0\nruntime: subprocess\n\
                                 runtimeConfig: {platformCommand: [{command: '${RENDERER}'}]}\n";
                 fs::create_dir_all(self.path(PLUGINS).join("own")).unwrap();
                 fs::write(self.path(PLUGINS).join("own/plugin.yaml"), manifest).unwrap();

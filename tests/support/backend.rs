@@ -26,8 +26,8 @@ struct State {
 }
 
 impl Backend {
-    /// Listens on a free port of 127.0.0.1, where an ExternalName Service can reach it. It hangs up on
-    /// everyone until it has a pair to [`serve`](Self::serve).
+    /// Listens on a free port of 127.0.0.1, where an ExternalName Service can reach it. It hangs up
+    /// on everyone until it has a pair to [`serve`](Self::serve).
     pub fn start() -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port");
         let port = listener.local_addr().unwrap().port();
@@ -155,7 +155,11 @@ fn review(review: &Value) -> Value {
             objects
                 .iter_mut()
                 .for_each(|object| object["apiVersion"] = request["desiredAPIVersion"].clone());
-            json!({"uid": request["uid"], "result": {"status": "Success"}, "convertedObjects": objects})
+            json!({
+                "uid": request["uid"],
+                "result": {"status": "Success"},
+                "convertedObjects": objects,
+            })
         }
         None => json!({"uid": request["uid"], "allowed": true}),
     };

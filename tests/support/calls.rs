@@ -1,9 +1,9 @@
 //! Makes the API server call a backend, using its latest configuration.
 //!
-//! The API server learns of changes through informers, so for a moment after an upgrade it still uses
-//! the previous bundle, and a call would prove nothing. An informer delivers changes in order: once a
-//! sentinel of the same kind has taken effect, so has everything written before it. Each call is then
-//! made exactly once.
+//! The API server learns of changes through informers, so for a moment after an upgrade it still
+//! uses the previous bundle, and a call would prove nothing. An informer delivers changes in order:
+//! once a sentinel of the same kind has taken effect, so has everything written before it. Each
+//! call is then made exactly once.
 
 use serde_json::{Value, json};
 
@@ -16,7 +16,8 @@ use super::wait::wait_until;
 pub const PROBE_LABEL: &str = "probe";
 
 pub enum Call {
-    /// Through the webhook configurations that select ConfigMaps with [`PROBE_LABEL`] in a namespace.
+    /// Through the webhook configurations that select ConfigMaps with [`PROBE_LABEL`] in a
+    /// namespace.
     Admission { namespace: String },
     /// Through the cluster-scoped CRD `widgets.GROUP`, which stores `v1` and also serves `v2`.
     Conversion { group: String },
@@ -32,7 +33,11 @@ impl Call {
         match self {
             Self::Admission { namespace } => admit(api, namespace, PROBE_LABEL),
             Self::Conversion { group } => {
-                let widget = json!({"apiVersion": format!("{group}/v2"), "kind": "Widget", "metadata": {"name": "a"}});
+                let widget = json!({
+                    "apiVersion": format!("{group}/v2"),
+                    "kind": "Widget",
+                    "metadata": {"name": "a"},
+                });
                 api.post(&format!("/apis/{group}/v2/widgets?dryRun=All"), &widget)
             }
             Self::Aggregation { group } => api.try_get(&format!("/apis/{group}/v1/widgets")),
@@ -51,7 +56,8 @@ impl Call {
             }
             Self::Conversion { .. } => catch_up_with_crds(api),
             Self::Aggregation { group } => {
-                // The availability check skips verification, so a wrong bundle does not hold this up.
+                // The availability check skips verification, so a wrong bundle does not hold this
+                // up.
                 let path = api::path("APIService", "", &format!("v1.{group}"));
                 let is_available = || api.get(&path)["status"]["conditions"][0]["status"] == "True";
                 wait_until("the APIService to be available", is_available);
@@ -69,7 +75,8 @@ fn admit(api: &Api, namespace: &str, label: &str) -> api::Reply {
     )
 }
 
-/// The sentinel names a Service that does not exist, so it rejects what it selects without dialling.
+/// The sentinel names a Service that does not exist, so it rejects what it selects without
+/// dialling.
 fn catch_up_with_webhooks(api: &Api, kind: &str, namespace: &str) {
     let name = unique_name("sentinel");
     let webhook = format!("{name}.caulk.test");

@@ -161,7 +161,11 @@ impl Pair {
 
     /// The `data` of a TLS Secret.
     pub fn secret_data(&self) -> Value {
-        json!({"tls.crt": base64(&self.certificate), "tls.key": base64(&self.key), "ca.crt": self.bundle()})
+        json!({
+            "tls.crt": base64(&self.certificate),
+            "tls.key": base64(&self.key),
+            "ca.crt": self.bundle(),
+        })
     }
 
     /// The value of a `caBundle` field that trusts this pair.

@@ -156,7 +156,8 @@ impl Cluster {
             "tokens.csv",
             &format!("{admin},admin,admin,system:masters\n{guest},guest,guest\n"),
         );
-        // An event for the request's arrival is written before its reply, so a test never has to wait for it.
+        // An event for the request's arrival is written before its reply, so a test never has to
+        // wait for it.
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",

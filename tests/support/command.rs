@@ -31,7 +31,8 @@ pub struct Outcome {
     pub stderr: String,
 }
 
-/// Runs `command` with an empty stdin. Its stderr goes to the test's log, which is shown on failure.
+/// Runs `command` with an empty stdin. Its stderr goes to the test's log, which is shown on
+/// failure.
 pub fn run(command: &mut Command) -> Outcome {
     let output = command
         .output()

@@ -106,7 +106,11 @@ fn a_secret_that_is_not_valid_yaml() {
 
 #[test]
 fn a_variable_that_holds_a_password() {
-    let variable = json!({"name": "PASSWORD", "valueFrom": {"secretKeyRef": {"name": "db"}}, "value": PASSWORD});
+    let variable = json!({
+        "name": "PASSWORD",
+        "valueFrom": {"secretKeyRef": {"name": "db"}},
+        "value": PASSWORD,
+    });
     let project = Project::new();
     project.write(
         "app.yaml",
@@ -123,7 +127,8 @@ fn in_a_template() {
     let pair = new_pair();
     for project in Project::with_each_helm() {
         let secret = format!(
-            "{{apiVersion: v1, kind: Secret, metadata: {{uid: x, name: db}}, stringData: {{a: {PASSWORD}}}}}\n"
+            "{{apiVersion: v1, kind: Secret, metadata: {{uid: x, name: db}}, \
+             stringData: {{a: {PASSWORD}}}}}\n"
         );
         project
             .write_chart("web")

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::fixtures::objects::{BUNDLE, Objects, injected, plain_app};
 use crate::fixtures::project::Project;
-use crate::support::command::run;
+use crate::support::command::{Outcome, run};
 use crate::support::tools;
 
 fn faulty() -> Objects {
@@ -58,4 +58,44 @@ fn a_shell_means_offline() {
             .stdout,
         injected().yaml()
     );
+}
+
+/// Runs `script` as a program that embeds Helm would, with the manifest on its standard input.
+fn through_script(script: &str) -> Outcome {
+    let project = Project::new();
+    project.write("script", script.replace("caulk", "\"$CAULK\""));
+    let mut shell = project.command_reading("sh".as_ref(), faulty().yaml());
+    run(shell.arg("script").env("CAULK", tools::caulk())).succeeds()
+}
+
+#[test]
+fn a_script_that_a_program_feeds_leaves_bundles_as_rendered() {
+    for script in [
+        "cat | caulk",
+        "# No need for helm template here.\ncat > all.yaml; sh -c 'cat all.yaml | caulk' | cat",
+    ] {
+        let outcome = through_script(script);
+        assert_eq!(outcome.stdout, faulty().yaml());
+        assert!(outcome.stderr.contains("--live"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_script_that_chooses_a_mode_or_renders_the_chart_itself_is_offline() {
+    for script in [
+        "cat | caulk --offline",
+        "cat | caulk --ca=remove",
+        "helm() { cat; }\nhelm template web ./chart | caulk",
+    ] {
+        assert_eq!(through_script(script).stdout, injected().yaml());
+    }
+}
+
+#[test]
+fn only_helm_4_gets_a_comment_for_an_empty_input() {
+    let project = Project::new();
+    assert_eq!(project.pipe("", &[]).succeeds().stdout, "");
+    let mut plugin = project.command_reading(&tools::caulk(), "");
+    let answer = run(plugin.env("HELM_PLUGIN_NAME", "caulk-render")).succeeds();
+    assert!(answer.stdout.starts_with('#'), "{}", answer.stdout);
 }

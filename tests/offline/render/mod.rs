@@ -5,6 +5,7 @@ mod encodings;
 mod failures;
 mod idempotence;
 mod modes;
+mod pasting;
 mod repairs;
 mod reporting;
 mod spellings;

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use crate::fixtures::objects::{BUNDLE, injected, without_source};
 use crate::fixtures::project::Project;
 use crate::fixtures::table::{assert_contains, assert_rows};
+use crate::support::command::run;
+use crate::support::tools;
 
 fn repairable() -> String {
     injected().set(BUNDLE, "Cg==").yaml()
@@ -105,4 +107,37 @@ fn fail_on_counts_unfixed_findings_and_withholds_the_output() {
             stopped,
         ),
     ]);
+}
+
+#[test]
+fn a_report_on_standard_output_spoils_no_manifest() {
+    for (report, redirection) in [
+        ("/dev/stdout", "> out.yaml"),
+        ("/dev/stdout", "| cat > out.yaml"),
+        ("out.yaml", "> out.yaml"),
+        ("/dev/stderr", "> out.yaml"),
+    ] {
+        let project = Project::new();
+        project
+            .write("in.yaml", repairable())
+            .write("log", "earlier\n");
+        let line = format!("\"$0\" in.yaml --format=json --report={report} 2>> log {redirection}");
+        run(project
+            .command("sh".as_ref())
+            .args(["-c", &line])
+            .arg(tools::caulk()))
+        .succeeds();
+        assert_eq!(project.read("out.yaml"), injected().yaml());
+        assert_contains(&project.read("log"), "earlier");
+        assert_contains(&project.read("log"), "\"findings\"");
+    }
+}
+
+#[test]
+fn a_report_never_replaces_the_input() {
+    let project = Project::new();
+    project.write("in.yaml", repairable());
+    let outcome = project.caulk(&["render", "in.yaml", "--report=./in.yaml"]);
+    assert_eq!(outcome.fails_with("would overwrite").code, Some(2));
+    assert_eq!(project.read("in.yaml"), repairable());
 }

@@ -18,7 +18,8 @@ const SERVICE: &str = "service: {name: hook, namespace: apps}";
 
 fn with_config(client_config: &str) -> String {
     format!(
-        "{HEAD}- name: check.example.com\n  clientConfig:{client_config}\n  sideEffects: None # kept\n"
+        "{HEAD}- name: check.example.com\n  clientConfig:{client_config}\n  \
+         sideEffects: None # kept\n"
     )
 }
 
@@ -104,7 +105,8 @@ fn in_a_list_or_a_resource_list() {
 #[test]
 fn through_anchors_and_merges() {
     let first = format!(
-        "{HEAD}- name: a.example.com\n  clientConfig: &config\n    caBundle: &ca Cg==\n    {SERVICE}\n"
+        "{HEAD}- name: a.example.com\n  clientConfig: &config\n    \
+         caBundle: &ca Cg==\n    {SERVICE}\n"
     );
     let seconds = [
         " *config".to_owned(),
@@ -113,7 +115,10 @@ fn through_anchors_and_merges() {
         format!("\n    caBundle: *ca\n    {SERVICE}"),
     ];
     let config = json!({"service": {"name": "hook", "namespace": "apps"}});
-    let repaired = json!([{"name": "a.example.com", "clientConfig": config}, {"name": "b.example.com", "clientConfig": config}]);
+    let repaired = json!([
+        {"name": "a.example.com", "clientConfig": config},
+        {"name": "b.example.com", "clientConfig": config},
+    ]);
     assert_rows(seconds.iter().map(|second| {
         let output = Project::new().render(
             &format!("{first}- name: b.example.com\n  clientConfig:{second}\n"),
