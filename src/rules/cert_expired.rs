@@ -1,3 +1,4 @@
+use super::common::called_points;
 use super::finding::{date, restart_command};
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::pki::{Certificate, Refusal};
@@ -22,8 +23,7 @@ Issue a new certificate, and a new CA if that is what expired. `--now` checks an
 };
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let points = graph.points.iter();
-    points
+    called_points(graph)
         .filter_map(|point| report(graph.context, point))
         .collect()
 }

@@ -78,7 +78,10 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
         } else {
             (Harm::Breaks, "each upgrade replaces the one in use")
         };
-        let message = format!("a value of {secret} differs at each render, and {outcome}");
+        let message = format!(
+            "the value of {} differs at each render, and {outcome}",
+            entry.key
+        );
         let mut finding = RULE.on(secret, entry.path.clone(), message);
         if let Some(live) = context.live(secret).found()
             && live_path.get(&live.value).is_some()

@@ -340,6 +340,17 @@ fn an_annotation_without_its_certificate() {
 }
 
 #[test]
+fn an_expired_bundle_matters_only_where_it_is_used() {
+    let expired = Authority::valid("old CA", Duration::days(-9)..Duration::days(-1));
+    let with_versions = |count| {
+        let crd = Objects(vec![objects::conversion_crd()]).set(CRD_BUNDLE, expired.bundle());
+        let crd = crd.set(&format!("{CRD}/spec/versions"), vec![json!({}); count]);
+        verdicts(&crd).contains(&"error cert-expired".to_owned())
+    };
+    assert_eq!([with_versions(1), with_versions(2)], [false, true]);
+}
+
+#[test]
 fn two_spellings_of_an_account() {
     let also = |account| plain_app().set_pod("serviceAccount", account);
     assert_twins(

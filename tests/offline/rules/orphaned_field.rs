@@ -69,6 +69,24 @@ fn a_key_that_leaves_string_data() {
 }
 
 #[test]
+fn names_in_the_printed_command_stay_text() {
+    let (name, key) = ("a; echo $(id)", "it's");
+    let secret = |fields| Objects(vec![namespaced("v1", "Secret", name, fields)]);
+    let upgrade = Upgrade::from(secret(json!({"stringData": {key: "x"}})));
+    let upgrade = upgrade.written("helm", &format!("Secret/data/{key}"), "eA==");
+    let help = upgrade.findings(&secret(json!({}))).remove(0).help;
+    let words = shlex::split(help.split('`').nth(1).expect("a command")).expect("shell words");
+    let (target, patch) = (
+        format!("secret/{name}"),
+        json!({"data": {key: null}}).to_string(),
+    );
+    assert_eq!(
+        words,
+        ["kubectl", "-n", "apps", "patch", &target, "-p", &patch]
+    );
+}
+
+#[test]
 fn a_trust_point_that_leaves_while_an_injector_owns_its_bundle() {
     let bundle = objects::unrelated_bundle();
     let filled =
