@@ -2,13 +2,22 @@
 
 use std::collections::HashSet;
 
-use super::Finding;
+use super::{Finding, Severity};
 use crate::manifest::{FieldPath, Object, shell_word};
 use crate::trust::{Context, Graph, TrustPoint};
 
 /// The trust points whose backend must work.
 pub fn called_points<'g, 'a>(graph: &'g Graph<'a>) -> impl Iterator<Item = &'g TrustPoint<'a>> {
     graph.points.iter().filter(|point| point.is_called())
+}
+
+/// Lowers a finding on a conversion webhook that nothing calls until its CRD gains a version.
+pub fn unless_dormant(point: &TrustPoint, mut finding: Finding) -> Finding {
+    if !point.site.is_ever_called() {
+        finding.message += ", which will matter once the CRD has a second version";
+        finding.severity = Severity::Note;
+    }
+    finding
 }
 
 /// Whether Helm will apply the input, by its own account or by the marks on `object`.
