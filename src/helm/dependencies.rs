@@ -34,6 +34,7 @@ impl Chart {
         let mut completion = Completion::default();
         let lineage = &mut vec![folder.canonicalize().unwrap_or_default()];
         self.complete_part("", shelf, lineage, &mut completion)?;
+        completion.is_changed |= self.drop_remote_schemas();
         if completion.is_changed {
             self.find_parts();
         }
@@ -42,6 +43,23 @@ impl Chart {
             self.put("templates/_caulk_stand_ins.tpl".into(), helpers.into());
         }
         Ok(completion)
+    }
+
+    /// Helm would fetch what a schema refers to. Returns whether there was such a schema.
+    fn drop_remote_schemas(&mut self) -> bool {
+        let schemas = self
+            .files
+            .keys()
+            .filter(|name| name.ends_with("values.schema.json"));
+        let remote: Vec<_> = schemas
+            .filter(|name| refers_elsewhere(&self.document(name)))
+            .cloned()
+            .collect();
+        for name in &remote {
+            tracing::debug!("{name} refers to another schema, so it is left out");
+            self.files.remove(name);
+        }
+        !remote.is_empty()
     }
 
     /// `lineage` holds the borrowed charts on the way here, none of which may contain itself.
@@ -116,6 +134,18 @@ impl Chart {
         }
         entry
     }
+}
+
+fn refers_elsewhere(schema: &Value) -> bool {
+    let is_remote = schema
+        .entries()
+        .any(|(key, value)| match (key, value.as_str()) {
+            ("$ref" | "$dynamicRef" | "$recursiveRef", Some(target)) => !target.starts_with('#'),
+            // Helm has the standard's own schemas built in.
+            ("$schema", Some(target)) => target.split('/').nth(2) != Some("json-schema.org"),
+            _ => refers_elsewhere(value),
+        });
+    is_remote || schema.items().iter().any(refers_elsewhere)
 }
 
 /// Definitions for the helpers that only an absent dependency could have defined. One that is used

@@ -69,6 +69,32 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
+/// Whether some `caBundle` of the chart is taken from its values.
+pub fn takes_bundle_from_values(index: &TemplateIndex) -> bool {
+    for (file, indexed) in index.files.iter().enumerate() {
+        let template = &indexed.template;
+        for (offset, line) in lines(template.text).filter(|(_, line)| line.contains("caBundle:")) {
+            for action in template.actions_in(offset..offset + line.len()) {
+                if action.kind == ActionKind::Output && yields_value(&index.term(file, action)) {
+                    return true;
+                }
+            }
+        }
+    }
+    false
+}
+
+/// Whether a term's result may be one of the values, and does not only depend on one.
+fn yields_value(term: &Term) -> bool {
+    match term {
+        Term::Call(function, arguments) if function == "ternary" => {
+            arguments.iter().take(2).any(yields_value)
+        }
+        Term::Call(_, arguments) => arguments.iter().any(yields_value),
+        _ => term.values_keys().is_some(),
+    }
+}
+
 /// A condition that some render should meet.
 pub struct Goal {
     pub condition: Term,

@@ -7,13 +7,15 @@ use serde_json::Value;
 use super::unknowns::Unknowns;
 use crate::manifest::{Fields, Inventory, Object, Step};
 use crate::rules::{Finding, Part, Severity};
-use crate::trust::Site;
+use crate::trust::{Site, injection};
 
 /// How a rendering differs from what will be deployed.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Caveats {
     /// caulk chose its values, so perhaps nobody deploys it.
     pub is_explored: bool,
+    /// The chart has an option for a CA, which whoever chooses this mode may be meant to set.
+    pub may_await_ca: bool,
     /// A dependency, a template or some values were left out.
     pub is_incomplete: bool,
     /// It is a part that a kustomization completes and patches.
@@ -41,7 +43,9 @@ impl Caveats {
             let Some(object) = by_origin.get(&finding.origin) else {
                 continue;
             };
-            if self.rests_on_unknown(finding, object, &unknown_parts) {
+            if self.rests_on_unknown(finding, object, &unknown_parts)
+                || self.may_await_ca && awaits_ca(finding, object)
+            {
                 self.withdraw(finding);
                 // One note says it for all the rules.
                 finding.is_silenced |= !withdrawn.insert((&object.origin, finding.path.clone()));
@@ -58,9 +62,9 @@ impl Caveats {
     }
 
     fn withdraw(self, finding: &mut Finding) {
-        let (what, help) = if self.unknowns.stand_ins {
+        let (what, help) = if self.unknowns.stand_ins || self.may_await_ca {
             (
-                "a value that the chart requires",
+                "a value that the chart expects",
                 "Give it with -f or --set.",
             )
         } else {
@@ -123,6 +127,21 @@ impl Caveats {
         }
         parts
     }
+}
+
+/// Whether the finding is only that a bundle or its certificate has not been filled in.
+fn awaits_ca(finding: &Finding, object: &Object) -> bool {
+    let snippet = finding
+        .location
+        .as_ref()
+        .and_then(|own| own.snippet.as_deref());
+    let is_literal = snippet.is_some_and(|own| own.starts_with("caBundle") && !own.contains("{{"));
+    let is_about_ca = finding.path.last_key() == Some("caBundle")
+        || object.kind() == "Secret" && finding.rule.part == Part::Certificate;
+    is_about_ca
+        && !is_literal
+        && finding.certificates.is_empty()
+        && injection::requested(object).is_none()
 }
 
 /// Whether the trust point of `finding`, or its request for injection, has an unknown.

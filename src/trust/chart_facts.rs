@@ -10,6 +10,8 @@ pub struct ChartFacts {
     pub versions: Vec<String>,
     /// Another render with the same values. Only a chart that makes random values has one.
     pub second_render: Option<Arc<Inventory>>,
+    /// The names of the CRDs in `crds/` folders, which an upgrade does not apply.
+    pub install_only_crds: Vec<String>,
     /// Given with one rendering of the chart only.
     pub unreached: Vec<UnreachedTemplate>,
 }

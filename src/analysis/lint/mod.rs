@@ -16,7 +16,7 @@ use merge::Identity;
 use super::{Analysis, Repair, Report, Request, Session, analyse};
 use crate::cluster::Cluster;
 use crate::fix::{Candidate, Fixes, Rewrite};
-use crate::input::{InputLoader, Lines, Loaded, Rendering};
+use crate::input::{InputLoader, Lines, Loaded, Recipe, Rendering};
 use crate::rules::Finding;
 use crate::{plan, platform};
 
@@ -252,6 +252,12 @@ impl Outcome {
                     .map(|at| (at.file.clone(), at.line))
             });
             findings.retain(|(_, finding)| !finding.is_silenced);
+            if let Recipe::Kustomize(built) = &own.rendering.recipe {
+                for (_, finding) in &mut findings {
+                    let build = built.shown().display();
+                    finding.help = format!("{} Seen in the build of {build}.", finding.help);
+                }
+            }
             if own.rendering.caveats.has_guessed_values() {
                 guessed.extend(findings);
             } else {

@@ -164,6 +164,7 @@ impl<'a> TemplateIndex<'a> {
     /// Rewrites the calls that only reach into a value, or stand for a condition.
     fn simplify(&self, function: String, arguments: Vec<Term>) -> Term {
         match (function.as_str(), &arguments[..]) {
+            ("tpl", [text, _]) => text.clone(),
             ("index" | "get", [map, keys @ ..]) => below_literals(map, keys),
             ("dig", [keys @ .., fallback, map]) => {
                 Term::call("default", vec![fallback.clone(), below_literals(map, keys)])

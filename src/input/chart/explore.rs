@@ -112,6 +112,10 @@ impl ChartSource {
         unreached
     }
 
+    pub(super) fn takes_bundle_from_values(&self) -> bool {
+        modes::takes_bundle_from_values(&TemplateIndex::new(&self.chart))
+    }
+
     /// Most charts have none, and this spares them the parsing.
     fn may_have_trust_points(&self) -> bool {
         let mut templates = self.chart.templates();

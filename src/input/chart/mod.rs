@@ -24,8 +24,8 @@ use super::unknowns::Unknowns;
 use super::{Depth, InputLoader, Loaded, Problems, Recipe, Rendering};
 use crate::config::Config;
 use crate::helm::values::dotted;
-use crate::helm::{Chart, RenderOptions, Shelf};
-use crate::manifest::{Fields, Inventory};
+use crate::helm::{Chart, RenderOptions, Shelf, source_files};
+use crate::manifest::{Fields, Inventory, Manifest};
 use crate::trust::ChartFacts;
 
 impl InputLoader {
@@ -76,6 +76,7 @@ impl InputLoader {
             let facts = ChartFacts {
                 versions: source.chart.versions(),
                 second_render,
+                install_only_crds: install_only_crds(&render.manifest),
                 unreached: std::mem::take(&mut unreached),
             };
             let rendering = self.chart_rendering(&source, render, facts, config);
@@ -213,6 +214,7 @@ impl InputLoader {
                 || !render.absent.is_empty()
                 || set.role == Role::Installed { lacks_values: true },
             is_fragment: false,
+            may_await_ca: set.role == Role::Explored && source.takes_bundle_from_values(),
             unknowns: Unknowns {
                 stand_ins: !set.options.choices.values.is_empty() || !source.absent.is_empty(),
                 variables: matches!(set.role, Role::Installed { .. }),
@@ -230,6 +232,19 @@ impl InputLoader {
         }
         rendering
     }
+}
+
+fn install_only_crds(render: &Manifest) -> Vec<String> {
+    let (sources, mut names) = (source_files(render), Vec::new());
+    for object in &render.objects {
+        if let Some(source) = object.origin.as_ref().and_then(|own| sources[own.document])
+            && object.kind() == "CustomResourceDefinition"
+            && !source.contains("/templates/")
+        {
+            names.push(object.name().to_owned());
+        }
+    }
+    names
 }
 
 fn is_made_with(rendering: &Rendering, options: &RenderOptions) -> bool {

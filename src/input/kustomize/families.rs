@@ -1,6 +1,6 @@
 //! Decides which kustomizations to build: those that no other includes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::kustomization::{self, Kustomization, Patch, REMOTE, file_in, is_kustomization_file};
@@ -158,22 +158,41 @@ impl Forest {
             commented_out.extend(&own.commented_out);
         }
         let (mut builds, mut reached) = (Vec::new(), HashSet::new());
-        // The second round is for kustomizations that include each other.
-        for wants_roots in [true, false] {
-            for (folder, own) in &self.0 {
-                if included.contains(folder) != wants_roots && !reached.contains(folder.as_path()) {
-                    let mut build = Build {
-                        shown: shortest_spelling(folder),
-                        folder: folder.clone(),
-                        is_fragment: own.is_component || commented_out.contains(folder),
-                        ..Build::default()
-                    };
-                    let mut visited = HashSet::new();
-                    self.gather(folder, false, &mut build, &mut visited);
-                    reached.extend(visited.into_iter().map(|(folder, _)| folder));
-                    builds.push(build);
-                }
+        let (roots, others): (Vec<_>, Vec<_>) =
+            self.0.keys().partition(|folder| !included.contains(folder));
+        let roots = roots
+            .into_iter()
+            .map(|own| (own, commented_out.contains(own)));
+        let mut pending: VecDeque<_> = roots.collect();
+        // Only those that include each other are still unreached when their turn comes.
+        let mut others = others.into_iter().map(|own| (own, false));
+        let mut built = HashSet::new();
+        while let Some((folder, is_fragment)) = pending.pop_front().or_else(|| others.next()) {
+            let is_covered = if is_fragment { &built } else { &reached };
+            let Some(own) = self.0.get(folder) else {
+                continue;
+            };
+            if is_covered.contains(folder.as_path()) {
+                continue;
             }
+            let mut build = Build {
+                shown: shortest_spelling(folder),
+                folder: folder.clone(),
+                is_fragment: is_fragment || own.is_component,
+                ..Build::default()
+            };
+            let mut visited = HashSet::new();
+            self.gather(folder, false, &mut build, &mut visited);
+            let visited: Vec<_> = visited.into_iter().map(|(folder, _)| folder).collect();
+            reached.extend(&visited);
+            if build.obstacle.is_some() {
+                // The parts that can be built still show what their patches write.
+                built.insert(folder.as_path());
+                pending.extend(own.children.iter().map(|child| (child, true)));
+            } else {
+                built.extend(visited);
+            }
+            builds.push(build);
         }
         builds
     }

@@ -18,7 +18,7 @@ pub use program::Kustomize;
 use super::{InputLoader, Problems, Recipe, Rendering};
 use crate::config::Config;
 use crate::helm::shortest_spelling;
-use crate::manifest::Origin;
+use crate::manifest::{Manifest, Origin};
 
 pub struct Built {
     pub(super) build: Build,
@@ -29,6 +29,11 @@ impl Built {
     /// The file that the built object at `origin` was read from.
     pub fn source_of(&self, origin: &Origin) -> Option<&Path> {
         Some(self.sources.get(origin)?)
+    }
+
+    /// The folder that was built.
+    pub fn shown(&self) -> &Path {
+        &self.build.shown
     }
 
     /// Whether the build reads the file at this canonical path.
@@ -56,11 +61,12 @@ impl InputLoader {
                         build: build.clone(),
                         sources,
                     });
+                    let is_fragment = build.is_fragment || is_template(&manifest);
                     let mut rendering = self.rendering(vec![manifest], recipe, config);
-                    rendering.caveats.is_fragment = build.is_fragment;
+                    rendering.caveats.is_fragment = is_fragment;
                     // Flux and clusterctl substitute variables after the build.
                     rendering.caveats.unknowns.variables = true;
-                    rendering.caveats.unknowns.blanks = build.is_fragment;
+                    rendering.caveats.unknowns.blanks = is_fragment;
                     renderings.push(rendering);
                 }
                 Err(reason) => {
@@ -94,4 +100,11 @@ impl InputLoader {
         rendering.caveats.is_fragment = true;
         rendering
     }
+}
+
+/// Some projects build the templates of their chart with kustomize.
+fn is_template(built: &Manifest) -> bool {
+    built.objects.iter().any(|object| {
+        object.name().contains("{{") || object.namespace().is_some_and(|own| own.contains("{{"))
+    })
 }

@@ -110,3 +110,16 @@ fn it_survives_moved_template_lines_in_every_set_of_values() {
         assert_eq!(project.lint(&[READ]).verdicts(), NOTHING);
     }
 }
+
+#[test]
+fn the_configuration_may_name_it() {
+    let project = project_with_baseline();
+    project.write(".caulk.yaml", "baseline: baseline.json\n");
+    assert_eq!(project.lint(&["app"]).verdicts(), NOTHING);
+
+    project.caulk(&["lint", WRITE]).succeeds();
+    assert_eq!(project.lint(&["app"]).verdicts(), NOTHING);
+
+    project.write(".caulk.yaml", "baseline: absent.json\n");
+    project.caulk(&["lint"]).fails_with("absent.json");
+}

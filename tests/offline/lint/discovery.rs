@@ -217,3 +217,40 @@ fn library_charts_are_passed_over_and_hooks_are_not() {
         );
     }
 }
+
+#[test]
+fn exclusions_come_from_the_flag_and_the_configuration() {
+    let project = Project::new();
+    for name in ["app", "docs", "testdata"] {
+        project.write(&format!("a/{name}/web.yaml"), faulty_service(name));
+    }
+    project.write_faulty_chart("old/web");
+    project.write(".caulk.yaml", "exclude: ['old/**']\n");
+    let flags = ["--exclude=testdata", "--exclude=a/docs/*.yaml"];
+    assert_eq!(project.lint(&flags).verdicts(), ["error orphaned-field"]);
+    assert_eq!(project.lint(&flags).names(), ["app"]);
+}
+
+#[test]
+fn only_gos_own_vendor_folder_is_passed_over() {
+    let project = Project::new();
+    project
+        .write("go/vendor/modules.txt", "")
+        .write("go/vendor/a/web.yaml", faulty_service("go"))
+        .write("vendor/web.yaml", faulty_service("other"));
+    assert_eq!(project.lint(&[]).names(), ["other"]);
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn an_archive_whose_source_is_in_the_tree_is_checked_only_by_name() {
+    for project in Project::with_each_helm() {
+        project.write_faulty_chart("web").pack("web", "docs");
+        project.write_faulty_chart("web");
+        assert_eq!(project.lint(&[]).places(), ["web/templates/service.yaml:8"]);
+        assert_eq!(
+            project.lint(&[".", "docs/web-1.0.0.tgz"]).findings().len(),
+            2
+        );
+    }
+}

@@ -120,3 +120,18 @@ fn standard_input_cannot_be_fixed() {
         Some(2)
     );
 }
+
+#[test]
+fn a_fix_does_not_follow_a_link_out_of_the_tree() {
+    let project = Project::new();
+    project
+        .write("outside.yaml", faulty().yaml())
+        .write("repo/README", "");
+    symlink("../outside.yaml", project.path("repo/link.yaml")).unwrap();
+    for path in ["repo", "repo/link.yaml"] {
+        let report = project.lint(&[path, "--fix"]);
+        assert_contains(&report.notices(), "outside the tree");
+        assert_eq!(report.code, Some(1));
+    }
+    assert_eq!(project.read("outside.yaml"), faulty().yaml());
+}

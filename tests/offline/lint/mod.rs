@@ -1,10 +1,18 @@
 //! `caulk lint` on folders of manifests and charts. Tests with a chart run on Helm 3 and on Helm 4.
 
 mod baselines;
+mod comments;
 mod configuration;
+mod dependencies;
 mod discovery;
 mod failures;
+mod installations;
+mod kustomizations;
+mod limits;
 mod manifest_fixes;
+mod modes;
+mod stand_ins;
 mod template_fixes;
 mod template_lines;
 mod values;
+mod variables;

@@ -116,3 +116,52 @@ fn a_subchart_is_fixed_unless_it_is_packed() {
         assert_eq!(project.lint(&[]).names(), ["packed"]);
     }
 }
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_line_that_another_mode_or_the_values_supply_stays() {
+    let guarded =
+        "      {{- if .Values.ca }}\n      caBundle: {{ .Values.ca }}\n      {{- end }}\n";
+    let two_modes = "      caBundle: {{ ternary \"Cg==\" .Values.own .Values.managed }}\n";
+    for project in Project::with_each_helm() {
+        project.write("prod.yaml", "{ca: Cg==, managed: true}\n");
+        for config in [guarded, two_modes] {
+            project.write_webhook_chart("web", config);
+            let report = project.lint(&["web", "-f", "prod.yaml", "--fix"]);
+            assert_eq!(
+                (report.code, project.read(TEMPLATE)),
+                (Some(1), webhook_template(config))
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_literal_bundle_stays_when_a_switch_takes_its_writer_away() {
+    let pair = objects::new_pair();
+    let bundle = objects::serving(&pair).get(objects::BUNDLE);
+    let template = webhook_template(&format!("      caBundle: {bundle}\n")).replace(
+        "metadata:\n",
+        "metadata:\n{{- if .Values.managed }}\n  \
+         annotations: {cert-manager.io/inject-ca-from: apps/hook-cert}\n{{- end }}\n",
+    );
+    for project in Project::with_each_helm() {
+        project
+            .write_chart("web")
+            .write("web/values.yaml", "managed: true\n")
+            .write(
+                "web/templates/backend.yaml",
+                objects::injected().without(WEBHOOK).yaml(),
+            );
+        let conditional = "{{ if .Values.managed }}\nBACKEND{{ else }}\nOTHER{{ end }}"
+            .replace("BACKEND", &project.read("web/templates/backend.yaml"))
+            .replace("OTHER", &objects::serving(&pair).without(WEBHOOK).yaml());
+        project
+            .write("web/templates/backend.yaml", conditional)
+            .write(TEMPLATE, &template);
+        let report = project.lint(&["--fix", "--no-explore"]);
+        assert_contains(&report.notices(), "differently than intended");
+        assert_eq!(project.read(TEMPLATE), template);
+    }
+}

@@ -141,3 +141,18 @@ fn a_generated_ca_is_a_warning_or_beside_lookup_a_note() {
         assert_eq!(project.lint(&[]).verdicts(), ["note regenerated-ca"]);
     }
 }
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn the_configuration_gives_names_settings_and_patterns_of_values() {
+    let name = "{{ .Release.Name }}-{{ .Release.Namespace }}-{{ .Values.a.b }}-{{ .Values.env }}";
+    let entry = "{path: web, release: r, namespace: n, set: {a.b: x}, values: [['envs/*.yaml']]}";
+    for project in Project::with_each_helm() {
+        write_echo_chart(&project, name);
+        project
+            .write(".caulk.yaml", format!("charts: [{entry}]\n"))
+            .write("web/envs/dev.yaml", "env: dev\n")
+            .write("web/envs/prod.yaml", "env: prod\n");
+        assert_eq!(project.lint(&[]).names(), ["r-n-x-dev", "r-n-x-prod"]);
+    }
+}
