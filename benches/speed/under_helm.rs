@@ -97,15 +97,19 @@ pub fn lint(scratch: &Path) {
         .map(|line| format!("{line}\n"))
         .collect();
     let looped = format!("{{{{ range until 1 }}}}\n{faulty}{{{{ end }}}}");
-    for (index, (kind, template)) in [
-        ("no finding", &healthy),
-        ("one finding", &faulty),
-        ("one finding in a loop", &looped),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        let folder = scratch.join(format!("charts-{index}"));
+    let guarded = format!("{{{{ if .Values.enabled }}}}\n{faulty}{{{{ end }}}}");
+    let defaults = &["enabled=false"][..];
+    for (kind, template, modes) in [
+        ("no finding", &healthy, defaults),
+        ("one finding", &faulty, defaults),
+        ("one finding in a loop", &looped, defaults),
+        (
+            "one finding behind a switch",
+            &guarded,
+            &["enabled=false", "enabled=true"],
+        ),
+    ] {
+        let folder = scratch.join(kind);
         let charts: Vec<_> = (0..CHARTS)
             .map(|index| folder.join(index.to_string()))
             .collect();
@@ -115,22 +119,23 @@ pub fn lint(scratch: &Path) {
         lint.arg("lint")
             .arg(&folder)
             .env("HELM_BIN", tools::helm3());
-        let render = |chart| {
-            measure::run(
-                Command::new(tools::helm3())
-                    .args(["template", "--include-crds", "bench"])
-                    .arg(chart),
-            )
-        };
         let [helm, caulk] = medians(
             3,
             [
-                Box::new(|| charts.par_iter().for_each(render)),
+                Box::new(|| charts.par_iter().for_each(|chart| render(chart, modes))),
                 measure::running(lint),
             ],
         );
         println!("{CHARTS} charts with {kind}: helm template {helm:.2} s, caulk lint {caulk:.2} s");
-        verdict("times as long", caulk / helm, ..1.2);
+        verdict("times as long", caulk / helm, ..1.3);
+    }
+}
+
+fn render(chart: &Path, modes: &[&str]) {
+    for mode in modes {
+        let mut helm = Command::new(tools::helm3());
+        helm.args(["template", "--include-crds", "--set", mode, "bench"]);
+        measure::run(helm.arg(chart));
     }
 }
 

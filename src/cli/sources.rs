@@ -22,7 +22,7 @@ pub struct Args {
     dependency_build: bool,
     /// Render charts with this values file, in place of the configured and ci/ sets
     #[arg(short = 'f', long, value_name = "FILE")]
-    values: Vec<PathBuf>,
+    pub values: Vec<PathBuf>,
     /// Set a value in every render
     #[arg(long, value_name = "K=V")]
     set: Vec<String>,

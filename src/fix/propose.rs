@@ -10,8 +10,9 @@ use crate::helm::Home;
 use crate::helm::template::{Template, TemplateAction, TemplateEdit, TemplateLine, sole_option};
 use crate::helm::values::{is_empty, value_at};
 use crate::input::{ChartSource, InputLoader, Loaded, Recipe, Written};
-use crate::manifest::{Action, Edit, FieldPath, Origin};
+use crate::manifest::{Action, Edit, FieldPath, MAX_INPUT_BYTES, Origin, STDIN_NAME, to_utf8};
 use crate::plan::Change;
+use crate::platform;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum SourceEdit {
@@ -47,6 +48,9 @@ pub struct Proposer<'a> {
     candidate: &'a Candidate<'a>,
     /// Whether each file may be changed at all.
     verdicts: HashMap<String, Result<(), Refusal>>,
+    templates: HashMap<&'a str, Option<Template<'a>>>,
+    /// What the chart's templates saw.
+    values: Option<Value>,
 }
 
 impl<'a> Proposer<'a> {
@@ -56,6 +60,8 @@ impl<'a> Proposer<'a> {
             loaded,
             candidate,
             verdicts: HashMap::new(),
+            templates: HashMap::new(),
+            values: None,
         }
     }
 
@@ -104,7 +110,7 @@ impl<'a> Proposer<'a> {
         let loader = self.loader;
         let verdict = self.verdicts.entry(path.display().to_string());
         *verdict.or_insert_with(|| {
-            if crate::input::is_stdin(path) || path == crate::manifest::STDIN_NAME {
+            if path == STDIN_NAME {
                 Ok(())
             } else if loader.tree_of(path).is_none() {
                 Err("it lies outside the tree that is being checked, or is a link that does")
@@ -118,57 +124,67 @@ impl<'a> Proposer<'a> {
 
     /// A computed value is an option of the chart, which values that caulk has not seen may need.
     fn template_action(
-        &self,
-        source: &ChartSource,
-        place: &TemplateLine,
+        &mut self,
+        source: &'a ChartSource,
+        place: &'a TemplateLine,
         change: &Change,
     ) -> Result<TemplateAction, Refusal> {
         let (action, written) = (&change.edits[0].action, source.written_value(place));
-        let text = String::from_utf8_lossy(&source.chart.files[&place.file].content);
-        let is_plain_change = match action {
-            Action::Rename(_) => true,
-            _ if written.contains("{{") => {
-                *action == Action::Remove
-                    && change.is_redundant
-                    && is_repeated(&text, place, written)
-            }
-            _ if change.is_redundant || place.key == "caBundle" => true,
-            _ if has_computed_type(&text, place) => {
+        let content = &source.chart.files[&place.file].content;
+        let is_redundant_removal = *action == Action::Remove && change.is_redundant;
+        if matches!(action, Action::Rename(_))
+            || is_redundant_removal && is_repeated(content, place, written)
+        {
+            return Ok(TemplateAction::Change(action.clone()));
+        }
+        if !written.contains("{{") {
+            let template = self.templates.entry(&place.file);
+            if let Some(template) = template.or_insert_with(|| parse(content))
+                && !change.is_redundant
+                && place.key != "caBundle"
+                && has_computed_type(template, place)
+            {
                 return Err(
                     "the chart lets its user choose a `type`, for which the field is right",
                 );
             }
-            _ => true,
-        };
-        if is_plain_change {
             return Ok(TemplateAction::Change(action.clone()));
         }
         let Some(keys) = sole_option(written) else {
             return Err("the chart computes the value, and other values may need it");
         };
-        if !is_empty(&self.option_value(source, place, &keys)) {
+        if self.is_set(source, place, &keys) {
             return Err("the value comes from the chart's values, so change it there");
         }
-        if *action != Action::Remove || !change.is_redundant {
+        if !is_redundant_removal {
             return Err("the chart expects its user to supply the value");
         }
         Ok(TemplateAction::Guard(keys))
     }
 
-    fn option_value(&self, source: &ChartSource, place: &TemplateLine, keys: &[String]) -> Value {
+    /// Whether the option with these `keys`, as the template of `place` names it, has a value.
+    fn is_set(&mut self, source: &ChartSource, place: &TemplateLine, keys: &[String]) -> bool {
         let (Recipe::Helm(options, _), Some(part)) = (
             &self.candidate.rendering.recipe,
             source.chart.part_of(&place.file),
         ) else {
-            return Value::Null;
+            return false;
         };
-        value_at(&source.values(options), &[&part.keys[..], keys].concat()).clone()
+        let values = self.values.get_or_insert_with(|| source.values(options));
+        !is_empty(value_at(values, &[&part.keys[..], keys].concat()))
     }
 }
 
-/// Whether a key with a longer name has the same value, as `serviceAccountName` may have.
-fn is_repeated(template: &str, place: &TemplateLine, written: &str) -> bool {
-    let mut entries = template
+fn parse(content: &[u8]) -> Option<Template<'_>> {
+    Template::parse(str::from_utf8(content).ok()?)
+}
+
+/// Whether a key nearby with a longer name has the same value, as `serviceAccountName` may have.
+fn is_repeated(template: &[u8], place: &TemplateLine, written: &str) -> bool {
+    const NEARBY_BYTES: usize = 8 << 10;
+    let end = template.len().min(place.offset + NEARBY_BYTES);
+    let nearby = String::from_utf8_lossy(&template[place.offset.saturating_sub(NEARBY_BYTES)..end]);
+    let mut entries = nearby
         .lines()
         .filter_map(|line| line.trim().split_once(':'));
     entries.any(|(key, value)| {
@@ -177,32 +193,31 @@ fn is_repeated(template: &str, place: &TemplateLine, written: &str) -> bool {
 }
 
 /// In Kubernetes a `type` decides which of its neighbours are allowed.
-fn has_computed_type(text: &str, place: &TemplateLine) -> bool {
-    let Some(template) = Template::parse(text) else {
-        return false;
-    };
-    let start = text[..place.offset].rfind("\n---").unwrap_or(0);
-    let end = text[place.offset..]
-        .find("\n---")
-        .map_or(text.len(), |at| place.offset + at);
+fn has_computed_type(template: &Template, place: &TemplateLine) -> bool {
+    let (before, after) = template.text.split_at(place.offset);
+    let start = before.rfind("\n---").unwrap_or(0);
+    let end = place.offset + after.find("\n---").unwrap_or(after.len());
     let around: Vec<_> = template
         .branches_at(place.offset)
         .map(|own| own.opener)
         .collect();
-    text[start..end].match_indices(" type:").any(|(at, _)| {
-        let line = text[start + at..].lines().next().unwrap_or_default();
-        let mut branches = template.branches_at(start + at);
-        line.contains("{{") || branches.any(|own| !around.contains(&own.opener))
-    })
+    for (distance, _) in template.text[start..end].match_indices(" type:") {
+        let line = template.text[start + distance..]
+            .lines()
+            .next()
+            .unwrap_or_default();
+        let mut branches = template.branches_at(start + distance);
+        if line.contains("{{") || branches.any(|own| !around.contains(&own.opener)) {
+            return true;
+        }
+    }
+    false
 }
 
 /// SOPS keeps a code over all values, the unencrypted ones too.
 fn is_sealed_by_sops(path: &Path) -> bool {
-    let content = crate::platform::read_limited(path, crate::manifest::MAX_INPUT_BYTES);
-    let text = content
-        .ok()
-        .and_then(crate::manifest::to_utf8)
-        .unwrap_or_default();
+    let content = platform::read_limited(path, MAX_INPUT_BYTES);
+    let text = content.ok().and_then(to_utf8).unwrap_or_default();
     let text = String::from_utf8_lossy(&text);
     text.contains("ENC[") && (text.contains("sops:") || text.contains("\"sops\""))
 }

@@ -1,5 +1,6 @@
 //! Completes a chart in memory with the dependencies that its `charts/` folder lacks.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -151,7 +152,7 @@ fn refers_elsewhere(schema: &Value) -> bool {
 /// Definitions for the helpers that only an absent dependency could have defined. One that is used
 /// as a word gives a stand-in, and one that is used for lines or as a condition gives nothing.
 fn stand_in_helpers(index: &TemplateIndex) -> String {
-    let mut is_word = std::collections::BTreeMap::new();
+    let mut is_word = BTreeMap::new();
     for function in ["include", "template"] {
         for (place, action) in index.actions_with(function) {
             let term = Term::parse(action.pipeline);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::archive::packaged_metadata;
 use super::chart::CHART_FILE;
-use super::{Chart, Helm, Home, ValuesFile};
+use super::{Chart, Helm, Home, ValuesFile, shortest_spelling};
 use crate::manifest::Fields;
 use crate::platform::PrivateFolder;
 
@@ -58,7 +58,7 @@ impl<'a> Shelf<'a> {
         if lineage.contains(&source) {
             return Ok(None);
         }
-        let chart = Chart::load(&crate::helm::shortest_spelling(&source))?;
+        let chart = Chart::load(&shortest_spelling(&source))?;
         Ok(Some((source, chart)))
     }
 

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::unknowns::Unknowns;
 use crate::manifest::{Fields, Inventory, Object, Step};
+use crate::pki::{Bundle, BundleState};
 use crate::rules::{Finding, Part, Severity};
 use crate::trust::{Site, injection};
 
@@ -199,8 +200,7 @@ fn shows_in_its_field(finding: &Finding, object: &Object) -> bool {
         return false;
     };
     let is_bad_bundle = finding.path.last_key() == Some("caBundle")
-        && value.non_empty().is_some()
-        && finding.certificates.is_empty();
+        && matches!(Bundle::decode(value.text()).state, BundleState::Invalid(_));
     finding.remedy.is_some()
         || is_bad_bundle
         || finding.rule.part == Part::Certificate && !finding.certificates.is_empty()

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::configs::Configs;
 use super::is_stdin;
 use super::kustomize::{self, Family};
 use super::tree::{self, is_archive, is_chart_folder, is_manifest_file};
@@ -55,22 +56,18 @@ impl Discovery {
     }
 
     /// Each input once: charts first, then kustomizations, then loose files.
-    pub fn inputs(
-        &self,
-        paths: &[PathBuf],
-        is_excluded: &mut dyn FnMut(&Path) -> Result<bool>,
-    ) -> Result<Vec<Input>> {
+    pub fn inputs(&self, paths: &[PathBuf], configs: &mut Configs) -> Result<Vec<Input>> {
         let (mut inputs, mut files) = (Vec::new(), Vec::new());
         if self.has_stdin {
             inputs.push(Input::Stdin);
         }
         for chart in &self.charts {
-            if !is_excluded(chart)? {
+            if !configs.excludes(chart)? {
                 inputs.push(Input::Chart(chart.clone()));
             }
         }
         for file in &self.files {
-            if !is_excluded(file)? {
+            if !configs.excludes(file)? {
                 files.push(file.clone());
             }
         }

@@ -1,6 +1,6 @@
 //! The inputs of `lint`, `graph` and `gitops`: from paths to sets of objects.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,21 +9,18 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::caveats::Caveats;
+use super::configs::Configs;
 use super::discover::Discovery;
 use super::installations::{self, Installation};
-use super::kustomize::{self, Kustomize};
-use super::unknowns::Unknowns;
+use super::kustomize::Kustomize;
 use super::{
-    Input, Inputs, Lines, Loaded, Problems, Recipe, Rendering, files, locate_in_files,
-    read_manifest, read_previous, tree,
+    Input, Lines, Loaded, Problems, Recipe, Rendering, locate_in_files, read_previous, tree,
 };
 use crate::config::{Config, Exclusions, absolute};
 use crate::helm::{Helm, Shelf, shortest_spelling};
-use crate::manifest::{Inventory, MAX_INPUT_BYTES, Manifest, Object, Schemas};
+use crate::manifest::{MAX_INPUT_BYTES, Manifest, Object};
 use crate::platform::{self, PrivateFolder};
 use crate::rules::Finding;
-use crate::trust::HelmOperation;
 
 /// What to load, and how to render it.
 pub struct Settings {
@@ -63,16 +60,9 @@ pub struct InputLoader {
     pub(super) kustomize: Kustomize,
     exclusions: Exclusions,
     trees: Vec<PathBuf>,
-    previous: Option<Vec<Arc<Object>>>,
-    started: Timestamp,
+    pub(super) previous: Option<Vec<Arc<Object>>>,
+    pub(super) started: Timestamp,
     _piped_values: Option<PrivateFolder>,
-}
-
-/// The configuration of each folder, read once.
-#[derive(Default)]
-struct Configs {
-    by_folder: HashMap<PathBuf, Arc<Config>>,
-    by_file: HashMap<Option<PathBuf>, Arc<Config>>,
 }
 
 /// What one input gave.
@@ -111,12 +101,10 @@ impl InputLoader {
         &self,
         visit: impl Fn(&Loaded) -> Result<T> + Sync,
     ) -> Result<(Vec<T>, Problems)> {
-        let Settings { paths, .. } = &self.settings;
-        let (discovery, mut configs) = (
-            Discovery::of(paths, self.settings.with_neighbours),
-            Configs::default(),
-        );
-        let inputs = discovery.inputs(paths, &mut |path| self.is_excluded(path, &mut configs))?;
+        let Settings { paths, config, .. } = &self.settings;
+        let discovery = Discovery::of(paths, self.settings.with_neighbours);
+        let mut configs = Configs::new(config.as_deref(), &self.exclusions);
+        let inputs = discovery.inputs(paths, &mut configs)?;
         let progress = progress_bar(&inputs)?;
         let shelf = Shelf::new(&self.helm, discovery.charts, self.settings.may_download);
 
@@ -125,7 +113,7 @@ impl InputLoader {
             .into_iter()
             .partition(|input| matches!(input, Input::Chart(_)));
         let mut installations = BTreeMap::<_, Vec<_>>::new();
-        let others = self.configure(others, &mut configs)?;
+        let others = configs.pair(others)?;
         let mut visits = self.visit_all(&others, &shelf, &installations, &progress, &visit);
         for found in visits
             .iter_mut()
@@ -136,14 +124,13 @@ impl InputLoader {
                 .or_default()
                 .push(found);
         }
-        let named: std::collections::HashSet<_> =
-            charts.iter().map(|own| absolute(own.path())).collect();
+        let named: HashSet<_> = charts.iter().map(|own| absolute(own.path())).collect();
         for chart in installations.keys().filter(|chart| !named.contains(*chart)) {
-            if !self.is_excluded(chart, &mut configs)? {
+            if !configs.excludes(chart)? {
                 charts.push(Input::Chart(shortest_spelling(chart)));
             }
         }
-        let charts = self.configure(charts, &mut configs)?;
+        let charts = configs.pair(charts)?;
         progress.set_length((others.len() + charts.len()) as u64);
         visits.splice(
             ..0,
@@ -290,164 +277,6 @@ impl InputLoader {
         let file = file.canonicalize().ok()?;
         let tree = self.trees.iter().find(|tree| file.starts_with(tree))?;
         Some(tree)
-    }
-
-    fn is_excluded(&self, path: &Path, configs: &mut Configs) -> Result<bool> {
-        Ok(self.exclusions.contains(path)
-            || self.config_for(path, configs)?.exclusions.contains(path))
-    }
-
-    fn config_for(&self, path: &Path, configs: &mut Configs) -> Result<Arc<Config>> {
-        let folder = if path.is_dir() {
-            path
-        } else {
-            tree::folder_of(path)
-        };
-        if let Some(config) = configs.by_folder.get(folder) {
-            return Ok(config.clone());
-        }
-        let file = self
-            .settings
-            .config
-            .clone()
-            .or_else(|| Config::find(folder));
-        let config = match (configs.by_file.get(&file), &file) {
-            (Some(config), _) => config.clone(),
-            (None, Some(file)) => Arc::new(Config::load(file)?),
-            (None, None) => Arc::default(),
-        };
-        configs.by_file.insert(file, config.clone());
-        configs.by_folder.insert(folder.to_owned(), config.clone());
-        Ok(config)
-    }
-
-    /// Pairs each input with its configuration, and leaves out those that it ignores whole.
-    fn configure(
-        &self,
-        inputs: Vec<Input>,
-        configs: &mut Configs,
-    ) -> Result<Vec<(Input, Arc<Config>)>> {
-        let mut configured = Vec::new();
-        for input in inputs {
-            let config = self.config_for(input.path(), configs)?;
-            let is_ignored = match &input {
-                Input::Stdin => false,
-                // An ignored file is still read with its neighbours, which may refer to it.
-                Input::Files(files) => files.iter().all(|file| config.ignores_all_of(file)),
-                Input::Chart(path) => config.ignores_all_of(path),
-                Input::Kustomizations(family) => family
-                    .builds
-                    .iter()
-                    .all(|own| config.ignores_all_of(&own.shown)),
-            };
-            if !is_ignored {
-                configured.push((input, config));
-            }
-        }
-        Ok(configured)
-    }
-
-    fn load<'i>(
-        &self,
-        input: &'i Input,
-        config: &Arc<Config>,
-        shelf: &Shelf,
-        installations: &BTreeMap<PathBuf, Vec<Installation>>,
-        problems: &mut Problems,
-    ) -> Loaded<'i> {
-        let mut loaded = Loaded {
-            input,
-            config: config.clone(),
-            chart: None,
-            renderings: Vec::new(),
-        };
-        match input {
-            Input::Stdin => match read_manifest(input.path(), Schemas::Parse) {
-                Ok(manifest) => {
-                    let mut rendering = self.rendering(vec![manifest], Recipe::AsWritten, config);
-                    // In a pipe, Helm started when we did.
-                    rendering.inputs.operation.rendered_since = Some(self.started);
-                    loaded.renderings.push(rendering);
-                }
-                Err(error) => problems.errors.push(format!("{error:#}")),
-            },
-            Input::Files(files) => {
-                let mut rendering = self.load_files(files, config, problems);
-                // What a kustomization leaves out of its folder waits to be switched on.
-                rendering.caveats.is_fragment =
-                    kustomize::file_in(tree::folder_of(&files[0])).is_some();
-                loaded.renderings.push(rendering);
-            }
-            Input::Kustomizations(family) => {
-                loaded.renderings = self.load_builds(&family.builds, config, problems);
-            }
-            Input::Chart(path) => {
-                let own = installations
-                    .get(&absolute(path))
-                    .map_or(&[][..], Vec::as_slice);
-                if let Err(error) = self.load_chart(&mut loaded, shelf, own, problems) {
-                    problems
-                        .errors
-                        .push(format!("{}: {error:#}", path.display()));
-                }
-            }
-        }
-        loaded
-    }
-
-    pub(super) fn load_files(
-        &self,
-        files: &[PathBuf],
-        config: &Arc<Config>,
-        problems: &mut Problems,
-    ) -> Rendering {
-        let mut manifests = Vec::new();
-        for file in files {
-            let mut own = Problems::default();
-            manifests.extend(files::read_source(file, &mut own));
-            if !config.ignores_all_of(file) {
-                problems.absorb(own);
-            }
-        }
-        let mut rendering = self.rendering(manifests, Recipe::AsWritten, config);
-        // A pipe, such as `<(helm template)`, is finished output.
-        let is_source = files.iter().all(|file| file.is_file());
-        rendering.caveats.unknowns = Unknowns {
-            variables: is_source,
-            blanks: is_source,
-            stand_ins: false,
-        };
-        rendering
-    }
-
-    pub(super) fn rendering(
-        &self,
-        manifests: Vec<Manifest>,
-        recipe: Recipe,
-        config: &Arc<Config>,
-    ) -> Rendering {
-        let namespace = match &recipe {
-            Recipe::Helm(options, _) => Some(options.namespace.as_str()),
-            _ => self.settings.namespace.as_deref(),
-        };
-        let now = self.settings.now.unwrap_or_else(Timestamp::now);
-        let previous = self.previous.clone();
-        let inputs = Inputs {
-            previous: previous.map(|objects| Inventory::new(objects, namespace)),
-            // Only Helm 4 follows the apply method that a release has recorded.
-            operation: HelmOperation {
-                release: self.settings.release.clone(),
-                is_helm4: true,
-                ..HelmOperation::default()
-            },
-            ..Inputs::of_manifests(&manifests, namespace, config.clone(), now)
-        };
-        Rendering {
-            manifests,
-            inputs,
-            recipe,
-            caveats: Caveats::default(),
-        }
     }
 }
 

@@ -3,11 +3,13 @@
 mod caveats;
 mod chart;
 mod comments;
+mod configs;
 mod discover;
 mod files;
 mod inputs;
 mod installations;
 mod kustomize;
+mod load;
 mod loaded;
 mod loader;
 mod locate_in_files;

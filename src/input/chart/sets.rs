@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::config::Config;
 use crate::helm::RenderOptions;
-use crate::helm::values::{dotted, set_value, settings_in};
+use crate::helm::values::{dotted, merge_values, set_value, settings_in};
 use crate::input::Settings;
 use crate::input::installations::Installation;
 use crate::rules::RenderedWith;
@@ -138,7 +138,7 @@ impl ValueSet {
             }
         }
         if installation.values.is_object() {
-            crate::helm::values::merge_values(&mut options.inline_values, &installation.values);
+            merge_values(&mut options.inline_values, &installation.values);
         }
         set
     }

@@ -86,10 +86,13 @@ impl ChartSource {
         })
     }
 
-    /// What templates see as `.Values`, before caulk's own choices.
+    /// What templates see as `.Values`.
     pub fn values(&self, options: &RenderOptions) -> Value {
         let mut values = self.defaults.clone();
         merge_values(&mut values, &given_values(options));
+        for (keys, value) in &options.choices.values {
+            set_value(&mut values, keys, value.clone());
+        }
         values
     }
 }

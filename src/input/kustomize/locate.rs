@@ -20,6 +20,7 @@ struct Source {
     manifest: Manifest,
     /// Its objects, by kind.
     by_kind: HashMap<String, Vec<usize>>,
+    by_name: HashMap<String, Vec<usize>>,
     /// The operations, if it is a JSON patch.
     operations: Value,
     target: Value,
@@ -130,8 +131,12 @@ impl Source {
     fn parse(file: &Path, text: String) -> Option<Self> {
         let name = shortest_spelling(file).display().to_string();
         let manifest = Manifest::parse(&name, text.into(), Schemas::Skip).ok()?;
-        let mut by_kind = HashMap::<_, Vec<_>>::new();
+        let (mut by_kind, mut by_name) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for (index, object) in manifest.objects.iter().enumerate() {
+            by_name
+                .entry(object.name().to_owned())
+                .or_default()
+                .push(index);
             by_kind
                 .entry(object.kind().to_owned())
                 .or_default()
@@ -140,6 +145,7 @@ impl Source {
         Some(Self {
             manifest,
             by_kind,
+            by_name,
             operations: Value::Null,
             target: Value::Null,
             host: None,
@@ -177,13 +183,22 @@ impl Source {
 
     /// The object that `built` came from. A build adds prefixes and suffixes to names.
     fn original(&self, built: &Object) -> Option<&Object> {
-        let namesakes = self
-            .of_kind(built.kind())
-            .filter(|own| built.name().contains(own.name()));
-        let closest =
-            namesakes.max_by_key(|own| (own.name().len(), own.namespace() == built.namespace()));
+        const LONGEST_NAME: usize = 253;
+        let name = built.name();
+        for length in (1..=name.len().min(LONGEST_NAME)).rev() {
+            let parts = (0..=name.len() - length).filter_map(|at| name.get(at..at + length));
+            let namesakes = parts.filter_map(|part| self.by_name.get(part)).flatten();
+            let closest = namesakes
+                .map(|&index| &*self.manifest.objects[index])
+                .filter(|own| own.kind() == built.kind())
+                .max_by_key(|own| own.namespace() == built.namespace());
+            if closest.is_some() {
+                return closest;
+            }
+        }
+        // A patch may have renamed the only one of its kind.
         let mut all = self.of_kind(built.kind());
-        closest.or_else(|| all.next().xor(all.next()))
+        all.next().xor(all.next())
     }
 
     /// Where this patch writes the field `path` of `built`, whose resource calls it `name`.

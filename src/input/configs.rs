@@ -1,0 +1,82 @@
+//! Finds the configuration of each input, and what it leaves out.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Input, tree};
+use crate::config::{Config, Exclusions};
+
+/// Reads each configuration file once.
+pub struct Configs<'a> {
+    /// The file that the user named, which applies everywhere.
+    given: Option<&'a Path>,
+    exclusions: &'a Exclusions,
+    by_folder: HashMap<PathBuf, Arc<Config>>,
+    by_file: HashMap<Option<PathBuf>, Arc<Config>>,
+}
+
+impl<'a> Configs<'a> {
+    pub fn new(given: Option<&'a Path>, exclusions: &'a Exclusions) -> Self {
+        Self {
+            given,
+            exclusions,
+            by_folder: HashMap::new(),
+            by_file: HashMap::new(),
+        }
+    }
+
+    pub fn excludes(&mut self, path: &Path) -> Result<bool> {
+        Ok(self.exclusions.contains(path) || self.of(path)?.exclusions.contains(path))
+    }
+
+    /// Pairs each input with its configuration, and leaves out those that it ignores whole.
+    pub fn pair(&mut self, inputs: Vec<Input>) -> Result<Vec<(Input, Arc<Config>)>> {
+        let mut pairs = Vec::new();
+        for input in inputs {
+            let config = self.of(input.path())?;
+            if !is_ignored(&input, &config) {
+                pairs.push((input, config));
+            }
+        }
+        Ok(pairs)
+    }
+
+    fn of(&mut self, path: &Path) -> Result<Arc<Config>> {
+        let folder = if path.is_dir() {
+            path
+        } else {
+            tree::folder_of(path)
+        };
+        if let Some(config) = self.by_folder.get(folder) {
+            return Ok(config.clone());
+        }
+        let file = self
+            .given
+            .map(Path::to_owned)
+            .or_else(|| Config::find(folder));
+        let config = match (self.by_file.get(&file), &file) {
+            (Some(config), _) => config.clone(),
+            (None, Some(file)) => Arc::new(Config::load(file)?),
+            (None, None) => Arc::default(),
+        };
+        self.by_file.insert(file, config.clone());
+        self.by_folder.insert(folder.to_owned(), config.clone());
+        Ok(config)
+    }
+}
+
+fn is_ignored(input: &Input, config: &Config) -> bool {
+    match input {
+        Input::Stdin => false,
+        // An ignored file is still read with its neighbours, which may refer to its objects.
+        Input::Files(files) => files.iter().all(|file| config.ignores_all_of(file)),
+        Input::Chart(path) => config.ignores_all_of(path),
+        Input::Kustomizations(family) => {
+            let mut builds = family.builds.iter();
+            builds.all(|build| config.ignores_all_of(&build.shown))
+        }
+    }
+}
