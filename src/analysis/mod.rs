@@ -1,12 +1,14 @@
 //! The one pipeline that every command runs: graph, rules, plan, rules again on the result,
 //! locate, silence, verdicts. Each command's own part is a file beside this one.
 
+pub mod audit;
 mod chain;
 pub mod disown;
 pub mod doctor;
 pub mod forecast;
 pub mod gitops;
 pub mod lint;
+pub mod preview;
 pub mod render;
 mod report;
 mod scope;

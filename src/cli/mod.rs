@@ -1,5 +1,6 @@
 //! The command line: flags, prompts and exit status, in a file per command.
 
+mod audit;
 mod common;
 mod console;
 mod disown;
@@ -9,6 +10,7 @@ mod graph;
 mod help;
 mod lint;
 mod log;
+mod plan;
 mod render;
 mod setup;
 mod sources;
@@ -40,6 +42,7 @@ Examples:
   helm upgrade web ./chart --post-renderer caulk          # Helm 3
   helm upgrade web ./chart --post-renderer caulk-render   # Helm 4
   caulk lint charts/
+  caulk plan web ./chart -n apps
   caulk doctor validate.example.com
 
 Exit status: 0 done, 1 a finding at or above --fail-on, 2 could not do the job."
@@ -55,6 +58,10 @@ enum Command {
     Render(render::Args),
     /// Check charts and manifests
     Lint(lint::Args),
+    /// Say what `helm upgrade` would do, with and without caulk, and change nothing
+    Plan(plan::Args),
+    /// List the releases of a cluster with the risks of an upgrade or a rollback
+    Audit(audit::Args),
     /// Check the trust points of a live cluster
     Doctor(doctor::Args),
     /// Draw the trust chains of a chart or a cluster
@@ -99,6 +106,8 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Render(args) => Ok(render::run(&args)),
         Command::Lint(args) => lint::run(&args),
+        Command::Plan(args) => plan::run(args),
+        Command::Audit(args) => audit::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Graph(args) => graph::run(&args),
         Command::Gitops(args) => gitops::run(&args),
@@ -139,6 +148,9 @@ fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
         .any(|verb| command == *verb)
     {
         arguments.insert(1, "--".into());
+    } else if command == "plan" {
+        let rest = arguments.split_off(1);
+        arguments.extend(plan::sorted(rest));
     }
     arguments.insert(1, command);
     arguments

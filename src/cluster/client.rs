@@ -79,6 +79,9 @@ impl Client {
                     .await?;
                 reply.into_answer(&scoped(resource.plural, namespace.as_deref()), objects)
             }
+            Query::Instances { crd, versions } => {
+                super::instances::sample(self, crd, versions).await?
+            }
             Query::SecretNames { namespace } => {
                 let reply = self
                     .list(

@@ -8,11 +8,14 @@ mod address;
 mod client;
 mod credential_helper;
 mod credentials;
+mod dry_run;
 mod failure;
 mod handshake;
+mod instances;
 mod kubeconfig;
 mod pod;
 mod proxy;
+mod records;
 mod resource;
 mod server;
 mod snapshot;
@@ -27,7 +30,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use client::{Client, FIELD_MANAGER};
+pub use dry_run::{Ruling, Verb, Write};
 pub use kubeconfig::Kubeconfig;
+pub use records::ReleaseName;
+pub use snapshot::supposing::Supposed;
 use snapshot::{Answer, Query};
 pub use snapshot::{Handshake, Route, Seen, Snapshot};
 

@@ -1,5 +1,8 @@
 //! What is known of a cluster so far, as plain data.
 
+mod instances;
+pub mod supposing;
+
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
@@ -85,6 +88,10 @@ pub(super) enum Query {
         kind: String,
         namespace: Option<String>,
         name: String,
+    },
+    Instances {
+        crd: String,
+        versions: Vec<String>,
     },
     SecretNames {
         namespace: String,

@@ -33,7 +33,7 @@ use serde_json::Value;
 pub use change::{Change, describe};
 pub use options::{CaMode, Options};
 use planner::{Planner, SecretName, SecretState, is_opted_out};
-pub use stale_pods::have_pods_started_since;
+pub use stale_pods::{CHECKSUM_ANNOTATION, have_pods_started_since};
 pub use supplied::{SecretRef, Supplied};
 
 use crate::manifest::{Edit, FieldPath, Inventory, Object, ObjectName, Origin};

@@ -1,5 +1,6 @@
 //! Formats what the analysis found: one file per format.
 
+pub mod audit;
 pub mod chains;
 mod concise;
 pub mod diff;
@@ -11,6 +12,7 @@ pub mod gitops;
 mod human;
 mod json;
 mod junit;
+pub mod preview;
 pub mod reference;
 mod sarif;
 pub mod summary;

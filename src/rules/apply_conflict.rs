@@ -47,6 +47,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
     for workload in &graph.workloads {
         findings.extend(on_account(graph.context, workload));
     }
+    super::live::conflicts::add(graph, &mut findings);
     findings
 }
 

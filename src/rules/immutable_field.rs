@@ -53,6 +53,7 @@ const VERSION_LABELS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/
 fn check(graph: &Graph) -> Vec<Finding> {
     let (context, mut findings) = (graph.context, Vec::new());
     for object in context.input.objects().filter(|it| !it.is_hook()) {
+        findings.extend(super::live::fixed::check(context, object));
         for field in immutable_fields(object) {
             let field = FieldPath::of(field);
             findings.extend(

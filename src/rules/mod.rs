@@ -10,6 +10,7 @@ mod cert_name_mismatch;
 mod cert_unusable;
 mod conflicting_fields;
 mod contested_field;
+mod deleted_in_use;
 mod deprecated_service_account;
 mod exported_metadata;
 mod hardcoded_ca_bundle;
@@ -37,6 +38,7 @@ mod webhook_deadlock;
 mod admission;
 mod common;
 mod finding;
+mod live;
 mod network_policies;
 mod ports;
 mod rule;
@@ -45,6 +47,7 @@ mod stage;
 pub use finding::{
     Finding, Harm, Location, REMOVAL_WARNING, RenderedWith, Severity, ValuesLocation,
 };
+pub use live::{check_despite_annotations, finding_for};
 pub use rule::{Impact, Needs, Part, Rule};
 
 use crate::trust::Graph;
@@ -75,6 +78,7 @@ pub static RULES: &[&Rule] = &[
     &overwritten_field::RULE,
     &immutable_field::RULE,
     &regenerated_value::RULE,
+    &deleted_in_use::RULE,
     &deprecated_service_account::RULE,
     &stale_service_account::RULE,
     &missing_service_account::RULE,

@@ -48,6 +48,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
     }
     for workload in &graph.workloads {
         findings.extend(variables::check(context, workload));
+        findings.extend(super::live::excluded::check(context, workload));
     }
     for secret in context.input.of_kind("Secret") {
         findings.extend(secret_keys::check(context, secret));

@@ -49,6 +49,9 @@ fn check(graph: &Graph) -> Vec<Finding> {
     for role in context.input.of_kind("ClusterRole") {
         findings.extend(on_aggregated_rules(context, role));
     }
+    for object in context.input.objects() {
+        findings.extend(super::live::reset::check(context, object));
+    }
     without_repeats(findings)
 }
 

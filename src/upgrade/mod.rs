@@ -6,11 +6,16 @@ pub mod accounts;
 pub mod bundle;
 mod comparison;
 pub mod contested;
+pub mod deletions;
 pub mod edits;
 mod effect;
 mod field;
 mod method;
 pub mod orphans;
+mod patch;
+pub mod references;
+pub mod refusal;
+pub mod request;
 pub mod rollout;
 
 pub use comparison::{Chart, Comparison};

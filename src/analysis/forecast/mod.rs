@@ -2,10 +2,13 @@
 
 mod accounts;
 mod fields;
+mod judgement;
 mod outcome;
 pub mod restarts;
+pub mod rollback;
 mod trust;
 
+pub use judgement::Judgement;
 pub use outcome::{Forecast, Outcome, Reason};
 
 use crate::cluster::Snapshot;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::manifest::{Object, ObjectName};
+use crate::rules::Finding;
 
 /// From the best to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,10 +24,14 @@ pub struct Reason {
     pub object: Option<ObjectName>,
     /// Holds nothing private.
     pub message: String,
+    /// The way out; empty when there is none to name.
+    pub help: String,
+    /// The rule whose finding this is.
+    pub rule: Option<&'static str>,
 }
 
 /// Safe until it has a reason not to be.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Forecast {
     reasons: BTreeSet<Reason>,
 }
@@ -44,6 +49,26 @@ impl Outcome {
             outcome: self,
             object: None,
             message: message.into(),
+            help: String::new(),
+            rule: None,
+        }
+    }
+
+    pub fn of_finding(self, finding: &Finding) -> Reason {
+        Reason {
+            object: finding.object.clone(),
+            help: finding.help.clone(),
+            rule: Some(finding.rule.name),
+            ..self.because(&finding.message)
+        }
+    }
+}
+
+impl Reason {
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self {
+            help: help.into(),
+            ..self
         }
     }
 }

@@ -4,6 +4,7 @@ mod apply_conflict;
 mod broken_issuance;
 mod catalogue;
 mod clock;
+mod deleted_in_use;
 mod faults;
 mod harm;
 mod immutable_field;

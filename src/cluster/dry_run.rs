@@ -1,0 +1,145 @@
+//! Writes that the API server judges and does not store.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::{Method, Request, StatusCode, header};
+use serde_json::Value;
+
+use super::client::{Client, JSON};
+use super::resource::{api_root, escape, is_possible_name};
+use super::server::Reply;
+use super::{CONCURRENT_REQUESTS, Cluster, Connection};
+use crate::manifest::{self, Fields, Object};
+
+/// Part of every URL that this file builds.
+const QUERY: &str = "dryRun=All&fieldManager=helm";
+
+/// Has no `Debug`: the body may be a Secret.
+#[derive(Clone, PartialEq)]
+pub struct Write {
+    pub api_version: String,
+    pub kind: String,
+    /// Ignored for a cluster-scoped kind.
+    pub namespace: String,
+    pub name: String,
+    pub verb: Verb,
+    pub body: Value,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Create,
+    Replace,
+    StrategicPatch,
+    MergePatch,
+    Apply,
+    ForcedApply,
+}
+
+#[derive(Clone)]
+pub enum Ruling {
+    /// The object as it would be.
+    Accepted(Arc<Object>),
+    /// The server's `Status`, which may quote private values.
+    Refused(Value),
+    /// The server gave no opinion, for this reason.
+    Untried(&'static str),
+}
+
+impl Cluster {
+    /// One ruling for each write, in order.
+    pub fn dry_run(&self, writes: &[&Write]) -> Result<Vec<Ruling>> {
+        let Connection { client, runtime } = self.connection()?;
+        runtime.run(async {
+            let served = discover(client, writes).await?;
+            let rulings = stream::iter(writes).map(async |write| {
+                let resources = served.get(write.api_version.as_str());
+                match resources.and_then(|resources| request_for(write, resources)) {
+                    Some(request) => send(client, request).await,
+                    None => Ok(Ruling::Untried("the cluster does not serve their kind yet")),
+                }
+            });
+            rulings.buffered(CONCURRENT_REQUESTS).try_collect().await
+        })
+    }
+}
+
+/// The resource list of each API version that the writes use.
+async fn discover<'a>(client: &Client, writes: &[&'a Write]) -> Result<HashMap<&'a str, Value>> {
+    let mut versions: BTreeSet<_> = writes.iter().map(|it| it.api_version.as_str()).collect();
+    versions.retain(|version| version.splitn(2, '/').all(is_possible_name));
+    let lists = stream::iter(versions).map(async |version| {
+        match client.get(&api_root(version), JSON).await? {
+            Reply::Found(list) => Ok((version, list)),
+            Reply::NotFound | Reply::Forbidden => Ok((version, Value::Null)),
+        }
+    });
+    lists.buffered(CONCURRENT_REQUESTS).try_collect().await
+}
+
+fn request_for(write: &Write, resources: &Value) -> Option<Request<Vec<u8>>> {
+    let resource = resources["resources"]
+        .items()
+        .iter()
+        .find(|it| it["kind"] == write.kind.as_str() && is_possible_name(it["name"].text()))?;
+    let mut url = api_root(&write.api_version);
+    let mut body = write.body.clone();
+    if resource["namespaced"] == true {
+        url += &format!("/namespaces/{}", path_segment(&write.namespace)?);
+    } else if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
+        metadata.shift_remove("namespace");
+    }
+    url += &format!("/{}", escape(resource["name"].text()));
+    if write.verb != Verb::Create {
+        url += &format!("/{}", path_segment(&write.name)?);
+    }
+    let (method, content_type, options) = match write.verb {
+        Verb::Create => (Method::POST, JSON, ""),
+        Verb::Replace => (Method::PUT, JSON, ""),
+        Verb::StrategicPatch => (Method::PATCH, "application/strategic-merge-patch+json", ""),
+        Verb::MergePatch => (Method::PATCH, "application/merge-patch+json", ""),
+        Verb::Apply => (
+            Method::PATCH,
+            "application/apply-patch+yaml",
+            "&fieldValidation=Strict&force=false",
+        ),
+        Verb::ForcedApply => (
+            Method::PATCH,
+            "application/apply-patch+yaml",
+            "&fieldValidation=Strict&force=true",
+        ),
+    };
+    Request::builder()
+        .method(method)
+        .uri(format!("{url}?{QUERY}{options}"))
+        .header(header::CONTENT_TYPE, content_type)
+        .header(header::ACCEPT, JSON)
+        .body(body.to_string().into_bytes())
+        .ok()
+}
+
+fn path_segment(name: &str) -> Option<String> {
+    is_possible_name(name).then(|| escape(name))
+}
+
+async fn send(client: &Client, request: Request<Vec<u8>>) -> Result<Ruling> {
+    let response = client.server.exchange(&request).await?;
+    let body = manifest::read_json(response.body()).unwrap_or_default();
+    let (code, message) = (response.status(), body["message"].text());
+    Ok(if code.is_success() && body["metadata"].is_object() {
+        Ruling::Accepted(Arc::new(Object::live(body)))
+    } else if code.is_success() || body["kind"] != "Status" {
+        Ruling::Untried("something in front of the API server answered")
+    } else if code == StatusCode::FORBIDDEN && message.contains("forbidden: User ") {
+        Ruling::Untried("these credentials may not write them")
+    } else if message.contains("does not support dry run") {
+        Ruling::Untried("an admission webhook does not support dry runs")
+    } else if matches!(code.as_u16(), 401 | 429 | 502..=504) {
+        Ruling::Untried("the API server was unavailable")
+    } else {
+        Ruling::Refused(body)
+    })
+}

@@ -1,0 +1,39 @@
+//! Whether a CRD has objects.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::client::{Client, METADATA_ONLY};
+use super::resource::{api_root, escape, is_possible_name};
+use super::server::Reply;
+use super::snapshot::Answer;
+use crate::manifest::{Fields, Inventory, Object};
+
+const SAMPLE_SIZE: usize = 100;
+
+/// The metadata of some objects of the CRD named `crd`, through the first version that is served.
+pub async fn sample(client: &Client, crd: &str, versions: &[String]) -> Result<Answer> {
+    let (plural, group) = crd.split_once('.').unwrap_or_default();
+    for version in versions {
+        if ![plural, group, version].into_iter().all(is_possible_name) {
+            continue;
+        }
+        let root = api_root(&format!("{group}/{version}"));
+        let url = format!("{root}/{}?limit={SAMPLE_SIZE}", escape(plural));
+        // A conversion webhook that is down makes this one list fail, and must not stop a render.
+        match client.get(&url, METADATA_ONLY).await {
+            Ok(Reply::Found(page)) => {
+                let items = page["items"].items().iter().cloned();
+                let objects = items.map(Object::live).map(Arc::new).collect();
+                return Ok(Answer::Objects(Inventory::new(objects, None)));
+            }
+            Ok(Reply::NotFound) => {}
+            Ok(Reply::Forbidden) => {
+                return Ok(Answer::Hidden(format!("reading {crd} is forbidden")));
+            }
+            Err(_) => break,
+        }
+    }
+    Ok(Answer::Hidden(format!("the cluster does not list {crd}")))
+}

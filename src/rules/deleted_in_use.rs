@@ -1,0 +1,78 @@
+use super::common::kubectl;
+use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
+use crate::manifest::{FieldPath, Object};
+use crate::trust::{Context, Graph};
+use crate::upgrade::deletions::{self, Deletion, Usage};
+
+pub static RULE: Rule = Rule {
+    name: "deleted-in-use",
+    level: Severity::Error,
+    summary: "An upgrade deletes something that is still in use",
+    explanation: "\
+Helm deletes each object that leaves the manifest, and reports success. A CRD takes all its \
+objects with it, also when it merely moves from `templates/` to `crds/`, and a namespace takes \
+all that is in it. A Secret, ConfigMap, key, claim or account may still be needed by a workload, \
+in the release or outside it; its pods run on until they are replaced.
+
+A common cause is a template that renders an object only while `lookup` finds none.
+
+Keep it in the chart, or annotate the live object with `helm.sh/resource-policy=keep` before the \
+upgrade. This rule needs a cluster and the release's name, or `--previous`.",
+    needs: Needs::LastManifest,
+    runs_in_doctor: false,
+    part: Part::Workload,
+    impact: Impact::Later,
+    quotes_value: true,
+    check,
+};
+
+fn check(graph: &Graph) -> Vec<Finding> {
+    let deletions = deletions::in_use(graph);
+    deletions
+        .iter()
+        .filter_map(|deletion| report(graph.context, deletion))
+        .collect()
+}
+
+fn report(context: Context, deletion: &Deletion) -> Option<Finding> {
+    let object = deletion.object;
+    let (what, help) = match deletion.key {
+        Some(key) => (
+            format!("the key {key} of {object}"),
+            "Keep the key until nothing reads it.".to_owned(),
+        ),
+        None => (
+            object.to_string(),
+            format!(
+                "Keep it in the chart, or first run `{} helm.sh/resource-policy=keep`.",
+                kubectl(context, "annotate", object)
+            ),
+        ),
+    };
+    let finding = match &deletion.usage {
+        Usage::Reference(user, path) => {
+            let message = format!("this upgrade deletes {what}, which it still uses");
+            RULE.on(user, path.clone(), message).harm(Harm::Breaks)
+        }
+        Usage::Content(content) => {
+            let example = content.name();
+            let message =
+                format!("this upgrade deletes it with all its objects, such as {example}");
+            on_deleted(object, message).harm(Harm::Breaks)
+        }
+        Usage::Unknown if object.kind() == "CustomResourceDefinition" => {
+            let message = "this upgrade deletes it with any objects that it has".to_owned();
+            on_deleted(object, message).at_most(Severity::Warning)
+        }
+        Usage::Unknown => return None,
+    };
+    Some(finding.help(help))
+}
+
+/// The object has no place in the input.
+fn on_deleted(object: &Object, message: String) -> Finding {
+    Finding {
+        origin: None,
+        ..RULE.on(object, FieldPath::default(), message)
+    }
+}
