@@ -14,7 +14,7 @@ mod plan;
 mod render;
 mod setup;
 mod sources;
-pub mod verify;
+mod verify;
 mod wrap;
 
 use std::ffi::{OsStr, OsString};
@@ -74,6 +74,8 @@ enum Command {
     Install(wrap::Args),
     /// Run `helm upgrade` with caulk attached
     Upgrade(wrap::Args),
+    /// Run `helm rollback`, and end with working webhooks and the right service accounts
+    Rollback(wrap::rollback::Args),
     /// Run `helm template` with caulk attached
     Template(wrap::Args),
     /// Register caulk-render, the post-renderer plugin that Helm 4 needs
@@ -114,6 +116,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Disown(args) => done(disown::run(&args)),
         Command::Install(args) => wrap::run("install", &args),
         Command::Upgrade(args) => wrap::run("upgrade", &args),
+        Command::Rollback(args) => wrap::rollback::run(&args),
         Command::Template(args) => wrap::run("template", &args),
         Command::Setup => done(setup::run()),
         Command::Explain(args) => done(help::explain(&args)),
@@ -143,7 +146,7 @@ fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
         _ => "render".into(),
     };
     // Everything after a Helm verb is Helm's, even `--` and `--help`.
-    if ["install", "upgrade", "template"]
+    if ["install", "upgrade", "rollback", "template"]
         .iter()
         .any(|verb| command == *verb)
     {

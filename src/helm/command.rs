@@ -1,7 +1,11 @@
 //! Helm's command line and environment, read as Helm reads them.
 
+mod rollback;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+
+pub use rollback::RollbackCommand;
 
 use crate::platform;
 
@@ -183,13 +187,11 @@ impl HelmCommand {
                 None
             },
             kube: KubeFlags::resolve(&arguments, environment, directory),
-            replaces: arguments.is_set("force") || arguments.is_set("force-replace"),
+            replaces: arguments.replaces(),
             server_side: arguments.last("server-side").and_then(boolean),
             forces_conflicts: arguments.is_set("force-conflicts"),
             chart: arguments.words.last().map(|chart| directory.join(chart)),
-            dry_run: arguments
-                .last("dry-run")
-                .is_some_and(|mode| mode != "none" && boolean(mode) != Some(false)),
+            dry_run: arguments.is_dry_run(),
             runs_hooks: !arguments.is_set("no-hooks"),
             post_renderer: arguments.last("post-renderer").map(str::to_owned),
         })
@@ -218,9 +220,10 @@ impl<'a> Arguments<'a> {
             if argument == "--" {
                 parsed.words.extend(&mut rest);
             } else if let Some(flag) = argument.strip_prefix("--") {
-                // `--server-side` is a switch on install, and takes a value on upgrade.
+                // `--server-side` is a switch only on install.
                 let takes_value = FLAGS_WITH_VALUE.contains(&flag)
-                    || flag == "server-side" && parsed.words.first() == Some(&"upgrade");
+                    || flag == "server-side"
+                        && matches!(parsed.words.first(), Some(&"upgrade" | &"rollback"));
                 let value = if takes_value {
                     rest.next().unwrap_or_default()
                 } else {
@@ -261,6 +264,15 @@ impl<'a> Arguments<'a> {
 
     fn last(&self, flag: &str) -> Option<&'a str> {
         self.all(flag).last()
+    }
+
+    fn replaces(&self) -> bool {
+        self.is_set("force") || self.is_set("force-replace")
+    }
+
+    fn is_dry_run(&self) -> bool {
+        self.last("dry-run")
+            .is_some_and(|mode| mode != "none" && boolean(mode) != Some(false))
     }
 
     fn is_set(&self, flag: &str) -> bool {

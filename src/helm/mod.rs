@@ -22,7 +22,7 @@ pub mod values;
 pub use caller::{Caller, HelmProcess};
 pub use capabilities::{deny_withdrawn_apis, serves_withdrawn_apis};
 pub use chart::{CHART_FILE, Chart, Home};
-pub use command::{HelmCommand, KubeFlags, Verb};
+pub use command::{HelmCommand, KubeFlags, RollbackCommand, Verb};
 pub use dependencies::Absent;
 pub use lookups::SecretLookups;
 pub use program::{Helm, RenderOptions};

@@ -71,6 +71,8 @@ fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str
         }
         (source, _) if !source.is_writer() => false,
         (_, Some(_)) => !brings_own_secret(context, point),
+        // A weak sign is no reason to take a certificate out.
+        (_, None) if !point.has_firm_writer() && !point.bundle.certificates.is_empty() => false,
         (_, None) => !point.verifies_serving() && !is_helms_alone(context, point),
     }
 }

@@ -2,7 +2,8 @@
 
 use globset::GlobMatcher;
 
-use super::Supplied;
+use super::{Supplied, is_opted_out};
+use crate::manifest::Object;
 use crate::pki::Issuer;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -35,6 +36,16 @@ pub struct Options {
 }
 
 impl Options {
+    pub(super) fn may_edit(&self, object: &Object) -> bool {
+        !is_opted_out(object) && (self.select.is_empty() || self.selects(object))
+    }
+
+    pub(super) fn selects(&self, object: &Object) -> bool {
+        self.select
+            .iter()
+            .any(|glob| glob.is_match(object.to_string()))
+    }
+
     /// Whether bundles and certificates are caulk's to decide.
     pub(super) fn decides_trust(&self) -> bool {
         matches!(self.mode, CaMode::Auto | CaMode::Generate) && self.supplied.is_none()

@@ -40,7 +40,7 @@ impl<'a> Planner<'_, 'a> {
             let action = match orphan.remedy {
                 Remedy::Remove => Action::Remove,
                 Remedy::SetNull => Action::Set(Value::Null),
-                Remedy::Patch(_) => continue,
+                Remedy::Patch { .. } => continue,
             };
             let field = orphan.path.last_key().unwrap_or_default();
             let summary = format!(

@@ -63,15 +63,11 @@ impl<'p, 'a> Planner<'p, 'a> {
     }
 
     pub fn may_edit(&self, object: &Object) -> bool {
-        !is_opted_out(object) && (self.options.select.is_empty() || self.is_selected(object))
+        self.options.may_edit(object)
     }
 
-    /// Whether `--select` names the object, which overrides some caution.
     pub fn is_selected(&self, object: &Object) -> bool {
-        self.options
-            .select
-            .iter()
-            .any(|glob| glob.is_match(object.to_string()))
+        self.options.selects(object)
     }
 
     /// Adds a change, less any edit that would change nothing.

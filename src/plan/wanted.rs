@@ -74,12 +74,14 @@ impl Wanted {
     ) -> Self {
         let rendered = unexpired(context, &point.bundle.intended);
         let live = unexpired(context, &inherited.bundle.certificates);
+        let signed_mounted = point.is_served_under(&rendered);
         let facts = Facts {
             has_certificate: !rendered.is_empty(),
-            signed_mounted: point.is_served_under(&rendered),
+            signed_mounted,
             has_firm_writer: point.has_firm_writer(),
             has_sign_of_writer: point.writer.is_some(),
-            is_written: inherited.comparison.is_written,
+            is_written: inherited.comparison.is_written
+                || !signed_mounted && may_be_writers_own(point, inherited),
             is_writer_idle: point.has_firm_writer()
                 && (!live.is_empty() || is_writer_idle(context, point)),
             chart: inherited.comparison.chart,
@@ -203,7 +205,10 @@ impl Wanted {
                     self.retired.push(certificate)
                 }
                 Some(record) => staying.push((record.clone(), certificate)),
-                None => staying.push((OldCa::new(&certificate, rollouts.mark()), certificate)),
+                None => staying.push((
+                    OldCa::new(&certificate, Rollouts::mark(context, &point.backend)),
+                    certificate,
+                )),
             }
         }
         if staying.len() > MOST_OLD_CAS {
@@ -220,6 +225,12 @@ impl Wanted {
             self.certificates.push(certificate);
         }
     }
+}
+
+/// A writer may be back before its old pods have left, and then it has no cause to write again.
+fn may_be_writers_own(point: &TrustPoint, inherited: &Inheritance) -> bool {
+    let comparison = &inherited.comparison;
+    point.has_firm_writer() && comparison.chart == Chart::Changed && !comparison.old.is_empty()
 }
 
 fn unexpired(context: Context, certificates: &[Certificate]) -> Vec<Certificate> {

@@ -1,6 +1,7 @@
+use super::common::kubectl;
 use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::Object;
-use crate::trust::Graph;
+use crate::trust::{Context, Graph};
 use crate::upgrade::orphans::{self, OrphanedField, Remedy};
 
 mod injected;
@@ -42,7 +43,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
     let (context, mut findings) = (graph.context, Vec::new());
     for object in context.input.objects() {
         for orphan in orphans::find(context, object) {
-            findings.push(report(object, orphan));
+            findings.push(report(graph.context, object, orphan));
         }
         findings.extend(injected::check(context, object));
     }
@@ -56,7 +57,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
     findings
 }
 
-fn report(object: &Object, orphan: OrphanedField) -> Finding {
+fn report(context: Context, object: &Object, orphan: OrphanedField) -> Finding {
     let field = orphan.path.last_key().unwrap_or_default();
     let place = if orphan.is_rendered { "" } else { "the live " };
     let finding = RULE.on(
@@ -71,8 +72,11 @@ fn report(object: &Object, orphan: OrphanedField) -> Finding {
     match orphan.remedy {
         Remedy::Remove => finding.help("Render it only for the type that uses it."),
         Remedy::SetNull => finding.help("Set it to null, so that Helm deletes the live value."),
-        Remedy::Patch(command) => finding.help(format!(
-            "Under server-side apply no manifest can remove it. First run `{command}`."
+        Remedy::Patch { strategy, kind } => finding.help(format!(
+            "Under server-side apply no manifest can remove it. Use `caulk upgrade --prepare`, or \
+             first run `{} --type=merge --field-manager=helm -p '{}'`.",
+            kubectl(context, "patch", object),
+            serde_json::json!({"spec": {strategy: {"type": kind, "rollingUpdate": null}}})
         )),
     }
 }

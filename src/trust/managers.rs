@@ -115,22 +115,57 @@ fn has_marked_release(manager: &str, live: &Object) -> bool {
         .any(|entry| entry["manager"] == manager && owns(entry, live, &annotation))
 }
 
-fn owns(entry: &Value, live: &Object, path: &FieldPath) -> bool {
-    let (mut owned, mut value) = (&entry["fieldsV1"], &live.value);
-    for step in path.steps() {
-        let member;
-        (member, value) = match step {
-            Step::Key(key) => (format!("f:{key}"), &value[key]),
-            // Every list that caulk looks into is keyed by name.
-            Step::Index(index) => (
-                format!("k:{}", json!({"name": value[index]["name"]})),
-                &value[index],
-            ),
-        };
-        let Some(inner) = owned.get(member) else {
-            return false;
-        };
-        owned = inner;
+/// The `managedFields` of `live`, with nobody but `manager` owning any of `paths`.
+pub fn managed_by_alone(manager: &str, live: &Object, paths: &[FieldPath]) -> Value {
+    let mut entries = managed_fields(live).to_vec();
+    for entry in entries
+        .iter_mut()
+        .filter(|entry| entry["manager"] != manager)
+    {
+        for path in paths {
+            remove_member(&mut entry["fieldsV1"], &members_of(live, path));
+        }
     }
-    true
+    entries.into()
+}
+
+/// An emptied parent goes too, since an empty set would mean that the parent itself is owned.
+fn remove_member(owned: &mut Value, members: &[String]) {
+    let (Some(set), [first, rest @ ..]) = (owned.as_object_mut(), members) else {
+        return;
+    };
+    let Some(inner) = set.get_mut(first) else {
+        return;
+    };
+    let was_empty = inner.entries().next().is_none();
+    remove_member(inner, rest);
+    if rest.is_empty() || !was_empty && inner.entries().next().is_none() {
+        set.shift_remove(first);
+    }
+}
+
+fn owns(entry: &Value, live: &Object, path: &FieldPath) -> bool {
+    members_of(live, path)
+        .iter()
+        .try_fold(&entry["fieldsV1"], |owned, member| owned.get(member))
+        .is_some()
+}
+
+/// The steps of `path` as `fieldsV1` spells them.
+fn members_of(live: &Object, path: &FieldPath) -> Vec<String> {
+    let (mut members, mut value) = (Vec::new(), &live.value);
+    for step in path.steps() {
+        match step {
+            Step::Key(key) => {
+                value = &value[key];
+                members.push(format!("f:{key}"));
+            }
+            // Every list that caulk looks into is keyed by name.
+            Step::Index(index) => {
+                value = &value[index];
+                members.push(format!("k:{}", json!({"name": value["name"]})));
+            }
+        }
+    }
+    members
 }

@@ -30,7 +30,7 @@ pub use backend::{Address, Backend, Mount};
 pub use chart_facts::{ChartFacts, UnreachedTemplate};
 pub use context::{Context, HelmOperation, Hint, KeptField, KeyNames, Mode, Probe};
 pub use labels::{LabelIndex, selects};
-pub use managers::{LiveField, Manager};
+pub use managers::{LiveField, Manager, managed_by_alone};
 pub use names::{is_named_ca, looks_like_tls, shares_a_word};
 pub use point::{Observation, TrustPoint};
 pub use requests::CertificateRequests;

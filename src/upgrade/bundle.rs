@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::rollout::Rollouts;
+use super::rollout::{Rollouts, chart_replaces_pods};
 use super::{Chart, Comparison, Field};
 use crate::pki::{Bundle, Certificate};
-use crate::trust::{Address, CaSource, Context, Graph, Site, TrustPoint, Workload, bundle_of};
+use crate::trust::{Address, CaSource, Context, Graph, Site, TrustPoint, bundle_of};
 
 /// The live bundle that a trust point inherits: its own, or that of another entry for its backend.
 pub struct Inheritance<'a> {
@@ -174,12 +174,5 @@ fn is_about_to_be_filled<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bo
                 .backend
                 .workloads
                 .iter()
-                .any(|workload| restarts(context, workload))
-}
-
-fn restarts<'a>(context: Context<'a>, workload: &Workload<'a>) -> bool {
-    let last = context.last(workload.object).found();
-    last.is_some_and(|last| {
-        workload.template.read(&last.value) != workload.template.read(&workload.object.value)
-    })
+                .any(|workload| chart_replaces_pods(context, workload))
 }

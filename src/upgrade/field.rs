@@ -9,7 +9,7 @@ use crate::manifest::{FieldPath, Fields, Object, Step};
 use crate::trust::{Context, LiveField};
 
 /// The manager under which Helm applies server-side, whatever its binary is called.
-const HELM_MANAGER: &str = "helm";
+pub const HELM_MANAGER: &str = "helm";
 
 #[derive(Clone)]
 pub struct Field<'a> {

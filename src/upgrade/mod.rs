@@ -10,6 +10,7 @@ pub mod deletions;
 pub mod edits;
 mod effect;
 mod field;
+pub mod leftovers;
 mod method;
 pub mod orphans;
 mod patch;
@@ -20,5 +21,5 @@ pub mod rollout;
 
 pub use comparison::{Chart, Comparison};
 pub use effect::{Effect, FieldState, Owners, effect};
-pub use field::Field;
+pub use field::{Field, HELM_MANAGER};
 pub use method::Method;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Effect, Field, FieldState, Method, effect};
 use crate::cluster::Seen;
-use crate::manifest::{FieldPath, Fields, Object, shell_word};
+use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::{Context, LiveField};
 
 pub struct OrphanedField {
@@ -21,8 +21,11 @@ pub enum Remedy {
     Remove,
     /// Only an explicit null makes Helm's patch delete the live value.
     SetNull,
-    /// No output works: the live object needs this command first.
-    Patch(String),
+    /// No output works: the live `strategy` must first be set to this `kind` alone.
+    Patch {
+        strategy: &'static str,
+        kind: &'static str,
+    },
 }
 
 pub fn find<'a>(context: Context<'a>, object: &'a Object) -> Vec<OrphanedField> {
@@ -53,8 +56,8 @@ pub fn find<'a>(context: Context<'a>, object: &'a Object) -> Vec<OrphanedField> 
 fn rolling_update<'a>(
     context: Context<'a>,
     object: &'a Object,
-    field: &str,
-    kind: &str,
+    field: &'static str,
+    kind: &'static str,
     refusal: Option<&'static str>,
 ) -> Option<OrphanedField> {
     let strategy = FieldPath::of("spec").key(field);
@@ -66,19 +69,10 @@ fn rolling_update<'a>(
     let is_rendered = rendered.is_some_and(|value| !value.is_null());
     let remedy = match outlives_removal(context, object, &strategy) {
         Some(method) if method.is_patch() && rendered != Some(&Value::Null) => Remedy::SetNull,
-        Some(method) if method.is_server_side() && refusal.is_some() => {
-            let namespace = context
-                .input
-                .namespace_of(object)
-                .map(|namespace| format!(" -n {}", shell_word(namespace)))
-                .unwrap_or_default();
-            let patch = serde_json::json!({"spec": {field: {"type": kind, "rollingUpdate": null}}});
-            Remedy::Patch(format!(
-                "kubectl patch {} {}{namespace} --type=merge --field-manager=helm -p '{patch}'",
-                object.kind().to_lowercase(),
-                shell_word(object.name())
-            ))
-        }
+        Some(method) if method.is_server_side() && refusal.is_some() => Remedy::Patch {
+            strategy: field,
+            kind,
+        },
         _ if is_rendered => Remedy::Remove,
         _ => return None,
     };

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::edits::digest;
 use crate::cluster::Seen;
 use crate::manifest::{Fields, Object};
-use crate::trust::{Backend, Context};
+use crate::trust::{Backend, Context, Workload};
 
 /// Controllers count rollouts here. `metadata.generation` also counts scaling, so it comes last.
 const REVISION_ANNOTATIONS: [&str; 3] = [
@@ -36,13 +37,20 @@ impl<'a> Rollouts<'a> {
         rollouts
     }
 
-    /// Names the present moment, as in `web:3`.
-    pub fn mark(&self) -> String {
-        self.workloads
-            .iter()
-            .map(|workload| mark_of(workload))
-            .collect::<Vec<_>>()
-            .join(",")
+    /// Names the present moment, as in `web:3`. Where the chart is changing the pods, a digest of
+    /// their present template follows, as in `web:3@9f86d081884c7d65`.
+    pub fn mark(context: Context<'a>, backend: &Backend<'a>) -> String {
+        let mut marks = Vec::new();
+        for workload in &backend.workloads {
+            match context.live(workload.object).found() {
+                Some(live) if chart_replaces_pods(context, workload) => {
+                    marks.push(format!("{}@{}", mark_of(live), template_digest(live)));
+                }
+                Some(live) => marks.push(mark_of(live)),
+                None => {}
+            }
+        }
+        marks.join(",")
     }
 
     /// Whether each workload has finished a rollout that began after `mark`. True when none is in
@@ -51,7 +59,7 @@ impl<'a> Rollouts<'a> {
         let has_moved_on = self
             .workloads
             .iter()
-            .all(|workload| !mark.split(',').any(|then| then == mark_of(workload)));
+            .all(|workload| !mark.split(',').any(|then| is_still_at(workload, then)));
         has_moved_on
             && !self.has_newcomer
             && self.workloads.iter().all(|workload| is_finished(workload))
@@ -65,6 +73,28 @@ impl<'a> Rollouts<'a> {
             .all(|workload| is_finished(workload) && has_ready_pods(workload));
         is_up && !self.workloads.is_empty() && !self.has_newcomer
     }
+}
+
+/// Whether the chart has changed the pod template since the last manifest.
+pub fn chart_replaces_pods<'a>(context: Context<'a>, workload: &Workload<'a>) -> bool {
+    let last = context.last(workload.object).found();
+    last.is_some_and(|last| {
+        workload.template.read(&last.value) != workload.template.read(&workload.object.value)
+    })
+}
+
+/// Undoing a rollout that got stuck counts as another one, and leaves the old pods running.
+fn is_still_at(workload: &Object, mark: &str) -> bool {
+    match mark.split_once('@') {
+        Some((revision, template)) => {
+            revision == mark_of(workload) || template == template_digest(workload)
+        }
+        None => mark == mark_of(workload),
+    }
+}
+
+fn template_digest(workload: &Object) -> String {
+    digest(workload.value["spec"].get("template"))
 }
 
 fn mark_of(workload: &Object) -> String {

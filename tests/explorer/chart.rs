@@ -7,6 +7,7 @@ use crate::support::certificates::Pair;
 pub const CONFIGURATION: &str = "ValidatingWebhookConfiguration";
 pub const CHARTS_SECRET: &str = "tls";
 pub const OUTSIDE_SECRET: &str = "outside";
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 pub const ISSUED_SECRET: &str = "issued";
 
 /// What stands in `caBundle` when something else is meant to write it.

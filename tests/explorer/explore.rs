@@ -1,6 +1,5 @@
 //! Plays each history twice, with and without caulk, and holds the two against the invariants.
 
-use std::fmt;
 use std::ops::Range;
 
 use caulk::plan::Options;
@@ -11,34 +10,9 @@ use crate::history::{Event, History, Start};
 use crate::model::Model;
 use crate::pairs::Pairs;
 use crate::stage::{Cluster, Stage, Tool};
+use crate::tally::{Breach, Tally};
 
 const RANDOM_LENGTH: usize = 8;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Breach {
-    /// Plain Helm ends healthy, and caulk does not.
-    Harm,
-    /// The same, for as long as a rollout lasts.
-    Gap,
-    /// An upgrade that changes nothing changes something.
-    Churn,
-    /// A CA that nothing needs never leaves the bundle.
-    CaStays,
-}
-
-#[derive(Default)]
-pub struct Tally {
-    pub histories: usize,
-    /// Those in which plain Helm fails, or ends with calls failing.
-    pub outages: usize,
-    pub cured: usize,
-    /// The outages in which every Helm operation after the install could have a post-renderer.
-    pub reachable_outages: usize,
-    pub reachable_cured: usize,
-    /// Helm ran without caulk on a copy that caulk had stored and warned of, and calls fail.
-    pub undone_copies: usize,
-    pub breaches: Vec<(Breach, History)>,
-}
 
 pub struct Explorer {
     place: Place,
@@ -51,6 +25,8 @@ pub struct Explorer {
 #[derive(Clone)]
 struct Twins<'a> {
     history: History,
+    /// At the last event.
+    has_false_safe: bool,
     plain: Stage<'a, Model<'a>>,
     caulk: Stage<'a, Model<'a>>,
 }
@@ -121,7 +97,8 @@ impl Explorer {
 
     fn twins(&self, start: Start) -> Twins<'_> {
         let [plain, caulk] = [Tool::Plain, self.tool].map(|tool| {
-            let model = Model::new(start.mode, &self.options, &self.place, &self.pairs);
+            let mut model = Model::new(start.mode, &self.options, &self.place, &self.pairs);
+            model.forecasts = self.tool == Tool::Wrapper;
             Stage::install(model, start, tool, &self.place, &self.pairs)
         });
         Twins {
@@ -129,6 +106,7 @@ impl Explorer {
                 start,
                 events: Vec::new(),
             },
+            has_false_safe: false,
             plain,
             caulk,
         }
@@ -138,8 +116,16 @@ impl Explorer {
 impl Twins<'_> {
     fn play(&mut self, event: Event) {
         self.history.events.push(event);
-        self.plain.play(event);
-        self.caulk.play(event);
+        self.has_false_safe = false;
+        for stage in [&mut self.plain, &mut self.caulk] {
+            let was_healthy = stage.calls_work() && ends_healthy(stage);
+            stage.cluster.was_called_safe = false;
+            stage.play(event);
+            self.has_false_safe |= was_healthy
+                && stage.cluster.was_called_safe
+                && !ends_healthy(stage)
+                && !settles_healthy(stage);
+        }
     }
 
     fn descend(&self, length: usize, tally: &mut Tally) {
@@ -158,16 +144,13 @@ impl Twins<'_> {
     fn judge(&self, tally: &mut Tally) {
         let (plain, caulk) = (ends_healthy(&self.plain), ends_healthy(&self.caulk));
         tally.histories += 1;
+        if self.has_false_safe {
+            tally
+                .breaches
+                .push((Breach::FalseSafe, self.history.clone()));
+        }
         if !plain {
-            let is_reachable = !self
-                .history
-                .events
-                .iter()
-                .any(|event| matches!(event, Event::Rollback | Event::UpgradeWithoutCaulk));
-            tally.outages += 1;
-            tally.cured += usize::from(caulk);
-            tally.reachable_outages += usize::from(is_reachable);
-            tally.reachable_cured += usize::from(is_reachable && caulk);
+            self.count_outage(caulk, tally);
             return;
         }
         let breach = if !caulk {
@@ -184,10 +167,27 @@ impl Twins<'_> {
         }
     }
 
+    fn count_outage(&self, is_cured: bool, tally: &mut Tally) {
+        tally.all.count(is_cured);
+        let bypasses_caulk = |event: &Event| match event {
+            Event::Rollback => self.caulk.tool != Tool::Wrapper,
+            _ => *event == Event::UpgradeWithoutCaulk,
+        };
+        if self.history.events.iter().any(bypasses_caulk) {
+            return;
+        }
+        tally.through_caulk.count(is_cured);
+        if !settles_healthy(&self.plain) {
+            tally.lasting.count(settles_healthy(&self.caulk));
+        }
+    }
+
     fn judge_future(&self, tally: &mut Tally) {
         let mut stage = self.caulk.clone();
         // The upgrade after a retry may retire a CA, as may the one after a rollout that is undone.
-        if stage.cluster.has_failed() || stage.has_pending_rollout() {
+        // The one after a copy has been disowned drops the annotation.
+        if stage.cluster.has_failed() || stage.has_pending_rollout() || stage.tool == Tool::Wrapper
+        {
             stage.play(Event::Upgrade);
         }
         stage.play(Event::Upgrade);
@@ -227,6 +227,13 @@ fn ends_healthy<C: Cluster + Clone>(stage: &Stage<C>) -> bool {
     later.helm_succeeded && later.calls_work()
 }
 
+/// The same, once injectors, Jobs and operators have had their turn too.
+fn settles_healthy(stage: &Stage<Model>) -> bool {
+    let mut later = stage.clone();
+    later.play(Event::OutsiderActs);
+    ends_healthy(&later)
+}
+
 /// Whether a bundle holds more than the served CA and the chart's own literal.
 fn has_idle_ca(stage: &Stage<Model>) -> bool {
     let most = if stage.chart.way == Way::OutsideOperator {
@@ -238,41 +245,4 @@ fn has_idle_ca(stage: &Stage<Model>) -> bool {
         .bundles()
         .iter()
         .any(|bundle| bundle.matches("BEGIN CERTIFICATE").count() > most)
-}
-
-impl Tally {
-    pub fn merged(mut self, other: Self) -> Self {
-        self.histories += other.histories;
-        self.outages += other.outages;
-        self.cured += other.cured;
-        self.reachable_outages += other.reachable_outages;
-        self.reachable_cured += other.reachable_cured;
-        self.undone_copies += other.undone_copies;
-        self.breaches.extend(other.breaches);
-        self
-    }
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            histories,
-            outages,
-            cured,
-            reachable_outages,
-            reachable_cured,
-            undone_copies,
-            breaches,
-        } = self;
-        writeln!(f, "{histories} histories, {} breaches", breaches.len())?;
-        writeln!(f, "cured {cured} of plain Helm's {outages} outages")?;
-        writeln!(
-            f,
-            "cured {reachable_cured} of the {reachable_outages} with no rollback and no plain upgrade"
-        )?;
-        writeln!(
-            f,
-            "{undone_copies} in which Helm, without caulk, undid a copy that caulk had warned of"
-        )
-    }
 }

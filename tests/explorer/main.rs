@@ -14,13 +14,15 @@ mod pairs;
 mod replay;
 mod server;
 mod stage;
+mod tally;
 
 use caulk::plan::{CaMode, Options};
 use rayon::prelude::*;
 
-use explore::{Breach, Explorer, Tally};
+use explore::Explorer;
 use history::History;
 use stage::Tool;
+use tally::{Breach, Tally};
 
 fn explore(explorer: &Explorer) -> Tally {
     let tally = match std::env::var("CAULK_EXPLORE").as_deref() {
@@ -36,7 +38,13 @@ fn explore(explorer: &Explorer) -> Tally {
 #[test]
 fn the_post_renderer_does_no_harm() {
     let tally = explore(&Explorer::new(Tool::PostRenderer, Options::default()));
-    assert!(tally.cured > 0, "{tally}");
+    assert!(tally.lasting.percent() > 80.0, "{tally}");
+}
+
+#[test]
+fn the_wrapper_cures_nearly_all_and_no_forecast_is_falsely_safe() {
+    let tally = explore(&Explorer::new(Tool::Wrapper, Options::default()));
+    assert!(tally.lasting.percent() >= 98.0, "{tally}");
 }
 
 #[test]
@@ -61,13 +69,9 @@ fn a_wrong_decision_is_found_and_shrunk() {
 #[test]
 #[ignore = "needs Helm and an API server; run scripts/test"]
 fn the_model_agrees_with_real_helm() {
-    let seeds = std::env::var("CAULK_REPLAYS").map_or(10, |seeds| seeds.parse().expect("a number"));
+    let seeds = std::env::var("CAULK_REPLAYS").map_or(12, |seeds| seeds.parse().expect("a number"));
     (0..seeds).into_par_iter().for_each(|seed| {
-        let tool = if seed % 4 == 0 {
-            Tool::Plain
-        } else {
-            Tool::PostRenderer
-        };
+        let tool = [Tool::Plain, Tool::PostRenderer, Tool::Wrapper][seed as usize % 3];
         replay::replay(&History::random(seed, 6), tool);
     });
 }

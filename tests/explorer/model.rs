@@ -1,19 +1,17 @@
 //! Helm in memory, with caulk's real decisions as its post-renderer.
 
+mod caulk_steps;
+
 use std::sync::Arc;
 
-use caulk::cluster::Snapshot;
-use caulk::helm::{Release, SecretLookups, StoredChart};
-use caulk::input::Inputs;
-use caulk::manifest::{FieldPath, Fields, Inventory, Object, Origin};
-use caulk::plan::{Options, Plan};
-use caulk::trust::{self, Graph, HelmOperation};
+use caulk::manifest::{FieldPath, Fields, Object, Origin};
+use caulk::plan::Options;
 use caulk::upgrade::Method;
 use serde_json::{Value, json};
 
-use crate::chart::{CONFIGURATION, Chart, Place, Way, object};
+use crate::chart::{CONFIGURATION, Chart, Place, RESTARTED_AT, Way, object};
 use crate::pairs::Pairs;
-use crate::server::{Server, bundle_paths};
+use crate::server::{Server, bundle_paths, pod_annotation};
 use crate::stage::{Cluster, Deploy, Tool};
 use crate::support::certificates::Pair;
 use crate::support::helm::Mode;
@@ -44,6 +42,9 @@ pub struct Model<'a> {
     pub has_met_a_copy: bool,
     /// An upgrade had no deployed revision to start from.
     pub has_built_on_a_failure: bool,
+    /// Whether to ask, at each operation, what `caulk plan` would say.
+    pub forecasts: bool,
+    pub was_called_safe: bool,
     mode: Mode,
     place: &'a Place,
     pairs: &'a Pairs,
@@ -57,6 +58,8 @@ impl<'a> Model<'a> {
             options,
             has_met_a_copy: false,
             has_built_on_a_failure: false,
+            forecasts: false,
+            was_called_safe: false,
             mode,
             place,
             pairs,
@@ -96,72 +99,6 @@ impl<'a> Model<'a> {
             Mode::Helm4 => Method::ServerSide,
             Mode::Helm4ForceConflicts => Method::ForcedServerSide,
         }
-    }
-
-    fn inventory(&self, manifest: &Manifest) -> Inventory {
-        Inventory::new(manifest.clone(), Some(&self.place.namespace))
-    }
-
-    fn snapshot(&self) -> Snapshot {
-        let snapshot = Snapshot::of_objects(self.server.objects());
-        let Some(base) = self.base() else {
-            return snapshot;
-        };
-        let configuration = self.revisions[base]
-            .rendered
-            .iter()
-            .find(|object| object.kind() == CONFIGURATION);
-        let release = Release {
-            revision: base as u64 + 1,
-            objects: self.inventory(&self.revisions[base].manifest),
-            attempts: self.revisions[base + 1..]
-                .iter()
-                .map(|failed| self.inventory(&failed.manifest))
-                .collect(),
-            has_failed: self.has_failed(),
-            server_side: self.method().is_server_side(),
-            chart: StoredChart::of_text(
-                configuration.expect("a configuration").value["webhooks"][0]["clientConfig"]
-                    .to_string(),
-            ),
-        };
-        let earlier = base
-            .checked_sub(1)
-            .map(|earlier| self.inventory(&self.revisions[earlier].manifest));
-        snapshot.with_release(&self.place.namespace, "hook", release, earlier)
-    }
-
-    fn inputs(&self, manifest: &Manifest, step: usize) -> Inputs {
-        let is_install = self.revisions.is_empty();
-        let is_helm4 =
-            self.method().is_server_side() || self.mode == Mode::Helm3Then4 && !is_install;
-        let operation = HelmOperation {
-            release: Some("hook".into()),
-            is_install,
-            is_helm4,
-            hides_hooks: !is_helm4,
-            replaces: self.method() == Method::Replace,
-            forces_conflicts: self.method() == Method::ForcedServerSide,
-            rendered_since: Some(self.pairs.start_of(step)),
-            lookups: Some(SecretLookups::default()),
-            ..HelmOperation::default()
-        };
-        Inputs {
-            operation,
-            ..Inputs::new(
-                trust::Mode::Manifests,
-                self.inventory(manifest),
-                Arc::default(),
-                self.pairs.now,
-            )
-        }
-    }
-
-    fn post_render(&self, rendered: &Manifest, step: usize) -> Manifest {
-        let (inputs, snapshot) = (self.inputs(rendered, step), self.snapshot());
-        let plan =
-            Plan::make(&Graph::build(inputs.context(&snapshot)), self.options).expect("a plan");
-        plan.applied_to(&inputs.objects).shared_objects().to_vec()
     }
 
     /// Objects that only `base` has are deleted last, and not at all after a conflict.
@@ -244,26 +181,44 @@ impl Cluster for Model<'_> {
                 rendered.clone()
             }
             Tool::PostRenderer => self.post_render(&rendered, how.step),
+            Tool::Wrapper => {
+                self.prepare(&self.inputs(&rendered, how.step));
+                self.post_render(&rendered, how.step)
+            }
         };
+        self.forecast(|model| model.inputs(&manifest, how.step));
         self.has_built_on_a_failure |= self
             .base()
             .is_some_and(|base| self.revisions[base].status != Status::Deployed);
         let is_applied = self.apply(self.base(), &manifest);
         self.push(manifest, rendered, is_applied && !how.has_failing_hook);
+        if how.tool == Tool::Wrapper && !self.has_failed() {
+            self.disown_latest();
+        }
         is_applied
     }
 
-    fn roll_back(&mut self, _: Tool) -> bool {
+    fn roll_back(&mut self, tool: Tool) -> bool {
         let latest = self.revisions.len() - 1;
-        self.has_met_a_copy |= self.holds_a_copy(latest) || self.holds_a_copy(latest - 1);
         let Revision {
-            manifest, rendered, ..
+            mut manifest,
+            rendered,
+            ..
         } = self.revisions[latest - 1].clone();
+        if tool == Tool::Wrapper {
+            manifest = self.corrected(&manifest, &rendered);
+        } else {
+            self.has_met_a_copy |= self.holds_a_copy(latest) || self.holds_a_copy(latest - 1);
+        }
+        self.forecast(|model| model.rollback_inputs(&manifest));
         let is_applied = self.apply(Some(latest), &manifest);
         if !is_applied {
             self.revisions[latest].status = Status::Superseded;
         }
         self.push(manifest, rendered, is_applied);
+        if tool == Tool::Wrapper && is_applied {
+            self.disown_latest();
+        }
         is_applied
     }
 
@@ -293,6 +248,15 @@ impl Cluster for Model<'_> {
             .entries()
             .map(|(key, value)| (FieldPath::of("data").key(key), value.clone()));
         self.server.patch(manager, secret, fields.collect());
+    }
+
+    fn mark_restart(&mut self, step: usize) {
+        let fields = vec![(pod_annotation(RESTARTED_AT), step.to_string().into())];
+        self.server.patch(
+            "kubectl-rollout",
+            object("", "Deployment", "hook", json!({})),
+            fields,
+        );
     }
 
     fn report_rollout(&mut self, revision: usize, is_finished: bool) {

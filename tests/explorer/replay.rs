@@ -7,7 +7,7 @@ use std::sync::Once;
 use caulk::plan::Options;
 use serde_json::{Value, json};
 
-use crate::chart::{CONFIGURATION, Chart, Place, Way, object};
+use crate::chart::{CONFIGURATION, Chart, Place, RESTARTED_AT, Way, object};
 use crate::history::History;
 use crate::model::{Model, rollout_status};
 use crate::pairs::Pairs;
@@ -19,7 +19,6 @@ use crate::support::certificates::Pair;
 use crate::support::cluster::{self, unique_name};
 use crate::support::command::run;
 use crate::support::helm::Helm;
-use crate::support::tools;
 use crate::support::wait::wait_until;
 
 const GEN_CA: &str = r#"{{- $ca := genCA "generated" 365 }}
@@ -153,8 +152,11 @@ impl Cluster for Real<'_> {
         };
         let mut command = self.helm.command(verb);
         command.args(["hook", "./chart", "--disable-openapi-validation"]);
+        if how.tool == Tool::Wrapper {
+            command.arg("--prepare");
+        }
         if how.tool != Tool::Plain {
-            command = wrapped(&self.helm, &command);
+            command = self.helm.wrapped(&command);
         }
         let outcome = run(&mut command);
         let is_refused = outcome.stderr.contains("conflict occurred");
@@ -167,8 +169,13 @@ impl Cluster for Real<'_> {
         !is_refused
     }
 
-    fn roll_back(&mut self, _: Tool) -> bool {
-        run(self.helm.command("rollback").arg("hook")).code == Some(0)
+    fn roll_back(&mut self, tool: Tool) -> bool {
+        let mut command = self.helm.command("rollback");
+        command.arg("hook");
+        if tool == Tool::Wrapper {
+            command = self.helm.wrapped(&command);
+        }
+        run(&mut command).code == Some(0)
     }
 
     fn read<T>(&self, kind: &str, name: &str, read: impl FnOnce(&Value) -> T) -> Option<T> {
@@ -208,6 +215,13 @@ impl Cluster for Real<'_> {
         );
     }
 
+    fn mark_restart(&mut self, step: usize) {
+        let metadata = json!({"annotations": {RESTARTED_AT: step.to_string()}});
+        let patch = json!({"spec": {"template": {"metadata": metadata}}});
+        self.api
+            .merge("kubectl-rollout", &self.path("Deployment", "hook"), &patch);
+    }
+
     fn report_rollout(&mut self, revision: usize, is_finished: bool) {
         const MANAGER: &str = "kube-controller-manager";
         let path = self.path("Deployment", "hook");
@@ -229,13 +243,4 @@ impl Cluster for Real<'_> {
             &json!({"status": status}),
         );
     }
-}
-
-/// The same command through caulk's wrapper, which attaches the post-renderer to either Helm.
-fn wrapped(helm: &Helm, plain: &std::process::Command) -> std::process::Command {
-    let mut command = helm.beside(&tools::caulk());
-    command
-        .env("HELM_BIN", plain.get_program())
-        .args(plain.get_args());
-    command
 }

@@ -6,8 +6,11 @@ use std::sync::Arc;
 
 use caulk::cluster::Seen;
 use caulk::manifest::{Action, Edit, FieldPath, Fields, Object, Step};
+use caulk::trust::LiveField;
 use caulk::upgrade::{Effect, FieldState, Method, Owners, effect};
 use serde_json::{Value, json};
+
+use crate::chart::RESTARTED_AT;
 
 const HELM: &str = "helm";
 const SECRET_KEYS: [&str; 3] = ["tls.crt", "tls.key", "ca.crt"];
@@ -124,6 +127,21 @@ impl Server {
         self.store(value, managers);
     }
 
+    pub fn set_managed_fields(&mut self, live: &Object, entries: Value) {
+        let Stored {
+            object,
+            mut managers,
+        } = self.objects[&key_of(live)].clone();
+        let mut value = object.value.clone();
+        value["metadata"]["managedFields"] = entries;
+        let patched = Object::live(value);
+        for (path, owners) in &mut managers {
+            let left = LiveField::read(&patched, path).managers;
+            owners.retain(|&owner| left.iter().any(|manager| manager.name == owner));
+        }
+        self.store(patched.value, managers);
+    }
+
     fn store(&mut self, mut value: Value, managers: BTreeMap<FieldPath, Managers>) {
         let mut owned = BTreeMap::<_, Value>::new();
         for (path, owners) in &managers {
@@ -163,6 +181,10 @@ fn set(root: &mut Value, path: &FieldPath, value: Value) {
     .expect("a field to set");
 }
 
+pub fn pod_annotation(key: &str) -> FieldPath {
+    FieldPath::of("spec.template.metadata.annotations").key(key)
+}
+
 pub fn bundle_paths(configuration: &Value) -> impl Iterator<Item = FieldPath> + use<> {
     let entries = 0..configuration["webhooks"].items().len();
     entries.map(|index| {
@@ -182,9 +204,9 @@ fn contested_paths(object: &Object) -> Vec<FieldPath> {
             .map(|key| FieldPath::of("data").key(key))
             .chain([edits])
             .collect(),
-        "Deployment" => vec![
-            FieldPath::of("spec.template.metadata.annotations").key("caulk/certificate-checksum"),
-        ],
+        "Deployment" => ["caulk/certificate-checksum", RESTARTED_AT]
+            .map(pod_annotation)
+            .into(),
         _ => bundle_paths(&object.value).chain([edits]).collect(),
     }
 }

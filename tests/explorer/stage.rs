@@ -14,6 +14,8 @@ use crate::support::certificates::{Pair, unbase64};
 pub enum Tool {
     Plain,
     PostRenderer,
+    /// `caulk upgrade --prepare` and `caulk rollback`.
+    Wrapper,
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +34,8 @@ pub trait Cluster {
     fn read<T>(&self, kind: &str, name: &str, read: impl FnOnce(&Value) -> T) -> Option<T>;
     fn write_bundles(&mut self, manager: &'static str, bundle: &str);
     fn write_secret(&mut self, manager: &'static str, name: &str, pair: &Pair);
+    /// What `kubectl rollout restart` does to the pod template.
+    fn mark_restart(&mut self, step: usize);
     /// What the Deployment's controller would say.
     fn report_rollout(&mut self, revision: usize, is_finished: bool);
 }
@@ -118,8 +122,8 @@ impl<'a, C: Cluster> Stage<'a, C> {
             Event::PodRestarts => _ = self.start_pod(&self.running.clone()),
             Event::RolloutFinishes => self.finish_rollout(),
             Event::RolloutRestart => {
-                (self.rollouts, self.running) = (self.rollouts + 1, Value::Null);
-                self.cluster.report_rollout(self.rollouts, false);
+                self.cluster.mark_restart(self.step);
+                self.follow_template();
                 self.finish_rollout();
             }
             _ => self.deploy(self.tool, false),
@@ -189,6 +193,10 @@ impl<'a, C: Cluster> Stage<'a, C> {
 
     fn after_helm(&mut self) {
         self.revisions += 1;
+        self.follow_template();
+    }
+
+    fn follow_template(&mut self) {
         let template = self.cluster.read("Deployment", "hook", |deployment| {
             deployment["spec"]["template"].clone()
         });

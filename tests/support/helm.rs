@@ -133,6 +133,15 @@ impl Helm {
         }
     }
 
+    /// The same command through caulk's wrapper.
+    pub fn wrapped(&self, plain: &Command) -> Command {
+        let mut command = self.beside(&tools::caulk());
+        command
+            .env("HELM_BIN", plain.get_program())
+            .args(plain.get_args());
+        command
+    }
+
     fn helm4_plugins(&self) -> PathBuf {
         self.home().join("helm4-plugins")
     }
@@ -173,6 +182,12 @@ impl Deploy<'_> {
                 .iter()
                 .map(|flag| format!("--post-renderer-args={flag}")),
         );
+        self
+    }
+
+    /// Runs it as `caulk install` or `caulk upgrade`.
+    pub fn wrapped(mut self) -> Self {
+        self.command = self.helm.wrapped(&self.command);
         self
     }
 

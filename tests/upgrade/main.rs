@@ -21,5 +21,7 @@ mod genca;
 mod generate;
 mod orphaned_fields;
 mod outside_secrets;
+mod prepare;
+mod rollback;
 mod which_cluster;
 mod writers;

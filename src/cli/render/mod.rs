@@ -3,6 +3,7 @@
 mod channel;
 mod options;
 mod report_file;
+mod settings;
 mod target;
 
 use std::mem::ManuallyDrop;
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 
 pub use channel::{MESSAGES_VARIABLE, MessageChannel};
 pub use options::CaArgs;
+use settings::Settings;
 use target::{Doubt, RenderTarget};
 pub use target::{lookups_of, namespace_of};
 
@@ -26,6 +28,7 @@ use crate::helm::{self, Caller, plugin};
 use crate::input::{Inputs, read_manifest, read_previous};
 use crate::manifest::{Inventory, Manifest, Schemas};
 use crate::plan::{CaMode, Options};
+use crate::report::text::printable;
 use crate::report::{Format, summary};
 use crate::rules::Severity;
 use crate::trust::HelmOperation;
@@ -64,6 +67,9 @@ pub struct Args {
     /// Exit with 1, and write no output, when an unfixed finding is at or above this level
     #[arg(long, value_name = "LEVEL", default_value = "never")]
     fail_on: FailOn,
+    /// Set by `caulk upgrade --prepare`
+    #[arg(long, hide = true, conflicts_with = "offline")]
+    prepare: bool,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -145,10 +151,12 @@ fn correct<'a>(
     manifest: &'a Manifest,
     started: Timestamp,
 ) -> Result<Rendered<'a>> {
-    let config = args.common.config()?;
+    let Settings {
+        config,
+        options,
+        now,
+    } = args.settings()?;
     let previous = read_previous(args.previous.as_deref())?;
-    let now = args.common.now();
-    let options = args.ca.options(now)?;
     let RenderTarget {
         cluster,
         namespace,
@@ -173,6 +181,14 @@ fn correct<'a>(
         )
     };
     let cluster = cluster.map(Cluster::new);
+    if args.prepare
+        && let Some(cluster) = &cluster
+    {
+        let channel = MessageChannel::new(caller);
+        analysis::prepare::prepare(cluster, &inputs, &options, |line| {
+            channel.say(&format!("caulk: {}\n", printable(line)));
+        })?;
+    }
     let mut session = Session::new(cluster.as_ref());
     let rendered = analysis::render::render(
         &mut session,

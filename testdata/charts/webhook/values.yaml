@@ -5,6 +5,9 @@ port: 8443
 caBundle: null
 annotations: {}
 failurePolicy: Fail
+webhookName: check.caulk.test
+# Turn off to drop the conversion of a CRD.
+converts: true
 
 # The Secret that the backend mounts is called RELEASE-secretSuffix. The chart creates it only if it has data.
 secretSuffix: tls

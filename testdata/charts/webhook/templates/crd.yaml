@@ -11,9 +11,11 @@ spec:
   versions:
     - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
     - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}
+  {{- if .Values.converts }}
   conversion:
     strategy: Webhook
     webhook:
       conversionReviewVersions: [v1]
       clientConfig: {{- include "webhook.clientConfig" . | nindent 8 }}
+  {{- end }}
 {{- end }}

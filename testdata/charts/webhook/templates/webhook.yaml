@@ -5,7 +5,7 @@ metadata:
   name: {{ .Release.Name }}
   {{- include "webhook.annotations" . }}
 webhooks:
-  - name: check.caulk.test
+  - name: {{ .Values.webhookName }}
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: {{ .Values.failurePolicy }}

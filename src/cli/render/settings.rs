@@ -1,0 +1,38 @@
+//! What the post-renderer's flags say, for it and for the commands that stand in for it.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::{Args as _, FromArgMatches};
+use jiff::Timestamp;
+
+use super::Args;
+use crate::config::Config;
+use crate::plan::Options;
+
+pub struct Settings {
+    pub config: Arc<Config>,
+    pub options: Options,
+    pub now: Timestamp,
+}
+
+impl Args {
+    /// `words` are the values of Helm's `--post-renderer-args`.
+    pub fn of_words(words: &[OsString]) -> Result<Self> {
+        let command = Self::augment_args(clap::Command::new("caulk").no_binary_name(true));
+        let matches = command
+            .try_get_matches_from(words)
+            .context("--post-renderer-args")?;
+        Ok(Self::from_arg_matches(&matches)?)
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let now = self.common.now();
+        Ok(Settings {
+            config: self.common.config()?,
+            options: self.ca.options(now)?,
+            now,
+        })
+    }
+}
