@@ -1,5 +1,5 @@
 # Runs `caulk doctor` every hour, with the least rights that let it see everything.
-# The Job fails when there is an error to report, so alert on failed Jobs and read the log.
+# The Job fails when calls fail or soon will, so alert on failed Jobs and read the log.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -43,10 +43,11 @@ rules:
     resources: [cronjobs]
     verbs: [list]
   - apiGroups: [cert-manager.io]
-    resources: [certificates]
+    resources: [certificates, clusterissuers, issuers]
     verbs: [get]
-  # Serving certificates and Helm's release records. This rule can read every Secret in the cluster.
-  # Without it doctor still judges each bundle by a handshake, but cannot tell which CA is the right one.
+  # Serving certificates and Helm's release records. This rule can read every Secret in the
+  # cluster. Without it doctor still judges each bundle by a handshake, but cannot tell which CA is
+  # the right one, or that a pod has missed a renewal.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list]

@@ -8,20 +8,27 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Session;
-use crate::cluster::{Cluster, Seen};
+use crate::cluster::{Cluster, Seen, Snapshot};
 use crate::config::Config;
-use crate::helm::{Record, Storage};
+use crate::helm::{Record, Release, Storage};
 use crate::input::Inputs;
-use crate::manifest::Object;
+use crate::manifest::{self, Fields, MAX_INPUT_BYTES, Object};
 use crate::trust::{Graph, HelmOperation};
 use crate::{plan, platform};
+
+const SERVER_FIELDS: [&str; 4] = [
+    "resourceVersion",
+    "uid",
+    "managedFields",
+    "creationTimestamp",
+];
 
 pub struct Disown<'a> {
     pub cluster: &'a Cluster,
     pub storage: Storage,
+    /// Where the records are. Each says in which namespace its objects are.
     pub namespace: &'a str,
     pub release: &'a str,
     pub config: Arc<Config>,
@@ -34,6 +41,8 @@ pub struct Disown<'a> {
 pub struct Rewrites {
     pub revisions: Vec<Rewrite>,
     pub notices: BTreeSet<String>,
+    /// Where the release's objects are.
+    pub namespace: String,
 }
 
 pub struct Rewrite {
@@ -44,16 +53,65 @@ pub struct Rewrite {
     data: String,
 }
 
+/// The releases that have records in `namespace`; with `deployed_to`, only those whose objects are
+/// there.
+pub fn releases(
+    cluster: &Cluster,
+    storage: Storage,
+    namespace: &str,
+    deployed_to: Option<&str>,
+) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for stored in records(cluster, storage, namespace, "owner=helm")? {
+        let Some(name) = stored.labels()["name"].non_empty() else {
+            continue;
+        };
+        // A record that cannot be read stays in, for the plan to report.
+        if !names.contains(name)
+            && deployed_to
+                .is_none_or(|wanted| namespace_of(&stored).map_or(true, |it| it == wanted))
+        {
+            names.insert(name.to_owned());
+        }
+    }
+    Ok(names)
+}
+
+fn records(
+    cluster: &Cluster,
+    storage: Storage,
+    namespace: &str,
+    selector: &str,
+) -> Result<Vec<Object>> {
+    cluster.fetch_until_complete(&mut Snapshot::live(), |snapshot| {
+        match snapshot.list(storage.kind(), Some(namespace), selector) {
+            Seen::Found(all) => Ok(all.objects().cloned().collect()),
+            Seen::Hidden => bail!("reading Helm's release records in {namespace} is forbidden"),
+            Seen::Absent | Seen::Pending => Ok(Vec::new()),
+        }
+    })?
+}
+
+fn namespace_of(stored: &Object) -> Result<String> {
+    let namespace = Record::decode(stored)?.release_namespace();
+    Ok(namespace.unwrap_or_else(|| stored.namespace().unwrap_or_default().to_owned()))
+}
+
 impl Disown<'_> {
     pub fn plan(&self) -> Result<Rewrites> {
-        let mut session = Session::new(Some(self.cluster));
-        let mut rewrites = Rewrites::default();
-        for stored in self.history(&mut session)? {
-            self.plan_revision(&mut session, stored, &mut rewrites)?;
+        let history = self.history()?;
+        let mut rewrites = Rewrites {
+            namespace: namespace_of(&history[0])?,
+            ..Rewrites::default()
+        };
+        let mut snapshot = self.snapshot_with(&history, &rewrites.namespace)?;
+        for stored in history {
+            self.plan_revision(&mut snapshot, stored, &mut rewrites)?;
         }
         Ok(rewrites)
     }
 
+    /// Each write fails if its record has changed since it was read.
     pub fn apply(&self, rewrites: &Rewrites) -> Result<()> {
         for Rewrite { stored, data, .. } in &rewrites.revisions {
             self.cluster
@@ -63,23 +121,16 @@ impl Disown<'_> {
         Ok(())
     }
 
-    fn history(&self, session: &mut Session) -> Result<Vec<Object>> {
-        let Self {
-            namespace, release, ..
-        } = self;
-        let listed = session.read(|snapshot| {
-            let records = snapshot.list(
-                self.storage.kind(),
-                Some(namespace),
-                &Record::selector(release),
-            );
-            records.and_then(|all| Some(all.objects().cloned().collect::<Vec<_>>()))
-        })?;
-        let mut records = match listed {
-            Seen::Found(records) if !records.is_empty() => records,
-            Seen::Hidden => bail!("reading Helm's release records in {namespace} is forbidden"),
-            _ => bail!("there is no release {release} in the namespace {namespace}"),
-        };
+    /// Newest first, and never empty.
+    fn history(&self) -> Result<Vec<Object>> {
+        let (namespace, release) = (self.namespace, self.release);
+        let selector = Record::selector(release);
+        let mut records = records(self.cluster, self.storage, namespace, &selector)?;
+        // A comma in the name would have made the selector mean something else.
+        records.retain(|stored| stored.labels()["name"] == release);
+        if records.is_empty() {
+            bail!("there is no release {release} in the namespace {namespace}");
+        }
         records.sort_by_key(|stored| std::cmp::Reverse(Record::revision_of(stored)));
         let status = Record::status_of(&records[0]);
         if status.starts_with("pending") || status == "uninstalling" {
@@ -91,9 +142,23 @@ impl Disown<'_> {
         Ok(records)
     }
 
+    /// Decisions look for a release in the namespace of its objects, where its records may not be.
+    fn snapshot_with(&self, history: &[Object], namespace: &str) -> Result<Snapshot> {
+        let Some(current) = Release::current(&Vec::from_iter(history))? else {
+            return Ok(Snapshot::live());
+        };
+        let mut earlier = None;
+        for stored in history {
+            if Record::revision_of(stored) + 1 == current.revision {
+                earlier = Some(Record::decode(stored)?.objects()?);
+            }
+        }
+        Ok(Snapshot::live().with_release(namespace, self.release, current, earlier))
+    }
+
     fn plan_revision(
         &self,
-        session: &mut Session,
+        snapshot: &mut Snapshot,
         stored: Object,
         rewrites: &mut Rewrites,
     ) -> Result<()> {
@@ -108,16 +173,16 @@ impl Disown<'_> {
             },
             ..Inputs::of_manifests(
                 &manifests,
-                Some(self.namespace),
+                Some(&rewrites.namespace),
                 self.config.clone(),
                 self.now,
             )
         };
         let chart_text = record.chart_text();
-        let plan = session.read(|snapshot| {
+        let plan = self.cluster.fetch_until_complete(snapshot, |snapshot| {
             plan::disown::plan(&Graph::build(inputs.context(snapshot)), &chart_text)
         })?;
-        if let Some(blind_spot) = session.blind_spots().first() {
+        if let Some(blind_spot) = snapshot.blind_spots().first() {
             bail!("cannot tell who writes each field: {blind_spot}");
         }
         rewrites.notices.extend(plan.notices.iter().cloned());
@@ -134,29 +199,37 @@ impl Disown<'_> {
 }
 
 impl Rewrites {
-    /// Saves the records as they are, in a form that `kubectl replace` takes.
+    /// Saves the records as they are, in a form that `kubectl replace` takes. A file that holds
+    /// them already, as after an interrupted run, is kept.
     pub fn back_up(&self, path: &Path) -> Result<()> {
-        let mut records = Vec::new();
-        for revision in &self.revisions {
-            let mut record = revision.stored.value.clone();
-            if let Some(metadata) = record["metadata"].as_object_mut() {
-                for field in [
-                    "resourceVersion",
-                    "uid",
-                    "managedFields",
-                    "creationTimestamp",
-                ] {
-                    metadata.shift_remove(field);
-                }
-            }
-            records.push(record);
+        let records: Vec<_> = self.revisions.iter().map(Rewrite::restorable).collect();
+        if holds_all(path, &records) {
+            return Ok(());
         }
         let list = json!({"apiVersion": "v1", "kind": "List", "items": records});
         platform::write_private(path, &serde_json::to_vec_pretty(&list)?).with_context(|| {
-            format!(
-                "cannot save the records to {}, so nothing was changed",
-                path.display()
-            )
+            let path = path.display();
+            format!("cannot save the records to {path}, so nothing was changed")
         })
     }
+}
+
+impl Rewrite {
+    fn restorable(&self) -> Value {
+        let mut record = self.stored.value.clone();
+        if let Some(metadata) = record["metadata"].as_object_mut() {
+            metadata.retain(|field, _| !SERVER_FIELDS.contains(&field.as_str()));
+        }
+        record
+    }
+}
+
+fn holds_all(backup: &Path, records: &[Value]) -> bool {
+    if backup.is_file()
+        && let Ok(bytes) = platform::read_limited(backup, MAX_INPUT_BYTES)
+        && let Ok(saved) = manifest::read_json(&bytes)
+    {
+        return records.iter().all(|it| saved["items"].items().contains(it));
+    }
+    false
 }

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::input::Inputs;
 use crate::manifest::{Action, Inventory, ObjectName};
 use crate::plan::{self, Change};
+use crate::rules::Finding;
 use crate::trust::{Mode, Probe, Site};
 
 pub struct ClusterCheck<'a> {
@@ -28,19 +29,18 @@ pub struct Diagnosis {
     pub report: Report,
     /// The repairs that the reported findings call for.
     pub changes: Vec<Change>,
+    /// Kinds of which the user may list nothing, so that their trust points have no verdict.
+    pub unlisted_kinds: Vec<&'static str>,
     objects: Inventory,
 }
 
 impl ClusterCheck<'_> {
     pub fn diagnose(&self, with_chains: bool) -> Result<Diagnosis> {
         let mut session = Session::new(Some(self.cluster));
-        let objects = Inventory::new(
-            session.read(|snapshot| self.scope.objects(snapshot))??,
-            None,
-        );
+        let objects = session.read(|snapshot| self.scope.objects(snapshot))??;
         let inputs = Inputs::new(
             Mode::Cluster(self.probe),
-            objects,
+            Inventory::new(objects, None),
             self.config.clone(),
             self.now,
         );
@@ -56,55 +56,34 @@ impl ClusterCheck<'_> {
             self.scope.includes(site)
         });
 
-        for point in &report.trust_points {
-            if let Some(why) = point.live.as_ref().and_then(|live| live.unseen.as_ref()) {
-                report.notices.insert(format!(
-                    "could not see what {} serves ({why})",
-                    point.backend
-                ));
-            }
-        }
-        let called_for: HashSet<_> = report
-            .findings
-            .iter()
-            .filter_map(|finding| finding.remedy)
-            .collect();
+        note_unseen(&mut report);
+        let called_for: HashSet<_> = report.findings.iter().filter_map(|it| it.remedy).collect();
         let changes = plan.only(|change| called_for.contains(&change)).changes;
         Ok(Diagnosis {
             report,
             changes,
+            unlisted_kinds: session.read(|snapshot| self.scope.unlisted_kinds(snapshot))?,
             objects: inputs.objects,
         })
     }
 
     /// Makes the changes, and reads the cluster again to see which findings they ended.
-    pub fn repair(
-        &self,
-        Diagnosis {
-            report: before,
-            changes,
-            objects,
-        }: Diagnosis,
-    ) -> Result<Report> {
+    pub fn repair(&self, diagnosis: Diagnosis) -> Result<Report> {
         let mut by_object = BTreeMap::<_, Vec<_>>::new();
-        for change in &changes {
+        for change in &diagnosis.changes {
             by_object.entry(&change.object).or_default().push(change);
         }
         let (mut made, mut errors) = (Vec::new(), Vec::new());
         for (name, changes) in by_object {
-            match self.write(&objects, name, &changes) {
+            match self.write(&diagnosis.objects, name, &changes) {
                 Ok(()) => made.extend(changes),
                 Err(error) => errors.push(format!("{error:#}")),
             }
         }
 
         let mut report = self.diagnose(false)?.report;
-        let remaining: HashSet<_> = report
-            .findings
-            .iter()
-            .map(|finding| finding.fault())
-            .collect();
-        let mut findings = before.findings;
+        let remaining: HashSet<_> = report.findings.iter().map(Finding::fault).collect();
+        let mut findings = diagnosis.report.findings;
         findings.retain(|finding| finding.fixable && !remaining.contains(&finding.fault()));
         for finding in &mut findings {
             finding.fixed = true;
@@ -118,7 +97,7 @@ impl ClusterCheck<'_> {
         })
     }
 
-    /// One request, which fails if the object has changed since it was read.
+    /// Fails if the object has changed since it was read.
     fn write(&self, objects: &Inventory, name: &ObjectName, changes: &[&Change]) -> Result<()> {
         let Some(object) = objects.find(&name.kind, None, &name.name) else {
             return Ok(());
@@ -130,6 +109,17 @@ impl ClusterCheck<'_> {
             }
         }
         self.cluster.update_without_owning(object, &fields)
+    }
+}
+
+fn note_unseen(report: &mut Report) {
+    for point in &report.trust_points {
+        if let Some(live) = &point.live
+            && let Some(why) = &live.unseen
+        {
+            let notice = format!("could not see what {} serves ({why})", point.backend);
+            report.notices.insert(notice);
+        }
     }
 }
 

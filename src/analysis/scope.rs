@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use crate::cluster::{Seen, Snapshot};
-use crate::manifest::{Inventory, Object};
+use crate::manifest::Object;
 use crate::trust::{Address, Site, TRUST_KINDS};
 
 const WORKLOAD_KINDS: [&str; 4] = ["Deployment", "StatefulSet", "DaemonSet", "CronJob"];
@@ -33,80 +33,94 @@ impl Scope {
             ([], Some(wanted)) => {
                 matches!(site.address(), Address::Service { namespace, .. } if namespace == wanted)
             }
-            (names, _) => names.iter().any(|name| is_called(site, name)),
+            (names, _) => names.iter().any(|name| goes_by(site, name)),
         }
     }
 
     /// The trust points in scope and, unless some were named, the workloads.
     pub(super) fn objects(&self, snapshot: &Snapshot) -> Result<Vec<Arc<Object>>> {
-        let mut objects = Vec::new();
-        let mut can_list = false;
+        let mut objects = self.candidates(snapshot);
+        objects.retain(|object| Site::all_in(object).iter().any(|site| self.includes(site)));
+        for name in &self.names {
+            let mut sites = objects.iter().flat_map(|object| Site::all_in(object));
+            if !sites.any(|site| goes_by(&site, name)) {
+                bail!(
+                    "no webhook configuration, webhook, CRD conversion or APIService is called \
+                     {name:?}{}",
+                    blind_spots(snapshot)
+                );
+            }
+        }
+        if self.unlisted_kinds(snapshot).len() == TRUST_KINDS.len() {
+            let blind_spots = blind_spots(snapshot);
+            bail!("there is nothing that this user may check{blind_spots}");
+        }
+        if self.names.is_empty() {
+            objects.extend(self.workloads(snapshot));
+        }
+        Ok(objects.into_iter().cloned().map(Arc::new).collect())
+    }
+
+    /// The kinds whose trust points are in scope, and that the user may not list.
+    pub(super) fn unlisted_kinds(&self, snapshot: &Snapshot) -> Vec<&'static str> {
+        let mut kinds = Vec::new();
         for (kind, _) in TRUST_KINDS {
-            let listed = snapshot.list(kind, None, "");
-            can_list |= listed.is_known();
-            match listed {
+            if self.names.is_empty() && matches!(snapshot.list(kind, None, ""), Seen::Hidden) {
+                kinds.push(kind);
+            }
+        }
+        kinds
+    }
+
+    fn candidates<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a Object> {
+        let mut objects = Vec::new();
+        for (kind, _) in TRUST_KINDS {
+            match snapshot.list(kind, None, "") {
                 Seen::Found(all) => objects.extend(all.objects()),
                 // A restricted user may get what they may not list.
                 Seen::Hidden => {
-                    objects.extend(self.names.iter().filter_map(|name| {
-                        snapshot.get(kind, None, name.rsplit('/').next()?).found()
-                    }))
+                    for name in &self.names {
+                        let name = name.rsplit_once('/').map_or(&**name, |(_, name)| name);
+                        objects.extend(snapshot.get(kind, None, name).found());
+                    }
                 }
                 Seen::Absent | Seen::Pending => {}
             }
         }
-        objects.retain(|object| Site::all_in(object).iter().any(|site| self.includes(site)));
+        objects
+    }
 
-        for name in &self.names {
-            if !objects
-                .iter()
-                .flat_map(|object| Site::all_in(object))
-                .any(|site| is_called(&site, name))
-            {
-                bail!(
-                    "no webhook configuration, webhook, CRD conversion or APIService is called {name:?}{}",
-                    blind_spots(snapshot)
-                );
+    fn workloads<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a Object> {
+        let namespace = self.namespace.as_deref();
+        // One list answers every later question about an account.
+        snapshot.list("ServiceAccount", namespace, "");
+        let mut workloads = Vec::new();
+        for kind in WORKLOAD_KINDS {
+            if let Some(all) = snapshot.list(kind, namespace, "").found() {
+                workloads.extend(all.objects());
             }
         }
-        if self.names.is_empty() {
-            // One list answers every later question about an account.
-            snapshot.list("ServiceAccount", self.namespace.as_deref(), "");
-            for kind in WORKLOAD_KINDS {
-                let listed = snapshot.list(kind, self.namespace.as_deref(), "").found();
-                objects.extend(listed.into_iter().flat_map(Inventory::objects));
-            }
-            if !can_list {
-                bail!(
-                    "there is nothing that this user may check{}",
-                    blind_spots(snapshot)
-                );
-            }
-        }
-        Ok(objects.into_iter().cloned().map(Arc::new).collect())
+        workloads
     }
 }
 
 fn blind_spots(snapshot: &Snapshot) -> String {
-    snapshot
-        .blind_spots()
-        .into_iter()
-        .map(|what| format!("; {what}"))
-        .collect()
+    let spots = snapshot.blind_spots().into_iter();
+    spots.map(|what| format!("; {what}")).collect()
 }
 
 fn bare_name(pasted: &str) -> &str {
-    let name = pasted.trim_matches(['"', '\'', '\\', ':']);
-    let name = name
-        .strip_prefix("https://")
-        .and_then(|url| url.split(['/', '?']).next())
-        .unwrap_or(name);
-    name.rsplit_once(':')
-        .filter(|(_, port)| port.parse::<u16>().is_ok())
-        .map_or(name, |(host, _)| host)
+    let mut name = pasted.trim_matches(['"', '\'', '\\', ':']);
+    if let Some(url) = name.strip_prefix("https://") {
+        name = url.split_once(['/', '?']).map_or(url, |(host, _)| host);
+    }
+    match name.rsplit_once(':') {
+        Some((host, port)) if port.parse::<u16>().is_ok() => host,
+        _ => name,
+    }
 }
 
-fn is_called(site: &Site, name: &str) -> bool {
+fn goes_by(site: &Site, name: &str) -> bool {
     let object = site.object;
     let is_object = match name.split_once('/') {
         Some((kind, name)) => name == object.name() && stands_for(kind, object.kind()),
@@ -115,7 +129,7 @@ fn is_called(site: &Site, name: &str) -> bool {
     is_object || site.webhook_name() == Some(name) || site.address().host() == name
 }
 
-/// Accepts a kind as kubectl spells it, with or without its group, and as doctor's table shortens it.
+/// Accepts a kind as kubectl spells it, with or without its group, or as doctor's table does.
 fn stands_for(word: &str, kind: &str) -> bool {
     let word = word.split('.').next().unwrap_or(word).to_lowercase();
     match word.as_str() {

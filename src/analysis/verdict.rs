@@ -45,6 +45,16 @@ pub enum Verdict {
     Unknown,
 }
 
+impl Verdict {
+    pub const ALL: [Self; 5] = [
+        Self::Healthy,
+        Self::AtRisk,
+        Self::Broken,
+        Self::Insecure,
+        Self::Unknown,
+    ];
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -99,11 +109,10 @@ impl PointSummary {
         for point in &graph.points {
             let (object, webhook) = (point.site.object.full_name(), point.site.webhook_name());
             let live = match graph.context.mode {
-                Mode::Cluster(probe) => Some(LiveSummary::of(
-                    point,
-                    probe,
-                    &findings.of(&object, webhook),
-                )),
+                Mode::Cluster(probe) => {
+                    let findings = findings.of(&object, webhook);
+                    Some(LiveSummary::of(point, probe, &findings, graph.context.now))
+                }
                 Mode::Manifests => None,
             };
             summaries.push(Self {
@@ -122,7 +131,7 @@ impl PointSummary {
 }
 
 impl LiveSummary {
-    fn of(point: &TrustPoint, probe: Probe, findings: &[&Finding]) -> Self {
+    fn of(point: &TrustPoint, probe: Probe, findings: &[&Finding], now: Timestamp) -> Self {
         let manager = point
             .live_bundle()
             .and_then(|live| live.field.last_manager());
@@ -132,7 +141,7 @@ impl LiveSummary {
                 .map(|(namespace, name)| format!("{namespace}/{name}")),
             last_writer: manager.map(|manager| manager.name.to_owned()),
             last_written: manager.and_then(|manager| manager.time).map(str::to_owned),
-            expires: first_expiry(point).map(|time| time.to_string()),
+            expires: first_expiry(point, now).map(|time| time.to_string()),
             verdict: verdict(point, findings, unseen.is_some()),
             unseen,
         }
@@ -140,57 +149,61 @@ impl LiveSummary {
 }
 
 /// When the first certificate in use ends; with none seen, when the bundle does.
-fn first_expiry(point: &TrustPoint) -> Option<Timestamp> {
-    let observations = point.decisive_observations().iter();
-    let in_use = observations.flat_map(|observation| {
-        observation
-            .verdict
-            .as_deref()
-            .unwrap_or(&observation.chain[..1])
-    });
-    let of_bundle = point
-        .bundle
-        .certificates
-        .iter()
-        .map(|certificate| certificate.not_after)
-        .max();
-    in_use
-        .map(|certificate| certificate.not_after)
-        .min()
-        .or(of_bundle)
+fn first_expiry(point: &TrustPoint, now: Timestamp) -> Option<Timestamp> {
+    let mut ends = Vec::new();
+    for observation in point.decisive_observations() {
+        let first = point.first_to_end(observation, now);
+        ends.push(first.as_ref().unwrap_or(&observation.chain[0]).not_after);
+    }
+    let of_bundle = point.bundle.certificates.iter().map(|it| it.not_after);
+    ends.into_iter().min().or(of_bundle.max())
 }
 
 fn why_unseen(point: &TrustPoint, probe: Probe) -> Option<String> {
-    let replicas = point.backend.replicas();
+    let backend = &point.backend;
+    if probe == Probe::None || !point.is_called() || backend.service.found().is_none() {
+        return None;
+    }
+    let replicas = backend.replicas();
+    let has_answer = replicas.iter().any(|replica| replica.chain().is_some());
     for replica in &replicas {
-        if let Some(Err(reason)) = replica.served.found() {
+        // A pod that is still starting gets no calls.
+        let is_idle = has_answer && replica.pod.is_some_and(|pod| !backend.takes_calls(pod));
+        if let Some(reason) = replica.failure()
+            && !is_idle
+            && !backend.turns_calls_away(replica)
+        {
             return Some(format!("{}: {reason}", replica.name));
         }
     }
-    if probe != Probe::None && replicas.is_empty() && point.backend.service.found().is_some() {
+    if replicas.is_empty() {
         return Some("there was no pod or address to try".into());
     }
     None
 }
 
 fn verdict(point: &TrustPoint, findings: &[&Finding], is_partly_unseen: bool) -> Verdict {
-    let observations = point.decisive_observations();
-    let is_refused = observations.iter().any(|observation| {
-        observation.verdict.is_err() || !observation.chain[0].covers(&point.backend.host)
-    });
-    let errors: Vec<_> = findings
-        .iter()
-        .filter(|finding| finding.severity == Severity::Error)
-        .collect();
-    if is_refused || errors.iter().any(|error| error.rule.impact == Impact::Now) {
+    let errors = findings.iter().filter(|it| it.severity == Severity::Error);
+    let impacts: Vec<_> = errors.map(|error| error.rule.impact).collect();
+    let is_called = point.is_called();
+    if is_called && (impacts.contains(&Impact::Now) || is_seen_to_fail(point)) {
         Verdict::Broken
     } else if point.site.is_insecure() {
         Verdict::Insecure
-    } else if observations.is_empty() || is_partly_unseen {
+    } else if is_called && (is_partly_unseen || point.decisive_observations().is_empty()) {
         Verdict::Unknown
-    } else if !errors.is_empty() {
-        Verdict::AtRisk
-    } else {
+    } else if impacts.is_empty() {
         Verdict::Healthy
+    } else {
+        Verdict::AtRisk
     }
+}
+
+/// Goes by what was seen, since an annotation can silence the findings.
+fn is_seen_to_fail(point: &TrustPoint) -> bool {
+    let backend = &point.backend;
+    let mut observations = point.decisive_observations().iter();
+    let mut replicas = backend.replicas().into_iter();
+    observations.any(|it| it.verdict.is_err() || !it.chain[0].covers(&backend.host))
+        || replicas.any(|replica| backend.turns_calls_away(&replica))
 }

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::common::{Common, Output};
-use super::console;
+use super::{FINDINGS, console};
 use crate::analysis::doctor::{ClusterCheck, Scope};
+use crate::analysis::{Report, Verdict};
 use crate::cluster::Cluster;
 use crate::plan;
-use crate::report::text::printable;
+use crate::report::text::{count, printable};
 use crate::trust::Probe;
 
 #[derive(clap::Args)]
@@ -17,7 +18,8 @@ use crate::trust::Probe;
 Examples:
   caulk doctor
   caulk doctor validate.example.com      the name in \"failed calling webhook\"
-  caulk doctor my-webhook --fix")]
+  caulk doctor my-webhook --fix
+  caulk doctor --probe direct --format prometheus")]
 pub struct Args {
     /// Configurations, webhooks, CRDs or APIServices to check [default: all]
     #[arg(value_name = "NAME")]
@@ -25,6 +27,9 @@ pub struct Args {
     /// How to see the certificate that a backend serves
     #[arg(long, default_value = "forward")]
     probe: Probe,
+    /// Exit with 1 also when a trust point could not be seen
+    #[arg(long)]
+    strict: bool,
     /// Set a wrong bundle to the CA in the backend's own Secret
     #[arg(long)]
     fix: bool,
@@ -41,6 +46,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let cluster = Cluster::new(args.common.kube_flags()?);
     let check = cluster_check(&cluster, &args.names, args.probe, &args.common)?;
     let diagnosis = check.diagnose(false)?;
+    let unlisted_kinds = diagnosis.unlisted_kinds.clone();
     let mut report =
         if args.fix && !diagnosis.changes.is_empty() && is_approved(&diagnosis.changes, args)? {
             check.repair(diagnosis)?
@@ -57,7 +63,26 @@ pub fn run(args: &Args) -> Result<ExitCode> {
              run caulk directly for the whole cluster"
         ));
     }
-    args.output.finish(&report, &args.common)
+    let exit_code = args.output.finish(&report, &args.common)?;
+    if args.strict
+        && exit_code == ExitCode::SUCCESS
+        && let Some(unseen) = what_is_unseen(&report, &unlisted_kinds)
+    {
+        console::print_error(&format!("caulk: --strict: {unseen}\n"));
+        return Ok(ExitCode::from(FINDINGS));
+    }
+    Ok(exit_code)
+}
+
+fn what_is_unseen(report: &Report, unlisted_kinds: &[&str]) -> Option<String> {
+    let summaries = report.trust_points.iter().filter_map(|it| it.live.as_ref());
+    // An insecure APIService has that verdict even when its backend was not seen.
+    let unknown = summaries.filter(|it| it.verdict == Verdict::Unknown || it.unseen.is_some());
+    match (unknown.count(), unlisted_kinds) {
+        (0, []) => None,
+        (0, kinds) => Some(format!("could not list any {}", kinds.join(" or "))),
+        (number, _) => Some(format!("could not see {}", count(number, "trust point"))),
+    }
 }
 
 pub fn cluster_check<'a>(

@@ -1,5 +1,7 @@
 //! Sees which certificate a backend serves. Nothing is sent, and nothing seen here is trusted.
 
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -7,7 +9,7 @@ use k8s_openapi::api::core::v1::Pod;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use rustls::{ClientConfig, DigitallySignedStruct, InvalidMessage, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
@@ -18,88 +20,115 @@ use crate::pki::Certificate;
 const TIMEOUT: Duration = Duration::from_secs(5);
 const COMPLAINT_TIMEOUT: Duration = Duration::from_millis(500);
 
-type Served = Result<Vec<Certificate>, String>;
+pub type Served = Result<Vec<Certificate>, Unserved>;
+
+/// Why a handshake showed no certificate.
+#[derive(Debug, thiserror::Error)]
+pub enum Unserved {
+    /// Nothing listens there.
+    #[error("{0}")]
+    Refused(String),
+    #[error("it does not speak TLS")]
+    NotTls,
+    #[error("{0}")]
+    Other(String),
+}
 
 pub async fn served_chain(client: &kube::Client, wanted: &Handshake) -> Served {
     let attempt = async {
         match &wanted.route {
-            Route::Direct(address) => {
-                handshake(
-                    TcpStream::connect(address)
-                        .await
-                        .map_err(|error| describe(&error))?,
-                    &wanted.host,
-                )
-                .await
-            }
+            Route::Direct(address) => handshake_directly(address, &wanted.host).await,
             Route::Forward {
                 namespace,
                 pod,
                 port,
             } => {
-                handshake_with_pod(
-                    &kube::Api::namespaced(client.clone(), namespace),
-                    pod,
-                    *port,
-                    &wanted.host,
-                )
-                .await
+                let pods = kube::Api::namespaced(client.clone(), namespace);
+                handshake_with_pod(&pods, pod, *port, &wanted.host).await
             }
         }
     };
-    tokio::time::timeout(TIMEOUT, attempt)
-        .await
-        .unwrap_or_else(|_| Err("no answer within 5 s".into()))
+    match tokio::time::timeout(TIMEOUT, attempt).await {
+        Ok(served) => served,
+        Err(_) => Err(other("no answer within 5 s")),
+    }
+}
+
+fn other(reason: impl ToString) -> Unserved {
+    Unserved::Other(reason.to_string())
+}
+
+async fn handshake_directly(address: &SocketAddr, host: &str) -> Served {
+    match TcpStream::connect(address).await {
+        Ok(stream) => handshake(stream, host).await,
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
+            Err(Unserved::Refused(describe(&error)))
+        }
+        Err(error) => Err(other(describe(&error))),
+    }
 }
 
 async fn handshake_with_pod(pods: &kube::Api<Pod>, pod: &str, port: u16, host: &str) -> Served {
-    let mut forwarder = pods
-        .portforward(pod, &[port])
-        .await
-        .map_err(|error| match error {
-            kube::Error::Api(status) if status.code == 403 => {
-                "port-forward is forbidden".to_owned()
-            }
-            error => format!("port-forward failed: {}", describe(&error)),
-        })?;
-    let mut served = handshake(
-        forwarder
-            .take_stream(port)
-            .ok_or("port-forward gave no stream")?,
-        host,
-    )
-    .await;
+    let mut forwarder = match pods.portforward(pod, &[port]).await {
+        Ok(forwarder) => forwarder,
+        Err(kube::Error::Api(status)) if status.code == 403 => {
+            return Err(other("port-forward is forbidden"));
+        }
+        Err(error) => return Err(other(format!("port-forward failed: {}", describe(&error)))),
+    };
+    let Some(stream) = forwarder.take_stream(port) else {
+        return Err(other("port-forward gave no stream"));
+    };
+    let mut served = handshake(stream, host).await;
     // When the kubelet cannot reach the pod, the stream just ends, and the reason comes apart.
-    if served.is_err()
+    if matches!(served, Err(Unserved::Other(_)))
         && let Some(complaint) = forwarder.take_error(port)
         && let Ok(Some(reason)) = tokio::time::timeout(COMPLAINT_TIMEOUT, complaint).await
     {
-        served = Err(format!("port-forward failed: {reason}"));
+        served = Err(kubelet_failure(&reason));
     }
     forwarder.abort();
     served
+}
+
+/// The protocol carries only the container runtime's words.
+fn kubelet_failure(reason: &str) -> Unserved {
+    let words = format!("port-forward failed: {reason}");
+    if reason.to_lowercase().contains("connection refused") {
+        Unserved::Refused(words)
+    } else {
+        Unserved::Other(words)
+    }
 }
 
 async fn handshake(stream: impl AsyncRead + AsyncWrite + Unpin, host: &str) -> Served {
     let recorder = Arc::new(Recorder::default());
     let config = ClientConfig::builder_with_provider(default_provider().into())
         .with_safe_default_protocol_versions()
-        .map_err(|error| error.to_string())?
+        .map_err(other)?
         .dangerous()
         .with_custom_certificate_verifier(recorder.clone())
         .with_no_client_auth();
-    let name = ServerName::try_from(host.to_owned()).map_err(|error| error.to_string())?;
+    let name = ServerName::try_from(host.to_owned()).map_err(other)?;
     let outcome = tokio_rustls::TlsConnector::from(Arc::new(config))
         .connect(name, stream)
         .await;
     // A backend that goes on to demand a client certificate has still shown its own.
     match (recorder.0.get(), outcome) {
         (Some(Some(chain)), _) => Ok(chain.clone()),
-        (None, Err(error)) if is_cut_off(&error) => {
-            Err("it hung up during the TLS handshake".into())
-        }
-        (None, Err(error)) => Err(format!("the TLS handshake failed: {}", describe(&error))),
-        _ => Err("it served a malformed certificate".into()),
+        (None, Err(error)) => Err(tls_failure(&error)),
+        _ => Err(other("it served a malformed certificate")),
+    }
+}
+
+fn tls_failure(error: &io::Error) -> Unserved {
+    let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+    if let Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) = cause {
+        Unserved::NotTls
+    } else if is_cut_off(error) {
+        other("it hung up during the TLS handshake")
+    } else {
+        other(format!("the TLS handshake failed: {}", describe(error)))
     }
 }
 

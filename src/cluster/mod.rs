@@ -31,6 +31,7 @@ use serde_json::{Value, json};
 
 use client::{Client, FIELD_MANAGER};
 pub use dry_run::{Ruling, Verb, Write};
+pub use handshake::{Served, Unserved};
 pub use kubeconfig::Kubeconfig;
 pub use records::ReleaseName;
 pub use snapshot::supposing::Supposed;

@@ -8,10 +8,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use super::Served;
 use super::resource::Resource;
 use crate::helm::Release;
 use crate::manifest::{Inventory, Object};
-use crate::pki::Certificate;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Seen<T> {
@@ -123,7 +123,7 @@ pub(super) enum Answer {
     Object(Arc<Object>),
     Objects(Inventory),
     Release(Arc<Release>),
-    Served(Result<Vec<Certificate>, String>),
+    Served(Served),
     Absent,
     /// Says what could not be read.
     Hidden(String),
@@ -286,7 +286,7 @@ impl Snapshot {
     }
 
     /// The chain that was served, or why none was seen.
-    pub fn handshake(&self, handshake: Handshake) -> Seen<&Result<Vec<Certificate>, String>> {
+    pub fn handshake(&self, handshake: Handshake) -> Seen<&Served> {
         self.ask(Query::Handshake(handshake)).and_then(|answer| {
             if let Answer::Served(served) = answer {
                 Some(served)

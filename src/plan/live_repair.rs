@@ -5,30 +5,25 @@ use crate::pki::{Bundle, BundleState, Certificate};
 use crate::trust::{Graph, TrustPoint};
 
 pub fn plan(graph: &Graph) -> Plan {
-    let repairable = graph
-        .points
-        .iter()
-        .filter(|point| !is_opted_out(point.site.object) && !point.backend.is_url());
-    Plan {
-        changes: repairable.filter_map(repair).collect(),
-        ..Plan::default()
+    let mut plan = Plan::default();
+    for point in &graph.points {
+        if !is_opted_out(point.site.object) && !point.backend.is_url() && needs_repair(point) {
+            plan.changes.extend(repair(point));
+        }
     }
+    plan
 }
 
-/// The new bundle must verify every pod and the Secret. A CA seen only in a
-/// handshake is never used: whoever answers there could have sent it.
+fn needs_repair(point: &TrustPoint) -> bool {
+    let mut observations = point.decisive_observations().iter();
+    observations.any(|it| it.verdict.is_err() || point.bundle.state != BundleState::Pem)
+}
+
+/// The new bundle must verify every pod and the Secret. A CA seen only in a handshake is never
+/// used: whoever answers there could have sent it.
 fn repair(point: &TrustPoint) -> Option<Change> {
-    let observations = point.decisive_observations();
-    if observations.is_empty()
-        || point.bundle.state == BundleState::Pem
-            && observations
-                .iter()
-                .all(|observation| observation.verdict.is_ok())
-    {
-        return None;
-    }
     let mut bundle: Vec<Certificate> = Vec::new();
-    for observation in observations {
+    for observation in point.decisive_observations() {
         let authority = match &observation.verdict {
             Ok(path) => path.last()?.clone(),
             Err(_) => point.stored_authority(&observation.chain)?,
@@ -37,35 +32,23 @@ fn repair(point: &TrustPoint) -> Option<Change> {
             bundle.push(authority);
         }
     }
-    let summary = format!(
-        "set caBundle from {} to {}",
-        describe(&point.bundle.intended),
-        describe(&bundle)
-    );
-    let change = Change::set(
+    let (before, after) = (describe(&point.bundle.intended), describe(&bundle));
+    Some(Change::set(
         point.site.object,
         point.site.bundle_path(),
         Bundle::encode(&bundle),
-        summary,
-    );
-    Some(change)
+        format!("set caBundle from {before} to {after}"),
+    ))
 }
 
 fn describe(certificates: &[Certificate]) -> String {
-    let one = |certificate: &Certificate| {
-        format!(
-            "{} (SHA-256 {:.16})",
-            certificate.subject,
-            certificate.facts("").sha256
-        )
-    };
     if certificates.is_empty() {
-        "no certificate".into()
-    } else {
-        certificates
-            .iter()
-            .map(one)
-            .collect::<Vec<_>>()
-            .join(" and ")
+        return "no certificate".into();
     }
+    let mut names = Vec::new();
+    for certificate in certificates {
+        let (subject, digest) = (&certificate.subject, certificate.fingerprint());
+        names.push(format!("{subject} (SHA-256 {digest:.16})"));
+    }
+    names.join(" and ")
 }

@@ -13,6 +13,7 @@ mod human;
 mod json;
 mod junit;
 pub mod preview;
+mod prometheus;
 pub mod reference;
 mod sarif;
 pub mod summary;
@@ -36,6 +37,8 @@ pub enum Format {
     /// GitLab Code Quality
     Gitlab,
     Junit,
+    /// Metrics, in Prometheus's text format
+    Prometheus,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -56,5 +59,6 @@ pub fn format(report: &Report, format: Format, style: Style) -> String {
         Format::Github => github::format(report, style),
         Format::Gitlab => text::json(&gitlab::issues(report)),
         Format::Junit => junit::format(report),
+        Format::Prometheus => prometheus::format(report),
     }
 }

@@ -24,11 +24,14 @@ meant.
 - a Certificate whose CA is injected, while the backend mounts another Secret or none
 - a CA whose `duration`, 90 days by default, is shorter than that of a certificate it signs. \
 cert-manager renews the CA, but not the copy in the certificate's Secret, which is what it \
-injects.",
+injects.
+
+`caulk doctor` reports, as errors, an issuer that is missing or not ready, and a Certificate whose \
+last issuance failed.",
     needs: Needs::Nothing,
-    runs_in_doctor: false,
+    runs_in_doctor: true,
     part: Part::Certificate,
-    impact: Impact::Now,
+    impact: Impact::Later,
     quotes_value: true,
     check,
 };
@@ -40,6 +43,9 @@ const DEFAULT_DURATION: SignedDuration = SignedDuration::from_hours(90 * 24);
 const MOST_COMPARED: usize = 200;
 
 fn check(graph: &Graph) -> Vec<Finding> {
+    if graph.context.checks_live_objects() {
+        return super::running::issuance(graph);
+    }
     let (mut findings, mut pending) = (Vec::new(), Vec::new());
     let mut pairs = HashSet::new();
     for point in called_points(graph) {

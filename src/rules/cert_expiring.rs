@@ -15,7 +15,11 @@ pub static RULE: Rule = Rule {
 A certificate in the chain has under 30 days left, and no injector or controller looks after it. \
 Certificates that a chart generates are renewed only by an upgrade.
 
-Upgrade the release, or replace the certificate and its CA.",
+Upgrade the release, or replace the certificate and its CA.
+
+`caulk doctor` also reports a renewal that has gone wrong: a CA that ends before its certificate \
+is due, a pod that still serves what its Secret held before, and a certificate that its issuer \
+has left to run out. Each becomes an error as the end draws near.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
     part: Part::Certificate,
@@ -25,10 +29,16 @@ Upgrade the release, or replace the certificate and its CA.",
 };
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let points = graph.points.iter();
-    points
-        .filter_map(|point| report(graph.context, point))
-        .collect()
+    let mut findings = Vec::new();
+    for point in super::common::called_points(graph) {
+        let unrenewed = report(graph.context, point);
+        if graph.context.checks_live_objects() {
+            findings.extend(super::running::renewal(graph.context, point, unrenewed));
+        } else {
+            findings.extend(unrenewed);
+        }
+    }
+    findings
 }
 
 fn report(context: Context, point: &TrustPoint) -> Option<Finding> {

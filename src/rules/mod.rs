@@ -42,6 +42,7 @@ mod live;
 mod network_policies;
 mod ports;
 mod rule;
+mod running;
 mod stage;
 
 pub use finding::{

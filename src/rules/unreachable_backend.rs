@@ -23,9 +23,12 @@ caulk follows the Service of each trust point to the pods of the input, and repo
 the pod's port, not the Service's.
 
 A port name that no pod has is an error. The rest are warnings: a pod may listen on a port that it \
-does not declare, and pods and policies may come from elsewhere.",
+does not declare, and pods and policies may come from elsewhere.
+
+`caulk doctor` reports, as errors, a ready pod that refuses connections or does not speak TLS, and \
+a port name that no ready pod has.",
     needs: Needs::Nothing,
-    runs_in_doctor: false,
+    runs_in_doctor: true,
     part: Part::Service,
     impact: Impact::Now,
     quotes_value: true,
@@ -64,6 +67,9 @@ struct Route<'g, 'a> {
 }
 
 fn check(graph: &Graph) -> Vec<Finding> {
+    if graph.context.checks_live_objects() {
+        return super::running::connections(graph);
+    }
     let mut addresses = HashSet::new();
     let mut routes = Vec::new();
     for point in called_points(graph) {

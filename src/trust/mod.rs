@@ -8,6 +8,7 @@ mod context;
 mod discovery;
 pub mod injection;
 mod labels;
+mod lifetime;
 mod managers;
 mod names;
 mod point;

@@ -4,8 +4,8 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use serde_json::Value;
 
-use super::{Address, Backend, Context, Mode, Probe};
-use crate::cluster::{Handshake, Route, Seen};
+use super::{Address, Backend, Context, Mode, Probe, Workload};
+use crate::cluster::{Handshake, Route, Seen, Served, Unserved};
 use crate::manifest::{Fields, Inventory, Object};
 use crate::pki::Certificate;
 
@@ -16,7 +16,7 @@ pub struct Replica<'a> {
     pub pod: Option<&'a Object>,
     pub port: u16,
     /// The chain that it served, or why none was seen.
-    pub served: Seen<&'a Result<Vec<Certificate>, String>>,
+    pub served: Seen<&'a Served>,
 }
 
 impl<'a> Replica<'a> {
@@ -24,8 +24,16 @@ impl<'a> Replica<'a> {
         self.served.found()?.as_deref().ok()
     }
 
-    pub fn failure(&self) -> Option<&'a String> {
+    pub fn failure(&self) -> Option<&'a Unserved> {
         self.served.found()?.as_ref().err()
+    }
+
+    pub fn is_refused(&self) -> bool {
+        matches!(self.failure(), Some(Unserved::Refused(_)))
+    }
+
+    fn speaks_no_tls(&self) -> bool {
+        matches!(self.failure(), Some(Unserved::NotTls))
     }
 }
 
@@ -89,7 +97,7 @@ impl<'a> Backend<'a> {
         })
     }
 
-    fn handshake(&self, route: Route) -> Seen<&'a Result<Vec<Certificate>, String>> {
+    fn handshake(&self, route: Route) -> Seen<&'a Served> {
         let host = self.host.clone();
         self.context.cluster.handshake(Handshake { route, host })
     }
@@ -154,8 +162,19 @@ impl<'a> Backend<'a> {
             || service.is_some_and(|it| it.value["spec"]["publishNotReadyAddresses"] == true)
     }
 
+    /// Whether `replica` gets calls, and the handshake proved that they fail. Silence or a hang-up
+    /// proves nothing, since the API server takes another route.
+    pub fn turns_calls_away(&self, replica: &Replica) -> bool {
+        match replica.pod {
+            Some(pod) if !self.takes_calls(pod) => false,
+            Some(pod) if may_ignore_port_forward(pod) => replica.speaks_no_tls(),
+            Some(_) => replica.is_refused() || replica.speaks_no_tls(),
+            None => replica.speaks_no_tls() || replica.is_refused() && self.is_up(),
+        }
+    }
+
     /// Whether the cluster shows that something should answer.
-    pub fn is_up(&self) -> bool {
+    fn is_up(&self) -> bool {
         match self.slices().found() {
             Some(slices) if slices.objects().next().is_some() => has_ready_endpoint(slices),
             _ => self.has_listed_address() || self.ready_pods().next().is_some(),
@@ -220,6 +239,26 @@ fn declared_ports(pod: &Object) -> impl Iterator<Item = &Value> {
     containers
         .chain(spec["initContainers"].items())
         .flat_map(|container| container["ports"].items())
+}
+
+/// Port-forward dials the pod's loopback address. A sandbox hides that one, and a server that is
+/// told the pod's address may listen there alone.
+fn may_ignore_port_forward(pod: &Object) -> bool {
+    let spec = &pod.value["spec"];
+    let containers = spec["containers"].items().iter();
+    let mut variables = containers.flat_map(|container| container["env"].items());
+    spec["runtimeClassName"].is_string() || variables.any(|it| is_address_to_bind(pod, it))
+}
+
+fn is_address_to_bind(pod: &Object, variable: &Value) -> bool {
+    let field = variable["valueFrom"]["fieldRef"]["fieldPath"].text();
+    if !matches!(field, "status.podIP" | "status.hostIP") {
+        return false;
+    }
+    let name = variable["name"].text();
+    let mut settings = Workload::of(pod).into_iter().flat_map(|pod| pod.settings());
+    ["BIND", "LISTEN"].iter().any(|word| name.contains(word))
+        || settings.any(|setting| setting.contains('$') && setting.contains(name))
 }
 
 fn has_ended(pod: &Object) -> bool {

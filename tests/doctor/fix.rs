@@ -12,8 +12,10 @@ use crate::support::api;
 use crate::support::calls::Call;
 use crate::support::certificates::{Authority, Pair};
 use crate::support::command::run;
+use crate::support::helm::{Helm, Mode};
 
-/// Waits for the question, lets `meanwhile` happen, and answers. Returns what was shown up to the question.
+/// Waits for the question, lets `meanwhile` happen, and answers. Returns what was shown up to the
+/// question.
 fn answer(web: &Installation, reply: &str, meanwhile: impl FnOnce()) -> (String, Output) {
     let mut doctor = web.doctor(&["--fix"]);
     let mut doctor = doctor
@@ -56,6 +58,29 @@ fn shows_the_change_and_makes_it_only_after_a_yes() {
         (Some(0), authority.bundle())
     );
     web.call().unwrap();
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn the_next_server_side_upgrade_may_change_the_bundle() {
+    let (web, authority) = (Installation::new("web"), Authority::new("web CA"));
+    web.running(&authority);
+    let (helm, values) = (Helm::new(Mode::Helm4, web.cluster, &web.name), json!({}));
+    let chart = web.chart(&Authority::new("wrong CA").bundle());
+    helm.deploy("install", "web", &chart, &values).succeeds();
+    assert_eq!(web.diagnose(&["--fix", "--yes"]).code, Some(0));
+    assert_eq!(web.live_bundle(), authority.bundle());
+
+    let next = Authority::new("next CA").bundle();
+    let chart = web.chart(&next);
+    helm.deploy("upgrade", "web", &chart, &values).succeeds();
+    assert_eq!(web.live_bundle(), next);
+
+    // The same write, with an owner, is what Helm refuses.
+    let path = web.configuration_path();
+    web.api.set("kubectl", &path, BUNDLE, authority.bundle());
+    helm.deploy("upgrade", "web", &chart, &values)
+        .fails_with("conflict");
 }
 
 #[test]
@@ -176,7 +201,10 @@ fn repairs_a_conversion_webhook_and_keeps_the_schemas() {
         "scope": "Cluster",
         "names": {"kind": "Widget", "plural": "widgets"},
         "versions": [version("v1"), version("v2")],
-        "conversion": {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}},
+        "conversion": {
+            "strategy": "Webhook",
+            "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client},
+        },
     });
     web.api.create(
         &json!({"kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": spec}),

@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::installation::{BUNDLE, Installation, TLS_SECRET};
-use crate::support::api;
+use crate::fixture::installation::Installation;
 use crate::support::certificates::Authority;
 use crate::support::command::run;
 use crate::support::helm::{Helm, Mode};
@@ -36,23 +35,7 @@ fn a_bundle_that_helm_wrote() {
 fn a_bundle_that_an_injector_wrote() {
     let (web, authority) = (Installation::new("web"), Authority::new("web CA"));
     web.running(&authority);
-    let consent =
-        json!({"metadata": {"annotations": {"cert-manager.io/allow-direct-injection": "true"}}});
-    web.api.merge(
-        "kubectl",
-        &api::path("Secret", &web.name, TLS_SECRET),
-        &consent,
-    );
-    let mut configuration = web.configuration("");
-    configuration["metadata"]["annotations"] =
-        json!({"cert-manager.io/inject-ca-from-secret": format!("{}/{TLS_SECRET}", web.name)});
-    web.api.create(&configuration);
-    web.api.set(
-        "cainjector",
-        &web.configuration_path(),
-        BUNDLE,
-        authority.bundle(),
-    );
+    web.register_injected(&authority.bundle());
     web.call().unwrap();
 
     let diagnosis = web.diagnose(&["--fail-on=note"]);

@@ -1,4 +1,5 @@
-//! Five outages that users of real products reported. Each test first shows that the API server fails as it did then.
+//! Five outages that users of real products reported. Each test first shows that the API server
+//! fails as it did then.
 
 use serde_json::{Value, json};
 
@@ -40,7 +41,11 @@ fn wait_until_creation_is_blocked(
 fn tensile_kube_has_a_ca_with_the_right_name_and_another_key() {
     let tensile = Installation::new("tensile");
     let pair = tensile.issue(&Authority::new("Kubernetes"));
-    let data = json!({"ca.pem": pair.bundle(), "cert.pem": base64(&pair.certificate), "key.pem": base64(&pair.key)});
+    let data = json!({
+        "ca.pem": pair.bundle(),
+        "cert.pem": base64(&pair.certificate),
+        "key.pem": base64(&pair.key),
+    });
     tensile.store("wbssecret", &data);
     tensile.deploy(&["wbssecret"], &[]);
     tensile.serve(&pair);
@@ -114,7 +119,8 @@ fn openkruise_has_drifted_from_a_secret_that_it_reads_through_the_api() {
     openkruise_is_diagnosed_and_repaired(&[]);
 }
 
-/// Kyverno names its Secrets after its Service. It has no pod, and its webhook refuses every new one.
+/// Kyverno names its Secrets after its Service. It has no pod, and its webhook refuses every new
+/// one.
 fn diagnose_kyverno(kyverno: &Installation, arguments: &[&str]) -> Diagnosis {
     let authority = Authority::new("*.kyverno.svc");
     let data =
@@ -125,7 +131,8 @@ fn diagnose_kyverno(kyverno: &Installation, arguments: &[&str]) -> Diagnosis {
     configuration["webhooks"][0]["rules"] = creation_of("pods");
     configuration["webhooks"][0]["objectSelector"] = json!({});
     kyverno.api.apply("kyverno", &configuration);
-    let pod = json!({"metadata": {"name": "repair"}, "spec": {"containers": [{"name": "server", "image": "server"}]}});
+    let container = json!({"name": "server", "image": "server"});
+    let pod = json!({"metadata": {"name": "repair"}, "spec": {"containers": [container]}});
     wait_until_creation_is_blocked(kyverno, "Pod", &kyverno.name, &pod);
 
     let diagnosis = kyverno.diagnose(&[]);
@@ -241,7 +248,7 @@ fn k3s_nodes_cannot_join_past_a_url_webhook_on_every_secret() {
     let node_password = json!({"metadata": {"name": "agent.node-password.k3s"}});
     wait_until_creation_is_blocked(&k3s, "Secret", "kube-system", &node_password);
 
-    let diagnosis = k3s.diagnose(&[]);
+    let diagnosis = k3s.diagnose(&["--fail-on=warning"]);
 
     assert_eq!(
         (diagnosis.rules(), diagnosis.code),

@@ -4,13 +4,18 @@ mod fixture;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod connections;
 mod fix;
 mod graph;
 mod healthy;
 mod incidents;
+mod issuance;
 mod leftovers;
+mod metrics;
 mod names;
+mod renewals;
 mod replicas;
 mod requests;
 mod rights;
 mod unknown;
+mod verify;

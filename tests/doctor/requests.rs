@@ -89,7 +89,15 @@ fn no_report_shows_a_private_key() {
     web.register(&Authority::new("wrong CA").bundle());
     let secrets = [key.lines().nth(2).unwrap().to_owned(), base64(&key)];
 
-    for format in ["human", "json", "sarif", "github", "gitlab", "junit"] {
+    for format in [
+        "human",
+        "json",
+        "sarif",
+        "github",
+        "gitlab",
+        "junit",
+        "prometheus",
+    ] {
         let report = run(&mut web.doctor(&["--format", format])).stdout;
         assert!(report.contains("ca-mismatch"), "{report}");
         assert!(

@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
-use crate::fixture::diagnosis::assert_says;
+use crate::fixture::account::{Account, rule};
 use crate::fixture::installation::Installation;
-use crate::fixture::listener::{Closed, Silent};
+use crate::fixture::listener::Silent;
 use crate::support::certificates::Authority;
+use crate::support::command::run;
 
 #[test]
 #[ignore = "needs etcd and kube-apiserver; run scripts/test"]
@@ -25,14 +26,31 @@ fn a_silent_replica_beside_a_good_one() {
 
 #[test]
 #[ignore = "needs etcd and kube-apiserver; run scripts/test"]
-fn a_replica_that_refuses_the_connection_comes_with_the_kubelets_reason() {
-    let (web, closed) = (Installation::healthy(), Closed::reserve());
-    web.add_pod("server-1", closed.port());
+fn strict_fails_on_what_could_not_be_seen() {
+    let (web, authority) = (Installation::new("web"), Authority::new("web CA"));
+    web.deploy(&[], &[]);
+    web.serve(&web.issue(&authority));
+    web.register(&authority.bundle());
 
-    let diagnosis = web.diagnose(&[]);
+    web.diagnose(&["--strict"]).assert_healthy();
+    assert_eq!(web.diagnose(&["--probe=none"]).code, Some(0));
+    let strict = web.diagnose(&["--probe=none", "--strict"]);
+    assert_eq!(strict.code, Some(1));
+    assert!(strict.stderr.contains("could not see 1 trust point"));
+}
 
-    assert_eq!(diagnosis.verdicts(), ["unknown"]);
-    assert_says(&diagnosis.point()["unseen"], "Connection refused");
+#[test]
+#[ignore = "needs etcd and kube-apiserver; run scripts/test"]
+fn strict_fails_on_a_kind_that_could_not_be_listed() {
+    let web = Installation::new("web");
+    let account = Account::with_rules(web.cluster, &[rule(&["list"], &["apiservices"])]);
+    let mut doctor = web.caulk();
+    doctor.args(["doctor", "-n", &web.name]);
+    doctor.env("KUBECONFIG", account.kubeconfig());
+
+    run(&mut doctor).succeeds();
+    let outcome = run(doctor.arg("--strict")).fails_with("could not list any Validating");
+    assert_eq!(outcome.code, Some(1));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! `caulk disown`, which takes stale bundles out of the revisions that a rollback would apply.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -23,7 +25,8 @@ fn disown(webhook: &Webhook, flags: &[&str]) -> Outcome {
         .args(flags))
 }
 
-/// Revision 1 holds the chart's literal; revision 2 went through caulk, and may hold a copy of the live bundle.
+/// Revision 1 holds the chart's literal; revision 2 went through caulk, and may hold a copy of the
+/// live bundle.
 fn with_history(webhook: Webhook) -> Webhook {
     webhook.install().succeeds();
     webhook.rotate();
@@ -235,7 +238,7 @@ fn a_rotators_pair_leaves_every_revision(mode: Mode) {
     webhook.install().succeeds();
     rotate();
     webhook.upgrade().through_caulk().succeeds();
-    disown(&webhook, &[]).succeeds();
+    assert_finishes_from_any_point(&webhook);
 
     let pair = rotate();
     for revision in [2, 1] {
@@ -245,4 +248,159 @@ fn a_rotators_pair_leaves_every_revision(mode: Mode) {
             (pair.clone(), Some(pair.bundle()))
         );
     }
+}
+
+fn disown_with(webhook: &Webhook, arguments: &[&str]) -> Outcome {
+    let mut caulk = webhook.helm.beside(&tools::caulk());
+    run(caulk.arg("disown").args(arguments))
+}
+
+fn data_of(records: &[Value]) -> Vec<&Value> {
+    records.iter().map(|record| &record["data"]).collect()
+}
+
+/// Puts back a record's data, as if disown had not reached it.
+fn restore(webhook: &Webhook, record: &Value) {
+    let name = record["metadata"]["name"].as_str().unwrap();
+    let path = api::path("Secret", &webhook.helm.namespace, name);
+    webhook
+        .api
+        .set("helm", &path, "/data", record["data"].clone());
+}
+
+/// Stores a copy of a record, as it comes from a list, with changed metadata.
+fn copy(webhook: &Webhook, record: &Value, namespace: &str, release: &str, status: &str) {
+    let mut labels = record["metadata"]["labels"].clone();
+    (labels["name"], labels["status"]) = (release.into(), status.into());
+    let revision = labels["version"].as_str().unwrap();
+    let name = format!("sh.helm.release.v1.{release}.v{revision}");
+    webhook.api.create(&json!({
+        "kind": "Secret",
+        "metadata": {"namespace": namespace, "name": name, "labels": labels},
+        "type": record["type"],
+        "data": record["data"],
+    }));
+}
+
+matrix!(a_dry_run_says_what_it_would_do: helm3);
+fn a_dry_run_says_what_it_would_do(mode: Mode) {
+    let webhook = with_history(Webhook::with_literal_ca(mode));
+    let original = records(&webhook, "Secret");
+
+    let outcome = disown(&webhook, &["--dry-run", "--backup=backup.json"]).succeeds();
+
+    assert!(outcome.stdout.contains("Revision 1 (superseded)"));
+    assert!(outcome.stdout.contains("caBundle"));
+    assert_eq!(records(&webhook, "Secret"), original);
+    assert!(!webhook.helm.home().join("backup.json").exists());
+}
+
+matrix!(the_same_command_finishes_an_interrupted_run: helm3, helm4);
+fn the_same_command_finishes_an_interrupted_run(mode: Mode) {
+    let webhook = Webhook::with_literal_ca(mode);
+    webhook.install().succeeds();
+    webhook.upgrade().succeeds();
+    webhook.rotate();
+    webhook.upgrade().through_caulk().succeeds();
+    assert_finishes_from_any_point(&webhook);
+}
+
+#[track_caller]
+fn assert_finishes_from_any_point(webhook: &Webhook) {
+    let original = records(webhook, "Secret");
+    disown(webhook, &["--backup=backup.json"]).succeeds();
+    let finished = records(webhook, "Secret");
+    let path = webhook.helm.home().join("backup.json");
+    let backup = fs::read(&path).unwrap();
+
+    // The newest is written first, so the oldest are left.
+    for left in 1..=original.len() {
+        for record in &original[..left] {
+            restore(webhook, record);
+        }
+        disown(webhook, &["--backup=backup.json"]).succeeds();
+        assert_eq!(data_of(&records(webhook, "Secret")), data_of(&finished));
+    }
+    assert_eq!(fs::read(&path).unwrap(), backup);
+}
+
+matrix!(another_file_is_never_taken_for_the_backup: helm3);
+fn another_file_is_never_taken_for_the_backup(mode: Mode) {
+    let webhook = with_history(Webhook::with_literal_ca(mode));
+    let original = records(&webhook, "Secret");
+    webhook.helm.write("other.json", r#"{"items": []}"#);
+
+    disown(&webhook, &["--backup=other.json"]).fails_with("nothing was changed");
+
+    assert_eq!(records(&webhook, "Secret"), original);
+}
+
+matrix!(a_record_that_changed_meanwhile_is_left: helm3);
+fn a_record_that_changed_meanwhile_is_left(mode: Mode) {
+    let webhook = with_history(Webhook::with_literal_ca(mode));
+    let (namespace, original) = (&webhook.helm.namespace, records(&webhook, "Secret"));
+    let mut caulk = webhook.helm.beside(&tools::caulk());
+    caulk.args(["disown", &webhook.name, "-n", namespace]);
+    caulk.stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut caulk = caulk.stdout(Stdio::piped()).spawn().unwrap();
+    let mut question = BufReader::new(caulk.stderr.as_mut().unwrap());
+    question.skip_until(b'?').unwrap();
+
+    let first = format!("sh.helm.release.v1.{}.v1", webhook.name);
+    let first = api::path("Secret", namespace, &first);
+    webhook
+        .api
+        .set("helm", &first, "/metadata/labels/seen", "yes");
+    writeln!(caulk.stdin.take().unwrap(), "y").unwrap();
+
+    let output = caulk.wait_with_output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("it has changed since it was read"));
+    assert_eq!(records(&webhook, "Secret")[0]["data"], original[0]["data"]);
+}
+
+matrix!(all_goes_on_past_a_release_that_is_busy: helm3);
+fn all_goes_on_past_a_release_that_is_busy(mode: Mode) {
+    let webhook = with_history(Webhook::with_literal_ca(mode));
+    let (namespace, original) = (&webhook.helm.namespace, records(&webhook, "Secret"));
+    copy(&webhook, &original[0], namespace, "busy", "pending-install");
+
+    let outcome = disown_with(&webhook, &["--all", "-n", namespace, "--yes"]);
+
+    assert_eq!(outcome.fails_with("could not disown busy").code, Some(2));
+    assert_eq!(records(&webhook, "Secret")[0]["data"], original[0]["data"]);
+    webhook.rotate();
+    webhook.roll_back_to(1);
+    webhook.assert_works();
+}
+
+matrix!(records_in_another_namespace_are_rewritten_alike: helm3, helm4);
+fn records_in_another_namespace_are_rewritten_alike(mode: Mode) {
+    let webhook = with_history(Webhook::with_literal_ca(mode));
+    let (namespace, name) = (&webhook.helm.namespace, &webhook.name);
+    let original = records(&webhook, "Secret");
+    disown(&webhook, &[]).succeeds();
+    let expected = records(&webhook, "Secret");
+    let storage = format!("{namespace}-storage");
+    webhook.api.create_namespace(&storage);
+    for record in &original {
+        let status = record["metadata"]["labels"]["status"].as_str().unwrap();
+        copy(&webhook, record, &storage, name, status);
+        let stored_as = record["metadata"]["name"].as_str().unwrap();
+        webhook
+            .api
+            .delete(&api::path("Secret", namespace, stored_as))
+            .unwrap();
+    }
+    let stored = || {
+        let mut list = webhook.api.get(&api::collection("Secret", &storage));
+        serde_json::from_value::<Vec<Value>>(list["items"].take()).unwrap()
+    };
+    let flag = format!("--storage-namespace={storage}");
+
+    disown_with(&webhook, &[name, &flag, "-y", "-n", "other"]).fails_with("not to other");
+    disown_with(&webhook, &["--all", &flag, "-y", "-n", "other"]).succeeds();
+    assert_eq!(data_of(&stored()), data_of(&original));
+
+    disown(&webhook, &[&flag]).succeeds();
+    assert_eq!(data_of(&stored()), data_of(&expected));
 }
