@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::cluster::Snapshot;
 use crate::config::Config;
-use crate::manifest::{Inventory, Manifest, Unreadable};
+use crate::manifest::{Inventory, Manifest, Object, Unreadable};
 use crate::trust::{Context, HelmOperation, Mode};
 
 pub struct Inputs {
@@ -15,6 +15,8 @@ pub struct Inputs {
     pub unreadable: Vec<Unreadable>,
     /// The last manifest as the user gave it, in place of Helm's record.
     pub previous: Option<Inventory>,
+    /// The hooks that Helm 3 hides, from another render of the same chart.
+    pub hidden_hooks: Vec<Arc<Object>>,
     pub operation: HelmOperation,
     pub config: Arc<Config>,
     pub now: Timestamp,
@@ -27,6 +29,7 @@ impl Inputs {
             objects,
             unreadable: Vec::new(),
             previous: None,
+            hidden_hooks: Vec::new(),
             operation: HelmOperation::default(),
             config,
             now,
@@ -69,6 +72,7 @@ impl Inputs {
             input: &self.objects,
             unreadable: &self.unreadable,
             previous: self.previous.as_ref(),
+            hidden_hooks: &self.hidden_hooks,
             cluster,
             operation: &self.operation,
             hints: &self.config.hints,

@@ -278,7 +278,8 @@ impl<'a> CaGroup<'_, 'a> {
         let Some(release) = self.context.release(owner).found() else {
             return false;
         };
-        let objects = release.manifests().flat_map(|manifest| manifest.objects());
+        let stored = release.manifests().flat_map(|manifest| manifest.objects());
+        let objects = stored.chain(self.context.hidden_hooks.iter().map(AsRef::as_ref));
         let hooks = objects.filter(|object| {
             object
                 .hook_events()

@@ -63,7 +63,11 @@ pub fn least_output(
         return Output::AsRendered;
     }
 
-    let mut candidates = vec![Output::AsRendered, Output::Omitted];
+    let mut candidates = vec![Output::AsRendered];
+    // An old CA can retire only from a value that Helm holds.
+    if wanted.old.is_empty() || effect(field, Output::Cleared.value(None)) == Effect::Conflict {
+        candidates.push(Output::Omitted);
+    }
     candidates.extend(inherited.value.cloned().map(Output::Live));
     candidates.push(Output::WholeSet(
         Bundle::encode(&wanted.certificates).into(),

@@ -1,5 +1,7 @@
 //! Everything that a decision may look at.
 
+use std::sync::Arc;
+
 use globset::GlobMatcher;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -17,6 +19,8 @@ pub struct Context<'a> {
     pub unreadable: &'a [Unreadable],
     /// The last manifest as the user gave it, in place of Helm's record.
     pub previous: Option<&'a Inventory>,
+    /// The hooks that Helm 3 hides, from another render of the same chart.
+    pub hidden_hooks: &'a [Arc<Object>],
     pub cluster: &'a Snapshot,
     pub operation: &'a HelmOperation,
     pub hints: &'a [Hint],

@@ -70,6 +70,9 @@ pub struct Args {
     /// Set by `caulk upgrade --prepare`
     #[arg(long, hide = true, conflicts_with = "offline")]
     prepare: bool,
+    /// Set by `caulk upgrade --prepare` on Helm 3
+    #[arg(long, hide = true, value_name = "FILE")]
+    hooks: Option<PathBuf>,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -169,6 +172,7 @@ fn correct<'a>(
 
     let inputs = Inputs {
         previous: previous.map(|objects| Inventory::new(objects, namespace.as_deref())),
+        hidden_hooks: read_previous(args.hooks.as_deref())?.unwrap_or_default(),
         operation: HelmOperation {
             is_render: true,
             ..operation

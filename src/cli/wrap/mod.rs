@@ -3,6 +3,7 @@
 mod afterwards;
 mod child;
 mod flags;
+mod hooks;
 pub mod rollback;
 
 use std::ffi::OsString;
@@ -54,9 +55,27 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
     let folder = PrivateFolder::new().context("cannot make a temporary folder")?;
     let messages = folder.write("messages", b"")?;
     let helm = Helm::find();
-    let mut command = with_post_renderer(&helm, verb, &words, &folder)?;
+    let is_helm4 = helm.major_version()? >= 4;
+    if !is_helm4 && words.has("--output-dir") {
+        bail!(
+            "Helm 3 writes the files of --output-dir without running the post-renderer; \
+             redirect the output instead"
+        );
+    }
+    let mut command = helm.command();
+    command.arg(verb);
+    attach_caulk(&mut command, &helm, is_helm4, &folder)?;
     if prepares {
         command.arg("--post-renderer-args=--prepare");
+        if !is_helm4
+            && parsed.verb == Verb::Upgrade
+            && !asks_for_help
+            && let Some(file) = hooks::save(&helm, &words, &folder)
+        {
+            command
+                .args(["--post-renderer-args=--hooks", "--post-renderer-args"])
+                .arg(file);
+        }
     }
     command.args(&words.0).env(MESSAGES_VARIABLE, &messages);
     let status = child::run(
@@ -80,31 +99,25 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
     }
 }
 
-fn with_post_renderer(
+fn attach_caulk(
+    command: &mut Command,
     helm: &Helm,
-    verb: &str,
-    words: &Words,
+    is_helm4: bool,
     folder: &PrivateFolder,
-) -> Result<Command> {
+) -> Result<()> {
     let caulk = std::env::current_exe().context("cannot find caulk's own path")?;
-    let mut command = helm.command();
-    command.args([verb, "--post-renderer"]);
-    if helm.major_version()? >= 4 {
+    command.arg("--post-renderer");
+    if is_helm4 {
         let plugins = folder.path().join("plugins");
         plugin::register(&plugins, &caulk)?;
         plugin::link_others(&helm.plugin_folders()?, &plugins)?;
         command
             .arg(plugin::POST_RENDERER)
             .env("HELM_PLUGINS", plugins);
-    } else if words.has("--output-dir") {
-        bail!(
-            "Helm 3 writes the files of --output-dir without running the post-renderer; \
-             redirect the output instead"
-        );
     } else {
         command.arg(&caulk);
     }
-    Ok(command)
+    Ok(())
 }
 
 /// Helm's own `--verify` checks a packaged chart's signature, and must never be switched off. A
