@@ -94,7 +94,8 @@ fn audit_all(auditor: &Auditor, releases: &[ReleaseName]) -> Result<Vec<Row>> {
         .build()?;
     let rows = pool.install(|| {
         let rows = releases.par_iter().map(|release| auditor.audit(release));
-        rows.inspect(|_| progress.inc(1)).collect()
+        let rows = rows.inspect(|_| progress.inc(1));
+        rows.filter_map(Result::transpose).collect()
     });
     progress.finish_and_clear();
     rows

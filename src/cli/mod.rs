@@ -108,7 +108,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Render(args) => Ok(render::run(&args)),
         Command::Lint(args) => lint::run(&args),
-        Command::Plan(args) => plan::run(args),
+        Command::Plan(args) => plan::run(&args),
         Command::Audit(args) => audit::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Graph(args) => graph::run(&args),

@@ -1,14 +1,12 @@
 //! `caulk plan`: what an upgrade would do.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
-use clap::Parser;
+use anyhow::Result;
 
 use super::common::{Common, FailOn};
-use super::render::{CaArgs, lookups_of, namespace_of};
+use super::render::{self, lookups_of, namespace_of};
 use super::{FINDINGS, console};
 use crate::analysis::forecast::Outcome;
 use crate::analysis::preview::{self, Preview, Request};
@@ -44,22 +42,6 @@ pub struct Args {
     arguments: Vec<String>,
 }
 
-/// The post-renderer's flags that change its output, and those that only change what it says.
-#[derive(Parser)]
-#[command(no_binary_name = true, disable_help_flag = true)]
-struct RendererArgs {
-    #[command(flatten)]
-    ca: CaArgs,
-    #[arg(long)]
-    config: Option<PathBuf>,
-    #[arg(long)]
-    fail_on: Option<FailOn>,
-    #[arg(long = "report", alias = "format")]
-    _report: Vec<String>,
-    #[arg(short = 'q', long = "quiet", alias = "live", action = clap::ArgAction::Count)]
-    _quiet: u8,
-}
-
 /// Puts caulk's own flags first, and Helm's arguments after a `--`.
 pub fn sorted(arguments: Vec<OsString>) -> Vec<OsString> {
     let (mut own, mut helms) = (Vec::new(), Vec::new());
@@ -78,41 +60,55 @@ pub fn sorted(arguments: Vec<OsString>) -> Vec<OsString> {
     [own, vec!["--".into()], helms].concat()
 }
 
-pub fn run(mut args: Args) -> Result<ExitCode> {
-    let rehearsal = Rehearsal::new(&args.arguments)?;
-    let renderer =
-        RendererArgs::try_parse_from(&rehearsal.renderer_arguments).map_err(|error| {
-            let words = error.to_string();
-            let first_line = words.lines().next().unwrap_or_default();
-            anyhow!(
-                "--post-renderer-args: {}",
-                first_line.replace("error: ", "")
-            )
-        })?;
-    args.common.config = args.common.config.or(renderer.config);
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let (rehearsal, prepares) = rehearsal_of(&args.arguments)?;
+    let words: Vec<_> = rehearsal
+        .renderer_arguments
+        .iter()
+        .map(OsString::from)
+        .collect();
+    let mut renderer = render::Args::of_words(&words)?;
+    renderer.inherit(&args.common);
+    let settings = renderer.settings()?;
     let command = &rehearsal.command;
     let request = Request {
         rehearsal: &rehearsal,
         namespace: namespace_of(&command.kube),
-        options: &renderer.ca.options(args.common.now())?,
+        options: &settings.options,
         lookups: command.chart.as_deref().and_then(lookups_of),
-        config: args.common.config()?,
-        now: args.common.now,
+        config: settings.config,
+        now: renderer.fixed_time(),
+        is_offline: renderer.is_offline(),
+        stops_at: renderer.stops_at(),
+        prepares,
     };
     let cluster = Cluster::new(command.kube.clone());
     let preview = preview::preview(&Helm::find(), &cluster, &request)?;
-    print(&args, &preview)?;
+    print(args, &preview)?;
 
-    let fail_on = args
-        .fail_on
-        .or(renderer.fail_on.filter(|&it| it != FailOn::Never));
-    let threshold = fail_on.and_then(FailOn::threshold);
+    let threshold = args.fail_on.and_then(FailOn::threshold);
     let fails = preview.with_caulk.outcome() != Outcome::Safe
         || threshold.is_some_and(|level| preview.report.has_unfixed(level));
-    if fails && fail_on != Some(FailOn::Never) {
+    if fails && args.fail_on != Some(FailOn::Never) {
         return Ok(ExitCode::from(FINDINGS));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Takes out the switches of `caulk upgrade`, and says whether `--prepare` was among them.
+fn rehearsal_of(arguments: &[String]) -> Result<(Rehearsal, bool)> {
+    let mut arguments = arguments.to_vec();
+    let prepares = arguments.iter().any(|word| word == "--prepare");
+    arguments.retain(|word| !matches!(word.as_str(), "--prepare" | "--verify-calls"));
+    // For a packaged chart, `--verify` is Helm's check of its signature.
+    if Rehearsal::new(&arguments)?
+        .command
+        .chart
+        .is_some_and(|chart| chart.is_dir())
+    {
+        arguments.retain(|word| word != "--verify");
+    }
+    Ok((Rehearsal::new(&arguments)?, prepares))
 }
 
 fn print(args: &Args, preview: &Preview) -> Result<()> {

@@ -1,9 +1,12 @@
 //! `helm upgrade --dry-run=server`: the release as Helm would render it against the cluster.
 
+use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::Value;
 
 use super::{Helm, HelmCommand, plugin};
@@ -21,6 +24,8 @@ const PRIVATE_FLAGS: [&str; 6] = [
     "--password",
     "--kube-token",
 ];
+/// Less than this fits into a record of 1 MiB, however badly it packs.
+const LARGE_RELEASE: usize = 750 << 10;
 
 /// The arguments of an upgrade, sorted into Helm's and caulk's.
 pub struct Rehearsal {
@@ -146,6 +151,17 @@ impl Rendering {
             templates.push((file["name"].text(), text));
         }
         templates
+    }
+
+    /// About how many bytes its record takes. `None` when it is too small to be worth packing.
+    pub fn stored_size_if_large(&self) -> Result<Option<usize>> {
+        let json = serde_json::to_vec(&self.0)?;
+        if json.len() < LARGE_RELEASE {
+            return Ok(None);
+        }
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
+        gzip.write_all(&json)?;
+        Ok(Some(gzip.finish()?.len().div_ceil(3) * 4))
     }
 
     /// The manifest, then the hooks.

@@ -87,7 +87,7 @@ pub fn dropped<'a>(context: Context<'a>) -> Vec<&'a Object> {
     };
     let mut staying = HashSet::new();
     for object in context.input.objects() {
-        if outlasts_the_upgrade(object) {
+        if outlasts_the_upgrade(object) && !is_install_only(context, object) {
             staying.insert(identity(context.input, object));
         }
     }
@@ -103,6 +103,15 @@ pub fn is_kept(live: &Object) -> bool {
 /// Helm deletes last but for the post-upgrade hooks, so an earlier hook of the same name goes too.
 fn outlasts_the_upgrade(object: &Object) -> bool {
     !object.is_hook() || object.hook_events().any(|event| event == "post-upgrade")
+}
+
+/// A CRD from `crds/`, which lint is shown although it is in no manifest.
+fn is_install_only(context: Context, object: &Object) -> bool {
+    let Some(chart) = &context.operation.chart else {
+        return false;
+    };
+    let mut names = chart.install_only_crds.iter();
+    object.kind() == "CustomResourceDefinition" && names.any(|name| name == object.name())
 }
 
 /// `None` unless the input is known to be the whole of that release's next manifest.

@@ -22,7 +22,8 @@ pub fn for_release(row: &Row) -> String {
     }
     let mut earlier = row.rollbacks.iter().rev().skip(1);
     if earlier.any(|(_, forecast)| forecast.outcome() != Outcome::Safe) {
-        advice.push("Roll back to a safe revision, or with `caulk rollback`.".to_owned());
+        let words = "Not every rollback is safe; `caulk rollback` protects webhooks and accounts.";
+        advice.push(words.to_owned());
     }
     advice.join(" ")
 }

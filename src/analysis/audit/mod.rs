@@ -39,8 +39,8 @@ pub struct Auditor<'a> {
 }
 
 impl Auditor<'_> {
-    /// Keeps nothing of the release but the row. Fails only when the cluster does.
-    pub fn audit(&self, release: &ReleaseName) -> Result<Row> {
+    /// `None` for a release that has been uninstalled. Fails only when the records cannot be had.
+    pub fn audit(&self, release: &ReleaseName) -> Result<Option<Row>> {
         let mut row = Row {
             release: release.clone(),
             revision: None,
@@ -51,23 +51,23 @@ impl Auditor<'_> {
             blind_spots: BTreeSet::new(),
         };
         match self.cluster.history(release)? {
-            Some(history) => self.fill(&mut row, &history)?,
+            Some(history) if is_uninstalled(&history) => return Ok(None),
+            // One broken record or API must not hide the other releases.
+            Some(history) => {
+                if let Err(error) = self.fill(&mut row, &history) {
+                    row.give_up(&format!("{error:#}"));
+                }
+            }
             None => row.give_up("reading its records is forbidden"),
         }
         row.advice = advice::for_release(&row);
-        Ok(row)
+        Ok(Some(row))
     }
 
     fn fill(&self, row: &mut Row, history: &[Arc<Object>]) -> Result<()> {
         let history: Vec<_> = history.iter().map(Arc::as_ref).collect();
         row.revision = history.last().map(|latest| Record::revision_of(latest));
-        let stored = match Stored::read(&history) {
-            Ok(stored) => stored,
-            Err(error) => {
-                row.give_up(&format!("{error:#}"));
-                return Ok(());
-            }
-        };
+        let stored = Stored::read(&history)?;
         let (name, namespace) = (row.release.name.clone(), stored.namespace.clone());
         let inputs = self.inputs(&name, &stored.base);
         let next = next_render::of(&inputs.objects, &stored.base, stored.earlier.as_ref());
@@ -137,8 +137,13 @@ impl Auditor<'_> {
 
 impl Row {
     fn give_up(&mut self, why: &str) {
-        self.plain_upgrade = Outcome::Unknown.because(why).into();
+        self.plain_upgrade.extend([Outcome::Unknown.because(why)]);
     }
+}
+
+fn is_uninstalled(history: &[Arc<Object>]) -> bool {
+    let latest = history.last();
+    latest.is_none_or(|latest| Record::status_of(latest) == "uninstalled")
 }
 
 /// What the records say.

@@ -1,21 +1,22 @@
 //! What `helm rollback` would do. It applies a stored manifest, and runs no post-renderer.
 
 use super::{Forecast, Judgement, Outcome};
-use crate::manifest::Inventory;
+use crate::manifest::{Inventory, Object};
 use crate::trust::{ChartFacts, Context, HelmOperation};
 
 /// `server_side` is how the `target` revision was applied, which a rollback follows.
 pub fn to(context: Context, target: &Inventory, server_side: bool) -> Forecast {
     let mut objects = target.shared_objects().to_vec();
-    objects.retain(|object| {
-        !object.is_hook() || object.hook_events().any(|it| it.ends_with("-rollback"))
-    });
+    let skips_hooks = !target.objects().any(runs_at_rollback);
+    // Hooks that do not run still show who writes a bundle, unless they would count as running.
+    objects.retain(|object| skips_hooks || !object.is_hook() || runs_at_rollback(object));
     let input = Inventory::new(objects, target.namespace());
     let operation = HelmOperation {
         release: context.operation.release.clone(),
         is_helm4: server_side,
         server_side: Some(server_side),
         is_render: true,
+        skips_hooks,
         chart: Some(ChartFacts::default()),
         ..HelmOperation::default()
     };
@@ -34,4 +35,8 @@ pub fn to(context: Context, target: &Inventory, server_side: bool) -> Forecast {
         }
     }
     forecast
+}
+
+fn runs_at_rollback(hook: &Object) -> bool {
+    hook.hook_events().any(|event| event.ends_with("-rollback"))
 }

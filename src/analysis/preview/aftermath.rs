@@ -57,7 +57,7 @@ pub fn rollback(context: Context, review: &Review, revision: u64) -> Forecast {
         ..Release::default()
     };
     let before = context.cluster;
-    let mut forecast = before.supposing(&changes, (namespace, name), upgraded, |cluster| {
+    let mut forecast = before.supposing(&changes, Some((namespace, name, upgraded)), |cluster| {
         let context = Context { cluster, ..context };
         forecast::rollback::to(context, &today.objects, today.server_side)
     });

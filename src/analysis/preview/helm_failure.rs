@@ -15,7 +15,7 @@ const FAILURES: [(&str, Outcome, &str); 9] = [
         "Use credentials that may read the release's records and objects.",
     ),
     (
-        "another operation (install/upgrade/rollback) is in progress",
+        "another operation",
         Outcome::Refused,
         "Wait for it. If it was interrupted, run `caulk rollback` first.",
     ),

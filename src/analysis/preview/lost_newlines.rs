@@ -2,7 +2,7 @@
 //! newline. A block scalar at the very end of a template therefore loses its last one.
 
 use crate::helm::{self, Rendering};
-use crate::manifest::{self, Manifest};
+use crate::manifest::{self, FieldPath, Fields, Manifest};
 
 pub fn notices(rendering: &Rendering, manifest: &Manifest) -> Vec<String> {
     let mut notices = Vec::new();
@@ -36,8 +36,14 @@ fn lacks_final_newline(template: &str) -> bool {
 
 /// Of a template's documents, only the one that ends as the template does is its last.
 fn ends_in_block_scalar(document: &[u8], template: &str) -> bool {
-    let trimmed = document.trim_ascii_end();
+    let mut last = String::new();
+    let value = manifest::read_value(document).unwrap_or_default();
+    FieldPath::for_each_scalar(&value, &mut |_, scalar| last = scalar.text().to_owned());
     let literal_end = template.rsplit(['\n', '}']).next().unwrap_or_default();
-    trimmed.ends_with(literal_end.trim().as_bytes())
-        && manifest::read_value(trimmed) != manifest::read_value(document)
+    let endings = [literal_end, last.lines().next_back().unwrap_or_default()];
+    let text = document.trim_ascii_end();
+    last.ends_with('\n')
+        && endings
+            .iter()
+            .all(|it| text.ends_with(it.trim().as_bytes()))
 }

@@ -3,6 +3,8 @@
 mod aftermath;
 mod helm_failure;
 mod lost_newlines;
+mod prepared;
+mod record;
 mod second_render;
 mod server;
 
@@ -11,17 +13,17 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::forecast::{Forecast, Judgement};
+use super::forecast::{Forecast, Judgement, Outcome};
 use super::{Report, Session, locate_and_silence, mark_fixed};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Snapshot};
 use crate::config::Config;
-use crate::helm::{self, Helm, HelmFailure, Rehearsal, Rendering, SecretLookups};
+use crate::helm::{self, Helm, HelmFailure, Rehearsal, Rendering, SecretLookups, Storage};
 use crate::input::Inputs;
 use crate::manifest::{Manifest, Schemas};
-use crate::plan::{self, Plan};
-use crate::rules::{Finding, Location};
-use crate::trust::{ChartFacts, Context, Graph, HelmOperation};
-use server::Server;
+use crate::plan::{self, Plan, prepare};
+use crate::rules::{Finding, Location, Severity};
+use crate::trust::{ChartFacts, Context, Graph, HelmOperation, KeptField};
+use server::{Review, Server};
 
 pub struct Preview {
     pub release: String,
@@ -48,6 +50,12 @@ pub struct Request<'a> {
     pub config: Arc<Config>,
     /// `None` for the present.
     pub now: Option<Timestamp>,
+    /// The post-renderer is told not to read the cluster.
+    pub is_offline: bool,
+    /// The level of an unfixed finding at which it stops Helm.
+    pub stops_at: Option<Severity>,
+    /// The upgrade will run with `--prepare`.
+    pub prepares: bool,
 }
 
 /// A manifest and its hooks, as Helm would apply them.
@@ -68,6 +76,7 @@ pub fn preview(helm: &Helm, cluster: &Cluster, request: &Request) -> Result<Prev
     let plan = make_plan(&mut session, &plain, request)?;
     let again = second_render::if_needed(helm, &mut session, request, &rendering, &plain.inputs)?;
     plain.inputs.operation = HelmOperation {
+        // These renders have seen the cluster, so no lookup can hide anything.
         lookups: Some(SecretLookups::default()),
         chart: Some(ChartFacts {
             versions: rendering.chart_versions(),
@@ -79,35 +88,34 @@ pub fn preview(helm: &Helm, cluster: &Cluster, request: &Request) -> Result<Prev
     let edited = plain.edited(&plan, request)?;
 
     let mut server = Server::new(cluster);
-    let mut without = session.read(|snapshot| {
-        Judgement::of(Context {
-            kept_fields: &[],
-            ..plain.inputs.context(snapshot)
-        })
+    let (mut without, _) = judge(&mut session, &mut server, &plain, &[], &[])?;
+    let kept_fields = &request.config.kept_fields;
+    let writes = session.read(|snapshot| {
+        prepare::writes(
+            &Graph::build(edited.inputs.context(snapshot)),
+            request.options,
+        )
     })?;
-    server.review(&mut session, &plain, &mut without)?;
-    let mut with = session.read(|snapshot| Judgement::of(edited.inputs.context(snapshot)))?;
-    let review = server.review(&mut session, &edited, &mut with)?;
-    without.forecast.extend(again.doubts.iter().cloned());
-    with.forecast.extend(again.doubts);
+    let made: &[_] = if request.prepares { &writes } else { &[] };
+    let (mut with, review) = judge(&mut session, &mut server, &edited, kept_fields, made)?;
+    let mut shared = again.doubts;
+    if let Some(storage) = Storage::of_driver(request.rehearsal.command.kube.driver.as_deref()) {
+        shared.extend(record::refusal(cluster, storage, &rendering)?);
+    }
+    without.forecast.extend(shared.iter().cloned());
+    with.forecast.extend(shared);
 
     let revision = rendering.revision();
     let restarts = session.read(|it| aftermath::restarts(edited.inputs.context(it), &review))?;
     let rollback =
         session.read(|it| aftermath::rollback(edited.inputs.context(it), &review, revision))?;
-    let mut report = Report {
-        findings: merged(without.findings, with.findings, &plain),
-        changes: plan::describe(&plan.changes),
-        notices: session.blind_spot_notices(),
-        objects_checked: plain.inputs.size(),
-        ..Report::default()
-    };
-    report.notices.extend(plan.notices);
-    report.notices.extend(review.notices());
-    report
-        .notices
-        .extend(lost_newlines::notices(&rendering, &plain.manifests[0]));
-    Ok(Preview {
+    let mut notices = session.blind_spot_notices();
+    notices.extend(review.notices());
+    notices.extend(lost_newlines::notices(&rendering, &plain.manifests[0]));
+    notices.extend(hook_notice(&edited.inputs, &with.forecast));
+    notices.extend(prepared::notices(&writes));
+    notices.extend(plan.notices);
+    let mut preview = Preview {
         release: rendering.name().to_owned(),
         namespace: rendering.namespace().to_owned(),
         revision: Some(revision),
@@ -116,8 +124,54 @@ pub fn preview(helm: &Helm, cluster: &Cluster, request: &Request) -> Result<Prev
         rollback,
         restarts,
         is_judged_by_server: review.is_complete(),
-        report,
-    })
+        report: Report {
+            findings: merged(without.findings, with.findings, &plain),
+            changes: plan::describe(&plan.changes),
+            notices,
+            objects_checked: plain.inputs.size(),
+            ..Report::default()
+        },
+    };
+    if let Some(level) = request.stops_at
+        && preview.report.has_unfixed(level)
+    {
+        let message = format!("the post-renderer stops Helm, because of --fail-on {level}");
+        preview
+            .with_caulk
+            .extend([Outcome::Refused.because(message)]);
+    }
+    Ok(preview)
+}
+
+/// By the model, as corrected by the API server.
+fn judge(
+    session: &mut Session,
+    server: &mut Server,
+    candidate: &Candidate,
+    kept_fields: &[KeptField],
+    writes: &[prepare::Write],
+) -> Result<(Judgement, Review)> {
+    let judgement = session.read(|snapshot| {
+        let context = Context {
+            kept_fields,
+            ..candidate.inputs.context(snapshot)
+        };
+        prepared::judge(context, writes)
+    })?;
+    let prepared: Vec<_> = writes.iter().map(|write| &write.live).collect();
+    server.review(session, candidate, &judgement, &prepared)
+}
+
+/// Some charts delete an object in a hook, to get past a field that cannot change.
+fn hook_notice(inputs: &Inputs, forecast: &Forecast) -> Option<String> {
+    if forecast.outcome() != Outcome::Refused || inputs.operation.skips_hooks {
+        return None;
+    }
+    let mut jobs = inputs.objects.of_kind("Job");
+    let job = jobs.find(|job| job.hook_events().any(|event| event == "pre-upgrade"))?;
+    Some(format!(
+        "{job} runs first, and no dry run can show what it would change"
+    ))
 }
 
 fn operation_of(request: &Request, rendering: &Rendering, started: Timestamp) -> HelmOperation {
@@ -142,6 +196,12 @@ fn make_plan(session: &mut Session, plain: &Candidate, request: &Request) -> Res
     let shown = if operation.is_helm4 { 2 } else { 1 };
     let mut inputs = inputs_of(&plain.manifests[..shown], operation, request);
     inputs.operation.hides_hooks = !operation.is_helm4;
+    if request.is_offline {
+        return Plan::make(
+            &Graph::build(inputs.context(&Snapshot::offline())),
+            request.options,
+        );
+    }
     session.read(|snapshot| Plan::make(&Graph::build(inputs.context(snapshot)), request.options))?
 }
 

@@ -36,6 +36,8 @@ enum Decision {
     /// A hook that is valid, and whose live version Helm deletes first.
     Recreated,
     Refused(Vec<Cause>),
+    /// Refused under a schema that the same upgrade changes.
+    Doubted,
     Untried(&'static str),
 }
 
@@ -47,13 +49,15 @@ impl<'a> Server<'a> {
         }
     }
 
-    /// Corrects `judgement` by what the server says.
+    /// Returns `judgement` as corrected by what the server says. It has no say on the live objects
+    /// that are to be `prepared`.
     pub fn review(
         &mut self,
         session: &mut Session,
         candidate: &Candidate,
-        judgement: &mut Judgement,
-    ) -> Result<Review> {
+        judgement: &Judgement,
+        prepared: &[&Object],
+    ) -> Result<(Judgement, Review)> {
         let (inputs, wholes) = (&candidate.inputs, whole_crds(candidate));
         let (objects, writes): (Vec<&Object>, Vec<Write>) = session.read(|snapshot| {
             let requests = inputs.objects.objects().filter_map(|object| {
@@ -71,18 +75,21 @@ impl<'a> Server<'a> {
         let conflicting = writes.iter().filter(|it| is_conflict(self.ruling(it)));
         self.send(&conflicting.map(forced).collect::<Vec<_>>())?;
 
-        let (review, corrected) = session.read(|snapshot| {
+        session.read(|snapshot| {
             let (mut review, mut corrected) = (Review::default(), judgement.clone());
             let context = inputs.context(snapshot);
             for (object, write) in objects.iter().zip(&writes) {
-                let decision = self.decide(context, object, write);
+                let live = context.live(object).found().map(Object::full_name);
+                let decision = if prepared.iter().any(|it| Some(it.full_name()) == live) {
+                    Decision::Untried("--prepare changes them first")
+                } else {
+                    self.decide(context, object, write)
+                };
                 correct(context, object, &decision, &mut corrected);
                 review.add(object, decision);
             }
-            (review, corrected)
-        })?;
-        *judgement = corrected;
-        Ok(review)
+            (corrected, review)
+        })
     }
 
     fn send(&mut self, writes: &[Write]) -> Result<()> {
@@ -113,8 +120,11 @@ impl<'a> Server<'a> {
         if status["reason"] == "AlreadyExists" && object.is_hook() && is_made_anew(object) {
             return Decision::Recreated;
         }
-        if waits_for_the_upgrade(context, object, status) {
+        if waits_for_the_upgrade(context, status) {
             return Decision::Untried("they need something that the same upgrade brings");
+        }
+        if is_about_schema(status) && self.changes_crd_of(context, object) {
+            return Decision::Doubted;
         }
         let versions: Vec<_> = context
             .live(object)
@@ -138,6 +148,21 @@ impl<'a> Server<'a> {
         }
         Decision::Refused(found)
     }
+
+    fn changes_crd_of<'c>(&self, context: Context<'c>, object: &Object) -> bool {
+        let mut crds = context.input.of_kind("CustomResourceDefinition");
+        let Some(crd) = crds.find(|crd| {
+            let spec = &crd.value["spec"];
+            spec["group"] == object.group() && spec["names"]["kind"] == object.kind()
+        }) else {
+            return false;
+        };
+        let today = context.live(crd).found().map(generation);
+        let mut rulings = self.known.get(crd.name()).into_iter().flatten();
+        rulings.any(
+            |(_, it)| matches!(it, Ruling::Accepted(after) if Some(generation(after)) != today),
+        )
+    }
 }
 
 impl Review {
@@ -146,6 +171,7 @@ impl Review {
             Decision::Accepted(after) => Some(after),
             Decision::Recreated => Some(Arc::new(Object::live(object.value.clone()))),
             Decision::Refused(_) => None,
+            Decision::Doubted => return,
             Decision::Untried(why) => return *self.untried.entry(why).or_default() += 1,
         };
         self.results
@@ -170,6 +196,11 @@ fn correct(context: Context, object: &Object, decision: &Decision, judgement: &m
     let Judgement { forecast, findings } = judgement;
     match decision {
         Decision::Untried(_) => {}
+        Decision::Doubted => {
+            let message = "today's schema refuses it, and a dry run cannot use its CRD's new one";
+            let help = "Apply the CRD first, and plan again.";
+            forecast.extend([Outcome::Unknown.on(object, message).help(help)]);
+        }
         Decision::Accepted(_) | Decision::Recreated => {
             let name = Some(object.full_name());
             forecast.retain(|it| it.outcome != Outcome::Refused || it.object != name);
@@ -237,9 +268,8 @@ fn takes_over_own_fields<'a>(context: Context<'a>, object: &'a Object) -> bool {
     release.is_none_or(|release| !release.server_side) || context.last(object).is_absent()
 }
 
-/// Whether the refusal is for want of a namespace, another object or a CRD's new schema, which Helm
-/// would have put in place by then.
-fn waits_for_the_upgrade<'a>(context: Context<'a>, object: &'a Object, status: &Value) -> bool {
+/// Whether the refusal is for want of a namespace or another object that Helm creates first.
+fn waits_for_the_upgrade(context: Context, status: &Value) -> bool {
     let (message, details) = (status["message"].text(), &status["details"]);
     if status["reason"] == "NotFound" && details["kind"] == "namespaces" {
         let name = details["name"].text();
@@ -248,15 +278,17 @@ fn waits_for_the_upgrade<'a>(context: Context<'a>, object: &'a Object, status: &
             || context.input.find("Namespace", None, name).is_some();
     }
     context.input.objects().any(|other| {
-        if other.kind() == "CustomResourceDefinition" {
-            let spec = &other.value["spec"];
-            let is_about_schema = status["reason"] != "Conflict" && !message.contains("denied");
-            return is_about_schema
-                && spec["group"] == object.group()
-                && spec["names"]["kind"] == object.kind();
-        }
         let is_missed = message.contains(&format!("{:?} not found", other.name()))
             || message.contains(&format!("with name {} was found", other.name()));
         is_missed && context.live(other).is_absent()
     })
+}
+
+fn is_about_schema(status: &Value) -> bool {
+    matches!(status["reason"].text(), "Invalid" | "BadRequest")
+        || status["message"].text().contains("typed patch object")
+}
+
+fn generation(object: &Object) -> &Value {
+    &object.value["metadata"]["generation"]
 }

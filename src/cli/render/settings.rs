@@ -8,8 +8,10 @@ use clap::{Args as _, FromArgMatches};
 use jiff::Timestamp;
 
 use super::Args;
+use crate::cli::common::Common;
 use crate::config::Config;
 use crate::plan::Options;
+use crate::rules::Severity;
 
 pub struct Settings {
     pub config: Arc<Config>,
@@ -25,6 +27,25 @@ impl Args {
             .try_get_matches_from(words)
             .context("--post-renderer-args")?;
         Ok(Self::from_arg_matches(&matches)?)
+    }
+
+    /// Takes from `outer` the flags that were given to the command that stands in.
+    pub fn inherit(&mut self, outer: &Common) {
+        self.common.config = outer.config.clone().or(self.common.config.take());
+        self.common.now = outer.now.or(self.common.now);
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.offline
+    }
+
+    pub fn fixed_time(&self) -> Option<Timestamp> {
+        self.common.now
+    }
+
+    /// The level of an unfixed finding at which the post-renderer stops Helm.
+    pub fn stops_at(&self) -> Option<Severity> {
+        self.fail_on.threshold()
     }
 
     pub fn settings(&self) -> Result<Settings> {

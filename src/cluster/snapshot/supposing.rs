@@ -16,13 +16,12 @@ pub struct Supposed<'a> {
 }
 
 impl Snapshot {
-    /// Runs `read` on a copy with these changes, and with `release` as that of `name`. What the copy
-    /// lacks, this snapshot asks for.
+    /// Runs `read` on a copy with these changes, and perhaps a new revision of the release of this
+    /// namespace and name. What the copy lacks, this snapshot asks for.
     pub fn supposing<T>(
         &self,
         changes: &[Supposed],
-        (namespace, name): (&str, &str),
-        release: Release,
+        release: Option<(&str, &str, Release)>,
         read: impl FnOnce(&Self) -> T,
     ) -> T {
         let mut copy = Self {
@@ -38,7 +37,9 @@ impl Snapshot {
             let answer = change.after.clone().map_or(Answer::Absent, Answer::Object);
             copy.insert(change.query(), answer);
         }
-        let copy = copy.with_release(namespace, name, release, None);
+        if let Some((namespace, name, release)) = release {
+            copy = copy.with_release(namespace, name, release, None);
+        }
         let result = read(&copy);
         self.wanted.borrow_mut().extend(copy.wanted.take());
         result
