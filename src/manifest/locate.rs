@@ -52,7 +52,7 @@ pub struct Position<'a> {
 pub struct Locator<'a> {
     manifest: &'a Manifest,
     lines: Lines,
-    trees: HashMap<usize, Option<Tree>>,
+    trees: HashMap<usize, Option<(&'a str, Tree)>>,
     keys: KeyIndex,
 }
 
@@ -70,12 +70,12 @@ impl<'a> Locator<'a> {
     pub fn find(&mut self, origin: &Origin, path: &FieldPath) -> Option<Position<'a>> {
         let range = self.manifest.documents.get(origin.document)?.clone();
         let bytes = &self.manifest.text[range.clone()];
-        let text = str::from_utf8(bytes).ok()?;
-        let tree = self
+        let (text, tree) = self
             .trees
             .entry(origin.document)
-            .or_insert_with(|| syntax::parse(text, &mut AliasBudget::default()).ok())
+            .or_insert_with(|| parse(bytes))
             .as_ref()?;
+        let text: &'a str = text;
         let entry = nearest_entry(tree, &mut self.keys, &origin.path.join(path))?;
 
         let padding = bytes[entry.key.end..]
@@ -100,6 +100,11 @@ impl<'a> Locator<'a> {
     }
 }
 
+fn parse(document: &[u8]) -> Option<(&str, Tree)> {
+    let text = str::from_utf8(document).ok()?;
+    Some((text, syntax::parse(text, &mut AliasBudget::default()).ok()?))
+}
+
 fn nearest_entry<'t>(tree: &'t Tree, keys: &mut KeyIndex, path: &FieldPath) -> Option<&'t Entry> {
     let mut node = tree.root.as_ref();
     let mut nearest = None;
@@ -107,10 +112,13 @@ fn nearest_entry<'t>(tree: &'t Tree, keys: &mut KeyIndex, path: &FieldPath) -> O
         let next = match (step, &node.resolved().kind) {
             (Step::Index(index), Kind::Sequence { items, .. }) => items.get(*index),
             (Step::Index(_), _) => None,
-            (Step::Key(key), _) => match keys.definitions_of(node, key).pop() {
-                Some((_, _, entry)) => Some(&nearest.insert(entry).value),
-                None => None,
-            },
+            (Step::Key(key), _) => {
+                let Some((_, _, entry)) = keys.definitions_of(node, key).pop() else {
+                    break;
+                };
+                nearest = Some(entry);
+                Some(&entry.value)
+            }
         };
         let Some(next) = next else { break };
         node = next;
