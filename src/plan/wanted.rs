@@ -170,23 +170,27 @@ impl Wanted {
             is_written && chart != Chart::Changed && (has_firm_writer || !signed_mounted);
         self.is_copy |= are_theirs;
         let known: HashSet<_> = self.certificates.iter().cloned().collect();
+        let mut others = live;
+        others.retain(|certificate| !known.contains(certificate));
+
+        // The record goes by age, and the bundle does not.
         let mut old = Vec::new();
-        for certificate in live
-            .into_iter()
-            .filter(|certificate| !known.contains(certificate))
-        {
-            let record = recorded.iter().find(|record| record.is(&certificate));
-            if are_theirs && record.is_none() {
-                self.certificates.push(certificate);
-            } else {
-                old.push((certificate, record));
+        for record in recorded {
+            if let Some(position) = others.iter().position(|other| record.is(other)) {
+                old.push((others.remove(position), Some(record)));
             }
+        }
+        if are_theirs {
+            self.certificates.extend(others);
+        } else {
+            old.extend(others.into_iter().map(|certificate| (certificate, None)));
         }
         if !old.is_empty() {
             self.keep_old_cas(context, point, old);
         }
     }
 
+    /// `old` is oldest first.
     fn keep_old_cas<'a>(
         &mut self,
         context: Context<'a>,
