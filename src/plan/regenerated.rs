@@ -1,6 +1,6 @@
 //! Keeps the live pair when a render has merely regenerated it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::ca_groups::{CaGroup, CaGroups, Obstacle};
@@ -36,15 +36,26 @@ impl<'a> Planner<'_, 'a> {
                 self.keep_or_deploy(&group, serving.secret.object, owner, &mut rewrites);
             }
         }
-        for ((_, path), (object, text)) in rewrites {
-            let what = if Site::can_be_in(object) {
+        self.add_rewrites(rewrites);
+    }
+
+    fn add_rewrites(&mut self, rewrites: Rewrites<'a>) {
+        let mut backends = HashMap::new();
+        for point in &self.graph.points {
+            let place = (point.site.object.origin.clone(), point.site.bundle_path());
+            backends.insert(place, point.backend.address);
+        }
+        for (place, (object, text)) in rewrites {
+            let backend = backends.get(&place).map(ToString::to_string);
+            let what = if backend.is_some() {
                 "CA"
             } else {
                 "certificates"
             };
             let summary =
                 format!("kept the live {what}, since the chart has only made new ones by chance");
-            self.add(object, Change::set(object, path, text, summary));
+            let change = Change::set(object, place.1, text, summary);
+            self.add(object, Change { backend, ..change });
         }
     }
 
