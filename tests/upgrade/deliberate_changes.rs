@@ -38,14 +38,7 @@ fn certificate_changed_through_values(mode: Mode) {
     webhook.install().succeeds();
     webhook.restart();
     assert_new_pair_is_deployed(&mut webhook);
-
-    webhook.upgrade().through_caulk().succeeds();
-    assert_eq!(
-        webhook.certificates_in_bundle(),
-        1,
-        "the old CA stays for one upgrade only"
-    );
-    webhook.assert_works();
+    webhook.assert_old_ca_retires(&[]);
 }
 
 matrix!(rendered_bundle_with_the_wrong_key);

@@ -80,10 +80,13 @@ fn changed_service_name(mode: Mode) {
 
 fn assert_hook_secret_survives_upgrades(mode: Mode, events: &str) {
     let webhook = running(chart(mode, json!({"secretHook": events})));
-    for _ in 0..2 {
-        webhook.upgrade().through_caulk().succeeds();
+    for _ in 0..3 {
+        let upgrade = webhook.upgrade().through_caulk_with(&["--fail-on=error"]);
+        upgrade.succeeds();
         webhook.assert_works_before_and_after_restart();
-        assert!(webhook.certificates_in_bundle() <= 2, "the bundle grows");
+        webhook.finish_rollout();
+        // Helm 3 hides the Secret: the rendered CA, the mounted one's, and one about to retire.
+        assert!(webhook.certificates_in_bundle() <= 3, "the bundle grows");
     }
 }
 
@@ -180,4 +183,36 @@ fn a_hook_on_the_same_ca_stays_in_step(mode: Mode) {
     let client = Pair::from_secret(&webhook.api.get(&webhook.path("Secret", "-client")));
     assert_eq!(client.bundle(), webhook.mounted_pair().bundle());
     webhook.assert_works_before_and_after_restart();
+}
+
+matrix!(rotate_deploys_the_new_pair_without_a_gap);
+fn rotate_deploys_the_new_pair_without_a_gap(mode: Mode) {
+    let webhook = running(chart(mode, json!({})));
+    let (installed, pods) = (webhook.mounted_pair(), webhook.pod_template());
+
+    webhook
+        .upgrade()
+        .through_caulk_with(&["--rotate"])
+        .succeeds();
+    let rotated = webhook.mounted_pair();
+    assert_ne!(rotated, installed);
+    assert_ne!(webhook.pod_template(), pods);
+    webhook.assert_old_ca_retires(&[]);
+    assert_eq!(webhook.mounted_pair(), rotated);
+}
+
+matrix!(many_webhooks_get_one_message: helm3, helm4);
+fn many_webhooks_get_one_message(mode: Mode) {
+    let webhook = running(chart(mode, json!({"webhooks": 3})));
+    for (flags, words) in [
+        (&[][..], "kept the live CA"),
+        (&["--rotate"], "kept the old CA"),
+    ] {
+        let messages = webhook
+            .upgrade()
+            .through_caulk_with(flags)
+            .succeeds()
+            .stderr;
+        assert_eq!(messages.matches(words).count(), 1, "{messages}");
+    }
 }

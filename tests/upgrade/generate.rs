@@ -19,11 +19,6 @@ fn without_a_certificate(mode: Mode) -> Webhook {
     Webhook::new(mode, json!({"caBundle": PLACEHOLDER}))
 }
 
-/// Pods are replaced whenever this changes.
-fn pod_template(webhook: &Webhook) -> serde_json::Value {
-    webhook.live("Deployment")["spec"]["template"].take()
-}
-
 fn assert_works_at_install_and_is_stable(webhook: &Webhook, flags: &[&str]) {
     webhook.install().through_caulk_with(flags).succeeds();
     webhook.restart();
@@ -33,7 +28,7 @@ fn assert_works_at_install_and_is_stable(webhook: &Webhook, flags: &[&str]) {
         (
             webhook.mounted_pair(),
             webhook.bundle(),
-            pod_template(webhook),
+            webhook.pod_template(),
         )
     };
     let installed = state();
@@ -60,25 +55,34 @@ fn renewed_in_the_second_half_of_its_life(mode: Mode) {
         .through_caulk_with(&[GENERATE, &then])
         .succeeds();
     webhook.restart();
-    let (aged, aged_pods) = (webhook.mounted_pair(), pod_template(&webhook));
+    let (aged, aged_pods) = (webhook.mounted_pair(), webhook.pod_template());
 
     webhook.upgrade().through_caulk_with(&[GENERATE]).succeeds();
-    let (renewed, renewed_pods) = (webhook.mounted_pair(), pod_template(&webhook));
+    let (renewed, renewed_pods) = (webhook.mounted_pair(), webhook.pod_template());
     assert_ne!(renewed, aged);
     assert_ne!(renewed_pods, aged_pods, "a new certificate rolls the pods");
     webhook.assert_works_before_and_after_restart();
 
-    webhook.upgrade().through_caulk_with(&[GENERATE]).succeeds();
+    webhook.assert_old_ca_retires(&[GENERATE]);
     assert_eq!(
-        (webhook.mounted_pair(), pod_template(&webhook)),
+        (webhook.mounted_pair(), webhook.pod_template()),
         (renewed, renewed_pods)
     );
-    assert_eq!(
-        webhook.certificates_in_bundle(),
-        1,
-        "the old CA stays for one upgrade only"
-    );
-    webhook.assert_works();
+}
+
+matrix!(rotated_on_request);
+fn rotated_on_request(mode: Mode) {
+    let webhook = without_a_certificate(mode);
+    webhook.install().through_caulk_with(&[GENERATE]).succeeds();
+    webhook.restart();
+    let installed = webhook.mounted_pair();
+
+    let upgrade = webhook
+        .upgrade()
+        .through_caulk_with(&[GENERATE, "--rotate"]);
+    upgrade.succeeds();
+    assert_ne!(webhook.mounted_pair(), installed);
+    webhook.assert_old_ca_retires(&[GENERATE]);
 }
 
 fn assert_signs_with(mode: Mode, key: KeyPair, label: &str, key_der: &[u8]) {
@@ -131,16 +135,24 @@ fn own_ca_with_a_sec1_key(mode: Mode) {
     assert_signs_with(mode, key, "EC PRIVATE KEY", sec1.as_ref());
 }
 
-matrix!(forgetting_the_flag_can_stop_the_upgrade: helm3, helm4);
-fn forgetting_the_flag_can_stop_the_upgrade(mode: Mode) {
+matrix!(forgetting_the_flag_carries_the_pair_forward);
+fn forgetting_the_flag_carries_the_pair_forward(mode: Mode) {
     let webhook = without_a_certificate(mode);
     webhook.install().through_caulk_with(&[GENERATE]).succeeds();
-    webhook
-        .upgrade()
-        .through_caulk_with(&["--fail-on=error"])
-        .fails_with("this upgrade deletes the Secret");
     webhook.restart();
-    webhook.assert_works();
+    let installed = (webhook.mounted_pair(), webhook.pod_template());
+
+    for _ in 0..2 {
+        let upgrade = webhook.upgrade().through_caulk_with(&["--fail-on=error"]);
+        assert!(
+            upgrade
+                .succeeds()
+                .stderr
+                .contains("came from `--ca generate`")
+        );
+        assert_eq!((webhook.mounted_pair(), webhook.pod_template()), installed);
+        webhook.assert_works();
+    }
 }
 
 matrix!(another_releases_render_gets_no_live_key: helm3);

@@ -1,6 +1,6 @@
 //! A static CA in the chart, whose certificate reaches the backend from outside the release.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::helm::Mode;
 use crate::webhook::Webhook;
@@ -28,19 +28,33 @@ fn static_ca_kept_then_changed(mode: Mode) {
     webhook.restart();
     webhook.set(json!({"caBundle": next.bundle()}));
     webhook.upgrade().through_caulk().succeeds();
+    webhook.assert_old_ca_retires(&[]);
     assert_eq!(webhook.bundle(), Some(next.bundle()));
+}
+
+/// The Secret arrives only after the install, so nothing shows that the CA is the right one.
+fn assert_static_ca_outlasts_a_false_sign(mode: Mode, sign: Value) {
+    let mut webhook = Webhook::new(mode, sign);
+    let pair = webhook.new_pair();
+    webhook.set(json!({"caBundle": pair.bundle()}));
+
+    webhook.install().through_caulk().succeeds();
+    webhook.deliver(&pair);
+    webhook.restart();
     webhook.assert_works();
+    webhook.upgrade().through_caulk().succeeds();
+    assert_eq!(webhook.bundle(), Some(pair.bundle()));
 }
 
 matrix!(static_ca_beside_unused_patch_rights);
 fn static_ca_beside_unused_patch_rights(mode: Mode) {
-    let mut webhook = with_static_ca(mode);
-    webhook.set(json!({"patcher": "backend"}));
+    assert_static_ca_outlasts_a_false_sign(mode, json!({"patcher": "backend"}));
+}
 
-    webhook.install().through_caulk().succeeds();
-    webhook.assert_works();
-    webhook.upgrade().through_caulk().succeeds();
-    webhook.assert_works();
+matrix!(static_ca_beside_a_dangling_annotation);
+fn static_ca_beside_a_dangling_annotation(mode: Mode) {
+    let annotations = json!({"cert-manager.io/inject-ca-from": "certificates/absent"});
+    assert_static_ca_outlasts_a_false_sign(mode, json!({"annotations": annotations}));
 }
 
 matrix!(bundle_rotated_just_before_its_secret);

@@ -16,7 +16,7 @@ pub struct Release {
     pub api: Api,
     /// What the next install or upgrade gets.
     pub values: Value,
-    chart: PathBuf,
+    pub chart: PathBuf,
 }
 
 impl Release {

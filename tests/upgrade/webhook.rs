@@ -70,6 +70,43 @@ impl Webhook {
         self.backend.serve(&self.mounted_pair());
     }
 
+    /// What the Deployment's controller reports once it has replaced every pod.
+    pub fn finish_rollout(&self) {
+        const MANAGER: &str = "kube-controller-manager";
+        const REVISION: &str = "deployment.kubernetes.io/revision";
+        let path = self.path("Deployment", "");
+        // Unlike any earlier revision, since writing it raises the generation.
+        let revision = format!("10{}", self.live("Deployment")["metadata"]["generation"]);
+        let patch = json!({"metadata": {"annotations": {REVISION: revision}}});
+        let deployment = self.api.merge(MANAGER, &path, &patch);
+        let status = json!({"status": {
+            "observedGeneration": deployment["metadata"]["generation"],
+            "replicas": 1,
+            "readyReplicas": 1,
+            "updatedReplicas": 1,
+        }});
+        self.api.merge(MANAGER, &format!("{path}/status"), &status);
+    }
+
+    /// Pods are replaced whenever this changes.
+    pub fn pod_template(&self) -> Value {
+        self.live("Deployment")["spec"]["template"].take()
+    }
+
+    /// Upgrades before and after a rollout. Only the second may drop the old CA, and must.
+    #[track_caller]
+    pub fn assert_old_ca_retires(&self, caulk_flags: &[&str]) {
+        self.upgrade().through_caulk_with(caulk_flags).succeeds();
+        assert_eq!(self.certificates_in_bundle(), 2, "it went too early");
+        self.assert_works();
+
+        self.restart();
+        self.finish_rollout();
+        self.upgrade().through_caulk_with(caulk_flags).succeeds();
+        assert_eq!(self.certificates_in_bundle(), 1, "it has not retired");
+        self.assert_works();
+    }
+
     pub fn mounted_pair(&self) -> Pair {
         Pair::from_secret(&self.secret())
     }

@@ -4,7 +4,7 @@ use std::thread;
 
 use serde_json::json;
 
-use crate::support::certificates::Authority;
+use crate::support::certificates::{Authority, base64, unbase64};
 use crate::support::helm::Mode;
 use crate::support::wait::wait_until;
 use crate::webhook::{API_SERVICE, CRD, PLACEHOLDER, Webhook};
@@ -166,17 +166,55 @@ fn failed_install_then_upgrades_with_and_without_caulk(mode: Mode) {
     webhook.assert_works();
 }
 
-matrix!(an_operator_named_like_a_deployer_is_a_writer: helm3);
-fn an_operator_named_like_a_deployer_is_a_writer(mode: Mode) {
-    let webhook = Webhook::new(
-        mode,
-        json!({"caBundle": Authority::new("literal").bundle()}),
-    );
+matrix!(a_bundle_written_under_any_name_joins_the_charts_literal: helm3);
+fn a_bundle_written_under_any_name_joins_the_charts_literal(mode: Mode) {
+    let literal = Authority::new("literal");
+    let webhook = Webhook::new(mode, json!({"caBundle": literal.bundle()}));
     webhook.install().succeeds();
-    for manager in ["argocd-operator", "flux-operator", "helmet"] {
-        let written = Authority::new(manager).bundle();
-        webhook.set_bundle(manager, &written);
+    for manager in [
+        "argocd-operator",
+        "flux-operator",
+        "helmet",
+        "kubectl-patch",
+    ] {
+        let written = Authority::new(manager);
+        webhook.set_bundle(manager, &written.bundle());
         webhook.upgrade().through_caulk().succeeds();
-        assert_eq!(webhook.bundle(), Some(written), "{manager}");
+        let bundle = unbase64(&webhook.bundle().unwrap());
+        assert_eq!(bundle, literal.pem() + &written.pem(), "{manager}");
+    }
+}
+
+// A shell script drops the last newline of the CA, which the chart's `lookup` then keeps.
+matrix!(same_ca_patched_in_with_other_bytes);
+fn same_ca_patched_in_with_other_bytes(mode: Mode) {
+    let mut webhook = Webhook::new(mode, json!({"caBundle": ""}));
+    webhook.install().succeeds();
+    let pair = webhook.new_pair();
+    webhook.deliver(&pair);
+    webhook.restart();
+    webhook.set_bundle("kubectl-patch", &base64(pair.authority.trim_end()));
+
+    webhook.set(json!({"caBundle": pair.bundle()}));
+    for _ in 0..2 {
+        let upgrade = webhook.upgrade().through_caulk_with(&["--fail-on=error"]);
+        upgrade.succeeds();
+        webhook.assert_works();
+    }
+}
+
+// Only a client-side patch leaves an unchanged APIService alone.
+matrix!(api_service_that_helm_leaves_alone_gets_no_error: helm3, helm3_then_4);
+fn api_service_that_helm_leaves_alone_gets_no_error(mode: Mode) {
+    for stub in [PLACEHOLDER.to_owned(), Authority::new("literal").bundle()] {
+        let values = json!({"kind": API_SERVICE, "caBundle": stub, "patcher": "backend"});
+        let webhook = Webhook::new(mode, values);
+        webhook.install().succeeds();
+        let pair = webhook.rotate();
+        webhook.deliver(&pair);
+
+        let upgrade = webhook.upgrade().through_caulk_with(&["--fail-on=error"]);
+        upgrade.succeeds();
+        assert_eq!(webhook.bundle(), Some(pair.bundle()));
     }
 }

@@ -7,6 +7,9 @@ spec: {}
 account: ""
 accountField: serviceAccountName
 
+# Adds a Secret whose values differ at each render.
+randomSecret: false
+
 service:
   type: ClusterIP
   # Rendered whatever the type is.

@@ -11,6 +11,7 @@ mod immutable_field;
 mod install_order;
 mod orphaned_field;
 mod overwritten_field;
+mod regenerated_ca;
 mod regenerated_value;
 mod restraint;
 mod sources;

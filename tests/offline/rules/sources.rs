@@ -6,8 +6,8 @@ use crate::fixtures::objects::{
     self, BUNDLE, INJECT_FROM, Objects, WEBHOOK, account, injected, new_pair, patched_by_job,
     self_patching, serving, unrelated_bundle, without_source, workload,
 };
-use crate::fixtures::project::Project;
-use crate::fixtures::report::text;
+use crate::fixtures::project::{Project, verdicts};
+use crate::fixtures::report::{NOTHING, text};
 use crate::fixtures::table::assert_rows;
 use crate::support::certificates::base64;
 
@@ -284,6 +284,64 @@ fn an_aggregated_role_has_the_rules_of_the_roles_that_it_selects() {
         ("selected", selecting("hook"), "controller"),
         ("not selected", selecting("other"), "none"),
     ]);
+}
+
+#[test]
+fn a_job_that_sets_only_the_policy_leaves_the_bundle_to_the_backend() {
+    let patch = r#"{"webhooks":[{"name":"check.example.com","failurePolicy":"Fail"}]}"#;
+    let objects = self_patching().with(objects::patch_job("hook")).set(
+        "Job/spec/template/spec/containers/0/args",
+        json!([
+            "patch",
+            "validatingwebhookconfiguration",
+            "hook",
+            "-p",
+            patch
+        ]),
+    );
+    assert_sources([("a Job with kubectl", objects, "controller")]);
+}
+
+#[test]
+fn a_weak_sign_of_a_writer_is_no_error_and_removes_nothing() {
+    let outside = objects::with_outside_secret();
+    for objects in [
+        outside
+            .clone()
+            .annotate(WEBHOOK, INJECT_FROM, "apps/absent"),
+        outside.mounting("provisioner-password").granting("hook"),
+    ] {
+        let (project, input) = (Project::new(), objects.yaml());
+        assert_eq!(project.render(&input, &["--fail-on=error"]), input);
+        project.write("app.yaml", &input);
+        project.caulk(&["lint", "app.yaml", "--fix"]).succeeds();
+        assert_eq!(project.read("app.yaml"), input);
+    }
+}
+
+#[test]
+fn a_webhook_that_dials_the_api_server_needs_no_bundle() {
+    let service = json!({"namespace": "default", "name": "kubernetes", "path": "/apis/a/v1/b"});
+    let bare = without_source()
+        .only(WEBHOOK)
+        .set_webhook("clientConfig/service", service);
+    for objects in [bare.clone(), bare.set(BUNDLE, base64("none"))] {
+        assert_eq!(verdicts(&objects), NOTHING);
+        assert_eq!(Project::new().render_objects(&objects, &[]), objects);
+        assert_sources([("the API server", objects, "api-server")]);
+    }
+}
+
+#[test]
+fn a_crd_needs_a_source_only_when_it_has_versions_to_convert() {
+    let crd = without_source()
+        .without(WEBHOOK)
+        .with(objects::conversion_crd());
+    let versions = "CustomResourceDefinition/spec/versions";
+    let one = crd.clone().set(versions, json!([{"name": "v1"}]));
+    let two = crd.set(versions, json!([{"name": "v1"}, {"name": "v2"}]));
+    assert_eq!(verdicts(&one), NOTHING);
+    assert_eq!(verdicts(&two), ["error no-ca-source"]);
 }
 
 #[test]

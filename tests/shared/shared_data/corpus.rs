@@ -6,14 +6,17 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::{Row, read, rows};
+use crate::fixtures::objects::{CRD, Objects};
 use crate::fixtures::project::Project;
-use crate::fixtures::report::{NOTHING, Report, text};
+use crate::fixtures::report::{NOTHING, Report, items, text};
 use crate::fixtures::table::assert_rows;
 
 /// The day after the renders made their certificates.
 const NOW: &str = "--now=2026-12-26T00:00:00Z";
 /// How the tables say that a cell is empty.
 const BLANK: &str = "-";
+/// The defects that show only when the API server dials the backend.
+const FAULTS_OF_A_CALL: [&str; 2] = ["san-mismatch", "service-missing"];
 
 struct Render {
     file: String,
@@ -56,6 +59,17 @@ impl Render {
 
     fn is_healthy(&self) -> bool {
         self.defects.iter().all(|defect| defect["defect"] == "none")
+    }
+
+    /// Whether `object` is a CRD with one version, which has nothing to convert.
+    fn is_never_called(&self, object: &str) -> bool {
+        let Some(name) = object.strip_prefix("CustomResourceDefinition/") else {
+            return false;
+        };
+        let crds = Objects::parse(&self.input).only(CRD).0;
+        crds.iter().any(|crd| {
+            crd["metadata"]["name"] == name && items(&crd["spec"]["versions"]).len() == 1
+        })
     }
 
     /// The key of each line that the render took out (`-key`) or put in (`+key`).
@@ -159,21 +173,23 @@ fn at_least_98_percent_of_sources_match_their_labels() {
 #[test]
 #[ignore = "needs ../shared; run scripts/test"]
 fn every_defect_that_a_rule_covers_is_reported() {
-    let defects = RENDERS
-        .iter()
-        .flat_map(|render| render.defects.iter().map(move |defect| (render, defect)));
-    assert_rows(
-        defects
-            .filter(|(_, defect)| !rules_for(&defect["defect"]).is_empty())
-            .map(|(render, defect)| {
-                let reports_it = |finding: &Value| {
-                    rules_for(&defect["defect"]).contains(&text(&finding["rule"]))
-                        && object_of(finding) == defect["object"]
-                };
-                let name = format!("{} {} {}", render.file, defect["object"], defect["defect"]);
-                (name, render.report.findings().iter().any(reports_it), true)
-            }),
-    );
+    let mut rows = Vec::new();
+    for render in RENDERS.iter() {
+        for defect in &render.defects {
+            let (kind, object) = (&defect["defect"], &defect["object"]);
+            let rules = rules_for(kind);
+            let is_harmless = FAULTS_OF_A_CALL.contains(&&**kind) && render.is_never_called(object);
+            if rules.is_empty() || is_harmless {
+                continue;
+            }
+            let is_reported = render.report.findings().iter().any(|finding| {
+                rules.contains(&text(&finding["rule"])) && object_of(finding) == *object
+            });
+            let name = format!("{} {object} {kind}", render.file);
+            rows.push((name, is_reported, true));
+        }
+    }
+    assert_rows(rows);
 }
 
 #[test]
