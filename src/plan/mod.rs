@@ -35,11 +35,12 @@ use serde_json::Value;
 pub use change::{Change, describe};
 pub use options::{CaMode, Options};
 use planner::{Planner, SecretName, SecretState, is_opted_out};
-pub use stale_pods::{CHECKSUM_ANNOTATION, have_pods_started_since};
+pub use stale_pods::have_pods_started_since;
 pub use supplied::{SecretRef, Supplied};
 
 use crate::manifest::{Edit, FieldPath, Inventory, Object, ObjectName, Origin};
 use crate::trust::{Context, Graph};
+pub use crate::upgrade::edits::CHECKSUM_ANNOTATION;
 
 /// Stands for the file of an object that the render lacked.
 const ADDED_BY_CAULK: &str = "<added by caulk>";

@@ -4,13 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use super::bundles::Outcome;
 use super::planner::SecretState;
-use super::stale_pods::{
-    CHECKSUM_ANNOTATION, Load, checksum_of, checksum_on, have_pods_started_since,
-};
+use super::stale_pods::{Load, checksum_of, checksum_on, have_pods_started_since};
 use super::{Change, Planner, is_opted_out};
 use crate::manifest::{Object, shell_word};
 use crate::pki::{self, Certificate, sha256_hex};
 use crate::trust::{TlsSecret, TrustPoint, Workload};
+use crate::upgrade::edits::CHECKSUM_ANNOTATION;
 
 /// What the decisions about trust mean for each workload.
 #[derive(Default)]

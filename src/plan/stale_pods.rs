@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use crate::manifest::{Fields, Inventory, Object};
 use crate::pki::{Certificate, sha256_hex};
 use crate::trust::{Context, TlsSecret, Workload};
-
-pub const CHECKSUM_ANNOTATION: &str = "caulk/certificate-checksum";
+use crate::upgrade::edits::CHECKSUM_ANNOTATION;
 
 /// A workload, and the rendered Secrets whose certificates matter to a trust point.
 pub struct Load<'w, 'a> {

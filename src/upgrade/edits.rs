@@ -14,6 +14,8 @@ use crate::manifest::Object;
 use crate::pki::{Certificate, sha256_hex};
 
 pub const ANNOTATION: &str = "caulk/edits";
+/// On a pod template, where a new value restarts the pods.
+pub const CHECKSUM_ANNOTATION: &str = "caulk/certificate-checksum";
 const VERSION: u32 = 1;
 const DIGEST_LENGTH: usize = 16;
 const REGENERATED: &str = "regenerated";

@@ -1,8 +1,9 @@
 //! Whether a backend's pods have all been replaced since some moment.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::edits::digest;
+use super::accounts;
+use super::edits::{CHECKSUM_ANNOTATION, digest};
 use crate::cluster::Seen;
 use crate::manifest::{Fields, Object};
 use crate::trust::{Backend, Context, Workload};
@@ -77,10 +78,24 @@ impl<'a> Rollouts<'a> {
 
 /// Whether the chart has changed the pod template since the last manifest.
 pub fn chart_replaces_pods<'a>(context: Context<'a>, workload: &Workload<'a>) -> bool {
-    let last = context.last(workload.object).found();
-    last.is_some_and(|last| {
-        workload.template.read(&last.value) != workload.template.read(&workload.object.value)
-    })
+    let last = context.last(workload.object).found().and_then(Workload::of);
+    last.is_some_and(|last| template_without_edits(&last) != template_without_edits(workload))
+}
+
+/// A pod template less what caulk adds to one: its checksum, and the account's other spelling.
+fn template_without_edits(workload: &Workload) -> Value {
+    let mut template = workload.template.read(&workload.object.value).clone();
+    if let Some(Value::Object(metadata)) = template.get_mut("metadata") {
+        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+            annotations.shift_remove(CHECKSUM_ANNOTATION);
+        }
+        metadata.retain(|_, value| !value.is_null() && *value != json!({}));
+    }
+    if let Some(Value::Object(spec)) = template.get_mut("spec") {
+        spec.shift_remove(accounts::DEPRECATED);
+        spec.insert(accounts::NAME.into(), workload.account().into());
+    }
+    template
 }
 
 /// Undoing a rollout that got stuck counts as another one, and leaves the old pods running.

@@ -166,6 +166,22 @@ fn a_new_entry_borrows_nothing_when_a_writer_is_about_to_fill_it() {
 }
 
 #[test]
+fn an_edit_of_caulks_own_does_not_pass_for_a_restart() {
+    let (chart, written) = (self_patching(), unrelated_bundle());
+    let checksum = json!({"caulk/certificate-checksum": "0"});
+    for edited in [
+        chart.clone().set_pod("serviceAccount", "hook"),
+        chart
+            .clone()
+            .set("Deployment/spec/template/metadata/annotations", checksum),
+    ] {
+        let release = Release::of(&edited).written("controller", BUNDLE, written.as_str());
+        let render = release.render(&with_second_entry(&chart));
+        assert_eq!(render.output.get(SECOND_BUNDLE), written);
+    }
+}
+
+#[test]
 fn an_entry_that_moves_to_another_backend_inherits_nothing() {
     let next = new_pair();
     let moved = with_outside_secret()
