@@ -79,7 +79,8 @@ impl<'p, 'a> Planner<'p, 'a> {
         let wanted = Wanted::of(context, point, &inherited);
         let output = least_output(point, field.state(), &inherited, &wanted);
         self.explain(format_args!(
-            "{object} {}: {:?}, writer {:?}: trust {:?} ({} CAs, {} old, {} retired); under {:?} the output is {}",
+            "{object} {}: {:?}, writer {:?}: trust {:?} ({} CAs, {} old, {} retired); \
+             under {:?} the output is {}",
             field.key(),
             wanted.facts,
             point.writer.as_ref().map(|writer| &writer.evidence),
@@ -123,7 +124,10 @@ impl<'p, 'a> Planner<'p, 'a> {
     ) {
         let site = &point.site;
         // The API server refuses a bundle beside this flag.
-        let sets_bundle = matches!(&action, Action::Set(value) if value != "" && site.bundle_field() != Some(value));
+        let sets_bundle = match &action {
+            Action::Set(value) => value != "" && site.bundle_field() != Some(value),
+            _ => false,
+        };
         let mut change = Change {
             backend: Some(point.backend.address.to_string()),
             is_redundant: point.source.is_writer(),

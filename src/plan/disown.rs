@@ -12,7 +12,8 @@ use crate::upgrade::contested;
 use crate::upgrade::edits::Recorded;
 use crate::upgrade::{Effect, FieldState, effect};
 
-/// `graph` is of one revision. `chart_text` is its values and templates, which tell its own certificates from copies.
+/// `graph` is of one revision. `chart_text` is its values and templates, which tell its own
+/// certificates from copies.
 pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
     let context = graph.context;
     let mut notices = BTreeSet::new();
@@ -26,7 +27,8 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
             && !point.verifies_serving()
         {
             notices.insert(format!(
-                "Left the caBundle of {}, which only Helm has written so far. Run disown again once its writer has.",
+                "Left the caBundle of {}, which only Helm has written so far. Run disown \
+                 again once its writer has.",
                 point.site.object
             ));
         }
@@ -44,16 +46,13 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
     });
     fields.sort_by_key(|(object, path)| (object.origin.clone(), path.clone()));
     fields.dedup_by_key(|(object, path)| (object.origin.clone(), path.clone()));
-    let changes = fields.into_iter().map(|(object, path)| {
-        Change::new(
-            object,
-            path.clone(),
-            Action::Remove,
-            format!("remove {path}"),
-        )
-    });
+    let mut changes = Vec::new();
+    for (object, path) in fields {
+        let summary = format!("remove {path}");
+        changes.push(Change::new(object, path, Action::Remove, summary));
+    }
     Plan {
-        changes: changes.collect(),
+        changes,
         notices,
         ..Plan::default()
     }
@@ -61,7 +60,8 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Plan {
 
 fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str) -> bool {
     match (point.source, point.active_writer()) {
-        // A bundle and Secret that were both copied from a rotator look like a pair of the chart's own.
+        // A bundle and Secret that were both copied from a rotator look like a pair of the chart's
+        // own.
         (CaSource::Secret, _) => {
             let is_copy = point
                 .rendered
@@ -143,14 +143,12 @@ fn written_secret_keys<'a>(
         let Some(live) = context.live(secret).found() else {
             continue;
         };
-        let paths = secret.value["data"]
-            .entries()
-            .map(|(key, _)| FieldPath::of("data").key(key));
-        keys.extend(
-            paths
-                .filter(|path| LiveField::read(live, path).other_owner().is_some())
-                .map(|path| (secret, path)),
-        );
+        for (key, _) in secret.value["data"].entries() {
+            let path = FieldPath::of("data").key(key);
+            if LiveField::read(live, &path).other_owner().is_some() {
+                keys.push((secret, path));
+            }
+        }
     }
     keys
 }
@@ -159,6 +157,9 @@ fn written_secret_keys<'a>(
 fn raised_policy(point: &TrustPoint) -> Option<FieldPath> {
     let live = &point.live_bundle()?.site;
     let policy = LiveField::read(live.object, &live.webhook.as_ref()?.1.key("failurePolicy"));
-    (policy.value == "Fail" && policy.writer().is_some())
-        .then_some(point.site.webhook.as_ref()?.1.key("failurePolicy"))
+    if policy.value != "Fail" || policy.writer().is_none() {
+        return None;
+    }
+    let (_, entry) = point.site.webhook.as_ref()?;
+    Some(entry.key("failurePolicy"))
 }

@@ -317,7 +317,10 @@ impl<'p, 'a> Planner<'p, 'a> {
             ));
             return None;
         }
-        self.notify(format!("the pair in Secret/{name} came from `--ca generate`; only an upgrade with that flag renews it"));
+        self.notify(format!(
+            "the pair in Secret/{name} came from `--ca generate`; only an upgrade with that flag \
+             renews it"
+        ));
         self.deliver(
             group,
             &keys,

@@ -5,6 +5,10 @@ use anyhow::{Result, bail};
 use crate::manifest::Fields;
 use crate::trust::{Backend, Context, Mount, TrustPoint, Workload, looks_like_tls};
 
+const AUTHORITY_WORDS: &[&str] = &[
+    "ca", "cacert", "cakey", "cabundle", "cafile", "root", "rootca",
+];
+
 pub struct Keys {
     pub certificate: String,
     pub key: String,
@@ -26,98 +30,92 @@ type Clue = (Option<Role>, String);
 /// `None` when several Secrets, or none, could be the one.
 pub fn secret_of<'a>(point: &TrustPoint<'a>) -> Option<Mount<'a>> {
     let backend = &point.backend;
-    if let Some(name) = point.serving().map(|serving| serving.secret.object.name()) {
-        return Some(
-            backend
-                .mounts
-                .iter()
-                .copied()
-                .find(|mount| mount.secret == name)
-                .unwrap_or(Mount::named(name)),
-        );
+    if let Some(serving) = point.serving() {
+        let name = serving.secret.object.name();
+        let mounted = backend.mounts.iter().find(|mount| mount.secret == name);
+        return Some(mounted.copied().unwrap_or(Mount::named(name)));
     }
-    let is_read = |mount: &Mount| {
-        named_in_arguments(backend, mount)
-            .iter()
-            .any(|(role, _)| *role == Some(Role::Certificate))
-    };
-    let is_likely =
-        |mount: &Mount| mount.looks_like_tls() || stored_keys(backend, mount).any(looks_like_tls);
-    // A lone Secret that the chart fills with something else is not for certificates.
-    let is_free =
-        |mount: &Mount| backend.mounts.len() == 1 && stored_keys(backend, mount).next().is_none();
-    let tests: [&dyn Fn(&Mount) -> bool; 3] = [&is_read, &is_likely, &is_free];
-    tests.into_iter().find_map(|test| {
-        let mut passing = backend.mounts.iter().filter(|mount| test(mount));
-        let first = passing.next()?;
-        passing
-            .all(|other| other.secret == first.secret)
-            .then_some(*first)
-    })
+    for test in [is_read_as_certificate, is_likely, is_free] {
+        let mut passing = backend.mounts.iter().filter(|mount| test(backend, mount));
+        if let Some(first) = passing.next()
+            && passing.all(|other| other.secret == first.secret)
+        {
+            return Some(*first);
+        }
+    }
+    None
 }
 
-/// Asks the configuration, then the live certificate, the arguments, the pod spec and the Secret.
+fn is_read_as_certificate(backend: &Backend, mount: &Mount) -> bool {
+    key_for(Role::Certificate, &named_in_arguments(backend, mount)).is_some()
+}
+
+fn is_likely(backend: &Backend, mount: &Mount) -> bool {
+    mount.looks_like_tls() || stored_keys(backend, mount).any(looks_like_tls)
+}
+
+/// A lone Secret that the chart fills with something else is not for certificates.
+fn is_free(backend: &Backend, mount: &Mount) -> bool {
+    backend.mounts.len() == 1 && stored_keys(backend, mount).next().is_none()
+}
+
 pub fn keys_of<'a>(
     context: Context<'a>,
     point: &TrustPoint<'a>,
     mount: &Mount<'a>,
 ) -> Result<Keys> {
-    let backend = &point.backend;
-    let mut clues: Vec<Clue> = Vec::new();
-    if let Some(serving) = point.serving() {
-        clues.push((Some(Role::Certificate), serving.key.to_owned()));
-        clues.extend(
-            serving
-                .secret
-                .key_of(serving.leaf())
-                .map(|(entry, _)| (Some(Role::Key), entry.key.to_owned())),
-        );
-    }
-    clues.extend(
-        named_in_arguments(backend, mount)
-            .into_iter()
-            .filter(|(_, file)| !file.is_empty()),
-    );
-    clues.extend(
-        backend
-            .workloads
-            .iter()
-            .flat_map(|workload| named_in_pod(workload, mount)),
-    );
-    clues.extend(stored_keys(backend, mount).map(|key| (role_of(&[key]), key.to_owned())));
-
-    let hinted = context
-        .hint_for(point.site.object)
-        .map(|hint| hint.keys.clone())
-        .unwrap_or_default();
-    let name = |hinted: Option<String>, role, default: &str| {
-        let found = || {
-            clues
-                .iter()
-                .find(|(found, _)| *found == Some(role))
-                .map(|(_, name)| name.clone())
-        };
-        hinted.or_else(found).unwrap_or(default.to_owned())
-    };
-    let keys = Keys {
-        certificate: name(hinted.cert, Role::Certificate, "tls.crt"),
-        key: name(hinted.key, Role::Key, "tls.key"),
-        authority: name(hinted.ca, Role::Authority, "ca.crt"),
-    };
-    let is_projected =
-        |key: &String| mount.items.is_empty() || mount.items.iter().any(|item| item["key"] == *key);
-    let are_distinct = keys.certificate != keys.key
-        && keys.authority != keys.certificate
-        && keys.authority != keys.key;
-    if !are_distinct || !is_projected(&keys.certificate) || !is_projected(&keys.key) {
+    let clues = clues_about(context, point, mount);
+    let certificate = key_for(Role::Certificate, &clues).unwrap_or("tls.crt");
+    let key = key_for(Role::Key, &clues).unwrap_or("tls.key");
+    let authority = key_for(Role::Authority, &clues).unwrap_or("ca.crt");
+    let are_distinct = certificate != key && authority != certificate && authority != key;
+    if !are_distinct || !mount.projects(certificate) || !mount.projects(key) {
         bail!(
-            "cannot tell which keys of Secret/{} hold the certificate and its key; name them in a file given to \
-             --config: trust: [{{object: \"{}\", keys: {{cert: KEY, key: KEY}}}}]",
+            "cannot tell which keys of Secret/{} hold the certificate and its key; name them in a \
+             file given to --config: trust: [{{object: \"{}\", keys: {{cert: KEY, key: KEY}}}}]",
             mount.secret,
             point.site.object
         );
     }
-    Ok(keys)
+    Ok(Keys {
+        certificate: certificate.to_owned(),
+        key: key.to_owned(),
+        authority: authority.to_owned(),
+    })
+}
+
+/// Best first: the configuration, the live certificate, the arguments, the pod spec and the Secret.
+fn clues_about<'a>(context: Context<'a>, point: &TrustPoint<'a>, mount: &Mount<'a>) -> Vec<Clue> {
+    let (backend, mut clues) = (&point.backend, Vec::new());
+    if let Some(hint) = context.hint_for(point.site.object) {
+        for (role, key) in [
+            (Role::Certificate, &hint.keys.cert),
+            (Role::Key, &hint.keys.key),
+            (Role::Authority, &hint.keys.ca),
+        ] {
+            if let Some(key) = key {
+                clues.push((Some(role), key.clone()));
+            }
+        }
+    }
+    if let Some(serving) = point.serving() {
+        clues.push((Some(Role::Certificate), serving.key.to_owned()));
+        if let Some((entry, _)) = serving.secret.key_of(serving.leaf()) {
+            clues.push((Some(Role::Key), entry.key.to_owned()));
+        }
+    }
+    let arguments = named_in_arguments(backend, mount).into_iter();
+    clues.extend(arguments.filter(|(_, file)| !file.is_empty()));
+    for workload in &backend.workloads {
+        clues.extend(named_in_pod(workload, mount));
+    }
+    clues.extend(stored_keys(backend, mount).map(|key| (role_of(&[key]), key.to_owned())));
+    clues
+}
+
+fn key_for(role: Role, clues: &[Clue]) -> Option<&str> {
+    let (_, key) = clues.iter().find(|(found, _)| *found == Some(role))?;
+    Some(key)
 }
 
 fn stored_keys<'a>(
@@ -136,70 +134,68 @@ fn stored_keys<'a>(
 
 /// The volume's items, `subPath` mounts of it, and variables taken from the Secret.
 fn named_in_pod(workload: &Workload, mount: &Mount) -> Vec<Clue> {
-    let clue = |key: &str, used_as: &str| {
-        (
-            role_of(&[used_as.rsplit('/').next().unwrap_or_default(), key]),
-            key.to_owned(),
-        )
-    };
-    let mut clues: Vec<_> = mount
-        .items
-        .iter()
-        .map(|item| clue(item["key"].text(), item["path"].text()))
-        .collect();
+    let mut clues = Vec::new();
+    for item in mount.items {
+        clues.push(clue_from_use(item["key"].text(), item["path"].text()));
+    }
     let volume = workload
         .volumes()
         .iter()
         .find(|volume| volume["secret"]["secretName"] == mount.secret);
     for (_, container) in workload.containers() {
-        let own = container["volumeMounts"]
-            .items()
-            .iter()
-            .filter(|used| volume.is_some_and(|volume| volume["name"] == used["name"]));
-        clues.extend(own.filter_map(|used| {
-            Some(clue(
-                key_behind(mount, used["subPath"].non_empty()?),
-                used["mountPath"].text(),
-            ))
-        }));
+        for used in container["volumeMounts"].items() {
+            if volume.is_some_and(|volume| volume["name"] == used["name"])
+                && let Some(file) = used["subPath"].non_empty()
+            {
+                clues.push(clue_from_use(
+                    key_behind(mount, file),
+                    used["mountPath"].text(),
+                ));
+            }
+        }
         for variable in container["env"].items() {
             let reference = &variable["valueFrom"]["secretKeyRef"];
-            clues.extend(
-                (reference["name"] == mount.secret)
-                    .then(|| clue(reference["key"].text(), variable["name"].text())),
-            );
+            if reference["name"] == mount.secret {
+                clues.push(clue_from_use(
+                    reference["key"].text(),
+                    variable["name"].text(),
+                ));
+            }
         }
     }
     clues
 }
 
+/// `used_as` is the path or variable under which a container gets `key`.
+fn clue_from_use(key: &str, used_as: &str) -> Clue {
+    let name = used_as.rsplit('/').next().unwrap_or_default();
+    (role_of(&[name, key]), key.to_owned())
+}
+
+fn named_in_arguments(backend: &Backend, mount: &Mount) -> Vec<Clue> {
+    let settings = backend.workloads.iter().flat_map(Workload::settings);
+    settings
+        .filter_map(|setting| clue_in_setting(&setting, backend, mount))
+        .collect()
+}
+
 /// Reads `--tls-cert-file=/certs/server.pem`, a bare path, or `--cert-name=server.pem`.
 /// An option that names only the folder gives an empty key.
-fn named_in_arguments(backend: &Backend, mount: &Mount) -> Vec<Clue> {
-    let Some(folder) = mount.folder.map(|folder| folder.trim_end_matches('/')) else {
-        return Vec::new();
+fn clue_in_setting(setting: &str, backend: &Backend, mount: &Mount) -> Option<Clue> {
+    let folder = mount.folder?.trim_end_matches('/');
+    let (option, value) = setting.split_once('=').unwrap_or(("", setting));
+    let value = value.trim_matches(['"', '\'', ';']);
+    let is_file_name = option.ends_with("name") && ends_with_any(value, &[".crt", ".key", ".pem"]);
+    let file = match value.strip_prefix(folder) {
+        Some("") => "",
+        Some(inside) => inside.strip_prefix('/')?,
+        None if is_file_name && backend.mounts.len() == 1 => value,
+        None => return None,
     };
-    let clue = |setting: String| {
-        let (option, value) = setting.split_once('=').unwrap_or(("", &setting));
-        let value = value.trim_matches(['"', '\'', ';']);
-        let is_file_name = option.ends_with("name")
-            && [".crt", ".key", ".pem"]
-                .iter()
-                .any(|ending| value.ends_with(ending));
-        let file = match value.strip_prefix(folder) {
-            Some("") => "",
-            Some(inside) => inside.strip_prefix('/')?,
-            None => Some(value).filter(|_| is_file_name && backend.mounts.len() == 1)?,
-        };
-        (!file.contains('/'))
-            .then(|| (role_of(&[file, option]), key_behind(mount, file).to_owned()))
-    };
-    backend
-        .workloads
-        .iter()
-        .flat_map(Workload::settings)
-        .filter_map(clue)
-        .collect()
+    if file.contains('/') {
+        return None;
+    }
+    Some((role_of(&[file, option]), key_behind(mount, file).to_owned()))
 }
 
 fn key_behind<'a>(mount: &Mount<'a>, file: &'a str) -> &'a str {
@@ -213,30 +209,31 @@ fn key_behind<'a>(mount: &Mount<'a>, file: &'a str) -> &'a str {
 /// The role that the words of a file's, key's or option's names suggest.
 fn role_of(names: &[&str]) -> Option<Role> {
     let words: Vec<String> = names.iter().flat_map(|name| words_of(name)).collect();
-    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-    let ends_with = |endings: &[&str]| {
-        words
-            .iter()
-            .any(|word| endings.iter().any(|ending| word.ends_with(ending)))
-    };
-    if has(&["client"]) || names.iter().any(|name| name.starts_with("--metrics")) {
+    if has_word(&words, &["client"]) || names.iter().any(|name| name.starts_with("--metrics")) {
         return Some(Role::Other);
     }
-    let is_key = (has(&["private"]) || ends_with(&["key", "keyfile"]))
+    let is_key = (has_word(&words, &["private"]) || has_ending(&words, &["key", "keyfile"]))
         && !names.iter().any(|name| name.ends_with(".crt"));
-    let is_certificate = has(&["public", "fullchain", "pem"])
-        || ends_with(&["crt", "cert", "certs", "certfile", "certificate"]);
-    match (
-        has(&[
-            "ca", "cacert", "cakey", "cabundle", "cafile", "root", "rootca",
-        ]),
-        is_key,
-    ) {
+    let is_certificate = has_word(&words, &["public", "fullchain", "pem"])
+        || has_ending(&words, &["crt", "cert", "certs", "certfile", "certificate"]);
+    match (has_word(&words, AUTHORITY_WORDS), is_key) {
         (true, true) => Some(Role::Other),
         (true, false) => Some(Role::Authority),
         (false, true) => Some(Role::Key),
         (false, false) => is_certificate.then_some(Role::Certificate),
     }
+}
+
+fn has_word(words: &[String], wanted: &[&str]) -> bool {
+    words.iter().any(|word| wanted.contains(&word.as_str()))
+}
+
+fn has_ending(words: &[String], endings: &[&str]) -> bool {
+    words.iter().any(|word| ends_with_any(word, endings))
+}
+
+fn ends_with_any(text: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| text.ends_with(ending))
 }
 
 /// Splits at punctuation, and where camel case starts a word.

@@ -44,7 +44,8 @@ impl Output {
     }
 }
 
-/// A copy goes into Helm's history, where a rollback finds it, so the outputs that make one come last.
+/// A copy goes into Helm's history, where a rollback finds it, so the outputs that make one come
+/// last.
 pub fn least_output(
     point: &TrustPoint,
     field: FieldState,

@@ -50,15 +50,16 @@ impl<'a> Planner<'_, 'a> {
         self.record(&field, Comparison::record(field.rendered, is_written));
     }
 
-    /// A point that works without a bundle would break with the wrong one, so it must be selected by
-    /// name.
+    /// A point that works without a bundle would break with the wrong one, so it must be selected
+    /// by name.
     fn supply(&mut self, point: &TrustPoint, certificates: &[Certificate]) {
         let object = point.site.object;
         let needs_none = point.site.is_insecure()
             || matches!(point.source, CaSource::SystemRoots | CaSource::ApiServer);
         if needs_none && !self.is_selected(object) {
             return self.notify(format!(
-                "left {object} without a bundle, which it does not use; name it with --select to set one"
+                "left {object} without a bundle, which it does not use; name it with \
+                 --select to set one"
             ));
         }
         if let Some(serving) = point.serving()

@@ -59,8 +59,8 @@ impl<'a> Planner<'_, 'a> {
         }
     }
 
-    /// Starts from mounted Secrets too, because the bundle may be in a hook, in another release or in
-    /// an injector's hands.
+    /// Starts from mounted Secrets too, because the bundle may be in a hook, in another release or
+    /// in an injector's hands.
     fn regenerated_pairs(&self) -> Vec<Candidate<'a>> {
         let (context, mut candidates) = (self.context, Vec::new());
         for point in self

@@ -16,9 +16,11 @@ use crate::upgrade::edits::CHECKSUM_ANNOTATION;
 struct Watch<'a> {
     /// Rendered Secrets whose certificates will be trusted.
     secrets: HashSet<*const Object>,
-    /// Every backend, with the rendered Secrets that it serves from. It may read those through the API.
+    /// Every backend, with the rendered Secrets that it serves from. It may read those through the
+    /// API.
     servers: HashMap<*const Object, Vec<&'a Object>>,
-    /// Backends whose Secret is outside the render and changes with the bundle, with a sign of the new one.
+    /// Backends whose Secret is outside the render and changes with the bundle, with a sign of the
+    /// new one.
     due: HashMap<*const Object, Vec<Certificate>>,
 }
 
@@ -98,7 +100,8 @@ impl<'p, 'a> Planner<'p, 'a> {
         watch
     }
 
-    /// Certificates that stand for a Secret outside the render, when it changes along with the bundle.
+    /// Certificates that stand for a Secret outside the render, when it changes along with the
+    /// bundle.
     fn new_outside_certificate(&self, point: &TrustPoint<'a>) -> Option<Vec<Certificate>> {
         let (context, serving) = (self.context, point.serving()?);
         let secret = serving.secret.object;
@@ -232,7 +235,8 @@ impl<'p, 'a> Planner<'p, 'a> {
     }
 }
 
-/// Whether `secret` holds one of `authorities`, which are listed by name, or a certificate from one.
+/// Whether `secret` holds one of `authorities`, which are listed by name, or a certificate from
+/// one.
 fn hangs_on(secret: &Object, authorities: &HashMap<String, Vec<Certificate>>) -> bool {
     !authorities.is_empty()
         && TlsSecret::read(secret).certificates().any(|certificate| {

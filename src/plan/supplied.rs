@@ -2,11 +2,11 @@
 
 use std::str::FromStr;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 
 use crate::cluster::Seen;
 use crate::pki::Certificate;
-use crate::trust::{Context, TlsSecret, is_named_ca};
+use crate::trust::{Context, TlsSecret, injection, is_named_ca};
 
 pub enum Supplied {
     Certificates(Vec<Certificate>),
@@ -24,11 +24,12 @@ impl FromStr for SecretRef {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (secret, key) = text
-            .split_once(':')
-            .map_or((text, None), |(secret, key)| (secret, Some(key.to_owned())));
-        let (namespace, name) = crate::trust::injection::reference(secret)
-            .ok_or("expected NAMESPACE/NAME or NAMESPACE/NAME:KEY")?;
+        let (secret, key) = match text.split_once(':') {
+            Some((secret, key)) => (secret, Some(key.to_owned())),
+            None => (text, None),
+        };
+        let (namespace, name) =
+            injection::reference(secret).ok_or("expected NAMESPACE/NAME or NAMESPACE/NAME:KEY")?;
         Ok(Self {
             namespace: namespace.to_owned(),
             name: name.to_owned(),
@@ -40,14 +41,16 @@ impl FromStr for SecretRef {
 impl Supplied {
     /// Certificates only, whatever else the Secret holds.
     pub(super) fn certificates(&self, context: Context) -> Result<Vec<Certificate>> {
-        let SecretRef {
-            namespace,
-            name,
-            key,
-        } = match self {
-            Self::Certificates(certificates) => return Ok(certificates.clone()),
-            Self::Secret(reference) => reference,
-        };
+        match self {
+            Self::Certificates(certificates) => Ok(certificates.clone()),
+            Self::Secret(reference) => reference.certificates(context),
+        }
+    }
+}
+
+impl SecretRef {
+    fn certificates(&self, context: Context) -> Result<Vec<Certificate>> {
+        let (namespace, name) = (&self.namespace, &self.name);
         let secret = match context.find("Secret", Some(namespace), name) {
             Seen::Found(secret) => TlsSecret::read(secret),
             Seen::Absent => bail!("--ca-secret: there is no Secret {namespace}/{name}"),
@@ -56,41 +59,41 @@ impl Supplied {
             }
             _ => bail!(
                 "--ca-secret: the Secret {namespace}/{name} is not in the input; \
-                     pass --live to read it from the cluster"
+                 pass --live to read it from the cluster"
             ),
         };
-        let filled: Vec<_> = secret
-            .entries
-            .iter()
-            .filter(|entry| !entry.certificates.is_empty())
-            .collect();
-        let chosen = match key {
-            Some(key) => filled.iter().find(|entry| entry.key == key),
-            None => {
-                let named = filled
-                    .iter()
-                    .filter(|entry| is_named_ca(entry.key))
-                    .max_by_key(|entry| entry.key == "ca.crt");
-                named.or_else(|| {
-                    filled.iter().find(|entry| {
-                        entry
-                            .certificates
-                            .iter()
-                            .any(|one| one.is_ca || one.is_self_issued())
-                    })
-                })
-            }
+        let key = self.key.as_deref().or_else(|| key_of_authority(&secret));
+        if let Some(entry) = key.and_then(|key| secret.entry(key))
+            && !entry.certificates.is_empty()
+        {
+            return Ok(entry.certificates.clone());
+        }
+        let lack = match &self.key {
+            Some(key) => format!("no certificate under {key}"),
+            None => "no CA certificate".to_owned(),
         };
-        let entry = chosen.with_context(|| {
-            let wanted = key.as_ref().map_or("no CA certificate".to_owned(), |key| {
-                format!("no certificate under {key}")
-            });
-            let keys: Vec<_> = secret.entries.iter().map(|entry| entry.key).collect();
-            format!(
-                "--ca-secret: the Secret {namespace}/{name} has {wanted}; its keys are [{}]",
-                keys.join(", ")
-            )
-        })?;
-        Ok(entry.certificates.clone())
+        let keys: Vec<_> = secret.entries.iter().map(|entry| entry.key).collect();
+        bail!(
+            "--ca-secret: the Secret {namespace}/{name} has {lack}; its keys are [{}]",
+            keys.join(", ")
+        )
     }
+}
+
+/// The key that is named like a CA and holds a certificate, else the first that holds a CA.
+fn key_of_authority<'a>(secret: &TlsSecret<'a>) -> Option<&'a str> {
+    let named = secret
+        .entries
+        .iter()
+        .filter(|entry| is_named_ca(entry.key) && !entry.certificates.is_empty());
+    if let Some(entry) = named.max_by_key(|entry| entry.key == "ca.crt") {
+        return Some(entry.key);
+    }
+    let mut entries = secret.entries.iter();
+    let holder = entries.find(|entry| entry.certificates.iter().any(can_be_a_root))?;
+    Some(holder.key)
+}
+
+fn can_be_a_root(certificate: &Certificate) -> bool {
+    certificate.is_ca || certificate.is_self_issued()
 }

@@ -10,20 +10,29 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "The bundle does not verify the serving certificate",
     explanation: "\
-The backend's certificate does not chain to anything in the bundle, so every call fails. Often the bundle holds a CA \
-with the right name and another key: one that was generated again, or by a second `genCA` call in another template.
+The backend's certificate does not chain to anything in the bundle, so every call fails. Often \
+the bundle holds a CA with the right name and another key: one that was generated again, or by a \
+second `genCA` call in another template.
 
-When the backend's Secret holds a CA that passes, `caulk render` and `caulk doctor --fix` put it in the bundle.
+When the backend's Secret holds a CA that passes, `caulk render` and `caulk doctor --fix` put it \
+in the bundle.
 
-In a cluster caulk also compares each pod with its Secret. A pod that serves an older certificate needs a restart, \
-not a new bundle.",
+In a cluster caulk also compares each pod with its Secret. A pod that serves an older certificate \
+needs a restart, not a new bundle.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
     part: Part::Authority,
     impact: Impact::Now,
     quotes_value: true,
-    check: |graph: &Graph| graph.points.iter().filter_map(|point| report(graph.context, point)).collect(),
+    check,
 };
+
+fn check(graph: &Graph) -> Vec<Finding> {
+    let points = graph.points.iter();
+    points
+        .filter_map(|point| report(graph.context, point))
+        .collect()
+}
 
 fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     if point.bundle.intended.is_empty()
@@ -150,8 +159,8 @@ fn advice<'a>(context: Context<'a>, point: &TrustPoint<'a>, failed: &Observation
     if let Some((namespace, release)) = chart_literal(context, point) {
         let (namespace, release) = (shell_word(namespace), shell_word(release));
         advice += &format!(
-            " Then upgrade through caulk (`helm caulk upgrade {release} CHART -n {namespace}`), or Helm \
-                 will put the literal back."
+            " Then upgrade through caulk (`helm caulk upgrade {release} CHART -n {namespace}`), \
+             or Helm will put the literal back."
         );
     }
     advice

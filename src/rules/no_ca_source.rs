@@ -9,15 +9,15 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "Nothing supplies the CA, or no certificate matches the bundle",
     explanation: "\
-No Secret, injection annotation or writer explains where this trust point gets its CA, so the API server cannot \
-verify the backend. With `failurePolicy: Ignore` the webhook is silently skipped.
+No Secret, injection annotation or writer explains where this trust point gets its CA, so the API \
+server cannot verify the backend. With `failurePolicy: Ignore` the webhook is silently skipped.
 
-It is a warning when the answer may be out of sight: the backend is in another release, or Helm 3 hides the \
-chart's hooks from its post-renderer. It is a note when the bundle holds a CA whose certificate comes from outside \
-the input, which caulk can only check in a cluster.
+It is a warning when the answer may be out of sight: the backend is in another release, or Helm 3 \
+hides the chart's hooks from its post-renderer. It is a note when the bundle holds a CA whose \
+certificate comes from outside the input, which caulk can only check in a cluster.
 
-Add an injection annotation, supply the CA with `--ca-file`, or let `--ca generate` make one. If a writer exists \
-that caulk cannot see, name it under `trust` in `.caulk.yaml`.",
+Add an injection annotation, supply the CA with `--ca-file`, or let `--ca generate` make one. If \
+a writer exists that caulk cannot see, name it under `trust` in `.caulk.yaml`.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
     part: Part::Authority,

@@ -58,7 +58,8 @@ fn report(context: Context, point: &TrustPoint) -> Finding {
     };
     let (message, help) = if context.checks_live_objects() {
         let help = format!(
-            "If the backend writes the bundle when it starts, run `{}`. Then upgrade through caulk.",
+            "If the backend writes the bundle when it starts, run `{}`. Then upgrade through \
+             caulk.",
             restart_command(point)
         );
         (format!("the live caBundle {what}"), help)

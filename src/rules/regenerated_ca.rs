@@ -8,13 +8,15 @@ pub static RULE: Rule = Rule {
     level: Severity::Warning,
     summary: "The chart makes a new CA at every render",
     explanation: "\
-`genCA` gives a new CA on each upgrade. The bundle changes at once, while running pods go on serving the old \
-certificate, so calls fail until they restart. GitOps tools see permanent drift.
+`genCA` gives a new CA on each upgrade. The bundle changes at once, while running pods go on \
+serving the old certificate, so calls fail until they restart. GitOps tools see permanent drift.
 
-Reuse the live Secret with `lookup`, or upgrade through caulk, which keeps the live pair while it is sound.
+Reuse the live Secret with `lookup`, or upgrade through caulk, which keeps the live pair while it \
+is sound.
 
-caulk recognises such a CA by its usages and by a start date after the render began, so this rule needs a chart or \
-a pipe from Helm, not a saved file. It is a note for a chart that calls `lookup`, which finds nothing offline.",
+caulk recognises such a CA by its usages and by a start date after the render began, so this rule \
+needs a chart or a pipe from Helm, not a saved file. It is a note for a chart that calls \
+`lookup`, which finds nothing offline.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     part: Part::Authority,
@@ -55,7 +57,8 @@ fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
             format!("without a cluster, every render makes a new CA for {secret}"),
         );
         return Some(finding.at_most(Severity::Note).help(
-            "The chart calls `lookup`, which may keep the live pair under Helm, but not under Argo CD.",
+            "The chart calls `lookup`, which may keep the live pair under Helm, but not under \
+             Argo CD.",
         ));
     }
     let workloads = &point.backend.workloads;

@@ -7,11 +7,13 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "A workload keeps an account that the chart no longer names",
     explanation: "\
-When `serviceAccountName` leaves a manifest, the API server restores it from the deprecated `serviceAccount`, which \
-it had filled in by itself. If the chart drops the account too, no new pod can start.
+When `serviceAccountName` leaves a manifest, the API server restores it from the deprecated \
+`serviceAccount`, which it had filled in by itself. If the chart drops the account too, no new \
+pod can start.
 
-Only setting both fields to `\"\"` clears it, and `caulk render` does. It leaves alone an account that someone else \
-set, one that an earlier upgrade orphaned and that still exists, and a Job, whose pod template is immutable.
+Only setting both fields to `\"\"` clears it, and `caulk render` does. It leaves alone an account \
+that someone else set, one that an earlier upgrade orphaned and that still exists, and a Job, \
+whose pod template is immutable.
 
 This rule needs a cluster or `--previous`.",
     needs: Needs::LastManifest,
@@ -19,30 +21,55 @@ This rule needs a cluster or `--previous`.",
     part: Part::Workload,
     impact: Impact::Later,
     quotes_value: true,
-    check: |graph: &Graph| graph.workloads.iter().filter_map(|workload| report(graph.context, workload)).collect(),
+    check,
 };
 
+fn check(graph: &Graph) -> Vec<Finding> {
+    let workloads = graph.workloads.iter();
+    workloads
+        .filter_map(|workload| report(graph.context, workload))
+        .collect()
+}
+
 fn report<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<Finding> {
-    let on_field = |message| RULE.on(workload.object, workload.spec_path().key(NAME), message);
-    let finding = match accounts::stale_account(context, workload)? {
-        StaleAccount::Removed(account) => on_field(format!(
-            "the account {account} has left the manifest, but the API server will keep it through serviceAccount"
-        )),
-        StaleAccount::Dangling(account) => on_field(format!(
-            "the live workload still names the account {account}, which is gone or about to be deleted"
-        ))
-        .server_says(format!("error looking up service account: serviceaccount \"{account}\" not found")),
-        StaleAccount::Orphaned(account) => {
-            on_field(format!("the live workload still runs as {account}, which the chart no longer names"))
-                .at_most(Severity::Warning)
-        }
-        StaleAccount::Foreign { .. } => return None,
-    };
+    let finding = describe(workload, accounts::stale_account(context, workload)?)?;
     Some(if workload.is_editable() {
-        finding.help("Set both serviceAccount and serviceAccountName to \"\", or name the account that you want.")
+        finding.help(
+            "Set both serviceAccount and serviceAccountName to \"\", or name the account that you \
+             want.",
+        )
     } else {
         finding.at_most(Severity::Warning).help(
             "Its pod template is immutable: delete it, so that the next upgrade creates it again.",
         )
     })
+}
+
+fn describe(workload: &Workload, stale: StaleAccount) -> Option<Finding> {
+    let (object, path) = (workload.object, workload.spec_path().key(NAME));
+    match stale {
+        StaleAccount::Removed(account) => {
+            let message = format!(
+                "the account {account} has left the manifest, but the API server will keep it \
+                 through serviceAccount"
+            );
+            Some(RULE.on(object, path, message))
+        }
+        StaleAccount::Dangling(account) => {
+            let message = format!(
+                "the live workload still names the account {account}, which is gone or about to \
+                 be deleted"
+            );
+            let refusal =
+                format!("error looking up service account: serviceaccount \"{account}\" not found");
+            Some(RULE.on(object, path, message).server_says(refusal))
+        }
+        StaleAccount::Orphaned(account) => {
+            let message = format!(
+                "the live workload still runs as {account}, which the chart no longer names"
+            );
+            Some(RULE.on(object, path, message).at_most(Severity::Warning))
+        }
+        StaleAccount::Foreign { .. } => None,
+    }
 }

@@ -1,7 +1,6 @@
 //! What answers at an address: its Service, workloads and Secrets.
 
 use std::cell::OnceCell;
-
 use std::fmt;
 use std::rc::Rc;
 
@@ -88,10 +87,13 @@ impl<'a> Mount<'a> {
 
     pub(super) fn candidates(&self, secret: &'a Object) -> Vec<Serving<'a>> {
         let mut candidates = Serving::candidates(&Rc::new(TlsSecret::read(secret)));
-        candidates.retain(|candidate| {
-            self.items.is_empty() || self.items.iter().any(|item| item["key"] == candidate.key)
-        });
+        candidates.retain(|candidate| self.projects(candidate.key));
         candidates
+    }
+
+    /// Whether the pod gets this key of the Secret.
+    pub fn projects(&self, key: &str) -> bool {
+        self.items.is_empty() || self.items.iter().any(|item| item["key"] == key)
     }
 }
 
@@ -185,19 +187,22 @@ impl<'a> Backend<'a> {
 
     /// What probably brings a certificate from outside the input, if anything does.
     pub fn outside_source(&self) -> Option<String> {
-        let likely = self.outside_mounts().find(|mount| mount.looks_like_tls());
-        if let Some(mount) = likely.or_else(|| {
-            self.outside_mounts()
-                .find(|mount| !looks_like_credentials(mount.secret))
-        }) {
-            Some(format!("Secret/{}", mount.secret))
-        } else if self.workloads.iter().any(Workload::has_opaque_volume) {
-            Some("a CSI or projected volume".into())
-        } else {
-            self.service.found()?.value["spec"]["externalName"]
-                .non_empty()
-                .map(|_| "an external name".into())
+        if let Some(mount) = self.likeliest_outside_mount() {
+            return Some(format!("Secret/{}", mount.secret));
         }
+        if self.workloads.iter().any(Workload::has_opaque_volume) {
+            return Some("a CSI or projected volume".into());
+        }
+        self.service.found()?.value["spec"]["externalName"].non_empty()?;
+        Some("an external name".into())
+    }
+
+    fn likeliest_outside_mount(&self) -> Option<&Mount<'a>> {
+        if let Some(mount) = self.outside_mounts().find(|mount| mount.looks_like_tls()) {
+            return Some(mount);
+        }
+        self.outside_mounts()
+            .find(|mount| !looks_like_credentials(mount.secret))
     }
 
     /// Whether anything at all could give the pods a certificate that caulk does not see.
@@ -218,23 +223,21 @@ impl<'a> Backend<'a> {
 
     /// A way in which the backend could come by a certificate that caulk cannot follow.
     pub fn untraced_source(&self, bundle: &[Certificate]) -> Option<&'static str> {
-        let mut mounted = self.rendered_secrets().map(TlsSecret::read);
-        if mounted.any(|secret| {
-            bundle
-                .iter()
-                .any(|authority| secret.key_of(authority).is_some())
-        }) {
+        let mut volumes = self.workloads.iter().flat_map(Workload::volumes);
+        if bundle.iter().any(|authority| self.holds_key_of(authority)) {
             Some("the backend holds the CA's key, and may sign its own certificate")
         } else if !self.named_secrets().is_empty() {
             Some("the backend may read a Secret that its arguments name")
+        } else if volumes.any(|volume| volume["hostPath"].is_object()) {
+            Some("the backend may read its certificate from the node")
         } else {
-            let has_host_path = self
-                .workloads
-                .iter()
-                .flat_map(Workload::volumes)
-                .any(|volume| volume["hostPath"].is_object());
-            has_host_path.then_some("the backend may read its certificate from the node")
+            None
         }
+    }
+
+    fn holds_key_of(&self, authority: &Certificate) -> bool {
+        self.rendered_secrets()
+            .any(|secret| TlsSecret::read(secret).key_of(authority).is_some())
     }
 
     /// Whether `authority` signed a certificate that the backend mounts today.
@@ -251,10 +254,12 @@ impl<'a> Backend<'a> {
     }
 
     pub(super) fn candidates_behind(&self, mounts: &[Mount<'a>]) -> Vec<Serving<'a>> {
-        mounts
-            .iter()
-            .filter_map(|mount| Some(mount.candidates(self.live_secret(mount).found()?)))
-            .flatten()
-            .collect()
+        let mut candidates = Vec::new();
+        for mount in mounts {
+            if let Some(secret) = self.live_secret(mount).found() {
+                candidates.extend(mount.candidates(secret));
+            }
+        }
+        candidates
     }
 }

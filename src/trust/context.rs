@@ -122,7 +122,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The release that `object` is deployed in: the one named, else the one that its live version names.
+    /// The release that `object` is deployed in: the one named, else the one that its live version
+    /// names.
     pub fn release_name(&self, object: &'a Object) -> Option<(&'a str, &'a str)> {
         let named = self
             .input
@@ -139,29 +140,24 @@ impl<'a> Context<'a> {
         if self.operation.is_install {
             return Seen::Absent;
         }
-        match self.cluster.release(namespace, name) {
-            // A Helm object without a record means that we looked in the wrong place.
-            Seen::Absent
-                if self
-                    .live(object)
-                    .found()
-                    .and_then(helm::release_of)
-                    .is_some() =>
-            {
-                Seen::Hidden
-            }
-            seen => seen,
+        let release = self.cluster.release(namespace, name);
+        // A Helm object without a record means that we looked in the wrong place.
+        if release.is_absent()
+            && let Some(live) = self.live(object).found()
+            && helm::release_of(live).is_some()
+        {
+            return Seen::Hidden;
         }
+        release
     }
 
     pub fn last_manifest(&self, object: &'a Object) -> Seen<&'a Inventory> {
-        self.previous.map_or_else(
-            || {
-                self.release(object)
-                    .and_then(|release| Some(&release.objects))
-            },
-            Seen::Found,
-        )
+        match self.previous {
+            Some(previous) => Seen::Found(previous),
+            None => self
+                .release(object)
+                .and_then(|release| Some(&release.objects)),
+        }
     }
 
     /// The last manifest's version of an object.
@@ -201,7 +197,8 @@ impl<'a> Context<'a> {
             .collect()
     }
 
-    /// Whether the chart may read `secret` with `lookup`. Without its templates, the stored ones tell.
+    /// Whether the chart may read `secret` with `lookup`. Without its templates, the stored ones
+    /// tell.
     pub fn may_look_up(&self, secret: &'a Object) -> bool {
         match &self.operation.lookups {
             Some(lookups) => lookups.may_read(secret.name()),
@@ -220,18 +217,20 @@ impl<'a> Context<'a> {
         namespace: Option<&str>,
         name: &str,
     ) -> bool {
-        match self.find(kind, namespace, name) {
-            Seen::Found(live)
-                if live.origin.is_none()
-                    && !self.checks_live_objects()
-                    && live.annotation("helm.sh/resource-policy") != Some("keep") =>
-            {
-                let last = self.last_manifest(user).found();
-                last.and_then(|last| last.find(kind, namespace, name))
-                    .is_some_and(|dropped| !dropped.is_hook())
-            }
-            seen => seen.is_absent(),
+        let seen = self.find(kind, namespace, name);
+        let Some(found) = seen.found() else {
+            return seen.is_absent();
+        };
+        let stays = found.origin.is_some()
+            || self.checks_live_objects()
+            || found.annotation("helm.sh/resource-policy") == Some("keep");
+        if !stays
+            && let Some(last) = self.last_manifest(user).found()
+            && let Some(dropped) = last.find(kind, namespace, name)
+        {
+            return !dropped.is_hook();
         }
+        false
     }
 
     /// False for a hook that this operation does not run, which Helm 4 shows us all the same.

@@ -8,19 +8,21 @@ use crate::manifest::Fields;
 
 /// Whether a `matchLabels` and `matchExpressions` selector takes `labels`. An empty one takes all.
 pub fn selects(selector: &Value, labels: &Value) -> bool {
-    let satisfies = |expression: &Value| {
-        let label = labels.get(expression["key"].text());
-        let is_listed = label.is_some_and(|label| expression["values"].items().contains(label));
-        match expression["operator"].text() {
-            "In" => is_listed,
-            "NotIn" => !is_listed,
-            "Exists" => label.is_some(),
-            "DoesNotExist" => label.is_none(),
-            _ => false,
-        }
-    };
+    let mut expressions = selector["matchExpressions"].items().iter();
     has_all(&selector["matchLabels"], labels)
-        && selector["matchExpressions"].items().iter().all(satisfies)
+        && expressions.all(|expression| satisfies(labels, expression))
+}
+
+fn satisfies(labels: &Value, expression: &Value) -> bool {
+    let label = labels.get(expression["key"].text());
+    let is_listed = label.is_some_and(|label| expression["values"].items().contains(label));
+    match expression["operator"].text() {
+        "In" => is_listed,
+        "NotIn" => !is_listed,
+        "Exists" => label.is_some(),
+        "DoesNotExist" => label.is_none(),
+        _ => false,
+    }
 }
 
 pub fn has_all(wanted: &Value, labels: &Value) -> bool {
@@ -60,20 +62,21 @@ impl<'a, T> LabelIndex<'a, T> {
         namespace: Option<&'a str>,
         wanted: &'a Value,
     ) -> impl Iterator<Item = &T> {
-        let bucket = |(key, value): (&'a str, &'a Value)| {
-            self.by_label
-                .get(&(namespace, key, value.text()))
-                .map_or(&[][..], Vec::as_slice)
-        };
         let smallest = wanted
             .entries()
-            .map(bucket)
-            .min_by_key(|bucket| bucket.len())
+            .map(|(key, value)| self.with_label(namespace, key, value.text()))
+            .min_by_key(|indices| indices.len())
             .unwrap_or_default();
         smallest
             .iter()
             .map(|&index| &self.items[index])
             .filter(move |(labels, _)| has_all(wanted, labels))
             .map(|(_, item)| item)
+    }
+
+    fn with_label(&self, namespace: Option<&'a str>, key: &'a str, value: &'a str) -> &[usize] {
+        self.by_label
+            .get(&(namespace, key, value))
+            .map_or(&[], Vec::as_slice)
     }
 }

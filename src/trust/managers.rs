@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::helm::RELEASE_NAME;
 use crate::manifest::{FieldPath, Fields, Object, Step};
 
-/// Tools that write what a person or a repository tells them to. Their operators, which set bundles,
-/// are not among them.
+/// Tools that write what a person or a repository tells them to. Their operators, which set
+/// bundles, are not among them.
 const DEPLOYERS: [&str; 11] = [
     "caulk",
     "k9s",

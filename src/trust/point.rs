@@ -118,7 +118,8 @@ impl<'a> TrustPoint<'a> {
         self.writer.as_ref().is_some_and(|writer| writer.is_firm)
     }
 
-    /// The manager that wrote the live bundle, unless it is an injector whose annotation is going away.
+    /// The manager that wrote the live bundle, unless it is an injector whose annotation is going
+    /// away.
     pub fn active_writer(&self) -> Option<&Manager<'a>> {
         let live = self.live_bundle()?;
         let writer = live.field.writer()?;
@@ -166,8 +167,8 @@ impl<'a> TrustPoint<'a> {
         self.rendered.clone()
     }
 
-    /// A certificate from outside the input that the bundle signed, when it did not sign `rendered`,
-    /// which is then for something else, such as metrics.
+    /// A certificate from outside the input that the bundle signed, when it did not sign
+    /// `rendered`, which is then for something else, such as metrics.
     fn outside_rival_of(&self, rendered: &Serving) -> Option<Serving<'a>> {
         let bundle = &self.bundle.intended;
         if bundle.is_empty() || rendered.is_signed_by(bundle) {
@@ -193,8 +194,8 @@ impl<'a> TrustPoint<'a> {
             .cloned()
     }
 
-    /// Whether to look for Secrets that the backend does not mount. That costs requests, so it needs
-    /// a reason.
+    /// Whether to look for Secrets that the backend does not mount. That costs requests, so it
+    /// needs a reason.
     pub fn searches_nearby(&self) -> bool {
         if !self.context.checks_live_objects() {
             return false;
@@ -244,7 +245,8 @@ impl<'a> TrustPoint<'a> {
         }
     }
 
-    /// The observations that decide whether calls succeed. In a manifest, a writer will replace the bundle first.
+    /// The observations that decide whether calls succeed. In a manifest, a writer will replace the
+    /// bundle first.
     pub fn decisive_observations(&self) -> &[Observation] {
         let is_overwritten = self.source.is_writer() && !self.context.checks_live_objects();
         if is_overwritten || !self.is_verified() {
@@ -307,7 +309,8 @@ impl<'a> TrustPoint<'a> {
                 return Some(mounted);
             }
         }
-        // With the pair in a mounted Secret and no CA beside it, a search would read Secrets for nothing.
+        // With the pair in a mounted Secret and no CA beside it, a search would read Secrets for
+        // nothing.
         if !backend.live_candidates().is_empty() || !self.searches_nearby() {
             return None;
         }

@@ -1,14 +1,15 @@
 //! Follows an address to its backend, and finds the certificate in the input that it serves.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::labels::{LabelIndex, has_all};
+use super::replicas::pods_behind;
 use super::{Address, Backend, Context, Mount, Serving, TlsSecret, Workload};
 use crate::cluster::Seen;
 use crate::manifest::{Fields, Object};
-use crate::pki::{self, Certificate};
+use crate::pki::Certificate;
 
 /// Bounds the work for one backend when a selector or a CA's name is shared by a whole fleet.
 const MOST_MATCHES: usize = 32;
@@ -22,42 +23,34 @@ pub(super) struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(context: Context<'a>, workloads: &[Workload<'a>]) -> Self {
-        let servers = workloads.iter().filter(|workload| !workload.is_job());
-        let entry = |workload: &Workload<'a>| {
-            (
-                context.input.namespace_of(workload.object),
-                workload.pod_labels(),
-                workload.clone(),
-            )
-        };
+        let mut servers = Vec::new();
+        for workload in workloads.iter().filter(|workload| !workload.is_job()) {
+            let namespace = context.input.namespace_of(workload.object);
+            servers.push((namespace, workload.pod_labels(), workload.clone()));
+        }
         Self {
             context,
-            servers: LabelIndex::new(servers.map(entry)),
+            servers: LabelIndex::new(servers),
             stored: OnceCell::new(),
         }
     }
 
     pub fn resolve(&self, address: Address<'a>, hinted_secret: Option<&'a str>) -> Backend<'a> {
-        let (service, workloads) = match address {
-            Address::Service {
-                namespace, name, ..
-            } => {
-                let service = self.context.find("Service", Some(namespace), name);
-                (
-                    service,
-                    service
-                        .found()
-                        .map(|service| self.workloads_behind(service, namespace))
-                        .unwrap_or_default(),
-                )
+        let (mut service, mut workloads) = (Seen::Hidden, Vec::new());
+        if let Address::Service {
+            namespace, name, ..
+        } = address
+        {
+            service = self.context.find("Service", Some(namespace), name);
+            if let Some(service) = service.found() {
+                workloads = self.workloads_behind(service, namespace);
             }
-            _ => (Seen::Hidden, Vec::new()),
-        };
+        }
         let mut mounts: Vec<_> = match hinted_secret {
             Some(secret) => vec![Mount::named(secret)],
             None => workloads.iter().flat_map(Workload::mounts).collect(),
         };
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         mounts.retain(|mount| seen.insert((mount.secret, mount.items)));
 
         let (context, host) = (self.context, address.host());
@@ -72,12 +65,11 @@ impl<'a> Resolver<'a> {
             live: OnceCell::new(),
             nearby: OnceCell::new(),
         };
-        backend.rendered = backend
-            .mounts
-            .iter()
-            .filter_map(|mount| Some(mount.candidates(backend.rendered_secret(mount)?)))
-            .flatten()
-            .collect();
+        for mount in &backend.mounts {
+            if let Some(secret) = backend.rendered_secret(mount) {
+                backend.rendered.extend(mount.candidates(secret));
+            }
+        }
         // Some backends read their Secret through the API, and some are out of sight.
         if !backend
             .rendered
@@ -91,7 +83,7 @@ impl<'a> Resolver<'a> {
 
     fn workloads_behind(&self, service: &'a Object, namespace: &'a str) -> Vec<Workload<'a>> {
         let selector = &service.value["spec"]["selector"];
-        let mut workloads: Vec<_> = self
+        let workloads: Vec<_> = self
             .servers
             .matching(Some(namespace), selector)
             .chain(self.servers.matching(None, selector))
@@ -101,25 +93,26 @@ impl<'a> Resolver<'a> {
         if !workloads.is_empty() || selector.entries().next().is_none() {
             return workloads;
         }
-        let mut complete = true;
+        self.live_workloads_behind(service, namespace)
+    }
+
+    /// The cluster's workloads, or else one of its pods.
+    fn live_workloads_behind(&self, service: &'a Object, namespace: &'a str) -> Vec<Workload<'a>> {
+        let selector = &service.value["spec"]["selector"];
+        let (mut workloads, mut is_complete) = (Vec::new(), true);
         for kind in ["Deployment", "StatefulSet", "DaemonSet"] {
             let listed = self.context.cluster.list(kind, Some(namespace), "");
-            complete &= !listed.is_pending();
-            let listed = listed
-                .found()
-                .into_iter()
-                .flat_map(|all| all.objects())
-                .filter_map(Workload::of);
-            workloads.extend(listed.filter(|workload| has_all(selector, workload.pod_labels())));
+            is_complete &= !listed.is_pending();
+            if let Some(listed) = listed.found() {
+                workloads.extend(listed.objects().filter_map(Workload::of));
+            }
         }
-        if workloads.is_empty() && complete {
-            let pods = super::replicas::pods_behind(self.context, service, namespace).found();
-            workloads.extend(
-                pods.into_iter()
-                    .flat_map(|pods| pods.objects())
-                    .filter_map(Workload::of)
-                    .take(1),
-            );
+        workloads.retain(|workload| has_all(selector, workload.pod_labels()));
+        if workloads.is_empty()
+            && is_complete
+            && let Some(pods) = pods_behind(self.context, service, namespace).found()
+        {
+            workloads.extend(pods.objects().find_map(Workload::of));
         }
         workloads
     }
@@ -130,43 +123,34 @@ impl<'a> Resolver<'a> {
         backend: &Backend<'a>,
         bundle: &[Certificate],
     ) -> Option<Serving<'a>> {
-        let is_mounted = |serving: &Serving| {
-            backend
-                .mounts
-                .iter()
-                .any(|mount| mount.secret == serving.secret.object.name())
-        };
-        let is_signed = |serving: &Serving| pki::signer_of(&serving.chain, bundle).is_some();
+        let (candidates, host) = (&backend.rendered, &backend.host);
         let has_no_other_source = !backend.is_url() && backend.outside_source().is_none();
-        match Serving::pick(&backend.rendered, &backend.host, bundle) {
-            Some(serving) if serving.leaf().covers(&backend.host) => {
-                (is_signed(serving) || is_mounted(serving) || has_no_other_source)
-                    .then(|| serving.clone())
+        let Some(picked) = Serving::pick(candidates, host, bundle) else {
+            if !has_no_other_source {
+                return None;
             }
-            // With the wrong name, it counts only when there is nothing else that the backend could serve.
-            Some(serving) => (has_no_other_source || serving.was_meant_for(&backend.host))
-                .then(|| serving.clone()),
-            None if has_no_other_source => {
-                let by_issuer = bundle.iter().flat_map(|authority| {
-                    [backend.namespace(), None]
-                        .map(|namespace| (namespace, authority.subject.clone()))
-                });
-                let unmounted = || {
-                    by_issuer
-                        .filter_map(|key| self.stored().by_issuer.get(&key))
-                        .flatten()
-                        .take(MOST_MATCHES)
-                        .find(|serving| is_signed(serving))
-                };
-                backend
-                    .rendered
-                    .iter()
-                    .find(|serving| serving.was_meant_for(&backend.host))
-                    .or_else(unmounted)
-                    .cloned()
+            let meant = candidates.iter().find(|one| one.was_meant_for(host));
+            return meant.or_else(|| self.signed_by(bundle, backend)).cloned();
+        };
+        let is_tied_to_backend = if picked.leaf().covers(host) {
+            picked.is_signed_by(bundle) || backend.mounts_secret(picked.secret.object.name())
+        } else {
+            picked.was_meant_for(host)
+        };
+        (is_tied_to_backend || has_no_other_source).then(|| picked.clone())
+    }
+
+    /// A certificate that `bundle` signed, in any Secret of the backend's namespace.
+    fn signed_by(&self, bundle: &[Certificate], backend: &Backend<'a>) -> Option<&Serving<'a>> {
+        let mut namesakes = Vec::new();
+        for authority in bundle {
+            for namespace in [backend.namespace(), None] {
+                let key = (namespace, authority.subject.clone());
+                namesakes.extend(self.stored().by_issuer.get(&key));
             }
-            None => None,
         }
+        let mut candidates = namesakes.into_iter().flatten().take(MOST_MATCHES);
+        candidates.find(|serving| serving.is_signed_by(bundle))
     }
 
     fn covering(&self, host: &str) -> Vec<Serving<'a>> {
@@ -183,26 +167,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn stored(&self) -> &Stored<'a> {
-        self.stored.get_or_init(|| {
-            let mut stored = Stored::default();
-            for secret in self.context.input.of_kind("Secret") {
-                for candidate in Serving::candidates(&Rc::new(TlsSecret::read(secret))) {
-                    for name in &candidate.leaf().dns_names {
-                        stored
-                            .by_dns_name
-                            .entry(name.to_ascii_lowercase())
-                            .or_default()
-                            .push(candidate.clone());
-                    }
-                    let key = (
-                        self.context.input.namespace_of(secret),
-                        candidate.leaf().issuer.clone(),
-                    );
-                    stored.by_issuer.entry(key).or_default().push(candidate);
-                }
-            }
-            stored
-        })
+        self.stored.get_or_init(|| Stored::of(self.context))
     }
 }
 
@@ -211,4 +176,22 @@ impl<'a> Resolver<'a> {
 struct Stored<'a> {
     by_dns_name: HashMap<String, Vec<Serving<'a>>>,
     by_issuer: HashMap<(Option<&'a str>, String), Vec<Serving<'a>>>,
+}
+
+impl<'a> Stored<'a> {
+    fn of(context: Context<'a>) -> Self {
+        let mut stored = Self::default();
+        for secret in context.input.of_kind("Secret") {
+            let namespace = context.input.namespace_of(secret);
+            for candidate in Serving::candidates(&Rc::new(TlsSecret::read(secret))) {
+                for name in &candidate.leaf().dns_names {
+                    let named = stored.by_dns_name.entry(name.to_ascii_lowercase());
+                    named.or_default().push(candidate.clone());
+                }
+                let key = (namespace, candidate.leaf().issuer.clone());
+                stored.by_issuer.entry(key).or_default().push(candidate);
+            }
+        }
+        stored
+    }
 }

@@ -88,7 +88,8 @@ impl<'a> Rights<'a> {
             .into_iter()
             .flatten();
         let jobs = jobs.filter_map(|&job| self.claim(job, object, Standing::PatchJob));
-        // A Job that makes the Secret may name the object too; the one that patches runs afterwards.
+        // A Job that makes the Secret may name the object too; the one that patches runs
+        // afterwards.
         if let Some(job) = jobs.min_by_key(|job| {
             (
                 runs_beforehand(&job.workload),

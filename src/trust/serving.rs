@@ -80,7 +80,8 @@ impl<'a> Serving<'a> {
         pki::signer_of(&self.chain, bundle).is_some()
     }
 
-    /// Tells a serving certificate with the wrong name from one for another purpose, such as a database client's.
+    /// Tells a serving certificate with the wrong name from one for another purpose, such as a
+    /// database client's.
     pub(super) fn was_meant_for(&self, host: &str) -> bool {
         let (leaf, service) = (self.leaf(), host.split('.').next());
         leaf.dns_names
@@ -133,8 +134,8 @@ pub fn accepts(chain: &[Certificate], roots: &[Certificate], now: Timestamp) -> 
 }
 
 /// The first of `candidates` that verifies `chain`, or the first root that does: a root outlives
-/// its intermediates. A leaf counts only if it signed itself, since pinning any other would break at
-/// its next renewal.
+/// its intermediates. A leaf counts only if it signed itself, since pinning any other would break
+/// at its next renewal.
 pub(super) fn authority_for<'c>(
     chain: &[Certificate],
     candidates: impl Iterator<Item = &'c Certificate>,

@@ -135,22 +135,16 @@ impl<'a> Classifier<'_, 'a> {
         if self.context.checks_live_objects() {
             return self.observed(point);
         }
-        if point.rendered.is_some()
-            || point
-                .bundle
-                .intended
-                .iter()
-                .all(|certificate| certificate.is_expired(self.context.now))
-        {
+        let mut certificates = point.bundle.intended.iter();
+        if point.rendered.is_some() || certificates.all(|one| one.is_expired(self.context.now)) {
             return None;
         }
-        let evidence = match point.backend.outside_source() {
-            _ if point.backend.is_url() => "the backend is a URL".to_owned(),
-            outside => format!(
-                "the backend gets its certificate from {}, outside the input",
-                outside?
-            ),
-        };
+        if point.backend.is_url() {
+            return Some((CaSource::External, "the backend is a URL".into()));
+        }
+        let outside = point.backend.outside_source()?;
+        let evidence =
+            format!("the backend gets its certificate from {outside}, outside the input");
         Some((CaSource::External, evidence))
     }
 

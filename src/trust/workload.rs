@@ -48,8 +48,8 @@ impl<'a> Workload<'a> {
             || self.object.kind() == "Pod" && self.object.is_hook()
     }
 
-    /// Whether caulk may change the pod template. A Pod's or Job's is immutable, and a custom kind's
-    /// follows other rules.
+    /// Whether caulk may change the pod template. A Pod's or Job's is immutable, and a custom
+    /// kind's follows other rules.
     pub fn is_editable(&self) -> bool {
         !matches!(
             self.object.kind(),
@@ -112,8 +112,8 @@ impl<'a> Workload<'a> {
         self.spec()["volumes"].items()
     }
 
-    /// Whether the server copies either spelling of the account into the other on an update. It does
-    /// not for a custom kind, and a Pod is never updated.
+    /// Whether the server copies either spelling of the account into the other on an update. It
+    /// does not for a custom kind, and a Pod is never updated.
     pub fn mirrors_its_account(&self) -> bool {
         !matches!(self.object.kind(), "Pod" | "Rollout" | "DeploymentConfig")
     }

@@ -86,7 +86,8 @@ impl<'a> Writers<'a> {
         })
     }
 
-    /// Whether the CA that is asked for is in sight, and is that of a Secret which the backend mounts.
+    /// Whether the CA that is asked for is in sight, and is that of a Secret which the backend
+    /// mounts.
     fn is_mounted(&self, request: &Injection, backend: &Backend<'a>) -> bool {
         if request.source == CaSource::Openshift {
             let Some(service) = backend.service.found() else {

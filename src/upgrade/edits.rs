@@ -92,7 +92,8 @@ impl Recorded {
 }
 
 impl FieldRecord {
-    /// For a value that the chart makes anew at each render, whose digest would never stay the same.
+    /// For a value that the chart makes anew at each render, whose digest would never stay the
+    /// same.
     pub fn regenerated(copy: bool) -> Self {
         Self {
             said: REGENERATED.into(),

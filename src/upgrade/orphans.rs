@@ -28,29 +28,23 @@ pub enum Remedy {
     },
 }
 
+const NOT_WITH_RECREATE: &str =
+    "rollingUpdate: Forbidden: may not be specified when strategy `type` is 'Recreate'";
+const NOT_WITH_ON_DELETE: &str =
+    "rollingUpdate: Invalid value: only allowed for updateStrategy 'RollingUpdate'";
+const NO_NODE_PORT: &str = "nodePort: Forbidden: may not be used when `type` is 'ClusterIP'";
+const NO_TRAFFIC_POLICY: &str =
+    "externalTrafficPolicy: Invalid value: may only be set for externally-accessible services";
+
 pub fn find<'a>(context: Context<'a>, object: &'a Object) -> Vec<OrphanedField> {
-    let strategy = |field, kind, refusal| {
-        rolling_update(context, object, field, kind, refusal)
-            .into_iter()
-            .collect()
+    let (field, kind, refusal) = match (object.group(), object.kind()) {
+        ("", "Service") => return cluster_ip_extras(context, object),
+        ("apps", "Deployment") => ("strategy", "Recreate", Some(NOT_WITH_RECREATE)),
+        ("apps", "StatefulSet") => ("updateStrategy", "OnDelete", Some(NOT_WITH_ON_DELETE)),
+        ("apps", "DaemonSet") => ("updateStrategy", "OnDelete", None),
+        _ => return Vec::new(),
     };
-    match (object.group(), object.kind()) {
-        ("", "Service") => cluster_ip_extras(context, object),
-        ("apps", "Deployment") => strategy(
-            "strategy",
-            "Recreate",
-            Some(
-                "rollingUpdate: Forbidden: may not be specified when strategy `type` is 'Recreate'",
-            ),
-        ),
-        ("apps", "StatefulSet") => strategy(
-            "updateStrategy",
-            "OnDelete",
-            Some("rollingUpdate: Invalid value: only allowed for updateStrategy 'RollingUpdate'"),
-        ),
-        ("apps", "DaemonSet") => strategy("updateStrategy", "OnDelete", None),
-        _ => Vec::new(),
-    }
+    Vec::from_iter(rolling_update(context, object, field, kind, refusal))
 }
 
 fn rolling_update<'a>(
@@ -106,11 +100,10 @@ fn outlives_removal<'a>(
         return None;
     }
     // Null is harmless, so a last manifest that is unknown counts as one that deletes nothing.
-    let stored = state
-        .stored
-        .found()
-        .filter(|stored| !stored.is_null())
-        .map_or(Seen::Absent, Seen::Found);
+    let stored = match state.stored {
+        Seen::Found(stored) if !stored.is_null() => Seen::Found(stored),
+        _ => Seen::Absent,
+    };
     let state = FieldState {
         stored,
         live: Some(field.live.value),
@@ -124,40 +117,44 @@ fn cluster_ip_extras<'a>(context: Context<'a>, service: &'a Object) -> Vec<Orpha
     if !matches!(spec["type"].text(), "" | "ClusterIP") {
         return Vec::new();
     }
-    let orphan = |path, refusal| OrphanedField {
+    let mut orphans = Vec::new();
+    for (index, port) in spec["ports"].items().iter().enumerate() {
+        if port["nodePort"].as_i64().is_some_and(|number| number != 0) {
+            let path = FieldPath::of("spec.ports").index(index).key("nodePort");
+            orphans.push(cluster_ip_extra(path, NO_NODE_PORT));
+        }
+    }
+    if spec["externalTrafficPolicy"].non_empty().is_some() && spec["externalIPs"].items().is_empty()
+    {
+        let path = FieldPath::of("spec.externalTrafficPolicy");
+        orphans.push(cluster_ip_extra(path, NO_TRAFFIC_POLICY));
+    }
+    if !orphans.is_empty()
+        && spec["type"].is_null()
+        && context
+            .live(service)
+            .found()
+            .is_some_and(is_exposed_by_another)
+    {
+        orphans.clear();
+    }
+    orphans
+}
+
+fn cluster_ip_extra(path: FieldPath, refusal: &'static str) -> OrphanedField {
+    OrphanedField {
         path,
         forbidden_by: "a ClusterIP Service".into(),
         is_rendered: true,
         refusal: Some(refusal),
         remedy: Remedy::Remove,
-    };
-    let mut orphans = Vec::new();
-    for (index, port) in spec["ports"].items().iter().enumerate() {
-        if port["nodePort"].as_i64().is_some_and(|number| number != 0) {
-            let path = FieldPath::of("spec.ports").index(index).key("nodePort");
-            orphans.push(orphan(
-                path,
-                "nodePort: Forbidden: may not be used when `type` is 'ClusterIP'",
-            ));
-        }
     }
-    if spec["externalTrafficPolicy"].non_empty().is_some() && spec["externalIPs"].items().is_empty()
-    {
-        let refusal = "externalTrafficPolicy: Invalid value: may only be set for externally-accessible services";
-        orphans.push(orphan(FieldPath::of("spec.externalTrafficPolicy"), refusal));
-    }
-    // A type that someone else gave the live Service stays, and needs these fields.
-    let is_exposed = |live: &Object| {
-        let kind = LiveField::read(live, &FieldPath::of("spec.type"));
-        kind.value != "ClusterIP" && kind.other_owner().is_some()
-    };
-    if !orphans.is_empty()
-        && spec["type"].is_null()
-        && context.live(service).found().is_some_and(is_exposed)
-    {
-        orphans.clear();
-    }
-    orphans
+}
+
+/// A type that someone else gave the live Service stays, and needs the fields that go with it.
+fn is_exposed_by_another(live: &Object) -> bool {
+    let kind = LiveField::read(live, &FieldPath::of("spec.type"));
+    kind.value != "ClusterIP" && kind.other_owner().is_some()
 }
 
 /// Server-set fields that came along when an object was exported from a cluster.

@@ -69,14 +69,16 @@ fn account_renamed_through_the_deprecated_field(mode: Mode) {
     assert_eq!(account_of(&release, "Deployment"), "new");
 }
 
-// `--force` is left out from here on. Its purpose is to discard what others have set, and it fails on any Job.
+// `--force` is left out from here on. Its purpose is to discard what others have set, and it fails
+// on any Job.
 
 matrix!(foreign_account: helm3, helm3_then_4, helm4, helm4_force_conflicts);
 fn foreign_account(mode: Mode) {
     assert_foreign_account_stays(&mut installed(mode, json!({})));
 }
 
-matrix!(foreign_account_set_after_caulk_cleared_one: helm3, helm3_then_4, helm4, helm4_force_conflicts);
+matrix!(foreign_account_set_after_caulk_cleared_one:
+    helm3, helm3_then_4, helm4, helm4_force_conflicts);
 fn foreign_account_set_after_caulk_cleared_one(mode: Mode) {
     let mut release = installed(mode, json!({"account": "old"}));
     upgrade_to(&mut release, "");

@@ -92,7 +92,8 @@ fn empty_keys_in_a_rotators_secret(mode: Mode) {
     assert_rotated_secret_survives_upgrades(&webhook);
 }
 
-// The API server rejects a TLS Secret that lacks its keys, so they have to stay until they are filled.
+// The API server rejects a TLS Secret that lacks its keys, so they have to stay until they are
+// filled.
 matrix!(tls_secret_with_empty_keys_installs);
 fn tls_secret_with_empty_keys_installs(mode: Mode) {
     let webhook = with_empty_secret(mode);

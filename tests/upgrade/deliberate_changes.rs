@@ -1,4 +1,5 @@
-//! Certificates that the user supplies or changes on purpose, which caulk must not stand in the way of.
+//! Certificates that the user supplies or changes on purpose, which caulk must not stand in the way
+//! of.
 
 use serde_json::json;
 
@@ -22,7 +23,8 @@ fn assert_new_pair_is_deployed(webhook: &mut Webhook) {
     webhook.assert_works_before_and_after_restart();
 }
 
-/// With the Secret outside the release, only the field's managers say whether the bundle has a writer.
+/// With the Secret outside the release, only the field's managers say whether the bundle has a
+/// writer.
 fn assert_new_static_ca_is_deployed(webhook: &mut Webhook) {
     let next = webhook.new_pair();
     webhook.set(json!({"caBundle": next.bundle()}));
@@ -68,7 +70,8 @@ fn injection_annotation_without_an_injector(mode: Mode) {
 // In the next three, another manager owns a value that has to change. Without `--force-conflicts`,
 // server-side apply refuses that, with or without caulk.
 
-matrix!(from_cert_manager_to_an_own_certificate: helm3, helm3_force, helm3_then_4, helm4_force_conflicts);
+matrix!(from_cert_manager_to_an_own_certificate:
+    helm3, helm3_force, helm3_then_4, helm4_force_conflicts);
 fn from_cert_manager_to_an_own_certificate(mode: Mode) {
     let mut webhook = Webhook::new(
         mode,
@@ -101,7 +104,8 @@ fn ca_changed_after_kubectl_edit(mode: Mode) {
     assert_new_static_ca_is_deployed(&mut webhook);
 }
 
-matrix!(ca_changed_after_an_install_by_terraform: helm3, helm3_force, helm3_then_4, helm4_force_conflicts);
+matrix!(ca_changed_after_an_install_by_terraform:
+    helm3, helm3_force, helm3_then_4, helm4_force_conflicts);
 fn ca_changed_after_an_install_by_terraform(mode: Mode) {
     let mut webhook = with_static_ca(mode);
     webhook.install().succeeds();

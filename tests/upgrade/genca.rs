@@ -128,9 +128,12 @@ fn certificate_made_seconds_before_the_upgrade(mode: Mode) {
     webhook.assert_works_before_and_after_restart();
 }
 
+fn signed_by(ca: &Authority) -> Value {
+    json!({"signingCA": {"cert": ca.bundle(), "key": base64(ca.key().serialize_pem())}})
+}
+
 matrix!(replaced_signing_ca);
 fn replaced_signing_ca(mode: Mode) {
-    let signed_by = |ca: &Authority| json!({"signingCA": {"cert": ca.bundle(), "key": base64(ca.key().serialize_pem())}});
     let mut webhook = running(chart(mode, signed_by(&Authority::new("signer"))));
 
     let next = Authority::new("signer");

@@ -115,7 +115,8 @@ fn own_ca_with_a_pkcs8_key(mode: Mode) {
     assert_signs_with(mode, key, "PRIVATE KEY", &pkcs8);
 }
 
-// The key's encoding has no bearing on how Helm applies the result, so one mode is enough for the others.
+// The key's encoding has no bearing on how Helm applies the result, so one mode is enough for the
+// others.
 
 matrix!(own_ca_with_a_pkcs1_key: helm3);
 fn own_ca_with_a_pkcs1_key(mode: Mode) {

@@ -1,8 +1,10 @@
-//! The upgrade matrix: real Helm upgrades real releases through caulk, in each way that Helm can apply them.
+//! The upgrade matrix: real Helm upgrades real releases through caulk, in each way that Helm can
+//! apply them.
 //!
-//! A scenario is a function of the [`Mode`](support::helm::Mode). Its release is first installed without
-//! caulk unless it says otherwise, and a webhook counts as working only when the API server completes a
-//! call to it. Run one with `scripts/test --test upgrade accounts::removed_account::helm4`.
+//! A scenario is a function of the [`Mode`](support::helm::Mode). Its release is first installed
+//! without caulk unless it says otherwise, and a webhook counts as working only when the API server
+//! completes a call to it. Run one with `scripts/test --test upgrade
+//! accounts::removed_account::helm4`.
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -34,7 +34,8 @@ impl Webhook {
         Self { release, backend }
     }
 
-    /// A chart that hard-codes a CA, although its backend makes a new one at start-up and patches it in.
+    /// A chart that hard-codes a CA, although its backend makes a new one at start-up and patches
+    /// it in.
     pub fn with_literal_ca(mode: Mode) -> Self {
         let literal = Authority::new("hard-coded").bundle();
         Self::new(
@@ -122,7 +123,12 @@ impl Webhook {
 
     pub fn write_secret(&self, name: &str, pair: &Pair) {
         let metadata = json!({"namespace": self.helm.namespace, "name": name});
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": pair.secret_data()});
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": metadata,
+            "data": pair.secret_data(),
+        });
         self.api.apply("secrets-operator", &secret);
     }
 

@@ -17,7 +17,8 @@ fn kube_context_beats_the_current_context(mode: Mode) {
 
     let decoy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let mut kubeconfig = Cluster::shared().kubeconfig_content(User::Admin);
-    let cluster = json!({"name": "decoy", "cluster": {"server": format!("https://{}", decoy.local_addr().unwrap())}});
+    let server = format!("https://{}", decoy.local_addr().unwrap());
+    let cluster = json!({"name": "decoy", "cluster": {"server": server}});
     let context =
         json!({"name": "decoy", "context": {"cluster": "decoy", "user": User::Admin.name()}});
     kubeconfig["clusters"].as_array_mut().unwrap().push(cluster);

@@ -60,7 +60,8 @@ fn writer_outside_the_release(mode: Mode) {
     assert_survives_rotations(&webhook);
 }
 
-// A forced rollback replaces the object with a stored one, and no stored bundle can be the rotated one.
+// A forced rollback replaces the object with a stored one, and no stored bundle can be the rotated
+// one.
 matrix!(plain_rollback_after_a_rotation: helm3, helm3_then_4, helm4, helm4_force_conflicts);
 fn plain_rollback_after_a_rotation(mode: Mode) {
     let webhook = Webhook::with_literal_ca(mode);
@@ -133,7 +134,8 @@ fn placeholder_on_a_crd_with_an_injector(mode: Mode) {
     webhook.assert_works();
 }
 
-// Only a client-side patch leaves an unchanged APIService alone. Plain Helm fails in the other modes.
+// Only a client-side patch leaves an unchanged APIService alone. Plain Helm fails in the other
+// modes.
 matrix!(api_service_placeholder_then_a_failing_atomic_upgrade: helm3, helm3_then_4);
 fn api_service_placeholder_then_a_failing_atomic_upgrade(mode: Mode) {
     let mut webhook = Webhook::new(
@@ -153,7 +155,8 @@ fn api_service_placeholder_then_a_failing_atomic_upgrade(mode: Mode) {
 }
 
 // Plain `--force` erases a bundle that the chart does not render.
-matrix!(failed_install_then_upgrades_with_and_without_caulk: helm3, helm3_then_4, helm4, helm4_force_conflicts);
+matrix!(failed_install_then_upgrades_with_and_without_caulk:
+    helm3, helm3_then_4, helm4, helm4_force_conflicts);
 fn failed_install_then_upgrades_with_and_without_caulk(mode: Mode) {
     let mut webhook = Webhook::new(mode, json!({"patcher": "backend", "fail": true}));
     webhook.install().fails_with("not a valid key");

@@ -36,48 +36,38 @@ pub struct CaArgs {
 impl CaArgs {
     pub fn options(&self, now: Timestamp) -> Result<Options> {
         let certificates = self.ca_file.as_deref().map(read_certificates).transpose()?;
-        let options = Options {
+        let mut options = Options {
             mode: self.ca,
             rotate: self.rotate,
             select: self.select.clone(),
             ..Options::default()
         };
         let issuer = Issuer::new(now, Timestamp::now());
-        Ok(
-            match (self.ca, certificates, &self.ca_key, &self.ca_secret) {
-                (CaMode::Auto | CaMode::Generate, Some(certificates), Some(key), _) => {
-                    let issuer = issuer
-                        .signing_with(&certificates, read_key(key)?)
-                        .with_context(|| format!("--ca-key {}", key.display()))?;
-                    Options {
-                        mode: CaMode::Generate,
-                        issuer: Some(issuer),
-                        ..options
-                    }
-                }
-                (CaMode::Auto, Some(certificates), ..) => Options {
-                    supplied: Some(Supplied::Certificates(certificates)),
-                    ..options
-                },
-                (CaMode::Auto, _, _, Some(secret)) => Options {
-                    supplied: Some(Supplied::Secret(secret.clone())),
-                    ..options
-                },
-                (CaMode::Generate, None, _, None) => Options {
-                    issuer: Some(issuer),
-                    ..options
-                },
-                (CaMode::Generate, ..) => {
-                    bail!(
-                        "to sign with your own CA, --ca generate needs both --ca-file and --ca-key"
-                    )
-                }
-                (_, None, _, None) => options,
-                _ => bail!(
-                    "--ca-file and --ca-secret supply the bundle, so they do not go with --ca remove, live or keep"
-                ),
-            },
-        )
+        match (self.ca, certificates, &self.ca_key, &self.ca_secret) {
+            (CaMode::Auto | CaMode::Generate, Some(certificates), Some(key), _) => {
+                let issuer = issuer
+                    .signing_with(&certificates, read_key(key)?)
+                    .with_context(|| format!("--ca-key {}", key.display()))?;
+                options.mode = CaMode::Generate;
+                options.issuer = Some(issuer);
+            }
+            (CaMode::Auto, Some(certificates), ..) => {
+                options.supplied = Some(Supplied::Certificates(certificates));
+            }
+            (CaMode::Auto, _, _, Some(secret)) => {
+                options.supplied = Some(Supplied::Secret(secret.clone()));
+            }
+            (CaMode::Generate, None, _, None) => options.issuer = Some(issuer),
+            (CaMode::Generate, ..) => {
+                bail!("to sign with your own CA, --ca generate needs both --ca-file and --ca-key")
+            }
+            (_, None, _, None) => {}
+            _ => bail!(
+                "--ca-file and --ca-secret supply the bundle, so they do not go with --ca remove, \
+                 live or keep"
+            ),
+        }
+        Ok(options)
     }
 }
 

@@ -14,7 +14,8 @@ fn render(input: &Objects, flags: &[&str]) -> Objects {
     Project::new().render_objects(input, flags)
 }
 
-/// The findings on `objects` when read from a file, where a new CA is not taken for a regenerated one.
+/// The findings on `objects` when read from a file, where a new CA is not taken for a regenerated
+/// one.
 fn verdicts_on_file(objects: &Objects) -> Vec<String> {
     Project::new()
         .write("output.yaml", objects.yaml())

@@ -12,7 +12,8 @@ const GENERATION: &str = r#"{{- $ca := genCA "hook-ca" 365 }}
 {{- $data := dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $pair.Cert) }}
 {{- $_ := set $data "tls.key" (b64enc $pair.Key) }}
 "#;
-const REUSE: &str = r#"{{- with lookup "v1" "Secret" "apps" "hook-tls" }}{{ $data = .data }}{{ end }}
+const REUSE: &str = r#"{{- with lookup "v1" "Secret" "apps" "hook-tls" }}
+{{- $data = .data }}{{ end }}
 "#;
 const CHECKSUM: &str = "Deployment/spec/template/metadata/annotations/checksum-tls";
 

@@ -269,7 +269,8 @@ fn wildcard_rights_count_only_for_a_job() {
 #[test]
 fn an_aggregated_role_has_the_rules_of_the_roles_that_it_selects() {
     let selecting = |label: &str| {
-        let aggregation = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"part-of": label}}]}});
+        let selector = json!({"matchLabels": {"part-of": label}});
+        let aggregation = json!({"aggregationRule": {"clusterRoleSelectors": [selector]}});
         self_patching()
             .set("ClusterRole/metadata/labels/part-of", "hook")
             .set("ClusterRoleBinding/roleRef/name", "all")

@@ -1,4 +1,5 @@
-//! A differential test: lint gives an error on exactly the bundles and certificates that a real API server refuses.
+//! A differential test: lint gives an error on exactly the bundles and certificates that a real API
+//! server refuses.
 
 use std::path::PathBuf;
 
