@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::Session;
 use crate::cluster::{Cluster, Seen, Snapshot};
 use crate::config::Config;
 use crate::helm::{Record, Release, Storage};
@@ -57,39 +58,27 @@ pub struct Rewrite {
 /// there.
 pub fn releases(
     cluster: &Cluster,
-    storage: Storage,
     namespace: &str,
     deployed_to: Option<&str>,
-) -> Result<BTreeSet<String>> {
-    let mut names = BTreeSet::new();
-    for stored in records(cluster, storage, namespace, "owner=helm")? {
-        let Some(name) = stored.labels()["name"].non_empty() else {
-            continue;
-        };
+) -> Result<Vec<String>> {
+    let listed = cluster.release_names(Some(namespace))?;
+    let mut names = Vec::new();
+    for release in listed.with_context(|| forbidden(namespace))? {
         // A record that cannot be read stays in, for the plan to report.
-        if !names.contains(name)
-            && deployed_to
-                .is_none_or(|wanted| namespace_of(&stored).map_or(true, |it| it == wanted))
+        if let Some(wanted) = deployed_to
+            && let Some(history) = cluster.history(&release)?
+            && let Some(latest) = history.last()
+            && namespace_of(latest).is_ok_and(|actual| actual != wanted)
         {
-            names.insert(name.to_owned());
+            continue;
         }
+        names.push(release.name);
     }
     Ok(names)
 }
 
-fn records(
-    cluster: &Cluster,
-    storage: Storage,
-    namespace: &str,
-    selector: &str,
-) -> Result<Vec<Object>> {
-    cluster.fetch_until_complete(&mut Snapshot::live(), |snapshot| {
-        match snapshot.list(storage.kind(), Some(namespace), selector) {
-            Seen::Found(all) => Ok(all.objects().cloned().collect()),
-            Seen::Hidden => bail!("reading Helm's release records in {namespace} is forbidden"),
-            Seen::Absent | Seen::Pending => Ok(Vec::new()),
-        }
-    })?
+fn forbidden(namespace: &str) -> String {
+    format!("reading Helm's release records in {namespace} is forbidden")
 }
 
 fn namespace_of(stored: &Object) -> Result<String> {
@@ -125,7 +114,13 @@ impl Disown<'_> {
     fn history(&self) -> Result<Vec<Object>> {
         let (namespace, release) = (self.namespace, self.release);
         let selector = Record::selector(release);
-        let mut records = records(self.cluster, self.storage, namespace, &selector)?;
+        let mut records = Session::new(Some(self.cluster)).read(|snapshot| {
+            match snapshot.list(self.storage.kind(), Some(namespace), &selector) {
+                Seen::Found(all) => Ok(Vec::from_iter(all.objects().cloned())),
+                Seen::Hidden => bail!(forbidden(namespace)),
+                Seen::Absent | Seen::Pending => Ok(Vec::new()),
+            }
+        })??;
         // A comma in the name would have made the selector mean something else.
         records.retain(|stored| stored.labels()["name"] == release);
         if records.is_empty() {

@@ -79,7 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
 /// A release that cannot be disowned does not hold up the others, but fails the command.
 fn run_on_all(template: &Disown, deployed_to: Option<&str>, args: &Args) -> Result<()> {
     let namespace = template.namespace;
-    let releases = disown::releases(template.cluster, template.storage, namespace, deployed_to)?;
+    let releases = disown::releases(template.cluster, namespace, deployed_to)?;
     if releases.is_empty() {
         return say(&format!("Found no release in {namespace}."));
     }
