@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use similar::{ChangeTag, TextDiff};
+use similar::{Algorithm, ChangeTag, TextDiff};
 
 use super::text::{is_invisible, printable};
 use crate::manifest;
@@ -27,7 +27,10 @@ const CREDENTIAL_HINTS: [&str; 7] = [
 
 pub fn unified(file: &str, before: &[u8], after: &[u8]) -> String {
     let (before, after, file) = (text_of(before), text_of(after), printable(file));
-    let diff = TextDiff::from_lines(&before, &after);
+    // Myers alone takes time in the square of the changed lines.
+    let diff = TextDiff::configure()
+        .algorithm(Algorithm::Patience)
+        .diff_lines(&before, &after);
     let (mut removed, mut added) = (String::new(), String::new());
     for change in diff.iter_all_changes() {
         match change.tag() {

@@ -18,10 +18,11 @@ caulk follows each Certificate that a backend mounts, or that an injection annot
 its root, and reports:
 
 - a Certificate or Issuer on an API version that cert-manager 1.6 removed (an error)
-- an Issuer that is not in the input. It is an error when the cluster lacks it too. A \
-ClusterIssuer usually comes from elsewhere, and is reported only beside one that was probably \
-meant.
-- a Certificate whose CA is injected, while the backend mounts another Secret or none
+- an Issuer that is not in the input: a warning beside one that was probably meant, an error when \
+the cluster lacks it too, and otherwise a note. A ClusterIssuer usually comes from elsewhere, and \
+gets no note.
+- an Issuer that signs with another Secret than the one that the CA of the input writes
+- a Certificate whose CA is injected, while the backend mounts another Secret (or none: a note)
 - a CA whose `duration`, 90 days by default, is shorter than that of a certificate it signs. \
 cert-manager renews the CA, but not the copy in the certificate's Secret, which is what it \
 injects.
@@ -203,8 +204,7 @@ fn missing_issuer<'a>(
         Seen::Absent => ("does not exist", Severity::Error),
         Seen::Hidden if lookalike.is_some() => ("is not in the input", Severity::Warning),
         Seen::Hidden if *kind == "ClusterIssuer" => return None,
-        Seen::Hidden if operation.chart.is_some() => ("is not in the chart", Severity::Warning),
-        // Loose manifests are often a part of what a namespace holds.
+        // Users often bring their own.
         Seen::Hidden => ("is not in the input", Severity::Note),
     };
     let help = match lookalike {
@@ -279,7 +279,11 @@ fn unmounted<'a>(
         pod.object
     );
     let finding = RULE.on(certificate, FieldPath::of("spec.secretName"), message);
-    Some(finding.help("Mount that Secret, unless the backend reads it through the API."))
+    let finding = finding.help("Mount that Secret, unless the backend reads it through the API.");
+    if is_in_reach && backend.mounts.is_empty() {
+        return Some(finding.at_most(Severity::Note));
+    }
+    Some(finding)
 }
 
 fn may_read(pod: &Workload, secret: &str) -> bool {

@@ -1,4 +1,4 @@
-use super::common::called_points;
+use super::common::unless_dormant;
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::{Fields, Object};
 use crate::pki::Certificate;
@@ -25,10 +25,13 @@ cause is a Service name or namespace that is written out in one template and com
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for point in called_points(graph) {
-        let dials_service = !point.backend.host.is_empty() && !point.backend.is_url();
+    for point in &graph.points {
+        let backend = &point.backend;
+        let dials_service =
+            !backend.host.is_empty() && !backend.is_url() && !backend.is_api_server();
         if dials_service && !point.site.is_insecure() {
-            findings.extend(issued(point).or_else(|| requested(graph, point)));
+            let finding = issued(point).or_else(|| requested(graph, point));
+            findings.extend(finding.map(|finding| unless_dormant(point, finding)));
         }
     }
     findings

@@ -1,4 +1,4 @@
-use super::common::called_points;
+use super::common::unless_dormant;
 use super::finding::delete_command;
 use super::{Finding, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::{Fields, Object, shell_word};
@@ -14,7 +14,7 @@ unusual release name and namespace, so that a name written out in one template a
 another shows up here.
 
 It is a warning when the Service may be in another release, or when a controller may rewrite the \
-reference.
+reference. It is a note on a CRD with one version, whose conversion webhook is never called.
 
 In a cluster this rule also reports a Service with no ready endpoint, and a configuration that an \
 uninstall has left behind.",
@@ -39,9 +39,16 @@ struct Reference<'p, 'a> {
 }
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    called_points(graph)
-        .filter_map(|point| Reference::of(graph.context, point)?.report())
-        .collect()
+    let mut findings = Vec::new();
+    for point in &graph.points {
+        if !point.backend.is_api_server()
+            && let Some(reference) = Reference::of(graph.context, point)
+            && let Some(finding) = reference.report()
+        {
+            findings.push(unless_dormant(point, finding));
+        }
+    }
+    findings
 }
 
 /// Whether the reference misses a Service of the input, so that the backend cannot be elsewhere.

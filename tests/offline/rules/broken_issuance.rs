@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::fixtures::objects::{INJECT_FROM, Objects, WEBHOOK, injected, issuer, namespaced};
-use crate::fixtures::project::verdicts;
 use crate::fixtures::upgrade::{Upgrade, assert_charts};
 
 const WARNING: &str = "warning broken-issuance";
+const NOTE: &str = "note broken-issuance";
 const ERROR: &str = "error broken-issuance";
 
 fn certificate(name: &str, spec: Value) -> Value {
@@ -33,7 +33,7 @@ fn the_issuer_must_be_in_the_chart_or_come_from_elsewhere() {
     assert_charts([
         ("healthy", injected(), ""),
         ("misnamed", issued_by(json!({"name": "other"})), WARNING),
-        ("absent", injected().without("Issuer"), WARNING),
+        ("absent", injected().without("Issuer"), NOTE),
         ("unnamed", issued_by(json!({})), ERROR),
         (
             "another kind",
@@ -62,9 +62,8 @@ fn the_issuer_must_be_in_the_chart_or_come_from_elsewhere() {
 }
 
 #[test]
-fn an_absent_issuer_is_a_note_in_loose_files_and_is_settled_by_the_cluster() {
+fn an_absent_issuer_is_settled_by_the_cluster() {
     let without = injected().without("Issuer");
-    assert_eq!(verdicts(&without), ["note broken-issuance"]);
     assert_eq!(Upgrade::from(without.clone()).verdicts(&without), [ERROR]);
     assert_eq!(Upgrade::from(injected()).verdicts(&without), [""; 0]);
 }
@@ -90,7 +89,7 @@ fn the_injected_certificate_must_sign_what_the_backend_mounts() {
     assert_charts([
         ("another Secret", injected().mounting("other-tls"), WARNING),
         ("another namespace", elsewhere, WARNING),
-        ("none", unmounted(), WARNING),
+        ("none", unmounted(), NOTE),
         (
             "read through the API",
             unmounted().set_pod("containers/0/args", flag),

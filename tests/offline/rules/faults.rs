@@ -351,6 +351,19 @@ fn an_expired_bundle_matters_only_where_it_is_used() {
 }
 
 #[test]
+fn a_conversion_that_is_never_called_gets_notes_only() {
+    let with_versions = |count| {
+        let objects = injected().without(WEBHOOK).with(objects::conversion_crd());
+        objects
+            .annotate(CRD, INJECT_FROM, "apps/hook-cert")
+            .set(&format!("{CRD}/spec/versions"), vec![json!({}); count])
+            .set("Service/spec/ports/0/port", 8443)
+    };
+    assert_eq!(verdicts(&with_versions(1)), ["note missing-service"]);
+    assert_eq!(verdicts(&with_versions(2)), ["error missing-service"]);
+}
+
+#[test]
 fn two_spellings_of_an_account() {
     let also = |account| plain_app().set_pod("serviceAccount", account);
     assert_twins(
