@@ -14,9 +14,9 @@ Helm 4 applies server-side, and the API server refuses an object that changes a 
 manager. The upgrade fails after the release's other objects have been updated, and \
 `--dry-run=server` does not predict it.
 
-caulk checks a trust point's `caBundle`, `failurePolicy`, `rules` and selectors, and a workload's \
-account. The server compares before it fills in defaults, so `rules` conflicts even when the chart \
-only leaves out `scope`.
+caulk checks every field; as a post-renderer, those of workloads and trust points. The server \
+compares before it fills in defaults, so `rules` conflicts even when the chart only leaves out \
+`scope`.
 
 Leave the field to its owner, render the value that the cluster has, or take the field over with \
 `--force-conflicts`. This rule needs a cluster.",

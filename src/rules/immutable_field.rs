@@ -15,8 +15,10 @@ These cannot change: a workload's selector; a StatefulSet's claim templates, `se
 `podManagementPolicy`; a Job's pod template; a binding's `roleRef`; a Secret's type; and the data \
 of an immutable Secret or ConfigMap. The upgrade fails after other objects have been updated.
 
-With a cluster or `--previous`, caulk compares them with the last manifest. From a chart alone it \
-warns when one holds the chart's version or a random value, as the next upgrade will then fail.
+With a cluster or `--previous`, caulk compares them with the last manifest. A cluster also shows a \
+stored version that a CRD drops, and a change to a Service's `clusterIP`, a claim or a \
+StorageClass. From a chart alone it warns when one holds the chart's version or a random value, as \
+the next upgrade will then fail.
 
 Keep versions out of selectors and claim templates. Make a Job a hook, or put the revision in its \
 name. To get past a change, pin the old value or delete the object first; the finding says how.",

@@ -23,8 +23,9 @@ render` removes it, or sets it to null where Helm's patch needs that. Under serv
 manifest can remove a defaulted `rollingUpdate`, and the finding gives the `kubectl patch` to run \
 first.
 
-Three more kinds are reported and not repaired:
+More kinds are reported and not repaired:
 
+- a live `value` or probe handler that someone has added, and that excludes the chart's
 - a variable that a container lists twice (a warning). Server-side apply refuses it. A client-side \
 upgrade may drop the second value, and the one that removes either entry deletes both.
 - a key that leaves a Secret's `stringData`, and stays in the live Secret (a warning)

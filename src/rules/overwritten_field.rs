@@ -11,7 +11,8 @@ pub static RULE: Rule = Rule {
     explanation: "\
 An autoscaler owns its workload's `replicas`, and the control plane owns the `rules` of an \
 aggregated ClusterRole. When the manifest has the field too, even as `rules: []`, a client-side \
-upgrade resets it until the controller notices, and a server-side one fails with a conflict.
+upgrade resets it until the controller notices, and a server-side one fails with a conflict. With \
+a cluster, this rule also reports any other rendered field that a controller has changed.
 
 Leave the field out. The client-side upgrade that drops it deletes the live value once, which \
 scales a workload to 1. To avoid that, name the field under `keep` in the configuration and \

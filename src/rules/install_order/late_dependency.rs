@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::RULE;
 use crate::manifest::{FieldPath, Fields, Inventory, Object};
 use crate::rules::stage::Stage;
-use crate::rules::{Finding, Severity};
+use crate::rules::{Finding, Harm, Severity};
 use crate::trust::{Context, Graph, Workload, looks_like_tls};
 
 /// The kind, namespace and name of something that a pod needs.
@@ -50,7 +50,13 @@ pub fn check(graph: &Graph) -> Vec<Finding> {
             let is_late = provider.stage > stage && !may_exist(context, need);
             is_late.then(|| report(pod, path, need, provider))
         });
-        findings.extend(late);
+        let Some(finding) = late else { continue };
+        // A hook that never starts fails the install, with or without --wait.
+        if pod.object.is_hook() && context.release(pod.object).is_absent() {
+            findings.push(finding.harm(Harm::Refused));
+        } else {
+            findings.push(finding);
+        }
     }
     findings
 }
