@@ -59,7 +59,8 @@ spec:
     for field in 0..1100 {
         let _ = write!(
             text,
-            "          field{field}:\n            description: |-\n{description}            type: string\n"
+            "          field{field}:\n            description: |-\n\
+             {description}            type: string\n"
         );
     }
     text

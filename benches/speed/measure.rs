@@ -26,7 +26,7 @@ pub fn run(command: &mut Command) {
     );
 }
 
-/// The median seconds of each job. Runs are interleaved, after a warm-up, so that noise hits all alike.
+/// The median seconds of each job, after a warm-up. Runs alternate, so that noise hits all alike.
 pub fn medians<const N: usize>(rounds: usize, mut jobs: [Job; N]) -> [f64; N] {
     let mut samples = [const { Vec::new() }; N];
     for _ in 0..=rounds {

@@ -72,7 +72,7 @@ fn namespaces(text: &str) -> BTreeSet<&str> {
         .collect()
 }
 
-/// CRDs go in a subchart's `crds/`, as in real charts of this size: a release record holds only 1 MiB.
+/// CRDs go in a subchart's `crds/`, as in real charts of this size: a record holds only 1 MiB.
 fn write_as_chart(text: &str, chart: &Path) {
     let (crds, rest): (Vec<_>, Vec<_>) = text
         .split("\n---\n")

@@ -100,7 +100,12 @@ impl<'a> Shelf<'a> {
         let version = dependency.get("locked").unwrap_or(&dependency["version"]);
         let entry =
             json!({"name": name, "version": version, "repository": dependency["repository"]});
-        let metadata = json!({"apiVersion": "v2", "name": "caulk", "version": "0.0.0", "dependencies": [entry]});
+        let metadata = json!({
+            "apiVersion": "v2",
+            "name": "caulk",
+            "version": "0.0.0",
+            "dependencies": [entry],
+        });
         let folder = PrivateFolder::new()?;
         folder.write(CHART_FILE, metadata.to_string().as_bytes())?;
         self.helm
@@ -155,7 +160,7 @@ fn best_match(catalogue: &Catalogue, dependency: &Value, lineage: &[PathBuf]) ->
         let Some(version) = parse_version(&version_text(&metadata["version"])) else {
             continue;
         };
-        // A repository's library moves ahead of the charts that pin it, and nothing renders without.
+        // A library moves ahead of the charts that pin it, and they cannot render without it.
         let is_later_library = metadata["type"] == "library"
             && parse_version(&range).is_some_and(|pinned| pinned.major == version.major);
         let is_in_range = is_in_range(&version, &range);

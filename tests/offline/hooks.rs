@@ -131,9 +131,10 @@ fn the_action_expands_no_expression_inside_a_script() {
     }
 }
 
-/// Runs the action's steps as a runner would, with a `cargo` that builds by linking to the binary under test.
+/// Runs the action's steps as a runner would, with a `cargo` that links to the binary under test.
 fn run_action(project: &Project, inputs: &[(&str, &str)]) -> Outcome {
-    let cargo = "#!/bin/sh\nmkdir -p \"$CARGO_TARGET_DIR/release\" && ln -sf \"$BUILT\" \"$CARGO_TARGET_DIR/release/caulk\"\n";
+    let cargo = "#!/bin/sh\nmkdir -p \"$CARGO_TARGET_DIR/release\" && \
+        ln -sf \"$BUILT\" \"$CARGO_TARGET_DIR/release/caulk\"\n";
     project.write(".runner/cargo", cargo);
     fs::set_permissions(
         project.path(".runner/cargo"),

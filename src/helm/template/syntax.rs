@@ -313,7 +313,7 @@ mod tests {
         for (text, count) in [
             ("ca: 1\nb: {{ .Values.ca }}\nca: 2\n", Some(2)),
             (
-                "{{/* ca */}}{{ $x := 1 }}{{- if .a }}\nca: 1\n{{ if .b }}b: 1{{ end }}\n{{- end }}",
+                "{{/* ca */}}{{ $x := 1 }}{{- if .a }}\nca: 1\n{{ if .b }}b{{ end }}{{ end }}",
                 Some(1),
             ),
             ("{{/* {{ end }} */}}{{ \"}}\" }}ca: 1", Some(1)),

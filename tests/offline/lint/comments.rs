@@ -14,7 +14,7 @@ fn a_comment_on_or_above_a_line_silences_its_rules_there() {
         ("      nodePort: 30080 # caulk: ignore orphaned-field\n", 0),
         ("      # caulk: ignore all\n      nodePort: 30080\n", 0),
         (
-            "# caulk: ignore ca-mismatch, orphaned-field (why)\r\n# more\r\n      nodePort: 30080\n",
+            "# caulk: ignore ca-mismatch, orphaned-field (why)\r\n#\r\n      nodePort: 30080\n",
             0,
         ),
         ("      nodePort: 30080 # caulk: ignore ca-mismatch\n", 1),

@@ -155,7 +155,8 @@ fn with_the_values_key_that_holds_the_literal() {
 #[ignore = "needs Helm; run scripts/test"]
 fn at_the_file_alone_when_no_line_writes_the_key() {
     let config = format!(
-        "      {{{{- toYaml .Values.extra | nindent 6 }}}}\n{{{{- if false }}}}\n{PLACEHOLDER_LINE}{{{{- end }}}}\n"
+        "      {{{{- toYaml .Values.extra | nindent 6 }}}}\n\
+         {{{{- if false }}}}\n{PLACEHOLDER_LINE}{{{{- end }}}}\n"
     );
     for project in Project::with_each_helm() {
         project

@@ -82,7 +82,8 @@ fn a_chart_with_required_values_is_checked_through_its_ci_files() {
 #[ignore = "needs Helm; run scripts/test"]
 fn templates_see_the_capabilities_from_flags_or_the_configuration() {
     for project in Project::with_each_helm() {
-        let name = "v{{ .Capabilities.KubeVersion.Minor }}-{{ .Capabilities.APIVersions.Has \"example.com/v1\" }}";
+        let name = "v{{ .Capabilities.KubeVersion.Minor }}-\
+            {{ .Capabilities.APIVersions.Has \"example.com/v1\" }}";
         write_echo_chart(&project, name);
         assert_eq!(
             project
@@ -103,7 +104,8 @@ fn templates_see_the_capabilities_from_flags_or_the_configuration() {
 fn a_hard_coded_name_shows_under_the_default_release_and_namespace() {
     for project in Project::with_each_helm() {
         let service = "kind: Service\nmetadata:\n  name: hook\n  namespace: apps\n";
-        let templated = "kind: Service\nmetadata:\n  name: {{ .Release.Name }}\n  namespace: {{ .Release.Namespace }}\n";
+        let templated = "kind: Service\nmetadata:\n  name: {{ .Release.Name }}\n  \
+            namespace: {{ .Release.Namespace }}\n";
         project.write_chart("web").write(
             "web/templates/all.yaml",
             injected().yaml().replace(service, templated),
