@@ -14,6 +14,7 @@ use crate::rules::RenderedWith;
 /// Unlike anything that a chart would hard-code, so that a hard-coded name stops matching.
 const PROBE_RELEASE: &str = "lint-rel";
 const PROBE_NAMESPACE: &str = "lint-ns";
+const LONGEST_RELEASE_NAME: usize = 53;
 
 #[derive(Clone)]
 pub struct ValueSet {
@@ -130,8 +131,9 @@ impl ValueSet {
             (&mut options.release, &installation.release),
             (&mut options.namespace, &installation.namespace),
         ] {
-            // Helm refuses a name that still has a variable in it.
+            // Helm refuses a name that the controller has yet to shorten or fill in.
             if let Some(given) = given
+                && given.len() <= LONGEST_RELEASE_NAME
                 && !given.contains(['$', '{'])
             {
                 name.clone_from(given);
