@@ -112,7 +112,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Audit(args) => audit::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Graph(args) => graph::run(&args),
-        Command::Gitops(args) => gitops::run(&args),
+        Command::Gitops(args) => gitops::run(args),
         Command::Disown(args) => done(disown::run(&args)),
         Command::Install(args) => wrap::run("install", &args),
         Command::Upgrade(args) => wrap::run("upgrade", &args),

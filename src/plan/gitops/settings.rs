@@ -1,0 +1,134 @@
+//! What a GitOps tool must be told about each object, before it has the tool's spelling.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use crate::manifest::{FieldPath, Inventory, Object, Step};
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Every object of the input, in its order.
+    pub objects: Vec<ObjectSettings>,
+    pub remarks: BTreeSet<Remark>,
+}
+
+#[derive(Clone)]
+pub struct ObjectSettings {
+    pub object: Arc<Object>,
+    pub namespace: Option<String>,
+    /// The fields to leave alone.
+    pub ignored: BTreeSet<FieldPath>,
+    /// The fields to leave alone for as long as one of `managers` owns them.
+    pub yielded: BTreeSet<FieldPath>,
+    pub managers: BTreeSet<String>,
+    /// The fields to take out of the manifest, since its value would overwrite the live one.
+    pub removed: BTreeSet<FieldPath>,
+    /// The fields that would break something if they were left alone.
+    pub synced: BTreeSet<FieldPath>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Remark {
+    pub level: Level,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Some objects were out of sight, so nothing can be vouched for.
+    Unseen,
+    /// A fault that no entry cures.
+    Warning,
+    Note,
+}
+
+impl Settings {
+    pub fn absorb(&mut self, other: Self) {
+        self.objects.extend(other.objects);
+        self.remarks.extend(other.remarks);
+    }
+
+    pub fn remark(&mut self, level: Level, text: impl Into<String>) {
+        let text = text.into();
+        self.remarks.insert(Remark { level, text });
+    }
+
+    pub fn has_entries(&self) -> bool {
+        self.objects.iter().any(ObjectSettings::has_entry)
+    }
+
+    pub fn has_removals(&self) -> bool {
+        self.objects.iter().any(|own| !own.removed.is_empty())
+    }
+}
+
+impl ObjectSettings {
+    pub fn has_entry(&self) -> bool {
+        !self.ignored.is_empty() || !self.yielded.is_empty()
+    }
+}
+
+/// Settings in the making.
+pub(super) struct Draft {
+    settings: Settings,
+    positions: HashMap<*const Object, usize>,
+}
+
+impl Draft {
+    pub fn new(input: &Inventory) -> Self {
+        let (mut settings, mut positions) = (Settings::default(), HashMap::new());
+        for object in input.shared_objects() {
+            positions.insert(Arc::as_ptr(object), settings.objects.len());
+            settings.objects.push(ObjectSettings {
+                object: object.clone(),
+                namespace: input.namespace_of(object).map(str::to_owned),
+                ignored: BTreeSet::new(),
+                yielded: BTreeSet::new(),
+                managers: BTreeSet::new(),
+                removed: BTreeSet::new(),
+                synced: BTreeSet::new(),
+            });
+        }
+        Self {
+            settings,
+            positions,
+        }
+    }
+
+    /// `object` is one of the input.
+    pub fn of(&mut self, object: &Object) -> &mut ObjectSettings {
+        &mut self.settings.objects[self.positions[&std::ptr::from_ref(object)]]
+    }
+
+    pub fn remark(&mut self, level: Level, text: impl Into<String>) {
+        self.settings.remark(level, text);
+    }
+
+    pub fn finish(mut self) -> Settings {
+        for own in &mut self.settings.objects {
+            own.synced
+                .retain(|path| !own.ignored.contains(path) && !own.yielded.contains(path));
+        }
+        self.settings
+    }
+}
+
+/// The field as the cluster spells it: a Secret's key is under `data`.
+pub(super) fn live_path(object: &Object, path: &FieldPath) -> FieldPath {
+    if object.kind() != "Secret" {
+        return path.clone();
+    }
+    match path.steps() {
+        [Step::Key(section)] if section == "stringData" => FieldPath::of("data"),
+        [Step::Key(section), Step::Key(key)] if section == "stringData" => {
+            FieldPath::of("data").key(key)
+        }
+        _ => path.clone(),
+    }
+}
+
+/// The chart's spelling and the cluster's. Argo CD needs both: it restores a live key under
+/// `data`, and one left under `stringData` would be written over it.
+pub(super) fn spellings(object: &Object, path: &FieldPath) -> [FieldPath; 2] {
+    [path.clone(), live_path(object, path)]
+}
