@@ -25,12 +25,33 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Build caulk
+    - name: Get caulk
       shell: bash
       env:
         CARGO_TARGET_DIR: ${{ runner.temp }}/caulk
-      # In its own folder, the build is clear of the checked repository's Rust settings.
-      run: cd "$GITHUB_ACTION_PATH" && cargo build --release --locked
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+      run: |
+        case "${RUNNER_OS:-}-${RUNNER_ARCH:-}" in
+          Linux-X64) asset=caulk-linux-amd64 ;;
+          Linux-ARM64) asset=caulk-linux-arm64 ;;
+          macOS-X64) asset=caulk-darwin-amd64 ;;
+          macOS-ARM64) asset=caulk-darwin-arm64 ;;
+          *) asset= ;;
+        esac
+        if [[ -z $asset || $ACTION_REF != v*.*.* ]]; then
+          # In its own folder, the build is clear of the checked repository's Rust settings.
+          cd "$GITHUB_ACTION_PATH"
+          exec cargo build --release --locked
+        fi
+        mkdir -p "$CARGO_TARGET_DIR/release"
+        cd "$CARGO_TARGET_DIR/release"
+        release=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/$ACTION_REF
+        for file in "$asset" SHA256SUMS; do
+          curl --fail --silent --show-error --location --retry 3 --output "$file" "$release/$file"
+        done
+        grep " $asset\$" SHA256SUMS | shasum --algorithm 256 --check
+        install "$asset" caulk
 
     - name: Run caulk lint
       shell: bash
