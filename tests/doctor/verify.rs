@@ -14,7 +14,9 @@ use crate::fixture::installation::{BUNDLE, DEPLOYMENT, Installation};
 use crate::support::api;
 use crate::support::certificates::Authority;
 use crate::support::cluster::User;
+use crate::support::command::run;
 use crate::support::helm::{Helm, Mode};
+use crate::support::tools;
 
 const RELEASE: &str = "web";
 
@@ -145,4 +147,46 @@ fn a_configuration_made_at_run_time_belongs_to_the_release_of_its_service() {
 
     assert_eq!(counts(&result), [0, 1, 0]);
     assert_eq!(result.report.findings[0].rule.name, "ca-mismatch");
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn the_flag_fails_an_upgrade_after_which_calls_fail() {
+    for helm in [tools::helm3(), tools::helm4()] {
+        let (web, authority) = (Installation::new("web"), Authority::new("web CA"));
+        web.running(&authority);
+        let chart = web.chart(&authority.bundle());
+        let deploy = |verb: &str| {
+            let mut caulk = web.caulk();
+            caulk
+                .env("HELM_BIN", &helm)
+                .args([verb, RELEASE])
+                .arg(&chart);
+            caulk.args(["-n", &web.name, "--disable-openapi-validation"]);
+            // Helm waits for nothing here, so this only cuts the check short.
+            run(caulk.args(["--verify", "--timeout=1s"]))
+        };
+
+        let installed = deploy("install").succeeds();
+        assert!(
+            installed
+                .stderr
+                .contains(&format!("verified {}/", web.name))
+        );
+        web.call().unwrap();
+
+        web.backend.serve(&web.issue(&Authority::new("another CA")));
+        let upgraded = deploy("upgrade").fails_with("calls would fail");
+        assert_eq!(upgraded.code, Some(1));
+        assert!(upgraded.stderr.contains("ca-mismatch"));
+        web.call().unwrap_err();
+
+        // Without a pod, a Service on loopback is dialled directly.
+        let pod = api::path("Pod", &web.name, "server-0");
+        web.api
+            .delete(&format!("{pod}?gracePeriodSeconds=0"))
+            .unwrap();
+        web.backend.serve(&web.issue(&authority));
+        deploy("upgrade").succeeds();
+    }
 }
