@@ -9,6 +9,7 @@ use crate::helm::shortest_spelling;
 use crate::helm::values::{merge_values, set_value, settings_in};
 use crate::manifest::{self, Fields, Inventory, Object};
 use crate::pki::decode_base64;
+use crate::plan::gitops::Declaration;
 
 /// A chart, with the names and values that a GitOps controller gives it.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -48,13 +49,8 @@ fn helm_release(object: &Object, file: &Path, objects: &Inventory) -> Option<Ins
         return None;
     }
     let (root, mut found) = Installation::of_chart(source["chart"].non_empty()?, file)?;
-    let target = spec["targetNamespace"].non_empty();
-    found.namespace = target.or(object.namespace()).map(str::to_owned);
-    found.release = Some(match (spec["releaseName"].non_empty(), target) {
-        (Some(name), _) => name.to_owned(),
-        (None, Some(target)) => format!("{target}-{}", object.name()),
-        (None, None) => object.name().to_owned(),
-    });
+    let declaration = Declaration::of(object)?;
+    (found.release, found.namespace) = (Some(declaration.release), declaration.namespace);
     for name in source["valuesFiles"].strings() {
         found.add_file(&root, &root.join(name.trim_start_matches('/')));
     }

@@ -1,4 +1,4 @@
-//! The fields that a chart makes anew at each render. A group of them is frozen whole, or not at all.
+//! The fields that a chart makes anew at each render. A group is frozen whole, or not at all.
 
 use std::collections::{BTreeSet, HashSet};
 

@@ -113,3 +113,19 @@ fn releases_of_one_name_in_several_clusters_keep_their_own_values() {
     }
     assert_eq!(names, clusters.map(|(_, name)| name));
 }
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_chart_in_the_tree_is_rendered_under_the_name_that_flux_shortens() {
+    let chart = json!({"spec": {"chart": "./web", "sourceRef": {"kind": "GitRepository"}}});
+    let release = helm_release(&"a".repeat(60), json!({"chart": chart}));
+    let project = Project::with_helm(tools::helm4());
+    project
+        .write_webhook_chart("web", PLACEHOLDER_LINE)
+        .write("release.yaml", release.to_string());
+
+    let outcome = project.caulk(&["gitops", "flux", "release.yaml"]);
+
+    assert_eq!(outcome.stderr, "");
+    assert_contains(&outcome.stdout, "caBundle: null");
+}
