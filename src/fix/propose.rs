@@ -29,6 +29,17 @@ impl SourceEdit {
         }
     }
 
+    /// The key of the entry that it puts behind a guard, if it does that.
+    pub fn guarded_key(&self) -> Option<&str> {
+        match self {
+            Self::Template(TemplateEdit {
+                place,
+                action: TemplateAction::Guard(_),
+            }) => Some(&place.key),
+            _ => None,
+        }
+    }
+
     /// The place that it changes. One place takes one edit.
     pub fn id(&self) -> (String, usize, FieldPath) {
         let (position, path) = match self {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Candidate, SourceEdit, rewrite};
 use crate::config::absolute;
+use crate::helm::values::is_empty;
 use crate::input::{InputLoader, Loaded, Recipe};
 use crate::manifest::Manifest;
 
@@ -54,13 +55,14 @@ impl Check<'_> {
             .map(|own| (own.name, own.after))
             .collect();
         let made: HashMap<_, _> = edits.iter().map(|&edit| (edit.id(), edit)).collect();
+        let guarded_keys: Vec<_> = edits.iter().filter_map(|edit| edit.guarded_key()).collect();
         (0..self.candidates.len()).into_par_iter().all(|position| {
             let changes = self.intended.range((position, 0)..(position + 1, 0));
             let changes: Vec<_> = changes
                 .filter(|(_, own)| own.iter().all(|edit| made.get(&edit.id()) == Some(&edit)))
                 .map(|(&(_, index), _)| index)
                 .collect();
-            self.comes_out_as_intended(&self.candidates[position], &changes, &files)
+            self.comes_out_as_intended(&self.candidates[position], &changes, &files, &guarded_keys)
                 .unwrap_or(false)
         })
     }
@@ -70,6 +72,7 @@ impl Check<'_> {
         candidate: &Candidate,
         changes: &[usize],
         files: &Files,
+        guarded_keys: &[&str],
     ) -> Option<bool> {
         let rendering = candidate.rendering;
         let mut names = files.keys();
@@ -100,7 +103,11 @@ impl Check<'_> {
         if edited.unreadable.len() != original.unreadable.len() {
             return Some(false);
         }
-        let actual = values_of(&edited);
+        let mut actual = values_of(&edited);
+        for key in guarded_keys {
+            drop_if_empty(&mut intended, key);
+            drop_if_empty(&mut actual, key);
+        }
         if actual == intended {
             return Some(true);
         }
@@ -123,6 +130,20 @@ fn values_of(manifest: &Manifest) -> Value {
         .iter()
         .map(|object| object.value.clone())
         .collect()
+}
+
+/// A guard takes an empty entry away in every mode, which is harmless where no rule asks for it.
+fn drop_if_empty(value: &mut Value, key: &str) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_if_empty(item, key)),
+        Value::Object(entries) => {
+            if entries.get(key).is_some_and(is_empty) {
+                entries.remove(key);
+            }
+            entries.values_mut().for_each(|own| drop_if_empty(own, key));
+        }
+        _ => {}
+    }
 }
 
 /// Equality, except for values that the unedited chart makes anew each time: `first` and `second`

@@ -165,3 +165,16 @@ fn a_literal_bundle_stays_when_a_switch_takes_its_writer_away() {
         assert_eq!(project.read(TEMPLATE), template);
     }
 }
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn an_empty_option_is_guarded_in_a_chart_with_other_switches() {
+    let switch = "      {{- if .Values.verbose }}\n      # verbose\n      {{- end }}\n";
+    let config = format!("      caBundle: {{{{ .Values.ca }}}}\n{switch}");
+    for project in Project::with_each_helm() {
+        project.write_webhook_chart("web", &config);
+        project.write("web/values.yaml", "{ca: '', verbose: false}\n");
+        assert_eq!(project.lint(&["--fix"]).code, Some(0));
+        assert_contains(&project.read(TEMPLATE), "{{- with .Values.ca }}");
+    }
+}
