@@ -111,3 +111,20 @@ fn it_does_not_depend_on_any_private_key() {
         assert_eq!(one, other);
     }
 }
+
+#[test]
+fn nor_on_a_key_that_shares_a_file_with_its_certificate() {
+    let (shipped, rotated) = (new_pair(), new_pair());
+    let [one, other] = [(); 2].map(|()| {
+        let chart = serving(&Pair {
+            certificate: shipped.certificate.clone() + &new_pair().key,
+            ..shipped.clone()
+        });
+        let mut release = rotated_to(&chart, &rotated);
+        let first = release.upgrade(&chart);
+        assert_eq!(release.render(&chart).output, first.output);
+        first.edits_on("Secret")
+    });
+    assert!(one["fields"]["data.tls.crt"].is_object(), "{one}");
+    assert_eq!(one, other);
+}

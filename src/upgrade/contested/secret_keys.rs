@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{ContestedField, Kind};
 use crate::cluster::Seen;
 use crate::manifest::{FieldPath, Fields, Object};
-use crate::pki::encode_base64;
+use crate::pki::{Bundle, encode_base64};
 use crate::trust::{CaSource, Context, Graph, TlsSecret, TrustPoint, accepts, looks_like_tls};
 use crate::upgrade::edits::{FieldRecord, Recorded};
 use crate::upgrade::{Chart, Comparison, Effect, Field};
@@ -172,7 +172,13 @@ fn replaced_pair<'a>(
         .last(secret)
         .and_then(|last| stored_value(last, serving.key));
     let field = data_field(context, secret, serving.key);
-    let comparison = Comparison::with_stored(&field, rendered.as_ref(), stored_ref(&stored));
+    // A file may hold the key beside the certificate, so a record is of the certificates alone.
+    let said = Some(Value::from(Bundle::encode(&serving.chain)));
+    let is_recorded = [field.last_object(), field.live_object()]
+        .into_iter()
+        .any(|version| matches!(field.record_on(version), Recorded::Field(_)));
+    let compared = if is_recorded { &said } else { &rendered };
+    let comparison = Comparison::with_stored(&field, compared.as_ref(), stored_ref(&stored));
     let was_shipped = match field.record_on(field.last_object()) {
         Recorded::Field(record) => record.is_regenerated(),
         Recorded::Nothing | Recorded::Unreadable => match &stored {
@@ -190,7 +196,7 @@ fn replaced_pair<'a>(
     let record = if is_regenerated {
         FieldRecord::regenerated(true)
     } else {
-        Comparison::record(rendered.as_ref(), true)
+        Comparison::record(said.as_ref(), true)
     };
     let mut contested = Vec::new();
     for entry in serving
