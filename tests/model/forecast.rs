@@ -103,6 +103,7 @@ impl Knowledge {
             operation: &self.operation,
             hints: &[],
             kept_fields: &[],
+            hidden_hooks: &[],
             now: Timestamp::now(),
         }
     }
