@@ -3,9 +3,11 @@
 //! Leaving the field out can make Helm delete the live value. Copying it leaves a copy for a
 //! rollback to restore. So leave it out wherever that is safe, and copy otherwise.
 
+use std::collections::HashSet;
+
 use super::planner::SecretState;
 use super::{CaMode, Change, Planner};
-use crate::manifest::Action;
+use crate::manifest::{Action, FieldPath, Object};
 use crate::upgrade::Effect;
 use crate::upgrade::contested::{self, ContestedField, Kind};
 
@@ -19,7 +21,7 @@ impl<'a> Planner<'_, 'a> {
         }
         for secret in self.context.input.of_kind("Secret") {
             let kept = contested::kept_fields(self.context, secret);
-            fields.retain(|other| !kept.iter().any(|kept| is_same_field(kept, other)));
+            fields.retain(|other| !kept.iter().any(|kept| place_of(kept) == place_of(other)));
             fields.extend(kept);
         }
         self.yield_fields(fields);
@@ -34,6 +36,12 @@ impl<'a> Planner<'_, 'a> {
             .filter(|object| object.kind() != "Secret")
         {
             fields.extend(contested::kept_fields(self.context, object));
+        }
+        let mut taken: HashSet<_> = fields.iter().map(place_of).collect();
+        for replicas in contested::autoscaled_replicas(self.context) {
+            if taken.insert(place_of(&replicas)) {
+                fields.push(replicas);
+            }
         }
         self.yield_fields(fields);
     }
@@ -116,6 +124,6 @@ impl<'a> Planner<'_, 'a> {
     }
 }
 
-fn is_same_field(one: &ContestedField, other: &ContestedField) -> bool {
-    std::ptr::eq(one.field.object, other.field.object) && one.field.path == other.field.path
+fn place_of(contested: &ContestedField) -> (*const Object, FieldPath) {
+    (contested.field.object, contested.field.path.clone())
 }

@@ -51,7 +51,7 @@ fn report(contested: &ContestedField) -> Option<Finding> {
             ),
             "Make the same change in the chart, or upgrade through caulk.",
         ),
-        Kind::Defaulted | Kind::Kept => return None,
+        Kind::Defaulted | Kind::Replicas | Kind::Kept => return None,
     };
     Some(RULE.on(object, path.clone(), message).help(help))
 }

@@ -49,6 +49,20 @@ fn it_stays_when_the_chart_drops_the_field() {
 }
 
 #[test]
+fn a_count_that_the_chart_leaves_to_its_autoscaler_needs_no_entry() {
+    let spec = json!({"spec": {"scaleTargetRef": {"kind": "Deployment", "name": "hook"}}});
+    let autoscaler = namespaced("autoscaling/v2", "HorizontalPodAutoscaler", "hook", spec);
+    let chart = plain_app().with(autoscaler);
+    let mut release = Release::of(&with_replicas(2)).written("autoscaler", REPLICAS, 6);
+    assert_eq!(release.render(&plain_app()).output, plain_app());
+    for _ in 0..2 {
+        assert_eq!(release.upgrade(&chart).output.get(REPLICAS), 6);
+    }
+    assert_eq!(release.server_side().render(&chart).output, chart);
+    assert_eq!(Release::of(&with_replicas(0)).render(&chart).output, chart);
+}
+
+#[test]
 fn another_object_is_not_touched() {
     let release = Release::of(&with_replicas(1))
         .written("kube-controller-manager", REPLICAS, 6)

@@ -173,6 +173,6 @@ fn add_contested(draft: &mut Draft, field: &ContestedField, tool: Tool) {
         }
         Kind::SecretKey(_) => _ = own.removed.insert(path.clone()),
         // Without its rules or selector, it is another webhook altogether.
-        Kind::Atomic | Kind::Defaulted | Kind::Kept => {}
+        Kind::Atomic | Kind::Defaulted | Kind::Replicas | Kind::Kept => {}
     }
 }

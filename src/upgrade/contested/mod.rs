@@ -1,10 +1,12 @@
 //! Fields other than bundles that both the chart and something in the cluster set.
 
 mod kept;
+mod replicas;
 mod secret_keys;
 mod webhook_fields;
 
 pub use kept::kept_fields;
+pub use replicas::autoscaled_replicas;
 pub use secret_keys::secret_keys;
 pub use webhook_fields::webhook_fields;
 
@@ -33,6 +35,8 @@ pub enum Kind<'a> {
     Atomic,
     /// The same, where the live value is only the chart's with the server's defaults.
     Defaulted,
+    /// The count that an autoscaler chose, where the chart has none.
+    Replicas,
     /// The configuration names it.
     Kept,
 }
