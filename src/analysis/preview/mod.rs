@@ -196,6 +196,9 @@ fn make_plan(session: &mut Session, plain: &Candidate, request: &Request) -> Res
     let shown = if operation.is_helm4 { 2 } else { 1 };
     let mut inputs = inputs_of(&plain.manifests[..shown], operation, request);
     inputs.operation.hides_hooks = !operation.is_helm4;
+    if request.prepares && !operation.is_helm4 {
+        inputs.hidden_hooks.clone_from(&plain.manifests[1].objects);
+    }
     if request.is_offline {
         return Plan::make(
             &Graph::build(inputs.context(&Snapshot::offline())),
