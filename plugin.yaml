@@ -3,8 +3,8 @@ name: caulk
 version: 0.1.0
 usage: keep caBundles and service accounts intact across upgrades
 description: |-
-  Runs Helm with caulk as its post-renderer: helm caulk install|upgrade|template ARGS...
-  Also: helm caulk lint|doctor|graph|gitops|disown|setup|explain
+  Runs Helm with caulk as its post-renderer: helm caulk install|upgrade|rollback|template ARGS...
+  Also: helm caulk plan|audit|lint|doctor|graph|gitops|disown|setup|explain
 command: $HELM_PLUGIN_DIR/bin/caulk
 hooks:
   install: sh "$HELM_PLUGIN_DIR/scripts/install-plugin"

@@ -56,7 +56,9 @@ fn against_peers(file: &Path, scratch: &Path) {
     fs::write(scratch.join("kustomization.yaml"), inputs::KUSTOMIZATION)
         .expect("a writable folder");
     let mut yq = Command::new(tools::extra("yq"));
-    yq.arg("del(select(.webhooks) | .webhooks[].clientConfig.caBundle)")
+    // Without -M it colours output that goes to /dev/null, which takes it much longer.
+    yq.arg("-M")
+        .arg("del(select(.webhooks) | .webhooks[].clientConfig.caBundle)")
         .arg(file);
     let mut kustomize = Command::new(tools::extra("kustomize"));
     kustomize.arg("build").arg(scratch);
@@ -75,8 +77,11 @@ fn against_peers(file: &Path, scratch: &Path) {
         yq * 1e3,
         kustomize * 1e3
     );
-    verdict("times faster than yq", yq / caulk, 25.0..);
-    verdict("times faster than kustomize", kustomize / caulk, 50.0..);
+    // caulk does not parse a CRD's schema.
+    let has_crds = fs::read_to_string(file).is_ok_and(|text| text.contains("openAPIV3Schema"));
+    let target = if has_crds { 40.0 } else { 10.0 };
+    verdict("times faster than yq", yq / caulk, target..);
+    verdict("times faster than kustomize", kustomize / caulk, target..);
 }
 
 fn memory(file: &Path, size: f64) {

@@ -12,11 +12,12 @@ use crate::trust::{Context, Graph};
 /// An object may need a write of each kind, and one more if its writer has just come back.
 const MOST_ROUNDS: usize = 4;
 
-/// Tells `say` of each write before it is made. A preview only tells.
+/// Tells `say` of each write before it is made. A dry run only tells.
 pub fn prepare(
     cluster: &Cluster,
     inputs: &Inputs,
     options: &Options,
+    is_dry_run: bool,
     mut say: impl FnMut(&str),
 ) -> Result<()> {
     for _ in 0..MOST_ROUNDS {
@@ -29,7 +30,7 @@ pub fn prepare(
             summary,
         } in &writes
         {
-            if inputs.operation.is_preview {
+            if is_dry_run {
                 say(&format!("the real run will prepare {live}: {summary}"));
                 continue;
             }
@@ -38,7 +39,7 @@ pub fn prepare(
                 .update_without_owning(live, &[(path.pointer(), value.clone())])
                 .context("Helm has changed nothing yet; it is safe to run the command again")?;
         }
-        if writes.is_empty() || inputs.operation.is_preview {
+        if writes.is_empty() || is_dry_run {
             return Ok(());
         }
     }

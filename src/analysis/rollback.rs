@@ -49,10 +49,10 @@ impl Rollback<'_> {
         else {
             return Ok(None);
         };
-        let revision = self
-            .command
-            .revision
-            .unwrap_or(Record::revision_of(latest).saturating_sub(1));
+        let revision = match self.command.revision {
+            None | Some(0) => Record::revision_of(latest).saturating_sub(1),
+            Some(revision) => revision,
+        };
         let Some(stored) = history
             .iter()
             .find(|stored| Record::revision_of(stored) == revision)
@@ -66,25 +66,32 @@ impl Rollback<'_> {
             self.inputs(&original, &target, &latest)?,
             target.chart_text(),
         );
-        let undoing = Session::new(Some(self.cluster)).read(|snapshot| {
+        let mut session = Session::new(Some(self.cluster));
+        let undoing = session.read(|snapshot| {
             plan::rollback::without_past_decisions(
                 &Graph::build(inputs.context(snapshot)),
                 &chart_text,
             )
         })?;
-        let text = original.rewrite(undoing.edits(), &[])?.into_owned();
-        let as_rendered = Manifest::parse(&format!("revision {revision}"), text, Schemas::Skip)?;
-
-        let inputs = self.inputs(&as_rendered, &target, &latest)?;
-        prepare(self.cluster, &inputs, self.options, say)?;
-        let mut session = Session::new(Some(self.cluster));
-        let mut rendered =
-            render::render(&mut session, &as_rendered, &inputs, self.options, false)?;
         if let Some(blind_spot) = session.blind_spots().first()
             && !undoing.is_empty()
         {
             bail!("cannot tell what is trusted now: {blind_spot}");
         }
+        let text = original.rewrite(undoing.edits(), &[])?.into_owned();
+        let as_rendered = Manifest::parse(&format!("revision {revision}"), text, Schemas::Skip)?;
+
+        let inputs = self.inputs(&as_rendered, &target, &latest)?;
+        prepare(
+            self.cluster,
+            &inputs,
+            self.options,
+            self.command.dry_run,
+            say,
+        )?;
+        let mut session = Session::new(Some(self.cluster));
+        let mut rendered =
+            render::render(&mut session, &as_rendered, &inputs, self.options, false)?;
         rendered
             .report
             .changes
@@ -99,7 +106,7 @@ impl Rollback<'_> {
     }
 
     pub fn apply(&self, correction: &Correction) -> Result<()> {
-        if correction.corrected == correction.original {
+        if !self.has_to_write(correction) {
             return Ok(());
         }
         self.store(&correction.stored, &correction.corrected)
@@ -107,7 +114,7 @@ impl Rollback<'_> {
 
     /// Puts the record back as it was, unless Helm has pruned it or someone else has changed it.
     pub fn restore(&self, correction: &Correction) -> Result<()> {
-        if correction.corrected == correction.original {
+        if !self.has_to_write(correction) {
             return Ok(());
         }
         for stored in self.history()? {
@@ -118,6 +125,10 @@ impl Rollback<'_> {
             }
         }
         Ok(())
+    }
+
+    fn has_to_write(&self, correction: &Correction) -> bool {
+        !self.command.dry_run && correction.corrected != correction.original
     }
 
     fn store(&self, stored: &Object, manifest: &[u8]) -> Result<()> {

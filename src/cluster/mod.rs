@@ -41,6 +41,7 @@ pub use snapshot::{Handshake, Route, Seen, Snapshot};
 use crate::helm::{KubeFlags, Storage};
 use crate::manifest::{Fields, Object};
 
+const RETRIES: usize = 4;
 const CONCURRENT_REQUESTS: usize = 32;
 /// Higher, so that silent backends wait out one time-out together.
 const CONCURRENT_HANDSHAKES: usize = 256;
@@ -139,17 +140,34 @@ impl Cluster {
     pub fn update_without_owning(&self, object: &Object, fields: &[(String, Value)]) -> Result<()> {
         let Connection { client, runtime } = self.connection()?;
         let updated = runtime.run(client.update(object, fields))?;
-        let mut managers = updated.value["metadata"]["managedFields"].items().to_vec();
+        let mut outcome = self.drop_own_manager(&updated);
+        // A controller may answer the first write before the second has arrived.
+        for _ in 0..RETRIES {
+            if outcome.is_ok() {
+                break;
+            }
+            let current = self.fetch_until_complete(&mut Snapshot::live(), |snapshot| {
+                snapshot
+                    .get(object.kind(), object.namespace(), object.name())
+                    .found()
+                    .cloned()
+            })?;
+            outcome = current.map_or(Ok(()), |current| self.drop_own_manager(&current));
+        }
+        outcome.context("the change was made, but caulk still owns the field")
+    }
+
+    fn drop_own_manager(&self, object: &Object) -> Result<()> {
+        let mut managers = object.value["metadata"]["managedFields"].items().to_vec();
         managers.retain(|entry| entry["manager"] != FIELD_MANAGER);
         if managers.is_empty() {
             // The server ignores an empty list, and takes this to mean one.
             managers.push(json!({}));
         }
         self.update(
-            &updated,
+            object,
             &[("/metadata/managedFields".into(), managers.into())],
         )
-        .context("the change was made, but caulk still owns the field")
     }
 }
 

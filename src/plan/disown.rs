@@ -99,7 +99,7 @@ fn is_recorded_copy<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
     is_copy && !is_helms_alone(context, point) && !point.verifies_serving()
 }
 
-fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {
+pub(super) fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {
     let pem = certificate.pem();
     let is_generated = certificate.has_server_and_client_usage()
         && ["genSignedCert", "genSelfSignedCert"]

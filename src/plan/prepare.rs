@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{CaMode, Options};
+use crate::helm;
 use crate::manifest::{FieldPath, Fields, Object, ObjectName};
 use crate::trust::{Context, Graph, managed_by_alone};
 use crate::upgrade::accounts::{AccountFields, StaleAccount, stale_account};
@@ -45,6 +46,12 @@ pub fn writes(graph: &Graph, options: &Options) -> Vec<Write> {
             writes.insert(object.full_name(), write);
         }
     }
+    // Helm checks only after the post-renderer that an object is this release's to change.
+    let ours = context
+        .input
+        .namespace()
+        .zip(context.operation.release.as_deref());
+    writes.retain(|_, write| ours.is_some() && helm::release_of(&write.live) == ours);
     writes.into_values().collect()
 }
 

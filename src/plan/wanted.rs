@@ -234,7 +234,10 @@ impl Wanted {
 /// A writer may be back before its old pods have left, and then it has no cause to write again.
 fn may_be_writers_own(point: &TrustPoint, inherited: &Inheritance) -> bool {
     let comparison = &inherited.comparison;
-    point.has_firm_writer() && comparison.chart == Chart::Changed && !comparison.old.is_empty()
+    point.has_firm_writer()
+        && comparison.chart == Chart::Changed
+        && comparison.is_edited
+        && !inherited.bundle.certificates.is_empty()
 }
 
 fn unexpired(context: Context, certificates: &[Certificate]) -> Vec<Certificate> {

@@ -2,6 +2,7 @@ use super::common::{is_deployed_by_helm, is_kept, without_repeats};
 use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::{Context, Graph};
+use crate::upgrade::edits::Recorded;
 use crate::upgrade::{Effect, Field};
 
 pub static RULE: Rule = Rule {
@@ -15,8 +16,8 @@ upgrade resets it until the controller notices, and a server-side one fails with
 a cluster, this rule also reports any other rendered field that a controller has changed.
 
 Leave the field out. The client-side upgrade that drops it deletes the live value once, which \
-scales a workload to 1. To avoid that, name the field under `keep` in the configuration and \
-upgrade through caulk.",
+scales a workload to 1. An upgrade through caulk avoids that, and also keeps a field that the \
+chart still renders if the configuration names it under `keep`.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     part: Part::Workload,
@@ -73,6 +74,9 @@ fn on_replicas<'a>(
         return None;
     }
     let field = Field::of(context, workload, path.clone());
+    if matches!(field.record_on(Some(workload)), Recorded::Field(record) if record.copy) {
+        return None;
+    }
     let running = field.live_value().and_then(|live| live.as_u64());
     let Some(replicas) = path.read(&workload.value).as_u64() else {
         let running = running?;
@@ -84,7 +88,7 @@ fn on_replicas<'a>(
              that {autoscaler} chose to 1"
         );
         let finding = on_field(&field, message);
-        return Some(finding.help("Name spec.replicas under `keep`, and upgrade through caulk."));
+        return Some(finding.help("Upgrade through caulk."));
     };
     let mut message = format!("each upgrade resets replicas to {replicas}, against {autoscaler}");
     if let Some(running) = running

@@ -269,9 +269,10 @@ impl<'a> Requirements<'a> {
             context.input.namespace()
         };
         let namespace = installed_in.or(point.backend.namespace());
-        // A backend that lives elsewhere can be brought back without this release.
+        // A backend in another release can be brought back without this one.
         let severity = match point.backend.service.found() {
             Some(_) => Severity::Error,
+            None if context.checks_live_objects() && point.backend.is_url() => Severity::Error,
             None => Severity::Warning,
         };
         let namespace = namespace.or(Some("default"));

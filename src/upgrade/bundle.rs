@@ -77,6 +77,7 @@ impl<'a> Inheritance<'a> {
         let comparison = Comparison {
             chart: Chart::Unknown,
             is_written: false,
+            is_edited: false,
             old: Vec::new(),
         };
         Self {

@@ -23,6 +23,8 @@ pub struct Comparison {
     pub chart: Chart,
     /// The live value is someone else's, or caulk's copy of theirs. It does not matter whose.
     pub is_written: bool,
+    /// The live value is one that caulk has put in place of the chart's.
+    pub is_edited: bool,
     /// The CAs that caulk has been keeping in the live value.
     pub old: Vec<OldCa>,
 }
@@ -75,6 +77,7 @@ impl Comparison {
         Self {
             chart,
             is_written,
+            is_edited: false,
             old: Vec::new(),
         }
     }
@@ -83,6 +86,7 @@ impl Comparison {
         Self {
             chart: Chart::from_equality(record.said == digest(rendered)),
             is_written: record.copy,
+            is_edited: true,
             old: record.old,
         }
     }

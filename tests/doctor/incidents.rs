@@ -248,7 +248,7 @@ fn k3s_nodes_cannot_join_past_a_url_webhook_on_every_secret() {
     let node_password = json!({"metadata": {"name": "agent.node-password.k3s"}});
     wait_until_creation_is_blocked(&k3s, "Secret", "kube-system", &node_password);
 
-    let diagnosis = k3s.diagnose(&["--fail-on=warning"]);
+    let diagnosis = k3s.diagnose(&[]);
 
     assert_eq!(
         (diagnosis.rules(), diagnosis.code),

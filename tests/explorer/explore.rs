@@ -234,13 +234,15 @@ fn settles_healthy(stage: &Stage<Model>) -> bool {
     ends_healthy(&later)
 }
 
-/// Whether a bundle holds more than the served CA and the chart's own literal.
+/// Whether a bundle holds more than the served CA. Beside the chart's own, one that someone has
+/// written may stay, since nothing shows which of the two a pod without a Secret serves.
 fn has_idle_ca(stage: &Stage<Model>) -> bool {
-    let most = if stage.chart.way == Way::OutsideOperator {
-        2
-    } else {
-        1
+    let is_out_of_sight = match stage.chart.way {
+        Way::OutsideOperator => true,
+        Way::InImage => stage.is_written,
+        _ => false,
     };
+    let most = 1 + usize::from(is_out_of_sight);
     stage
         .bundles()
         .iter()

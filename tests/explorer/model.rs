@@ -45,6 +45,8 @@ pub struct Model<'a> {
     /// Whether to ask, at each operation, what `caulk plan` would say.
     pub forecasts: bool,
     pub was_called_safe: bool,
+    /// `--prepare` has removed the conflict that used to stop a plain upgrade.
+    has_taken_a_field: bool,
     mode: Mode,
     place: &'a Place,
     pairs: &'a Pairs,
@@ -59,6 +61,7 @@ impl<'a> Model<'a> {
             has_met_a_copy: false,
             has_built_on_a_failure: false,
             forecasts: false,
+            has_taken_a_field: false,
             was_called_safe: false,
             mode,
             place,
@@ -177,7 +180,8 @@ impl Cluster for Model<'_> {
         }
         let manifest = match how.tool {
             Tool::Plain => {
-                self.has_met_a_copy |= self.base().is_some_and(|base| self.holds_a_copy(base));
+                self.has_met_a_copy |= self.has_taken_a_field
+                    || self.base().is_some_and(|base| self.holds_a_copy(base));
                 rendered.clone()
             }
             Tool::PostRenderer => self.post_render(&rendered, how.step),

@@ -47,8 +47,8 @@ pub struct Stage<'a, C> {
     /// Whether Helm's last operation went through.
     pub helm_succeeded: bool,
     pub served: Option<Pair>,
-    /// The CA that a writer last put into the bundles.
-    pub last_written: String,
+    /// Someone has written the bundles since the chart last changed its way.
+    pub is_written: bool,
     pub tool: Tool,
     place: &'a Place,
     pairs: &'a Pairs,
@@ -74,7 +74,7 @@ impl<'a, C: Cluster> Stage<'a, C> {
             chart: Chart::new(start.way),
             helm_succeeded: true,
             served: None,
-            last_written: String::new(),
+            is_written: false,
             tool,
             place,
             pairs,
@@ -103,6 +103,7 @@ impl<'a, C: Cluster> Stage<'a, C> {
         match event {
             Event::UpgradeToNewCa | Event::FailedUpgradeToNewCa => self.chart.edition += 1,
             Event::UpgradeToWay(way) => {
+                self.is_written = false;
                 self.chart = Chart {
                     way,
                     edition: self.chart.edition + 1,
@@ -281,7 +282,7 @@ impl<'a, C: Cluster> Stage<'a, C> {
 
     fn write_bundles(&mut self, manager: &'static str, pair: &Pair) {
         self.cluster.write_bundles(manager, &pair.bundle());
-        self.last_written.clone_from(&pair.authority);
+        self.is_written = true;
     }
 
     fn secret(&self, name: &str) -> Option<Pair> {

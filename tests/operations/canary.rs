@@ -324,7 +324,8 @@ fn in_the_page_of_a_gateway() {
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
 fn in_a_cluster_and_its_release_records() {
     on_both_helms(|station| {
-        let (web, nest) = (&station.web, Nest::new());
+        let (web, mut nest) = (&station.web, Nest::new());
+        nest.helm = station.helm_program();
         let authority = Authority::new("right CA");
         web.running(&authority);
         let secret = api::path("Secret", &web.name, TLS_SECRET);
@@ -341,6 +342,21 @@ fn in_a_cluster_and_its_release_records() {
         let mut upgrade = station.through_caulk("upgrade", &[]);
         let upgrade = run(upgrade.arg(&values).env("CAULK_LOG", "trace")).succeeds();
         assert_hidden(&upgrade.stderr, "an upgrade");
+        for (verb, flag) in [
+            ("plan", "--format=human"),
+            ("plan", "--format=json"),
+            ("upgrade", "--prepare"),
+        ] {
+            let mut caulk = station.command(&tools::caulk());
+            caulk
+                .args(station.deploy(&[verb]).get_args())
+                .args([flag, &values])
+                .env("HELM_BIN", station.helm_program())
+                .env("CAULK_LOG", "trace");
+            let outcome = run(&mut caulk);
+            assert!(matches!(outcome.code, Some(0 | 1)), "{}", outcome.stderr);
+            assert_hidden(&(outcome.stdout + &outcome.stderr), verb);
+        }
 
         let kubeconfig = cluster().kubeconfig_content(User::Admin);
         nest.plant("kubeconfig", &kubeconfig.to_string());
@@ -350,12 +366,22 @@ fn in_a_cluster_and_its_release_records() {
             let output = nest.check(&format!("doctor --format={format} {}", web.name));
             assert!(!output.contains(&cluster().token(User::Admin)));
         }
+        for format in ["human", "json"] {
+            assert!(
+                nest.check(&format!("audit {scope} --format={format}"))
+                    .contains(RELEASE)
+            );
+        }
+        assert!(
+            nest.check(&format!("rollback {RELEASE} 1 {scope}"))
+                .contains("success")
+        );
         nest.check_sources(&format!("--live {scope} --release={RELEASE} live.yaml"));
         nest.check(&format!(
             "disown {RELEASE} {scope} --yes --backup=../backup"
         ));
 
-        let record = api::path("Secret", &web.name, "sh.helm.release.v1.web.v2");
+        let record = api::path("Secret", &web.name, "sh.helm.release.v1.web.v4");
         for damaged in [CANARY.to_owned(), base64(format!("{{\"config\": {CANARY}"))] {
             web.api
                 .set("test", &record, "/data/release", base64(damaged));
@@ -363,6 +389,8 @@ fn in_a_cluster_and_its_release_records() {
                 "render --live {scope} --release={RELEASE} live.yaml"
             ));
             nest.check(&format!("disown {RELEASE} {scope}"));
+            nest.check(&format!("audit {scope}"));
+            nest.check(&format!("rollback {RELEASE} {scope}"));
         }
     });
 }

@@ -35,12 +35,27 @@ matrix!(a_dry_run_writes_nothing: helm4);
 fn a_dry_run_writes_nothing(mode: Mode) {
     let webhook = with_departed_writer(mode);
     let before = webhook.live(WEBHOOK);
-    let dry_run = webhook
-        .upgrade()
-        .wrapped()
-        .flags(&["--prepare", "--dry-run=server"]);
+    let dry_run = webhook.upgrade().wrapped().flags(&[
+        "--prepare",
+        "--dry-run=server",
+        "--post-renderer-args=--live",
+    ]);
     let said = dry_run.succeeds().stderr;
     assert!(said.contains("the real run will prepare"), "{said}");
+    assert_eq!(webhook.live(WEBHOOK), before);
+}
+
+matrix!(an_object_of_another_release_is_left_alone: helm4);
+fn an_object_of_another_release_is_left_alone(mode: Mode) {
+    let webhook = with_departed_writer(mode);
+    let theirs = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "other"}}});
+    webhook.api.merge("helm", &webhook.trust_point(), &theirs);
+    let before = webhook.live(WEBHOOK);
+    webhook
+        .upgrade()
+        .wrapped()
+        .flags(&["--prepare"])
+        .fails_with("conflict");
     assert_eq!(webhook.live(WEBHOOK), before);
 }
 
@@ -91,7 +106,8 @@ matrix!(webhook_that_an_injector_co_owns: helm4);
 fn webhook_that_an_injector_co_owns(mode: Mode) {
     let mut webhook = Webhook::new(mode, json!({}));
     webhook.install().succeeds();
-    let entry = json!({"name": "check.caulk.test", "clientConfig": {"caBundle": webhook.new_pair().bundle()}});
+    let client = json!({"caBundle": webhook.new_pair().bundle()});
+    let entry = json!({"name": "check.caulk.test", "clientConfig": client});
     inject(
         &webhook,
         "admissionregistration.k8s.io/v1",

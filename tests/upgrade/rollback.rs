@@ -52,6 +52,31 @@ fn other_kinds(mode: Mode) {
     }
 }
 
+matrix!(to_a_stale_copy_of_a_kept_field: helm3, helm3_force);
+fn to_a_stale_copy_of_a_kept_field(mode: Mode) {
+    let release = Release::new(mode, "workload", json!({"spec": {"minReadySeconds": 1}}));
+    release.install().succeeds();
+    release.helm.write(
+        "caulk.yaml",
+        "keep: [{object: 'Deployment/*', field: spec.minReadySeconds}]",
+    );
+    let config = format!(
+        "--config={}",
+        release.helm.home().join("caulk.yaml").display()
+    );
+    for seconds in [5, 9] {
+        release.api.set(
+            "tuner",
+            &release.path("Deployment", ""),
+            "/spec/minReadySeconds",
+            seconds,
+        );
+        release.upgrade().through_caulk_with(&[&config]).succeeds();
+    }
+    roll_back(&release, &["2"]).succeeds();
+    assert_eq!(release.live("Deployment")["spec"]["minReadySeconds"], 9);
+}
+
 matrix!(to_an_earlier_pair);
 fn to_an_earlier_pair(mode: Mode) {
     let webhook = Webhook::of_chart(mode, "genca", json!({}));
@@ -91,6 +116,8 @@ fn a_dry_run_and_a_missing_revision_change_nothing(mode: Mode) {
     let before = state();
     roll_back(&webhook, &["--dry-run"]).succeeds();
     roll_back(&webhook, &["7"]).fails_with("7");
+    roll_back(&webhook, &["--dryrun"]).fails_with("unknown flag");
+    roll_back(&webhook, &["--post-renderer-args=--offline"]).fails_with("takes only");
     assert!(state() == before, "something was written");
 }
 
@@ -101,7 +128,7 @@ fn the_same_command_finishes_one_that_was_killed(mode: Mode) {
     let webhook = rotated_twice(mode, WEBHOOK);
     let plain = webhook.helm.command("rollback");
     let script = format!(
-        "#!/bin/sh\n[ \"$1\" = rollback ] && exec kill -9 $PPID\nexec '{}' \"$@\"\n",
+        "#!/bin/sh\n[ \"$1$2\" = rollback--namespace ] && exec kill -9 $PPID\nexec '{}' \"$@\"\n",
         plain.get_program().display()
     );
     webhook.helm.write("helm", script);

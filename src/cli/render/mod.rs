@@ -189,7 +189,8 @@ fn correct<'a>(
         && let Some(cluster) = &cluster
     {
         let channel = MessageChannel::new(caller);
-        analysis::prepare::prepare(cluster, &inputs, &options, |line| {
+        let is_dry_run = caller.helm().is_none_or(|helm| helm.command.dry_run);
+        analysis::prepare::prepare(cluster, &inputs, &options, is_dry_run, |line| {
             channel.say(&format!("caulk: {}\n", printable(line)));
         })?;
     }

@@ -48,6 +48,17 @@ impl Args {
         self.fail_on.threshold()
     }
 
+    /// Whether no flag chooses a cluster, a report or an exit status.
+    pub fn only_shapes_the_output(&self) -> bool {
+        let common = &self.common;
+        let names = [&common.namespace, &common.kube_context, &self.release];
+        let files = [&common.kubeconfig, &self.previous, &self.report];
+        names.iter().all(|name| name.is_none())
+            && files.iter().all(|file| file.is_none())
+            && !self.offline
+            && self.fail_on.threshold().is_none()
+    }
+
     pub fn settings(&self) -> Result<Settings> {
         let now = self.common.now();
         Ok(Settings {

@@ -50,6 +50,14 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
         "--prepare and --verify need the name of the release"
     );
 
+    let is_offline = words
+        .values("--post-renderer-args")
+        .contains(&"--offline".into());
+    ensure!(
+        !(prepares && is_offline),
+        "--prepare needs the cluster, and --offline forbids it"
+    );
+
     // Helm needs the folder until it has wound up.
     let interruption = Interruption::defer()?;
     let folder = PrivateFolder::new().context("cannot make a temporary folder")?;
@@ -128,7 +136,8 @@ fn take_verify(words: &mut Words, command: &HelmCommand) -> bool {
         verifies |= words.take_switch("--verify");
     } else if !verifies && words.has("--verify") {
         say(
-            "note: for a packaged chart, --verify is Helm's check of its signature; add --verify-calls for caulk's",
+            "note: for a packaged chart, --verify is Helm's check of its signature; \
+             add --verify-calls for caulk's",
         );
     }
     verifies

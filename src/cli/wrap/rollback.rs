@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Afterwards, Words, child, say};
-use crate::analysis::rollback::{Correction, Rollback};
+use crate::analysis::rollback::Rollback;
 use crate::cli::console;
 use crate::cli::render::{self, namespace_of};
 use crate::cluster::Cluster;
@@ -14,6 +14,9 @@ use crate::helm::{Helm, RollbackCommand, Storage};
 use crate::platform::{self, Interruption};
 use crate::report::summary;
 use crate::rules::Severity;
+
+const NOT_ROLLED_BACK: &str =
+    "nothing was rolled back (to go ahead without caulk, run `helm rollback`)";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,20 +31,20 @@ pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
     let mut words = Words(arguments.clone());
     let verifies = words.take_switch("--verify") | words.take_switch("--verify-calls");
     let renderer_arguments = words.take_values("--post-renderer-args");
-    let settings = render::Args::of_words(&renderer_arguments)?.settings()?;
-    let (helm, interruption) = (Helm::find(), Interruption::defer()?);
-    let run_helm = || {
-        child::run(
-            &helm,
-            helm.command().arg("rollback").args(&words.0),
-            None,
-            &interruption,
-        )
-    };
+    let renderer = render::Args::of_words(&renderer_arguments)?;
+    ensure!(
+        renderer.only_shapes_the_output(),
+        "a rollback takes only --config, --now, --select and the flags about CAs as \
+         --post-renderer-args"
+    );
+    let (settings, helm) = (renderer.settings()?, Helm::find());
     let Some(command) = RollbackCommand::parse(&words.after("rollback"), &platform::environment())
     else {
-        return run_helm().map(ExitCode::from);
+        return roll_back(&helm, &words, &Interruption::defer()?).map(ExitCode::from);
     };
+    if !words.has("--dry-run") && !passes_a_dry_run(&helm, &words)? {
+        return Ok(ExitCode::FAILURE);
+    }
 
     let rollback = Rollback {
         cluster: &Cluster::new(command.kube.clone()),
@@ -55,9 +58,19 @@ pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
         config: settings.config,
         now: settings.now,
     };
-    let correction = correct(&rollback)
-        .context("nothing was rolled back; `helm rollback` goes ahead without caulk")?;
-    let status = run_helm();
+    let correction = rollback.plan(say).context(NOT_ROLLED_BACK)?;
+    // From here on there is a record to put back.
+    let interruption = Interruption::defer()?;
+    if let Some(correction) = &correction {
+        console::print_error(&summary::format(&correction.report, Severity::Warning));
+        say(&format!("rolling back to revision {}", correction.revision));
+        if command.revision.is_none() {
+            // Another upgrade may have come in between.
+            words.0.push(correction.revision.to_string().into());
+        }
+        rollback.apply(correction).context(NOT_ROLLED_BACK)?;
+    }
+    let status = roll_back(&helm, &words, &interruption);
     if let Some(correction) = correction
         && let Err(error) = rollback.restore(&correction)
     {
@@ -80,15 +93,23 @@ pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
     }
 }
 
-/// The correction, if one has been stored.
-fn correct(rollback: &Rollback) -> Result<Option<Correction>> {
-    let Some(correction) = rollback.plan(say)? else {
-        return Ok(None);
-    };
-    console::print_error(&summary::format(&correction.report, Severity::Warning));
-    if rollback.command.dry_run {
-        return Ok(None);
+fn roll_back(helm: &Helm, words: &Words, interruption: &Interruption) -> Result<u8> {
+    child::run(
+        helm,
+        helm.command().arg("rollback").args(&words.0),
+        None,
+        interruption,
+    )
+}
+
+/// Lets Helm refuse a mistyped flag or a missing revision before caulk has written anything.
+fn passes_a_dry_run(helm: &Helm, words: &Words) -> Result<bool> {
+    let mut command = helm.command();
+    command.args(["rollback", "--dry-run"]).args(&words.0);
+    let output = command.output().map_err(|error| helm.start_error(&error))?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        console::print_error(&stderr[stderr.find("Error: ").unwrap_or(0)..]);
     }
-    rollback.apply(&correction)?;
-    Ok(Some(correction))
+    Ok(output.status.success())
 }

@@ -7,7 +7,7 @@ use super::{Arguments, KubeFlags, boolean};
 
 pub struct RollbackCommand {
     pub release: String,
-    /// `None` for the one before the latest.
+    /// `None` or zero for the one before the latest.
     pub revision: Option<u64>,
     pub kube: KubeFlags,
     pub replaces: bool,
@@ -24,7 +24,7 @@ impl RollbackCommand {
         let arguments = Arguments::parse(arguments);
         let (release, revision) = match arguments.words[..] {
             _ if asks_for_help || arguments.is_set("help") => return None,
-            ["rollback", release] | ["rollback", release, "0"] => (release, None),
+            ["rollback", release] => (release, None),
             ["rollback", release, revision] => (release, Some(revision.parse().ok()?)),
             _ => return None,
         };
@@ -54,7 +54,7 @@ mod tests {
     fn finds_the_release_and_revision_among_flags() {
         let line = "rollback -n 7 --history-max 5 web --server-side false 3 --wait";
         assert_eq!(parse(line), Some(("web".into(), Some(3))));
-        assert_eq!(parse("rollback web 0"), Some(("web".into(), None)));
+        assert_eq!(parse("rollback web"), Some(("web".into(), None)));
         for line in [
             "rollback",
             "rollback web x",

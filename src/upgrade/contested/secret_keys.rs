@@ -116,11 +116,16 @@ fn empty_keys<'a>(context: Context<'a>, secret: &'a Object, ties: Ties) -> Vec<C
                 path: entry.path.clone(),
                 kind,
                 is_written,
-                record: None,
+                record: Some(blank_record()),
             });
         }
     }
     contested
+}
+
+/// Tells the next upgrade that the chart had no value of its own here.
+fn blank_record() -> FieldRecord {
+    Comparison::record(None, true)
 }
 
 /// Helm deletes a key that the chart has just dropped and, under `--force`, any that it lacks.
@@ -147,7 +152,7 @@ fn unrendered_keys<'a>(
                 path,
                 kind: Kind::SecretKey(key),
                 is_written: true,
-                record: None,
+                record: Some(blank_record()),
             });
         }
     }

@@ -24,6 +24,7 @@ impl Model<'_> {
     pub(super) fn prepare(&mut self, inputs: &Inputs) {
         for write in writes_for(inputs.context(&self.snapshot()), self.options).expect("a plan") {
             assert_eq!(write.path.last_key(), Some("managedFields"));
+            self.has_taken_a_field = true;
             self.server.set_managed_fields(&write.live, write.value);
         }
     }
