@@ -192,7 +192,7 @@ fn a_release_record_past_a_limit() {
             "the limit of 256 levels",
         ),
     ] {
-        let labels = json!({"version": "1", "status": "deployed"});
+        let labels = json!({"name": "web", "version": "1", "status": "deployed"});
         let list = json!({"items": [{
             "metadata": {"name": "sh.helm.release.v1.web.v1", "labels": labels},
             "data": {"release": base64(base64(record))},

@@ -23,7 +23,7 @@ fn helm_template_never_dials() {
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
-fn a_chart_with_nothing_that_matters_causes_no_request() {
+fn a_chart_with_nothing_that_matters_costs_one_look_at_the_record() {
     on_both_helms(|station| {
         station.set_template(
             &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}),
@@ -42,10 +42,11 @@ fn a_chart_with_nothing_that_matters_causes_no_request() {
             !account.requests().is_empty(),
             "Helm itself used the account"
         );
+        // The record tells what an upgrade deletes. An install has none.
+        let requests = account.requests_beside_helms();
         assert!(
-            account.requests_beside_helms().is_empty(),
-            "{:#?}",
-            account.requests_beside_helms()
+            matches!(&requests[..], [only] if only.uri.contains("owner%3Dhelm")),
+            "{requests:#?}"
         );
     });
 }

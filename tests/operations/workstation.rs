@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
+use time::Duration;
 
 use crate::fixture::cluster;
 use crate::fixture::installation::{BUNDLE, Installation};
@@ -37,7 +38,7 @@ pub fn on_both_helms(check: impl Fn(&Workstation)) {
 pub struct Workstation {
     pub version: Version,
     pub web: Installation<'static>,
-    /// The chart's own CA, in a bundle that an injector is also asked to fill.
+    /// The chart's own CA, which has expired, in a bundle that an injector is also asked to fill.
     pub literal: String,
     chart: PathBuf,
     home: TempDir,
@@ -45,10 +46,9 @@ pub struct Workstation {
 
 impl Workstation {
     pub fn new(version: Version) -> Self {
-        let (web, literal) = (
-            Installation::new("web"),
-            Authority::new("the chart's CA").bundle(),
-        );
+        let web = Installation::new("web");
+        let last_year = Duration::days(-365)..Duration::days(-1);
+        let literal = Authority::valid("the chart's CA", last_year).bundle();
         let chart = web.chart(&literal);
         let mut configuration = web.configuration(&literal);
         configuration["metadata"]["annotations"]["service.beta.openshift.io/inject-cabundle"] =
