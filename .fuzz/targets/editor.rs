@@ -47,7 +47,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         after
             .objects
             .iter()
-            .map(|object| &object.value)
+            .map(|object| &*object.value)
             .eq(&intended)
     );
     assert_eq!(after.unreadable.len(), before.unreadable.len());

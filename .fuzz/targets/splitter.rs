@@ -23,8 +23,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             skipped
                 .objects
                 .iter()
-                .map(|object| &object.value)
-                .eq(full.objects.iter().map(|object| &object.value))
+                .map(|object| &*object.value)
+                .eq(full.objects.iter().map(|object| &*object.value))
         );
     }
 });

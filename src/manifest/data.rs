@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::locate::Lines;
 use super::syntax::{AliasBudget, Failure, MAX_DEPTH};
-use super::{Schemas, schema, split, to_utf8};
+use super::{split, syntax, to_utf8};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DataError {
@@ -21,7 +21,7 @@ pub enum DataError {
 /// Reads one document that is not a Kubernetes object, such as a values file.
 pub fn read_value(text: &[u8]) -> Option<Value> {
     for range in split::documents(text) {
-        match schema::read(&text[range], Schemas::Parse, &mut AliasBudget::default()) {
+        match syntax::read(&text[range], &mut AliasBudget::default()) {
             Ok(value) if !value.is_null() => return Some(value),
             _ => {}
         }
@@ -34,7 +34,7 @@ pub fn read_first_document(bytes: Vec<u8>) -> Result<Value, DataError> {
     let text = to_utf8(bytes).ok_or(DataError::Encoding)?;
     let mut budget = AliasBudget::default();
     for range in split::documents(&text) {
-        match schema::read(&text[range.clone()], Schemas::Parse, &mut budget) {
+        match syntax::read(&text[range.clone()], &mut budget) {
             Ok(Value::Null) => {}
             Ok(value) => return Ok(value),
             Err(Failure::Limit(limit)) => return Err(DataError::Limit(limit)),

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::splice::{self, Splice};
 use super::syntax::{self, AliasBudget};
 use super::tree::Tree;
-use super::{FieldPath, Step, emit, split};
+use super::{FieldPath, Step, emit, everyday, split};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Edit {
@@ -75,7 +75,7 @@ pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
         let splices = splice::plan(&text, &tree.root, edits)?;
         if let Some(edited) = splice::apply(&text, &splices)
             && keeps_its_bounds(document, &edited)
-            && parse(&edited).is_some_and(|tree| tree.root.to_value() == intended)
+            && value_of(&edited).as_ref() == Some(&intended)
         {
             return Some(edited);
         }
@@ -97,6 +97,10 @@ fn keeps_its_bounds(original: &str, edited: &str) -> bool {
 
 fn parse(text: &str) -> Option<Tree> {
     syntax::parse(text, &mut AliasBudget::default()).ok()
+}
+
+fn value_of(text: &str) -> Option<Value> {
+    everyday::read(text).or_else(|| Some(parse(text)?.root.to_value()))
 }
 
 /// Writes out each alias whose target one of `splices` touches.

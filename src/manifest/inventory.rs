@@ -1,5 +1,6 @@
 //! A set of objects that are deployed together, indexed by name.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -10,15 +11,15 @@ use super::object::is_cluster_scoped;
 pub struct Inventory {
     objects: Vec<Arc<Object>>,
     namespace: Option<String>,
-    by_name: HashMap<(String, String), Namesakes>,
-    by_kind: HashMap<String, Vec<usize>>,
+    by_kind: HashMap<String, OfKind>,
 }
 
-/// The objects of one kind and name.
+/// The indexes of the objects of one kind.
 #[derive(Debug, Default)]
-struct Namesakes {
-    first: usize,
-    by_namespace: HashMap<Option<String>, usize>,
+struct OfKind {
+    in_order: Vec<usize>,
+    /// Sorted by name, then by namespace, then in order.
+    by_name: Vec<usize>,
 }
 
 impl Inventory {
@@ -29,35 +30,25 @@ impl Inventory {
             namespace: namespace.map(str::to_owned),
             ..Self::default()
         };
-        let mut by_kind = HashMap::<_, Vec<_>>::new();
-        let mut by_name = HashMap::<_, Namesakes>::new();
-        for (index, object) in inventory
-            .objects
-            .iter()
-            .enumerate()
-            .filter(|(_, object)| is_standard(object))
-        {
-            by_kind
-                .entry(object.kind().to_owned())
-                .or_default()
-                .push(index);
-            let namesakes = by_name
-                .entry((object.kind().to_owned(), object.name().to_owned()))
-                .or_insert_with(|| Namesakes {
-                    first: index,
-                    ..Namesakes::default()
-                });
-            let slot = namesakes
-                .by_namespace
-                .entry(inventory.namespace_of(object).map(str::to_owned))
-                .or_insert(index);
-            // A hook may share its name with the object that outlives it.
-            if !object.is_hook() {
-                *slot = index;
+        let mut kinds = HashMap::<_, Vec<_>>::new();
+        for (index, object) in inventory.objects().enumerate() {
+            if is_standard(object) {
+                kinds.entry(object.kind()).or_default().push(index);
             }
         }
-        (inventory.by_name, inventory.by_kind) = (by_name, by_kind);
+        let mut by_kind = HashMap::new();
+        for (kind, in_order) in kinds {
+            let mut by_name = in_order.clone();
+            by_name.sort_by_cached_key(|&index| inventory.key(index));
+            by_kind.insert(kind.to_owned(), OfKind { in_order, by_name });
+        }
+        inventory.by_kind = by_kind;
         inventory
+    }
+
+    fn key(&self, index: usize) -> (&str, Option<&str>) {
+        let object = &self.objects[index];
+        (object.name(), self.namespace_of(object))
     }
 
     pub fn namespace(&self) -> Option<&str> {
@@ -85,20 +76,34 @@ impl Inventory {
         self.by_kind
             .get(kind)
             .into_iter()
-            .flatten()
+            .flat_map(|of_kind| &of_kind.in_order)
             .map(|&index| self.objects[index].as_ref())
     }
 
     /// An unknown namespace, on either side, matches any.
     pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&Object> {
-        let namesakes = self.by_name.get(&(kind.to_owned(), name.to_owned()))?;
-        let index = namesakes
-            .by_namespace
-            .get(&namespace.map(str::to_owned))
-            .or_else(|| namesakes.by_namespace.get(&None))
-            .or_else(|| namespace.is_none().then_some(&namesakes.first))?;
-        Some(&self.objects[*index])
+        let sorted = &self.by_kind.get(kind)?.by_name;
+        let namesakes = equal_range(sorted, |index| self.objects[index].name().cmp(name));
+        let found = self.one_in(namesakes, namespace);
+        let index = match namespace {
+            Some(_) => found.or_else(|| self.one_in(namesakes, None)),
+            None => found.or_else(|| namesakes.iter().min().copied()),
+        };
+        Some(&self.objects[index?])
     }
+
+    fn one_in(&self, namesakes: &[usize], namespace: Option<&str>) -> Option<usize> {
+        let twins = equal_range(namesakes, |index| self.key(index).1.cmp(&namespace));
+        // A hook may share its name with the object that outlives it.
+        let lasting = twins.iter().rfind(|&&index| !self.objects[index].is_hook());
+        lasting.or(twins.first()).copied()
+    }
+}
+
+fn equal_range(sorted: &[usize], compare: impl Fn(usize) -> Ordering) -> &[usize] {
+    let start = sorted.partition_point(|&index| compare(index).is_lt());
+    let end = sorted.partition_point(|&index| compare(index).is_le());
+    &sorted[start..end]
 }
 
 /// False for a custom resource that borrows a well-known kind, such as Knative's `Service`.

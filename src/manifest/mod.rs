@@ -3,17 +3,22 @@
 //! Nothing is ever re-emitted: an edit splices the bytes of one field, and is
 //! checked by parsing the result. This module knows nothing of certificates.
 
+mod content;
 mod data;
 mod dialect;
 mod edit;
 mod emit;
 mod encoding;
+mod everyday;
 mod inventory;
 mod layout;
+mod lines;
 mod locate;
 mod mask;
 mod object;
+mod one_line;
 mod path;
+mod read;
 mod scalar;
 mod schema;
 mod shared_anchors;
@@ -33,6 +38,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use content::Content;
 pub use data::{DataError, read_first_document, read_json, read_value};
 pub use edit::{Action, Edit};
 pub use encoding::to_utf8;
@@ -44,7 +50,6 @@ pub use object::{Fields, Object, ObjectName, Origin};
 pub use path::{FieldPath, Step};
 pub use schema::Schemas;
 pub use shell::shell_word;
-use syntax::{AliasBudget, Failure};
 
 /// What messages call standard input.
 pub const STDIN_NAME: &str = "<stdin>";
@@ -92,7 +97,7 @@ pub struct Manifest {
     pub unreadable: Vec<Unreadable>,
     /// The stream is a kustomize function's `ResourceList`.
     pub is_resource_list: bool,
-    text: Vec<u8>,
+    text: Arc<Vec<u8>>,
     encoding: Encoding,
     documents: Vec<Range<usize>>,
 }
@@ -112,43 +117,11 @@ impl Manifest {
             unreadable: Vec::new(),
             is_resource_list: false,
             documents: split::documents(&text),
-            text,
+            text: Arc::new(text),
             encoding,
         };
         manifest.read_documents(schemas)?;
         Ok(manifest)
-    }
-
-    fn read_documents(&mut self, schemas: Schemas) -> Result<(), Error> {
-        let mut budget = AliasBudget::default();
-        let mut lines = None;
-        for (document, range) in self.documents.iter().enumerate() {
-            let file = self.file.clone();
-            match schema::read(&self.text[range.clone()], schemas, &mut budget) {
-                Ok(value) => {
-                    self.is_resource_list |= object::is_resource_list(&value);
-                    let origin = Origin {
-                        file,
-                        document,
-                        path: FieldPath::default(),
-                    };
-                    object::collect(value, origin, &mut self.objects);
-                }
-                Err(Failure::Limit(limit)) => return Err(self.past_limit(document, limit)),
-                Err(Failure::Syntax { offset, problem }) => {
-                    let lines = lines.get_or_insert_with(|| locate::Lines::of(&self.text));
-                    let (line, column) = lines.at(&self.text, range.start + offset);
-                    self.unreadable.push(Unreadable {
-                        file,
-                        document,
-                        line,
-                        column,
-                        problem,
-                    });
-                }
-            }
-        }
-        Ok(())
     }
 
     /// The stream as UTF-8.

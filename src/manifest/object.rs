@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::FieldPath;
+use super::content::{Content, Source};
 
 /// Reads untrusted values without fuss: a field of the wrong type counts as empty.
 pub trait Fields {
@@ -48,15 +49,17 @@ pub struct Origin {
     pub path: FieldPath,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Object {
-    pub value: Value,
+    pub value: Content,
     /// `None` for a live object.
     pub origin: Option<Origin>,
     /// Copies of what every rule asks every object first.
     kind: Box<str>,
     api_version: Box<str>,
     name: Box<str>,
+    namespace: Box<str>,
+    has_annotations: bool,
     /// The name of each version of a CRD; empty where it is in doubt.
     versions: Option<Box<[String]>>,
 }
@@ -73,7 +76,9 @@ impl Object {
             kind: value["kind"].text().into(),
             api_version: value["apiVersion"].text().into(),
             name: value["metadata"]["name"].text().into(),
-            value,
+            namespace: value["metadata"]["namespace"].text().into(),
+            has_annotations: value["metadata"]["annotations"].is_object(),
+            value: value.into(),
             origin,
         }
     }
@@ -123,15 +128,23 @@ impl Object {
         if is_cluster_scoped(self.kind()) {
             return None;
         }
-        self.value["metadata"]["namespace"].non_empty()
+        Some(&*self.namespace).filter(|namespace| !namespace.is_empty())
     }
 
     pub fn labels(&self) -> &Value {
-        &self.value["metadata"]["labels"]
+        self.value.peek(&["metadata", "labels"])
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.value["metadata"]["annotations"][key].as_str()
+        self.annotation_value(key).as_str()
+    }
+
+    /// For an annotation that people write without quotes.
+    pub fn annotation_value(&self, key: &str) -> &Value {
+        if !self.has_annotations {
+            return &Value::Null;
+        }
+        self.value.peek(&["metadata", "annotations", key])
     }
 
     /// The events of a Helm hook; none for an ordinary object.
@@ -152,6 +165,12 @@ impl Object {
             namespace: self.namespace().map(str::to_owned),
             name: self.name().to_owned(),
         }
+    }
+}
+
+impl Clone for Object {
+    fn clone(&self) -> Self {
+        self.with_value(self.value.clone())
     }
 }
 
@@ -209,7 +228,12 @@ pub(super) fn is_resource_list(value: &Value) -> bool {
 }
 
 /// Adds the objects in a document: itself, or the items of a list.
-pub(super) fn collect(mut value: Value, origin: Origin, objects: &mut Vec<Arc<Object>>) {
+pub(super) fn collect(
+    mut value: Value,
+    origin: Origin,
+    source: Option<Source>,
+    objects: &mut Vec<Arc<Object>>,
+) {
     if value["kind"].text().ends_with("List") && value["items"].is_array() {
         let Value::Array(items) = value["items"].take() else {
             return;
@@ -221,10 +245,18 @@ pub(super) fn collect(mut value: Value, origin: Origin, objects: &mut Vec<Arc<Ob
                     path: origin.path.key("items").index(index),
                     ..origin.clone()
                 },
+                None,
                 objects,
             );
         }
     } else if value["kind"].is_string() && value["apiVersion"].is_string() {
-        objects.push(Arc::new(Object::new(value, Some(origin))));
+        let mut object = Object::new(value, Some(origin));
+        // Read again, a CRD would have its versions back.
+        if let Some(source) = source
+            && object.kind() != "CustomResourceDefinition"
+        {
+            object.value = Content::put_away(source);
+        }
+        objects.push(Arc::new(object));
     }
 }

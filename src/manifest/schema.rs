@@ -1,4 +1,4 @@
-//! Reads a document, skipping the `versions` of a CRD.
+//! Reads a CRD, skipping its `versions`.
 //!
 //! Schemas are most of the bytes in a large chart and caulk needs none of them.
 
@@ -7,7 +7,8 @@ use std::ops::Range;
 use memchr::memmem;
 use serde_json::Value;
 
-use super::syntax::{self, AliasBudget, Failure};
+use super::lines::{Line, content_lines, line_at};
+use super::syntax::{self, AliasBudget};
 use super::tree::Node;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,22 +18,9 @@ pub enum Schemas {
     Parse,
 }
 
-/// Of a skipped version, only the name is read.
-pub fn read(document: &[u8], schemas: Schemas, budget: &mut AliasBudget) -> Result<Value, Failure> {
-    if schemas == Schemas::Skip
-        && let Some(value) = read_without_versions(document)
-    {
-        return Ok(value);
-    }
-    let text = str::from_utf8(document).map_err(|error| Failure::Syntax {
-        offset: error.valid_up_to(),
-        problem: "found bytes that are not UTF-8",
-    })?;
-    Ok(syntax::parse(text, budget)?.root.to_value())
-}
-
-/// The block is found by indentation alone, so any doubt means a full parse.
-fn read_without_versions(document: &[u8]) -> Option<Value> {
+/// Of a version, only the name is read. The block is found by indentation alone, so any doubt
+/// gives `None`, which means a full parse.
+pub fn read_without_versions(document: &[u8]) -> Option<Value> {
     let (key, block) = find_versions(document)?;
     let rest = [&document[..block.start], &document[block.end..]].concat();
     let tree = syntax::parse(str::from_utf8(&rest).ok()?, &mut AliasBudget::default()).ok()?;
@@ -64,7 +52,7 @@ fn outline(block: &[u8]) -> Option<Vec<Value>> {
             return None;
         }
         if entry.starts_with(b"name:") {
-            *items.last_mut()? = read(entry, Schemas::Parse, &mut AliasBudget::default()).ok()?;
+            *items.last_mut()? = syntax::read(entry, &mut AliasBudget::default()).ok()?;
         }
     }
     Some(items)
@@ -123,35 +111,4 @@ fn leaves_quote_open(line: &[u8]) -> bool {
     [b'"', b'\'']
         .into_iter()
         .any(|quote| memchr::memchr_iter(quote, line).count() % 2 == 1)
-}
-
-#[derive(Clone, Copy)]
-struct Line<'a> {
-    start: usize,
-    end: usize,
-    indent: usize,
-    content: &'a [u8],
-}
-
-impl Line<'_> {
-    fn has_content(&self) -> bool {
-        !matches!(self.content.first(), None | Some(b'#'))
-    }
-}
-
-fn line_at(document: &[u8], start: usize) -> Option<Line<'_>> {
-    let rest = document.get(start..).filter(|rest| !rest.is_empty())?;
-    let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
-    let indent = rest.iter().take_while(|&&byte| byte == b' ').count();
-    Some(Line {
-        start,
-        end: start + length,
-        indent,
-        content: rest[indent..length].trim_ascii_end(),
-    })
-}
-
-fn content_lines(document: &[u8], start: usize) -> impl Iterator<Item = Line<'_>> {
-    std::iter::successors(line_at(document, start), |line| line_at(document, line.end))
-        .filter(Line::has_content)
 }

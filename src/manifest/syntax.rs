@@ -41,6 +41,15 @@ pub enum Failure {
 #[derive(Default, Clone)]
 pub struct AliasBudget(usize);
 
+/// The value of one document.
+pub fn read(document: &[u8], budget: &mut AliasBudget) -> Result<Value, Failure> {
+    let text = str::from_utf8(document).map_err(|error| Failure::Syntax {
+        offset: error.valid_up_to(),
+        problem: "found bytes that are not UTF-8",
+    })?;
+    Ok(parse(text, budget)?.root.to_value())
+}
+
 /// Parses one document, in the dialect that Helm reads.
 pub fn parse(text: &str, budget: &mut AliasBudget) -> Result<Tree, Failure> {
     parse_after(text, &Anchors::new(), budget)

@@ -29,6 +29,9 @@ const MOST_BASE64_LAYERS: usize = 4;
 
 /// Base64 as Go decodes it: line breaks are skipped, spaces are not.
 pub fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
+    if memchr::memchr2(b'\r', b'\n', text).is_none() {
+        return GO.decode(text).ok();
+    }
     let compact: Vec<u8> = text
         .iter()
         .copied()

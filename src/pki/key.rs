@@ -1,5 +1,8 @@
 //! Private keys, only ever compared with certificates or used to sign.
 
+use std::sync::OnceLock;
+
+use memchr::memmem;
 use rcgen::{KeyPair, PublicKeyData};
 
 use super::{Certificate, pem};
@@ -8,8 +11,8 @@ use super::{Certificate, pem};
 #[derive(Clone)]
 pub struct PrivateKey {
     block: pem::Block,
-    /// `None` for a key that the backend cannot load, such as RSA-1024 or an encrypted one.
-    public_key: Option<Vec<u8>>,
+    /// Loading an RSA key is slow, and seldom needed.
+    public_key: OnceLock<Option<Vec<u8>>>,
 }
 
 impl PrivateKey {
@@ -31,18 +34,32 @@ impl PrivateKey {
     }
 
     fn new(block: pem::Block) -> Self {
-        let public_key = KeyPair::try_from(block.der.as_slice())
-            .ok()
-            .map(|pair| pair.der_bytes().to_vec());
-        Self { block, public_key }
+        Self {
+            block,
+            public_key: OnceLock::new(),
+        }
+    }
+
+    /// `None` for a key that the backend cannot load, such as RSA-1024 or an encrypted one.
+    fn public_key(&self) -> Option<&Vec<u8>> {
+        let load = || Some(self.key_pair().ok()?.der_bytes().to_vec());
+        self.public_key.get_or_init(load).as_ref()
     }
 
     pub fn is_readable(&self) -> bool {
-        self.public_key.is_some()
+        self.public_key().is_some()
     }
 
     pub fn belongs_to(&self, certificate: &Certificate) -> bool {
-        self.public_key.as_ref() == Some(&certificate.public_key)
+        self.public_key() == Some(&certificate.public_key)
+    }
+
+    /// Whether it spells out the certificate's public key, as most formats do. That shows what it
+    /// was made for without loading it, but not that it is sound.
+    pub fn names(&self, certificate: &Certificate) -> bool {
+        const RSA_HEADER: usize = 4;
+        let public_key = certificate.public_key.get(RSA_HEADER..).unwrap_or_default();
+        !public_key.is_empty() && memmem::find(&self.block.der, public_key).is_some()
     }
 
     pub fn pem(&self) -> String {

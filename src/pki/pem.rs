@@ -64,14 +64,13 @@ fn loose_block(section: &str) -> Option<Block> {
 }
 
 fn block(label: &[u8], body: &[u8]) -> Option<Block> {
-    let compact: Vec<u8> = body
-        .iter()
-        .copied()
-        .filter(|byte| !byte.is_ascii_whitespace())
-        .collect();
+    let der = decode_base64(body).or_else(|| {
+        let words: Vec<_> = body.split(u8::is_ascii_whitespace).collect();
+        decode_base64(&words.concat())
+    })?;
     Some(Block {
         label: String::from_utf8_lossy(label).into_owned(),
-        der: decode_base64(&compact)?,
+        der,
     })
 }
 

@@ -134,6 +134,6 @@ impl<'p, 'a> Planner<'p, 'a> {
 }
 
 pub fn is_opted_out(object: &Object) -> bool {
-    let value = &object.value["metadata"]["annotations"][KEEP_ANNOTATION];
+    let value = object.annotation_value(KEEP_ANNOTATION);
     *value == true || *value == "true"
 }

@@ -69,7 +69,10 @@ fn choices<'a>(workload: &Workload<'a>) -> Vec<Choice<'a>> {
                 });
             }
         }
-        for probe in PROBES {
+        for probe in PROBES
+            .into_iter()
+            .filter(|probe| container[probe].is_object())
+        {
             choices.push(Choice {
                 path: path.key(probe),
                 what: probe,

@@ -67,7 +67,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
 }
 
 fn immutable_fields(object: &Object) -> &'static [&'static str] {
-    let is_frozen = object.value["immutable"] == true;
+    let is_frozen = *object.value.peek(&["immutable"]) == true;
     match (object.group(), object.kind()) {
         ("apps", "Deployment" | "DaemonSet" | "ReplicaSet") => &["spec.selector"],
         ("apps", "StatefulSet") => &[

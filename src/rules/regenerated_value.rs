@@ -38,7 +38,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
         if Stage::at_upgrade(secret).is_some()
             && !may_be_looked_up(context, secret)
             && let Some(other) = again.find("Secret", namespace, secret.name())
-            && other.value != secret.value
+            && *other.value != *secret.value
         {
             findings.extend(report(context, secret, other));
         }

@@ -148,7 +148,9 @@ impl<'g, 'a> Surroundings<'g, 'a> {
         }
         let mut custom = Vec::new();
         for object in input.objects() {
-            let labels = &object.value["spec"]["template"]["metadata"]["labels"];
+            let labels = object
+                .value
+                .peek(&["spec", "template", "metadata", "labels"]);
             if labels.is_object() && Workload::of(object).is_none() {
                 custom.push((input.namespace_of(object), labels, ()));
             }

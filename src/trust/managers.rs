@@ -153,7 +153,7 @@ fn owns(entry: &Value, live: &Object, path: &FieldPath) -> bool {
 
 /// The steps of `path` as `fieldsV1` spells them.
 fn members_of(live: &Object, path: &FieldPath) -> Vec<String> {
-    let (mut members, mut value) = (Vec::new(), &live.value);
+    let (mut members, mut value) = (Vec::new(), &*live.value);
     for step in path.steps() {
         match step {
             Step::Key(key) => {

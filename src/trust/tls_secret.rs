@@ -16,7 +16,6 @@ pub struct Entry<'a> {
     pub path: FieldPath,
     pub certificates: Vec<Certificate>,
     bytes: Vec<u8>,
-    /// Loading an RSA key is slow, and seldom needed.
     private_keys: OnceCell<Vec<PrivateKey>>,
 }
 
@@ -65,7 +64,8 @@ impl<'a> TlsSecret<'a> {
 
     /// Whether `certificate` lacks its key, while the Secret holds one that fits nothing.
     pub fn has_wrong_key_for(&self, certificate: &Certificate) -> bool {
-        self.key_of(certificate).is_none()
+        !self.private_keys().any(|(_, key)| key.names(certificate))
+            && self.key_of(certificate).is_none()
             && self.private_keys().any(|(_, key)| self.fits_nothing(key))
     }
 

@@ -59,7 +59,7 @@ impl<'a> Field<'a> {
 
     /// The path with each item's name for its index, which stays the same when a list is reordered.
     pub fn key(&self) -> String {
-        let (mut key, mut value) = (String::new(), &self.object.value);
+        let (mut key, mut value) = (String::new(), &*self.object.value);
         for step in self.path.steps() {
             match step {
                 Step::Key(name) => {

@@ -167,7 +167,7 @@ pub fn exported_fields(object: &Object) -> impl Iterator<Item = FieldPath> {
         "creationTimestamp",
     ]
     .into_iter()
-    .filter(|field| is_set(&object.value["metadata"][field]))
+    .filter(|field| is_set(object.value.peek(&["metadata", field])))
     .map(|field| FieldPath::of("metadata").key(field))
 }
 

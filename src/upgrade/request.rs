@@ -55,7 +55,7 @@ fn update<'a>(
         Seen::Hidden | Seen::Pending => return None,
     };
     // An adopted object is its own base, so nothing is deleted from it.
-    let stored = context.last(object).found().map(|last| &last.value);
+    let stored = context.last(object).found().map(|last| &*last.value);
     Some(match (Method::of(context, object), live) {
         (Method::ServerSide, _) => (Verb::Apply, output),
         (Method::ForcedServerSide, _) => (Verb::ForcedApply, output),

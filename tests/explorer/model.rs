@@ -76,7 +76,7 @@ impl<'a> Model<'a> {
             .expect("a revision")
             .manifest
             .iter()
-            .map(|object| &object.value)
+            .map(|object| &*object.value)
             .collect()
     }
 

@@ -33,7 +33,7 @@ impl Server {
     pub fn get(&self, kind: &str, name: &str) -> Option<&Value> {
         self.objects
             .get(&(kind.to_owned(), name.to_owned()))
-            .map(|stored| &stored.object.value)
+            .map(|stored| &*stored.object.value)
     }
 
     pub fn objects(&self) -> Vec<Arc<Object>> {
@@ -139,7 +139,7 @@ impl Server {
             let left = LiveField::read(&patched, path).managers;
             owners.retain(|&owner| left.iter().any(|manager| manager.name == owner));
         }
-        self.store(patched.value, managers);
+        self.store(patched.value.clone(), managers);
     }
 
     fn store(&mut self, mut value: Value, managers: BTreeMap<FieldPath, Managers>) {

@@ -276,6 +276,7 @@ fn locates_the_nearest_key() {
     assert_eq!(locator.find(origin, &item.key("absent")).unwrap().key, "b");
 }
 
+mod everyday;
 mod properties;
 
 #[test]

@@ -142,7 +142,7 @@ fn edits_change_only_their_target() {
         );
         // An independent reader would be no judge here: only Helm's dialect counts.
         assert_eq!(
-            parse(&output).objects[0].value,
+            *parse(&output).objects[0].value,
             expected,
             "seed {seed}\n{text}\n{output}"
         );

@@ -192,8 +192,10 @@ fn needs<'a>(pod: &Workload<'a>) -> Vec<(&'static str, &'a str, FieldPath)> {
     }
     for (path, container) in pod.containers() {
         for (index, variable) in container["env"].items().iter().enumerate() {
-            let (source, path) = (&variable["valueFrom"], path.key("env").index(index));
-            let path = path.key("valueFrom");
+            let Some(source) = variable.get("valueFrom") else {
+                continue;
+            };
+            let path = path.key("env").index(index).key("valueFrom");
             references.push(("Secret", &source["secretKeyRef"], "name", path.clone()));
             references.push(("ConfigMap", &source["configMapKeyRef"], "name", path));
         }
