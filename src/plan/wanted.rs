@@ -208,7 +208,10 @@ impl Wanted {
                 Some(record) if !is_retry && rollouts.have_finished_since(&record.since) => {
                     self.retired.push(certificate)
                 }
-                Some(record) => staying.push((record.clone(), certificate)),
+                Some(record) => {
+                    let since = rollouts.renewed(&record.since, context, &point.backend);
+                    staying.push((OldCa::new(&certificate, since), certificate));
+                }
                 None => staying.push((
                     OldCa::new(&certificate, Rollouts::mark(context, &point.backend)),
                     certificate,
@@ -235,7 +238,7 @@ impl Wanted {
 fn may_be_writers_own(point: &TrustPoint, inherited: &Inheritance) -> bool {
     let comparison = &inherited.comparison;
     point.has_firm_writer()
-        && comparison.chart == Chart::Changed
+        && (comparison.chart == Chart::Changed || point.bundle.intended.is_empty())
         && comparison.is_edited
         && !inherited.bundle.certificates.is_empty()
 }

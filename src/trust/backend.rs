@@ -119,6 +119,10 @@ impl<'a> Backend<'a> {
         }
     }
 
+    pub fn has_rendered_certificate(&self) -> bool {
+        !self.rendered.is_empty()
+    }
+
     pub fn is_url(&self) -> bool {
         matches!(self.address, Address::Url(_))
     }

@@ -15,6 +15,8 @@ const REVISION_ANNOTATIONS: [&str; 3] = [
     "deprecated.daemonset.template.generation",
 ];
 
+const UNKNOWN_TEMPLATE: &str = "?";
+
 /// The live workloads behind a backend.
 pub struct Rollouts<'a> {
     workloads: Vec<&'a Object>,
@@ -40,18 +42,35 @@ impl<'a> Rollouts<'a> {
 
     /// Names the present moment, as in `web:3`. Where the chart is changing the pods, a digest of
     /// their present template follows, as in `web:3@9f86d081884c7d65`.
+    ///
+    /// A chart that undoes an unfinished rollout leaves the old pods running. Unless it also holds
+    /// their certificate, the mark then waits for [`Self::renewed`].
     pub fn mark(context: Context<'a>, backend: &Backend<'a>) -> String {
         let mut marks = Vec::new();
         for workload in &backend.workloads {
-            match context.live(workload.object).found() {
-                Some(live) if chart_replaces_pods(context, workload) => {
-                    marks.push(format!("{}@{}", mark_of(live), template_digest(live)));
-                }
-                Some(live) => marks.push(mark_of(live)),
-                None => {}
+            let Some(live) = context.live(workload.object).found() else {
+                continue;
+            };
+            let mark = mark_of(live);
+            if !differs_from_stored(context, workload).contains(&true) {
+                marks.push(mark);
+            } else if !backend.has_rendered_certificate() && undoes_rollout(context, workload, live)
+            {
+                marks.push(format!("{mark}@{UNKNOWN_TEMPLATE}"));
+            } else {
+                marks.push(format!("{mark}@{}", template_digest(live)));
             }
         }
         marks.join(",")
+    }
+
+    /// `mark`, or the present moment if it was made amid a rollout and the pods have now settled.
+    pub fn renewed(&self, mark: &str, context: Context<'a>, backend: &Backend<'a>) -> String {
+        if mark.contains(UNKNOWN_TEMPLATE) && self.are_up() {
+            Self::mark(context, backend)
+        } else {
+            mark.to_owned()
+        }
     }
 
     /// Whether each workload has finished a rollout that began after `mark`. True when none is in
@@ -76,10 +95,41 @@ impl<'a> Rollouts<'a> {
     }
 }
 
-/// Whether the chart has changed the pod template since the last manifest.
+/// Whether the chart gives the pods a template that neither the last manifest nor a failed upgrade
+/// since has given them.
 pub fn chart_replaces_pods<'a>(context: Context<'a>, workload: &Workload<'a>) -> bool {
-    let last = context.last(workload.object).found().and_then(Workload::of);
-    last.is_some_and(|last| template_without_edits(&last) != template_without_edits(workload))
+    let differences = differs_from_stored(context, workload);
+    !differences.is_empty() && !differences.contains(&false)
+}
+
+/// Whether old pods still run, and the chart may be going back to their template.
+fn undoes_rollout<'a>(context: Context<'a>, workload: &Workload<'a>, live: &Object) -> bool {
+    if is_finished(live) || !has_ready_pods(live) {
+        return false;
+    }
+    if !chart_replaces_pods(context, workload) {
+        return true;
+    }
+    let object = workload.object;
+    let Some(earlier) = context.revision_before_last(object).found() else {
+        return false;
+    };
+    let namespace = context.input.namespace_of(object);
+    earlier
+        .find(object.kind(), namespace, object.name())
+        .and_then(Workload::of)
+        .is_some_and(|earlier| template_without_edits(&earlier) == template_without_edits(workload))
+}
+
+/// For each stored version of the workload, whether its pod template is another.
+fn differs_from_stored<'a>(context: Context<'a>, workload: &Workload<'a>) -> Vec<bool> {
+    let rendered = template_without_edits(workload);
+    let stored = context.stored_versions(workload.object).into_iter();
+    stored
+        .filter(|stored| !stored.is_hook())
+        .filter_map(Workload::of)
+        .map(|stored| template_without_edits(&stored) != rendered)
+        .collect()
 }
 
 /// A pod template less what caulk adds to one: its checksum, and the account's other spelling.
@@ -101,6 +151,7 @@ fn template_without_edits(workload: &Workload) -> Value {
 /// Undoing a rollout that got stuck counts as another one, and leaves the old pods running.
 fn is_still_at(workload: &Object, mark: &str) -> bool {
     match mark.split_once('@') {
+        Some((_, UNKNOWN_TEMPLATE)) => true,
         Some((revision, template)) => {
             revision == mark_of(workload) || template == template_digest(workload)
         }

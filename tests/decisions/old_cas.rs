@@ -3,7 +3,7 @@
 use caulk::plan::CaMode;
 use time::Duration;
 
-use crate::fixtures::objects::{HOST, WEBHOOK, new_pair, serving};
+use crate::fixtures::objects::{BUNDLE, HOST, WEBHOOK, new_pair, serving, without_source};
 use crate::release::Release;
 use crate::support::certificates::{Authority, Pair};
 
@@ -74,4 +74,23 @@ fn a_leaked_one_goes_at_once_with_ca_keep() {
     let (mut release, _, new) = rotated();
     release.options.mode = CaMode::Keep;
     release.render(&serving(&new)).assert_trusts(&[&new]);
+}
+
+#[test]
+fn undoing_a_stuck_rollout_retires_nothing() {
+    let (old, new) = (new_pair(), new_pair());
+    let chart = |pair: &Pair| without_source().set(BUNDLE, pair.bundle());
+    let mut release = Release::of(&chart(&old));
+    release.finish_rollout();
+    release.fail_upgrade(&chart(&old).set_pod("hostname", "stuck"));
+    release.begin_rollout();
+
+    release.upgrade(&chart(&new)).assert_trusts(&[&old, &new]);
+    release.begin_rollout();
+    release.finish_rollout();
+    release.upgrade(&chart(&new)).assert_trusts(&[&old, &new]);
+
+    release.begin_rollout();
+    release.finish_rollout();
+    release.upgrade(&chart(&new)).assert_trusts(&[&new]);
 }

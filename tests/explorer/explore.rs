@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use caulk::plan::Options;
 use rayon::prelude::*;
+use serde_json::json;
 
 use crate::chart::{Place, Way};
 use crate::history::{Event, History, Start};
@@ -162,9 +163,19 @@ impl Twins<'_> {
         };
         if self.caulk.cluster.has_met_a_copy {
             tally.undone_copies += 1;
+        } else if self.awaits_its_injector() {
+            tally.awaited_injectors += 1;
         } else {
             tally.breaches.push((breach, self.history.clone()));
         }
+    }
+
+    /// `--prepare` took the bundle from an injector, and the chart has gone back to that injector.
+    /// Plain Helm failed at that point, and has the injector's old value to fall back on.
+    fn awaits_its_injector(&self) -> bool {
+        self.caulk.cluster.has_taken_a_field
+            && matches!(self.caulk.chart.way, Way::CertManager(_))
+            && settles_healthy(&self.caulk)
     }
 
     fn count_outage(&self, is_cured: bool, tally: &mut Tally) {
@@ -195,6 +206,9 @@ impl Twins<'_> {
             return;
         }
         let before = stage.clone();
+        let has_undone_a_rollout = json!(before.cluster.last_manifest())
+            .to_string()
+            .contains("@?");
         stage.play(Event::Upgrade);
         if stage.cluster.last_manifest() != before.cluster.last_manifest()
             || stage.bundles() != before.bundles()
@@ -208,6 +222,11 @@ impl Twins<'_> {
             Event::Upgrade,
         ] {
             stage.play(event);
+        }
+        // A CA that was replaced while a rollout was being undone waits for one more.
+        if has_undone_a_rollout {
+            stage.play(Event::RolloutRestart);
+            stage.play(Event::Upgrade);
         }
         // Against a base that was never applied, a CA that the chart dropped looks like a writer's.
         let is_judged = stage.helm_succeeded && !stage.cluster.has_built_on_a_failure;

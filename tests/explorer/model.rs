@@ -46,7 +46,7 @@ pub struct Model<'a> {
     pub forecasts: bool,
     pub was_called_safe: bool,
     /// `--prepare` has removed the conflict that used to stop a plain upgrade.
-    has_taken_a_field: bool,
+    pub has_taken_a_field: bool,
     mode: Mode,
     place: &'a Place,
     pairs: &'a Pairs,

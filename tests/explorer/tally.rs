@@ -36,6 +36,8 @@ pub struct Tally {
     pub lasting: Cures,
     /// Helm ran without caulk on a copy that caulk had stored and warned of, and calls fail.
     pub undone_copies: usize,
+    /// Calls fail until an injector, from which `--prepare` once took the bundle, fills it again.
+    pub awaited_injectors: usize,
     pub breaches: Vec<(Breach, History)>,
 }
 
@@ -62,6 +64,7 @@ impl Tally {
         self.through_caulk.add(other.through_caulk);
         self.lasting.add(other.lasting);
         self.undone_copies += other.undone_copies;
+        self.awaited_injectors += other.awaited_injectors;
         self.breaches.extend(other.breaches);
         self
     }
@@ -98,6 +101,11 @@ impl fmt::Display for Tally {
             f,
             "copies undone by Helm without caulk: {}",
             self.undone_copies
+        )?;
+        writeln!(
+            f,
+            "waits for an injector after --prepare: {}",
+            self.awaited_injectors
         )
     }
 }

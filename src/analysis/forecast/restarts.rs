@@ -12,16 +12,17 @@ pub fn restarts<'a>(context: Context<'a>, workload: &Workload<'a>) -> bool {
     if object.origin.is_none() || !workload.rolls_by_itself() || !context.is_applied(object) {
         return false;
     }
-    if context.live(object).found().is_none() {
+    let Some(live) = context.live(object).found() else {
         return false;
-    }
+    };
     let mut paths = scalars_under(&workload.template, &object.value);
     if let Some(last) = context.last(object).found() {
         for path in scalars_under(&workload.template, &last.value) {
             match path.counterpart(&last.value, &object.value) {
                 Some(path) => paths.push(path),
-                // An item has left a list.
-                None => return true,
+                // An item has left a list, unless a failed upgrade has taken it out already.
+                None if path.counterpart(&last.value, &live.value).is_some() => return true,
+                None => {}
             }
         }
     }
