@@ -27,6 +27,16 @@ pub fn releases(count: usize) -> String {
         .collect()
 }
 
+/// Objects so small that what caulk keeps of each outweighs its text.
+pub fn config_maps(count: usize) -> String {
+    let config_map = |index| {
+        format!(
+            "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c{index}\ndata:\n  a: b\n"
+        )
+    };
+    (0..count).map(config_map).collect()
+}
+
 /// The shape of a big operator's chart: mostly CRD schemas.
 pub fn large_render() -> String {
     (0..10).map(crd).collect::<String>() + &releases(15)

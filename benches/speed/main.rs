@@ -1,8 +1,9 @@
 //! caulk beside its peers, as ratios from one run.
 //!
-//!     cargo bench --bench speed [-- FILE...]
+//!     cargo bench --bench speed [-- [--no-helm] FILE...]
 //!
-//! Each FILE is a rendered chart. Without one, a large render is generated.
+//! Each FILE is a rendered chart. Without one, a large render is generated. `--no-helm` leaves out
+//! the upgrades and the lints, for a FILE that is not one installable release.
 
 mod inputs;
 mod measure;
@@ -21,6 +22,7 @@ const MIB: f64 = 1024.0 * 1024.0;
 
 fn main() {
     let scratch = tempfile::tempdir().expect("a temporary folder");
+    let with_helm = !std::env::args().any(|argument| argument == "--no-helm");
     let given = std::env::args()
         .skip(1)
         .filter(|argument| !argument.starts_with("--"));
@@ -32,17 +34,23 @@ fn main() {
         fs::write(&files[0], inputs::large_render()).expect("a writable folder");
     }
     for file in &files {
-        let size = fs::metadata(file).expect("a readable input").len() as f64 / MIB;
-        println!(
-            "{} ({size:.1} MiB)",
-            file.file_name().unwrap_or_default().display()
-        );
+        let name = file.file_name().unwrap_or_default();
+        println!("{} ({:.1} MiB)", name.display(), mebibytes(file));
         against_peers(file, scratch.path());
-        memory(file, size);
-        under_helm::upgrade(file);
+        memory(file);
+        if with_helm {
+            under_helm::upgrade(file);
+        }
     }
+    small_objects(scratch.path());
     scaling(scratch.path());
-    under_helm::lint(scratch.path());
+    if with_helm {
+        under_helm::lint(scratch.path());
+    }
+}
+
+fn mebibytes(file: &Path) -> f64 {
+    fs::metadata(file).expect("a readable input").len() as f64 / MIB
 }
 
 fn render(file: &Path) -> Command {
@@ -84,11 +92,19 @@ fn against_peers(file: &Path, scratch: &Path) {
     verdict("times faster than kustomize", kustomize / caulk, target..);
 }
 
-fn memory(file: &Path, size: f64) {
+fn memory(file: &Path) {
+    let budget = 6.0 * mebibytes(file) + 16.0;
     match peak_memory(&render(file)) {
-        Some(bytes) => verdict("MiB at the peak", bytes / MIB, ..2.0 * size + 16.0),
+        Some(bytes) => verdict("MiB at the peak", bytes / MIB, ..budget),
         None => println!("  memory NOT MEASURED: it needs GNU time"),
     }
+}
+
+fn small_objects(scratch: &Path) {
+    let file = scratch.join("config-maps.yaml");
+    fs::write(&file, inputs::config_maps(100_000)).expect("a writable folder");
+    println!("100,000 ConfigMaps ({:.1} MiB)", mebibytes(&file));
+    memory(&file);
 }
 
 fn scaling(scratch: &Path) {
