@@ -178,17 +178,17 @@ impl Snapshot {
         snapshot
     }
 
-    /// Adds a release to [`Self::of_objects`], with the revision before its last manifest.
+    /// Adds a release to [`Self::of_objects`], with the revisions before its last manifest's,
+    /// latest first.
     pub fn with_release(
         mut self,
         namespace: &str,
         name: &str,
         release: Release,
-        earlier: Option<Inventory>,
+        earlier: impl IntoIterator<Item = Inventory>,
     ) -> Self {
         let (namespace, name) = (namespace.to_owned(), name.to_owned());
-        if let Some(earlier) = earlier {
-            let revision = release.revision.saturating_sub(1);
+        for (revision, earlier) in (1..release.revision).rev().zip(earlier) {
             let query = Query::Revision {
                 namespace: namespace.clone(),
                 name: name.clone(),

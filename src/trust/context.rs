@@ -171,10 +171,15 @@ impl<'a> Context<'a> {
 
     /// The manifest and hooks of the revision before the last manifest's.
     pub fn revision_before_last(&self, object: &'a Object) -> Seen<&'a Inventory> {
+        self.earlier_revision(object, 1)
+    }
+
+    /// The manifest and hooks of the revision `steps` before the last manifest's.
+    pub fn earlier_revision(&self, object: &'a Object, steps: u64) -> Seen<&'a Inventory> {
         match (self.release_name(object), self.release(object).found()) {
-            (Some((namespace, name)), Some(release)) if release.revision > 1 => {
-                self.cluster.revision(namespace, name, release.revision - 1)
-            }
+            (Some((namespace, name)), Some(release)) if release.revision > steps => self
+                .cluster
+                .revision(namespace, name, release.revision - steps),
             _ => Seen::Absent,
         }
     }

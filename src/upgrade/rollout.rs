@@ -16,6 +16,8 @@ const REVISION_ANNOTATIONS: [&str; 3] = [
 ];
 
 const UNKNOWN_TEMPLATE: &str = "?";
+/// How many revisions Helm keeps by default.
+const HELM_HISTORY: u64 = 10;
 
 /// The live workloads behind a backend.
 pub struct Rollouts<'a> {
@@ -110,15 +112,17 @@ fn undoes_rollout<'a>(context: Context<'a>, workload: &Workload<'a>, live: &Obje
     if !chart_replaces_pods(context, workload) {
         return true;
     }
-    let object = workload.object;
-    let Some(earlier) = context.revision_before_last(object).found() else {
-        return false;
-    };
+    let (object, rendered) = (workload.object, template_without_edits(workload));
     let namespace = context.input.namespace_of(object);
-    earlier
-        .find(object.kind(), namespace, object.name())
-        .and_then(Workload::of)
-        .is_some_and(|earlier| template_without_edits(&earlier) == template_without_edits(workload))
+    for steps in 1..HELM_HISTORY {
+        if let Some(manifest) = context.earlier_revision(object, steps).found()
+            && let Some(stored) = manifest.find(object.kind(), namespace, object.name())
+            && Workload::of(stored).is_some_and(|it| template_without_edits(&it) == rendered)
+        {
+            return true;
+        }
+    }
+    false
 }
 
 /// For each stored version of the workload, whether its pod template is another.

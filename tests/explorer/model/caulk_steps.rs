@@ -110,9 +110,10 @@ impl Model<'_> {
             server_side: self.method().is_server_side(),
             chart: StoredChart::of_text(chart_text(&self.revisions[base].rendered)),
         };
-        let earlier = base
-            .checked_sub(1)
-            .map(|earlier| self.inventory(&self.revisions[earlier].manifest));
+        let earlier = self.revisions[..base]
+            .iter()
+            .rev()
+            .map(|earlier| self.inventory(&earlier.manifest));
         snapshot.with_release(&self.place.namespace, "hook", release, earlier)
     }
 
