@@ -17,9 +17,11 @@ use axes::{AXES, Axis};
 
 const FACTOR: usize = 10;
 const MOST_GROWTH: f64 = 15.0;
-/// The smaller run must take this long, or start-up and the clock's ticks would hide the growth.
+/// The smaller run must take this long, or start-up would hide the growth.
 const LEAST_SECONDS: f64 = 0.1;
 const ROUNDS: usize = 3;
+/// Status 1 is a lint with findings.
+const REPEAT: &str = r#"for _ in $(seq "$RUNS"); do "$@" || [ $? = 1 ] || exit; done"#;
 
 #[derive(Clone, Copy)]
 struct Cost {
@@ -47,17 +49,20 @@ fn main() -> ExitCode {
 /// Prints one row, and returns whether it meets the target.
 fn compare(axis: &Axis, command: &str) -> bool {
     let mut size = 50;
-    while measure(input(axis, size).path(), command).seconds < LEAST_SECONDS {
+    while measure(input(axis, size).path(), command, 1).seconds < LEAST_SECONDS {
         size *= 2;
     }
-    let folders = [input(axis, size), input(axis, size * FACTOR)];
-    let [mut small, mut large] = folders
+    // The small input is run ten times over, so that both measurements last about as long, and
+    // neither gains more from the clock's ticks or from a quiet moment.
+    let jobs = [(input(axis, size), FACTOR), (input(axis, size * FACTOR), 1)];
+    let [mut small, mut large] = jobs
         .each_ref()
-        .map(|folder| measure(folder.path(), command));
-    // Noise only ever adds time, so the least of a few runs is the best estimate.
+        .map(|(folder, runs)| measure(folder.path(), command, *runs));
+    // Noise only ever adds time, so the least of a few rounds is the best estimate.
     for _ in 1..ROUNDS {
-        for (cost, folder) in [&mut small, &mut large].into_iter().zip(&folders) {
-            cost.seconds = cost.seconds.min(measure(folder.path(), command).seconds);
+        for (cost, (folder, runs)) in [&mut small, &mut large].into_iter().zip(&jobs) {
+            let again = measure(folder.path(), command, *runs);
+            cost.seconds = cost.seconds.min(again.seconds);
         }
     }
     let time = large.seconds / small.seconds;
@@ -80,24 +85,26 @@ fn input(axis: &Axis, size: usize) -> TempDir {
     folder
 }
 
-fn measure(folder: &Path, command: &str) -> Cost {
+/// The mean time of `runs` runs, and their peak memory.
+fn measure(folder: &Path, command: &str, runs: usize) -> Cost {
     let output = Command::new("time")
         .args(["--output=cost", "--quiet", "--format=%U %S %M"])
-        .arg(env!("CARGO_BIN_EXE_caulk"))
+        .args(["sh", "-c", REPEAT, "sh", env!("CARGO_BIN_EXE_caulk")])
         .args(command.split(' '))
+        .env("RUNS", runs.to_string())
         .current_dir(folder)
         .stdout(Stdio::null())
         .output()
         .expect("GNU time is installed");
     assert!(
-        matches!(output.status.code(), Some(0 | 1)),
+        output.status.success(),
         "caulk {command}: {}",
         String::from_utf8_lossy(&output.stderr)
     );
     let cost = fs::read_to_string(folder.join("cost")).expect("time wrote its file");
     let figures: Vec<f64> = cost.split_whitespace().flat_map(str::parse).collect();
     Cost {
-        seconds: figures[0] + figures[1],
+        seconds: (figures[0] + figures[1]) / runs as f64,
         mebibytes: figures[2] / 1024.0,
     }
 }

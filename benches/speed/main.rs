@@ -1,9 +1,9 @@
 //! caulk beside its peers, as ratios from one run.
 //!
-//!     cargo bench --bench speed [-- [--no-helm] FILE...]
+//!     cargo bench --bench speed [-- [--yq-only] FILE...]
 //!
-//! Each FILE is a rendered chart. Without one, a large render is generated. `--no-helm` leaves out
-//! the upgrades and the lints, for a FILE that is not one installable release.
+//! Each FILE is a rendered chart. Without one, a large render is generated. `--yq-only` is for a
+//! FILE that joins several releases, which neither kustomize nor Helm would take.
 
 mod inputs;
 mod measure;
@@ -22,7 +22,7 @@ const MIB: f64 = 1024.0 * 1024.0;
 
 fn main() {
     let scratch = tempfile::tempdir().expect("a temporary folder");
-    let with_helm = !std::env::args().any(|argument| argument == "--no-helm");
+    let is_yq_only = std::env::args().any(|argument| argument == "--yq-only");
     let given = std::env::args()
         .skip(1)
         .filter(|argument| !argument.starts_with("--"));
@@ -36,15 +36,16 @@ fn main() {
     for file in &files {
         let name = file.file_name().unwrap_or_default();
         println!("{} ({:.1} MiB)", name.display(), mebibytes(file));
-        against_peers(file, scratch.path());
+        against("yq", yq(file), file);
         memory(file);
-        if with_helm {
+        if !is_yq_only {
+            against("kustomize", kustomize(file, scratch.path()), file);
             under_helm::upgrade(file);
         }
     }
-    small_objects(scratch.path());
-    scaling(scratch.path());
-    if with_helm {
+    if !is_yq_only {
+        small_objects(scratch.path());
+        scaling(scratch.path());
         under_helm::lint(scratch.path());
     }
 }
@@ -59,37 +60,35 @@ fn render(file: &Path) -> Command {
     command
 }
 
-fn against_peers(file: &Path, scratch: &Path) {
-    fs::copy(file, scratch.join("input.yaml")).expect("a writable folder");
-    fs::write(scratch.join("kustomization.yaml"), inputs::KUSTOMIZATION)
-        .expect("a writable folder");
+fn yq(file: &Path) -> Command {
     let mut yq = Command::new(tools::extra("yq"));
     // Without -M it colours output that goes to /dev/null, which takes it much longer.
     yq.arg("-M")
         .arg("del(select(.webhooks) | .webhooks[].clientConfig.caBundle)")
         .arg(file);
+    yq
+}
+
+fn kustomize(file: &Path, scratch: &Path) -> Command {
+    fs::copy(file, scratch.join("input.yaml")).expect("a writable folder");
+    fs::write(scratch.join("kustomization.yaml"), inputs::KUSTOMIZATION)
+        .expect("a writable folder");
     let mut kustomize = Command::new(tools::extra("kustomize"));
     kustomize.arg("build").arg(scratch);
+    kustomize
+}
 
-    let [caulk, yq, kustomize] = medians(
-        9,
-        [
-            measure::running(render(file)),
-            measure::running(yq),
-            measure::running(kustomize),
-        ],
-    );
+fn against(name: &str, peer: Command, file: &Path) {
+    let [caulk, peer] = medians(21, [render(file), peer].map(measure::running));
     println!(
-        "  render {:.1} ms, yq {:.0} ms, kustomize {:.0} ms",
+        "  render {:.1} ms, {name} {:.0} ms",
         caulk * 1e3,
-        yq * 1e3,
-        kustomize * 1e3
+        peer * 1e3
     );
     // caulk does not parse a CRD's schema.
     let has_crds = fs::read_to_string(file).is_ok_and(|text| text.contains("openAPIV3Schema"));
     let target = if has_crds { 40.0 } else { 10.0 };
-    verdict("times faster than yq", yq / caulk, target..);
-    verdict("times faster than kustomize", kustomize / caulk, target..);
+    verdict(&format!("times faster than {name}"), peer / caulk, target..);
 }
 
 fn memory(file: &Path) {
