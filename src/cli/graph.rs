@@ -10,6 +10,7 @@ use super::{console, sources};
 use crate::analysis;
 use crate::cluster::Cluster;
 use crate::report::chains;
+use crate::report::text::printable;
 use crate::trust::Probe;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -53,6 +54,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     if report.errors.is_empty() || !report.trust_points.is_empty() {
         console::print(drawing.as_bytes())?;
+    }
+    for notice in &report.notices {
+        console::print_error(&format!("caulk: note: {}\n", printable(notice)));
     }
     Ok(failure_of(&report).unwrap_or(ExitCode::SUCCESS))
 }

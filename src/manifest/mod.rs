@@ -33,6 +33,7 @@ mod tree;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -88,6 +89,16 @@ pub struct Unreadable {
     pub column: usize,
     /// Never quotes the input, which may be a Secret.
     pub problem: &'static str,
+}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}:{} was not read: {}",
+            self.file, self.line, self.problem
+        )
+    }
 }
 
 /// A parsed YAML stream.

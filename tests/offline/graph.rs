@@ -62,6 +62,15 @@ fn an_input_without_trust_points_says_so() {
 }
 
 #[test]
+fn a_document_that_was_not_read_is_named() {
+    let input = serving(&new_pair()).yaml() + "---\nkind: APIService\nspec:\n\tgroup: a\n";
+    let outcome = Project::new().pipe(&input, &["graph", "-"]).succeeds();
+    let line = input.lines().count();
+    assert_contains(&outcome.stderr, &format!("<stdin>:{line} was not read: "));
+    assert_contains(&outcome.stdout, "Deployment/hook");
+}
+
+#[test]
 #[ignore = "needs Helm; run scripts/test"]
 fn a_chart_is_rendered_first() {
     for project in Project::with_each_helm() {

@@ -165,9 +165,7 @@ fn plain_crds(chart: &helm::Chart) -> HashSet<String> {
 
 fn remark_on_gaps(settings: &mut Settings, path: &Path, rendering: &Rendering) {
     for unreadable in &rendering.inputs.unreadable {
-        let (file, line) = (&unreadable.file, unreadable.line);
-        let text = format!("{file}:{line} was not read: {}.", unreadable.problem);
-        settings.remark(Level::Unseen, text);
+        settings.remark(Level::Unseen, format!("{unreadable}."));
     }
     let (caveats, path) = (rendering.caveats, path.display());
     if caveats.is_incomplete || matches!(rendering.recipe, Recipe::Unbuilt) {

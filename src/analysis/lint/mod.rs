@@ -281,6 +281,8 @@ pub fn chains(loader: &InputLoader, cluster: Option<&Cluster>) -> Result<Report>
     let (reports, problems) = loader.visit(|loaded| {
         let mut report = Report::default();
         for rendering in loaded.deployments() {
+            let unreadable = rendering.inputs.unreadable.iter();
+            report.notices.extend(unreadable.map(ToString::to_string));
             let request = Request {
                 repair: Repair::Nothing,
                 with_chains: true,
