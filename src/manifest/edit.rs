@@ -73,11 +73,15 @@ pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
         .try_for_each(|edit| edit.apply_to(&mut intended))?;
     loop {
         let splices = splice::plan(&text, &tree.root, edits)?;
-        if let Some(edited) = splice::apply(&text, &splices)
-            && keeps_its_bounds(document, &edited)
-            && value_of(&edited).as_ref() == Some(&intended)
-        {
-            return Some(edited);
+        let attempt = |splices: &[Splice]| {
+            let edited = splice::apply(&text, splices)?;
+            let is_exact = keeps_its_bounds(document, &edited)
+                && value_of(&edited).as_ref() == Some(&intended);
+            is_exact.then_some(edited)
+        };
+        let edited = attempt(&splices).or_else(|| attempt(&splice::leaving_marks(&text, &splices)));
+        if edited.is_some() {
+            return edited;
         }
         let expansions = expand_aliases(&tree, &splices);
         if expansions.is_empty() {

@@ -37,6 +37,31 @@ pub fn apply(text: &str, splices: &[Splice]) -> Option<String> {
     Some(edited)
 }
 
+/// The same splices, with a bare `#` for removed lines that a comment or a blank line follows.
+/// Without it, a block scalar above them would take those in.
+pub fn leaving_marks(text: &str, splices: &[Splice]) -> Vec<Splice> {
+    let layout = Layout(text);
+    let mut marked = splices.to_vec();
+    for Splice { range, text: new } in &mut marked {
+        let Some(removed) = text.get(range.clone()) else {
+            continue;
+        };
+        let below = text[range.end..layout.line_end(range.end)].trim_start();
+        let takes_whole_lines =
+            layout.line_start(range.start) == range.start && removed.ends_with('\n');
+        if new.is_empty() && takes_whole_lines && (below.is_empty() || below.starts_with('#')) {
+            let indentation = &removed[..removed.len() - removed.trim_start_matches(' ').len()];
+            let line_break = if removed.ends_with("\r\n") {
+                "\r\n"
+            } else {
+                "\n"
+            };
+            *new = format!("{indentation}#{line_break}");
+        }
+    }
+    marked
+}
+
 /// The splices for `edits`, in order, following aliases and merges to where a field is written.
 pub fn plan(text: &str, root: &Node, edits: &[Edit]) -> Option<Vec<Splice>> {
     let mut planner = Planner {

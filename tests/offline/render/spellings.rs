@@ -53,6 +53,24 @@ fn in_a_block_mapping() {
 }
 
 #[test]
+fn below_a_block_scalar_that_would_take_in_the_next_line() {
+    let project = Project::new();
+    let rows = [("|-", "        # why"), ("|+", ""), (">", "      # why")];
+    assert_rows(rows.map(|(header, below)| {
+        let with = |line| {
+            with_config(&format!(
+                "\n    note: {header}\n      text\n    {line}\n{below}\n    {SERVICE}"
+            ))
+        };
+        (
+            header,
+            project.render(&with("caBundle: Cg=="), &[]),
+            with("#"),
+        )
+    }));
+}
+
+#[test]
 fn in_a_flow_mapping() {
     let (project, repaired) = (Project::new(), with_config(&format!(" {{{SERVICE}}}")));
     let configs = [
