@@ -1,5 +1,6 @@
 //! `--fix` and `--diff`: carries the plan's edits into manifests, patches and templates.
 
+mod deciders;
 mod propose;
 mod rewrite;
 mod verify;

@@ -2,15 +2,19 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Candidate;
+use super::{Candidate, deciders};
 use crate::helm::Home;
 use crate::helm::template::{Template, TemplateAction, TemplateEdit, TemplateLine, sole_option};
 use crate::helm::values::{is_empty, value_at};
-use crate::input::{ChartSource, InputLoader, Loaded, Recipe, Written};
-use crate::manifest::{Action, Edit, FieldPath, MAX_INPUT_BYTES, Origin, STDIN_NAME, to_utf8};
+use crate::input::{ChartSource, InputLoader, Loaded, Recipe, Written, read_manifest};
+use crate::manifest::{
+    Action, Edit, FieldPath, MAX_INPUT_BYTES, Manifest, Object, Origin, STDIN_NAME, Schemas,
+    to_utf8,
+};
 use crate::plan::Change;
 use crate::platform;
 
@@ -62,6 +66,8 @@ pub struct Proposer<'a> {
     templates: HashMap<&'a str, Option<Template<'a>>>,
     /// What the chart's templates saw.
     values: Option<Value>,
+    /// Those of a kustomization's build, and of the source files read so far.
+    objects: HashMap<Origin, Arc<Object>>,
 }
 
 impl<'a> Proposer<'a> {
@@ -73,6 +79,7 @@ impl<'a> Proposer<'a> {
             verdicts: HashMap::new(),
             templates: HashMap::new(),
             values: None,
+            objects: HashMap::new(),
         }
     }
 
@@ -95,6 +102,9 @@ impl<'a> Proposer<'a> {
         match (written, &self.loaded.chart) {
             (Some(Written::InManifest(source, path)), _) => {
                 self.check_file(Path::new(&*source.file))?;
+                if depends_on_neighbours(change) && self.is_made_wrong_by_patch(change, source) {
+                    return Err("a patch changes the `type`, and without it the field is right");
+                }
                 let (path, action) = (path.clone(), edit.action.clone());
                 Ok(vec![SourceEdit::Manifest(
                     source.clone(),
@@ -133,6 +143,30 @@ impl<'a> Proposer<'a> {
         })
     }
 
+    fn is_made_wrong_by_patch(&mut self, change: &Change, source: &Origin) -> bool {
+        if self.objects.is_empty() {
+            self.objects.extend(
+                self.candidate
+                    .rendering
+                    .manifests
+                    .iter()
+                    .flat_map(by_origin),
+            );
+        }
+        if !self.objects.contains_key(source)
+            && let Ok(manifest) = read_manifest(Path::new(&*source.file), Schemas::Parse)
+        {
+            self.objects.extend(by_origin(&manifest));
+        }
+        let built = change.origin.as_ref().and_then(|own| self.objects.get(own));
+        match (self.objects.get(source), built) {
+            (Some(written), Some(built)) => {
+                !deciders::agree_above(&change.about, &written.value, &built.value)
+            }
+            _ => false,
+        }
+    }
+
     /// A computed value is an option of the chart, which values that caulk has not seen may need.
     fn template_action(
         &mut self,
@@ -151,9 +185,8 @@ impl<'a> Proposer<'a> {
         if !written.contains("{{") {
             let template = self.templates.entry(&place.file);
             if let Some(template) = template.or_insert_with(|| parse(content))
-                && !change.is_redundant
-                && place.key != "caBundle"
-                && has_computed_type(template, place)
+                && depends_on_neighbours(change)
+                && deciders::are_left_to_values(template, place.offset)
             {
                 return Err(
                     "the chart lets its user choose a `type`, for which the field is right",
@@ -186,6 +219,11 @@ impl<'a> Proposer<'a> {
     }
 }
 
+fn by_origin(manifest: &Manifest) -> impl Iterator<Item = (Origin, Arc<Object>)> {
+    let objects = manifest.objects.iter();
+    objects.filter_map(|own| Some((own.origin.clone()?, Arc::clone(own))))
+}
+
 fn parse(content: &[u8]) -> Option<Template<'_>> {
     Template::parse(str::from_utf8(content).ok()?)
 }
@@ -203,26 +241,9 @@ fn is_repeated(template: &[u8], place: &TemplateLine, written: &str) -> bool {
     })
 }
 
-/// In Kubernetes a `type` decides which of its neighbours are allowed.
-fn has_computed_type(template: &Template, place: &TemplateLine) -> bool {
-    let (before, after) = template.text.split_at(place.offset);
-    let start = before.rfind("\n---").unwrap_or(0);
-    let end = place.offset + after.find("\n---").unwrap_or(after.len());
-    let around: Vec<_> = template
-        .branches_at(place.offset)
-        .map(|own| own.opener)
-        .collect();
-    for (distance, _) in template.text[start..end].match_indices(" type:") {
-        let line = template.text[start + distance..]
-            .lines()
-            .next()
-            .unwrap_or_default();
-        let mut branches = template.branches_at(start + distance);
-        if line.contains("{{") || branches.any(|own| !around.contains(&own.opener)) {
-            return true;
-        }
-    }
-    false
+/// Whether the field is wrong only for the `type` or the like that stands beside it.
+fn depends_on_neighbours(change: &Change) -> bool {
+    !change.is_redundant && change.about.last_key() != Some("caBundle")
 }
 
 /// SOPS keeps a code over all values, the unencrypted ones too.

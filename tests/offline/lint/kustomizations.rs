@@ -130,6 +130,26 @@ fn a_base_is_not_fixed_when_another_overlay_needs_the_field() {
 
 #[test]
 #[ignore = "needs kustomize; run scripts/test"]
+fn a_base_that_is_right_without_its_overlay_is_not_fixed() {
+    let project = Project::new();
+    let base = faulty_service("web") + "  type: NodePort\n";
+    let inside = "resources: [../base]\npatches:\n  - target: {kind: Service}\n    \
+        patch: '[{\"op\": \"add\", \"path\": \"/spec/type\", \"value\": \"ClusterIP\"}]'\n";
+    project
+        .write(".git/HEAD", "")
+        .write("base/web.yaml", &base)
+        .write("base/kustomization.yaml", "resources: [web.yaml]\n")
+        .write("inside/kustomization.yaml", inside);
+    let report = lint(&project, &["--fix"]);
+    assert_contains(&report.notices(), "a patch changes the `type`");
+    assert_eq!(
+        (report.code, project.read("base/web.yaml")),
+        (Some(1), base)
+    );
+}
+
+#[test]
+#[ignore = "needs kustomize; run scripts/test"]
 fn nothing_remote_is_fetched_and_a_notice_says_so() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
