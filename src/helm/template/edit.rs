@@ -28,29 +28,44 @@ type Splice = (Range<usize>, String);
 
 /// `None` when an edit is of a kind that cannot be made in a template.
 pub fn edit_template(content: &[u8], edits: &[&TemplateEdit]) -> Option<Vec<u8>> {
-    let text = str::from_utf8(content).ok()?;
+    let mut text = str::from_utf8(content).ok()?.to_owned();
+    let mut pending = edits.to_vec();
+    pending.sort_by_key(|edit| edit.place.offset);
+    while !pending.is_empty() {
+        text = edit_from_the_end(&text, &mut pending)?;
+    }
+    Some(text.into_bytes())
+}
+
+/// Makes the last edits, as far as they stay apart. The two branches of an `if` share a line,
+/// so the earlier one must see what the later one has left.
+fn edit_from_the_end(text: &str, pending: &mut Vec<&TemplateEdit>) -> Option<String> {
     let template = Template::parse(text).or_else(|| Template::parse(""))?;
-    let mut splices = Vec::new();
-    for TemplateEdit { place, action } in edits {
-        let entry = Entry::at(text, place)?;
-        splices.push(match action {
-            TemplateAction::Change(Action::Remove) => entry.removal(&template)?,
-            TemplateAction::Change(Action::Rename(name)) => (entry.key, (*name).to_owned()),
-            TemplateAction::Change(Action::Set(value @ (Value::String(_) | Value::Null))) => {
-                (entry.value, format!(" {value}"))
-            }
-            TemplateAction::Change(_) => return None,
-            TemplateAction::Guard(keys) => entry.guarded(&template, keys)?,
-        });
+    let (mut pieces, mut untouched) = (Vec::new(), text.len());
+    while let Some(edit) = pending.last() {
+        let (range, replacement) = splice_for(text, &template, edit)?;
+        if range.end > untouched {
+            break;
+        }
+        pieces.push(replacement + &text[range.end..untouched]);
+        untouched = range.start;
+        pending.pop();
     }
-    splices.sort_by_key(|(range, _)| range.start);
-    let (mut edited, mut copied) = (String::new(), 0);
-    for (range, replacement) in splices {
-        edited += text.get(copied..range.start)?;
-        edited += &replacement;
-        copied = range.end;
+    pieces.push(text[..untouched].to_owned());
+    Some(pieces.into_iter().rev().collect())
+}
+
+fn splice_for(text: &str, template: &Template, edit: &TemplateEdit) -> Option<Splice> {
+    let entry = Entry::at(text, &edit.place)?;
+    match &edit.action {
+        TemplateAction::Change(Action::Remove) => entry.removal(template),
+        TemplateAction::Change(Action::Rename(name)) => Some((entry.key, (*name).to_owned())),
+        TemplateAction::Change(Action::Set(value @ (Value::String(_) | Value::Null))) => {
+            Some((entry.value, format!(" {value}")))
+        }
+        TemplateAction::Change(_) => None,
+        TemplateAction::Guard(keys) => entry.guarded(template, keys),
     }
-    Some((edited + text.get(copied..)?).into_bytes())
 }
 
 /// The keys of the one option from which a written value is computed, as in
@@ -172,7 +187,7 @@ impl<'a> Entry<'a> {
 
     fn guarded(&self, template: &Template, keys: &[String]) -> Option<Splice> {
         let (lead, entry) = (self.lead(), &self.text[self.lines.clone()]);
-        if !lead.trim().is_empty() || !entry.ends_with('\n') {
+        if !lead.trim().is_empty() {
             return None;
         }
         let field = format!(".Values.{}", keys.join("."));
@@ -183,7 +198,7 @@ impl<'a> Entry<'a> {
             field
         };
         let entry = entry.replacen(&option, ".", 1);
-        let newline = if entry.ends_with("\r\n") {
+        let newline = if self.text[..self.lines.end].contains("\r\n") {
             "\r\n"
         } else {
             "\n"
@@ -195,7 +210,11 @@ impl<'a> Entry<'a> {
             let above = line_at(self.text, template.opener(branch).span.start);
             return Some((above.start..self.lines.end, opening + &entry));
         }
-        let closing = format!("{lead}{{{{- end }}}}{newline}");
+        let closing = if entry.ends_with('\n') {
+            format!("{lead}{{{{- end }}}}{newline}")
+        } else {
+            format!("{newline}{lead}{{{{- end }}}}")
+        };
         Some((self.lines.clone(), opening + &entry + &closing))
     }
 }
@@ -235,15 +254,24 @@ fn flow_value_end(text: &str, mut at: usize) -> Option<usize> {
 mod tests {
     use super::*;
 
+    /// Applies `action` to every key named `ca`.
     fn edited(template: &str, action: TemplateAction) -> String {
-        let place = TemplateLine {
-            file: String::new(),
-            offset: template.find("ca:").or(template.find("ca\":")).unwrap(),
-            line: 0,
-            column: 0,
-            key: "ca".into(),
-        };
-        let edited = edit_template(template.as_bytes(), &[&TemplateEdit { place, action }]);
+        let keys = template
+            .match_indices("ca:")
+            .chain(template.match_indices("ca\":"));
+        let edits: Vec<_> = keys
+            .map(|(offset, _)| TemplateEdit {
+                place: TemplateLine {
+                    file: String::new(),
+                    offset,
+                    line: 0,
+                    column: 0,
+                    key: "ca".into(),
+                },
+                action: action.clone(),
+            })
+            .collect();
+        let edited = edit_template(template.as_bytes(), &edits.iter().collect::<Vec<_>>());
         String::from_utf8(edited.unwrap()).unwrap()
     }
 
@@ -261,6 +289,10 @@ mod tests {
             ),
             ("ca: X\n  {{- /* 1 */}}\nb: 1\n", "  {{- /* 1 */}}\nb: 1\n"),
             ("a:\n{{- if .a }}\nca: X\n{{- end }}\nb:\n", "a:\nb:\n"),
+            (
+                "a:\n{{- if .a }}\nca: X\n{{- else }}\nca: Y\n{{- end }}\nb:\n",
+                "a:\nb:\n",
+            ),
             (
                 "{{- if .a }}\nb: 1\n{{- else }}\nca: X\n{{- end }}\n",
                 "{{- if .a }}\nb: 1\n{{- end }}\n",
@@ -295,5 +327,14 @@ mod tests {
                 expected
             );
         }
+    }
+
+    #[test]
+    fn a_guard_needs_no_final_newline() {
+        let action = TemplateAction::Guard(vec!["x".into()]);
+        assert_eq!(
+            edited("c:\r\n  ca: {{ .Values.x }}", action),
+            "c:\r\n  {{- with .Values.x }}\r\n  ca: {{ . }}\r\n  {{- end }}"
+        );
     }
 }
