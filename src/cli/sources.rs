@@ -14,7 +14,7 @@ pub struct Args {
     /// Files, folders, charts or chart archives; `-` for standard input [default: .]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Pass over the paths that match, as a line of .gitignore would
+    /// Pass over the paths that match, as in .gitignore but without `!`
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
     /// Let Helm download the dependencies that a chart lacks, into a private copy

@@ -19,6 +19,9 @@ impl Exclusions {
     pub fn new(patterns: &[String], folder: &Path) -> Result<Self> {
         let mut globs = GlobSetBuilder::new();
         for pattern in patterns {
+            if pattern.starts_with('!') {
+                bail!("{pattern:?} cannot take a path back in: exclude the other paths by name");
+            }
             let pattern = match Path::new(pattern).strip_prefix(absolute(folder)) {
                 Ok(inside) => inside.to_string_lossy().into_owned(),
                 Err(_) if pattern.trim_end_matches('/').contains('/') => pattern.clone(),

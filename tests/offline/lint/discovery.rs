@@ -229,6 +229,9 @@ fn exclusions_come_from_the_flag_and_the_configuration() {
     let flags = ["--exclude=testdata", "--exclude=a/docs/*.yaml"];
     assert_eq!(project.lint(&flags).verdicts(), ["error orphaned-field"]);
     assert_eq!(project.lint(&flags).names(), ["app"]);
+    project
+        .caulk(&["lint", "--exclude=!app"])
+        .fails_with("cannot take a path back in");
 }
 
 #[test]
