@@ -15,6 +15,8 @@ use crate::trust::{Site, injection};
 pub struct Caveats {
     /// caulk chose its values, so perhaps nobody deploys it.
     pub is_explored: bool,
+    /// A HelmRelease or an Application named the release.
+    pub is_installed: bool,
     /// The chart has an option for a CA, which whoever chooses this mode may be meant to set.
     pub may_await_ca: bool,
     /// A dependency, a template or some values were left out.
@@ -28,6 +30,11 @@ impl Caveats {
     /// Whether caulk's choices may have changed the names of the objects.
     pub fn has_guessed_values(self) -> bool {
         self.is_explored || self.unknowns.stand_ins
+    }
+
+    /// Whether a fault of the chart's other renderings may show here under another name.
+    pub fn may_rename_objects(self) -> bool {
+        self.is_installed || self.has_guessed_values()
     }
 
     pub fn apply(self, findings: &mut [Finding], objects: &Inventory) {

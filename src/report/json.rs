@@ -45,9 +45,12 @@ struct Finding<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct RenderedWith<'a> {
     values: &'a [String],
     set: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    installed_by: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -154,6 +157,7 @@ impl<'a> From<&'a rules::RenderedWith> for RenderedWith<'a> {
         Self {
             values: &flags.values,
             set: &flags.set,
+            installed_by: flags.installed_by.as_deref(),
         }
     }
 }

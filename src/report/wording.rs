@@ -46,6 +46,10 @@ pub fn helm_flags(finding: &Finding) -> Option<String> {
     for setting in &rendered_with.set {
         flags.push(format!("--set {}", shell_word(setting)));
     }
+    if let Some(file) = &rendered_with.installed_by {
+        let joiner = if flags.is_empty() { "" } else { "and " };
+        flags.push(format!("{joiner}the values in {}", shell_word(file)));
+    }
     (!flags.is_empty()).then(|| flags.join(" "))
 }
 

@@ -67,6 +67,8 @@ pub struct RenderedWith {
     pub values: Vec<String>,
     /// `KEY=VALUE` pairs. A value that the user gave may be private, so it reads `KEY=…`.
     pub set: Vec<String>,
+    /// The file of the HelmRelease or Application whose values came on top.
+    pub installed_by: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -90,10 +90,9 @@ fn includes(values: &Value, part: &Value) -> bool {
     merged == *values
 }
 
-/// It is shown after the values files that Helm was given.
 fn declaring_file(rendering: &Rendering) -> Option<&String> {
     match &rendering.recipe {
-        Recipe::Helm(options, shown) => shown.values.get(options.values.len()),
+        Recipe::Helm(_, shown) => shown.installed_by.as_ref(),
         _ => None,
     }
 }

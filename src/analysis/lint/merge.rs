@@ -24,14 +24,14 @@ struct Place {
 }
 
 /// The identity of each finding of each rendering of one input. A rendering comes with whether
-/// caulk guessed at its values: then its names may differ for no fault of their own.
+/// its names may differ from the others' for no fault of their own.
 pub fn identities(renderings: &[(&[Finding], bool)]) -> Vec<Vec<Identity>> {
     let mut order: Vec<_> = (0..renderings.len()).collect();
     order.sort_by_key(|&index| renderings[index].1);
     let mut all = vec![Vec::new(); renderings.len()];
     let mut known = HashMap::<Place, Vec<Identity>>::new();
     for index in order {
-        let (findings, is_guessed) = renderings[index];
+        let (findings, is_renamed) = renderings[index];
         let (mut repetitions, mut at_place) = (HashMap::new(), HashMap::new());
         for finding in findings {
             let mut identity = Identity::of(finding);
@@ -39,7 +39,7 @@ pub fn identities(renderings: &[(&[Finding], bool)]) -> Vec<Vec<Identity>> {
             let position = next_count(&mut at_place, identity.place.clone());
             let earlier = known.entry(identity.place.clone()).or_default();
             match earlier.get(position) {
-                Some(namesake) if is_guessed => identity = namesake.clone(),
+                Some(namesake) if is_renamed => identity = namesake.clone(),
                 Some(_) => {}
                 None => earlier.push(identity.clone()),
             }

@@ -212,7 +212,7 @@ fn excuse(
         .map(|own| {
             (
                 &own.analysis.report.findings[..],
-                own.rendering.caveats.has_guessed_values(),
+                own.rendering.caveats.may_rename_objects(),
             )
         })
         .collect();

@@ -158,7 +158,10 @@ impl InputLoader {
                 (Err(error), _) if causes.insert(error.to_string()) => {
                     let mut words = vec![chart.to_string()];
                     words.extend(set.shown.values.iter().cloned());
-                    let what = words.join(" -f ");
+                    let mut what = words.join(" -f ");
+                    if let Some(file) = &set.shown.installed_by {
+                        what += &format!(", as {file} installs it,");
+                    }
                     problems
                         .errors
                         .push(format!("{what} does not render: {error:#}"));
@@ -208,8 +211,10 @@ impl InputLoader {
     ) -> Rendering {
         let Rendered { set, .. } = &render;
         let lacks_templates = set.options.left_out.iter().any(|file| file.ends_with("ml"));
+        let is_installed = matches!(set.role, Role::Installed { .. });
         let caveats = Caveats {
             is_explored: set.role == Role::Explored,
+            is_installed,
             is_incomplete: lacks_templates
                 || !render.absent.is_empty()
                 || set.role == Role::Installed { lacks_values: true },
@@ -217,7 +222,7 @@ impl InputLoader {
             may_await_ca: set.role == Role::Explored && source.takes_bundle_from_values(),
             unknowns: Unknowns {
                 stand_ins: !set.options.choices.values.is_empty() || !source.absent.is_empty(),
-                variables: matches!(set.role, Role::Installed { .. }),
+                variables: is_installed,
                 blanks: false,
             },
         };

@@ -125,7 +125,7 @@ impl ValueSet {
         set.role = Role::Installed {
             lacks_values: installation.lacks_values,
         };
-        set.shown.values.push(installation.declared_in.clone());
+        set.shown.installed_by = Some(installation.declared_in.clone());
         let options = &mut set.options;
         for (name, given) in [
             (&mut options.release, &installation.release),

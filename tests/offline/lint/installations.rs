@@ -46,11 +46,11 @@ fn the_chart_is_rendered_as_the_controller_would() {
             .write("charts/web/templates/service.yaml", &template)
             .write("charts/web/prod.yaml", "suffix: argo\n");
         for (manifest, name, files) in [
-            (HELM_RELEASE, "shop-prod-flux", json!(["apps/shop.yaml"])),
+            (HELM_RELEASE, "shop-prod-flux", json!([])),
             (
                 APPLICATION,
                 "shop-prod-argo",
-                json!(["charts/web/prod.yaml", "apps/shop.yaml"]),
+                json!(["charts/web/prod.yaml"]),
             ),
         ] {
             project.write("apps/shop.yaml", manifest);
@@ -58,8 +58,27 @@ fn the_chart_is_rendered_as_the_controller_would() {
                 let report = project.lint(&[path]);
                 assert_eq!(report.verdicts(), ["error orphaned-field"]);
                 assert_eq!(report.names(), [name]);
-                assert_eq!(report.only_finding()["renderedWith"]["values"], files);
+                assert_eq!(
+                    report.only_finding()["renderedWith"],
+                    json!({"values": files, "set": [], "installedBy": "apps/shop.yaml"})
+                );
             }
         }
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_fault_of_the_chart_is_one_finding_however_often_it_is_installed() {
+    for project in Project::with_each_helm() {
+        project
+            .write_chart("charts/web")
+            .write(
+                "charts/web/templates/service.yaml",
+                faulty_service("{{ .Release.Name }}"),
+            )
+            .write("apps/shop.yaml", HELM_RELEASE)
+            .write("apps/blog.yaml", HELM_RELEASE.replace("shop", "blog"));
+        assert_eq!(project.lint(&[]).verdicts(), ["error orphaned-field"]);
     }
 }
