@@ -79,12 +79,16 @@ impl<'a> Layout<'a> {
         None
     }
 
-    /// The line break in use at `offset`, then spaces up to its column.
-    pub fn separator_at(self, offset: usize) -> String {
+    /// The one that ends the line at `offset`, or the line before a last one that has none.
+    pub fn line_break_at(self, offset: usize) -> &'static str {
         let up_to_here = &self.bytes()[..self.line_end(offset)];
         let is_crlf = memchr::memrchr(b'\n', up_to_here)
             .is_some_and(|end| up_to_here[..end].ends_with(b"\r"));
-        let line_break = if is_crlf { "\r\n" } else { "\n" };
-        line_break.to_owned() + &" ".repeat(offset - self.line_start(offset))
+        if is_crlf { "\r\n" } else { "\n" }
+    }
+
+    /// The line break in use at `offset`, then spaces up to its column.
+    pub fn separator_at(self, offset: usize) -> String {
+        self.line_break_at(offset).to_owned() + &" ".repeat(offset - self.line_start(offset))
     }
 }

@@ -45,6 +45,7 @@ pub use edit::{Action, Edit};
 pub use encoding::to_utf8;
 use encoding::{Encoding, decode};
 pub use inventory::Inventory;
+pub(crate) use layout::Layout;
 pub use locate::Locator;
 pub use mask::masked;
 pub use object::{Fields, Object, ObjectName, Origin};

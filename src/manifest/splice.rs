@@ -51,12 +51,7 @@ pub fn leaving_marks(text: &str, splices: &[Splice]) -> Vec<Splice> {
             layout.line_start(range.start) == range.start && removed.ends_with('\n');
         if new.is_empty() && takes_whole_lines && (below.is_empty() || below.starts_with('#')) {
             let indentation = &removed[..removed.len() - removed.trim_start_matches(' ').len()];
-            let line_break = if removed.ends_with("\r\n") {
-                "\r\n"
-            } else {
-                "\n"
-            };
-            *new = format!("{indentation}#{line_break}");
+            *new = format!("{indentation}#{}", layout.line_break_at(range.start));
         }
     }
     marked

@@ -36,7 +36,7 @@ pub fn values_key(finding: &Finding) -> Option<&ValuesLocation> {
     finding.location.as_ref()?.values.as_ref()
 }
 
-/// The flags with which Helm renders the fault. `None` when the defaults do.
+/// The flags and the installation that render the fault. `None` when the defaults do.
 pub fn helm_flags(finding: &Finding) -> Option<String> {
     let rendered_with = finding.rendered_with.as_ref()?;
     let mut flags = Vec::new();

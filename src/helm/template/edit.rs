@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::syntax::Branch;
 use super::{ActionKind, Template, TemplateLine, Term};
-use crate::manifest::Action;
+use crate::manifest::{Action, Layout};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TemplateEdit {
@@ -198,11 +198,7 @@ impl<'a> Entry<'a> {
             field
         };
         let entry = entry.replacen(&option, ".", 1);
-        let newline = if self.text[..self.lines.end].contains("\r\n") {
-            "\r\n"
-        } else {
-            "\n"
-        };
+        let newline = Layout(self.text).line_break_at(self.key.start);
         let opening = format!("{lead}{{{{- with {option} }}}}{newline}");
         if let Some(branch) = self.own_branch(template)
             && only_asks_for_key(template, branch, keys)
@@ -335,6 +331,15 @@ mod tests {
         assert_eq!(
             edited("c:\r\n  ca: {{ .Values.x }}", action),
             "c:\r\n  {{- with .Values.x }}\r\n  ca: {{ . }}\r\n  {{- end }}"
+        );
+    }
+
+    #[test]
+    fn a_guard_ends_its_lines_as_the_entry_does() {
+        let action = TemplateAction::Guard(vec!["x".into()]);
+        assert_eq!(
+            edited("c:\r\n  ca: {{ .Values.x }}\n", action),
+            "c:\r\n  {{- with .Values.x }}\n  ca: {{ . }}\n  {{- end }}\n"
         );
     }
 }
