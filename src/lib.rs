@@ -5,18 +5,21 @@
 
 #![doc(hidden)]
 
-pub mod analysis;
+pub mod apply;
+pub mod chart;
 pub mod cli;
 pub mod cluster;
+pub mod commands;
 pub mod config;
-mod fix;
+pub mod context;
 pub mod helm;
+pub mod history;
 pub mod input;
+pub mod judge;
 pub mod manifest;
 pub mod pki;
-pub mod plan;
 mod platform;
+pub mod repair;
 mod report;
 pub mod rules;
 pub mod trust;
-pub mod upgrade;

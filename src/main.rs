@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    caulk::cli::run()
+    caulk::commands::run()
 }

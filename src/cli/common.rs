@@ -10,9 +10,9 @@ use clap::ColorChoice;
 use jiff::Timestamp;
 
 use super::{FAILURE, FINDINGS, console};
-use crate::analysis::Report;
 use crate::config::Config;
 use crate::helm::KubeFlags;
+use crate::judge::Report;
 use crate::report::{self, Format, Style};
 use crate::rules::Severity;
 

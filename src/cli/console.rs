@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Write};
 
 use anyhow::{Context, Result, bail};
 
-use crate::report::text::printable_lines;
+use crate::report::text::{printable, printable_lines};
 
 pub fn print(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -38,4 +38,9 @@ pub fn confirm(question: &str) -> Result<bool> {
         bail!("there is nobody to ask, so nothing was changed; pass --yes to go ahead");
     }
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Prints one line of caulk's own on standard error.
+pub fn say(line: &str) {
+    print_error(&format!("caulk: {}\n", printable(line)));
 }

@@ -7,7 +7,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::render::MessageChannel;
+use super::MessageChannel;
 use crate::helm::Caller;
 use crate::report::text::printable_lines;
 

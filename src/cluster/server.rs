@@ -42,7 +42,7 @@ enum Failure {
     Other(String),
 }
 
-type Outcome = Result<Response<Vec<u8>>, Failure>;
+type Exchanged = Result<Response<Vec<u8>>, Failure>;
 
 impl Server {
     pub async fn connect(flags: &KubeFlags) -> Result<Self> {
@@ -153,7 +153,7 @@ async fn open(endpoint: &Arc<Endpoint>) -> Result<Transport> {
     }
 }
 
-async fn attempt_repeatedly(kube: &kube::Client, request: &Request<Vec<u8>>) -> Outcome {
+async fn attempt_repeatedly(kube: &kube::Client, request: &Request<Vec<u8>>) -> Exchanged {
     let (method, path) = (request.method(), request.uri().path());
     let mut retries = 0;
     loop {
@@ -173,7 +173,7 @@ async fn attempt_repeatedly(kube: &kube::Client, request: &Request<Vec<u8>>) -> 
 }
 
 /// A write is sent again only when the server asks for that: it may have taken effect.
-fn pause_before_retry(method: &Method, outcome: &Outcome, retries: u32) -> Option<Duration> {
+fn pause_before_retry(method: &Method, outcome: &Exchanged, retries: u32) -> Option<Duration> {
     let is_passing = match outcome {
         Ok(response) => {
             let code = response.status().as_u16();
@@ -198,7 +198,7 @@ fn retry_after(response: &Response<Vec<u8>>) -> Option<u64> {
     value.to_str().ok()?.parse().ok()
 }
 
-async fn attempt(kube: &kube::Client, request: &Request<Vec<u8>>) -> Outcome {
+async fn attempt(kube: &kube::Client, request: &Request<Vec<u8>>) -> Exchanged {
     let (head, mut body) = kube
         .send(request.clone().map(Into::into))
         .await?

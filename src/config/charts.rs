@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::Config;
 use super::files::{absolute, relative_to};
 use super::globs::path_glob;
-use crate::helm::shortest_spelling;
+use crate::chart::shortest_spelling;
 
 #[derive(Default, Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -19,8 +19,8 @@ use files::{folder_of, is_link, read_yaml};
 pub use globs::{Exclusions, object_glob};
 use globs::{covers, path_glob};
 
+use crate::context::{CaSource, Hint, KeptField, KeyNames};
 use crate::rules::{self, Finding, Severity};
-use crate::trust::{CaSource, Hint, KeptField, KeyNames};
 
 const FILE_NAMES: [&str; 2] = [".caulk.yaml", ".caulk.yml"];
 

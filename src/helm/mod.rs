@@ -1,43 +1,27 @@
-//! Everything about Helm: who called us, release records, charts and plugins.
+//! Helm as a program: its command line, release records and plugins.
 
-mod archive;
 mod caller;
-mod capabilities;
-mod chart;
+mod chart_facts;
 mod command;
-mod dependencies;
+mod dry_run;
 mod lookups;
-pub mod modes;
+mod operation;
 pub mod plugin;
 mod program;
 mod record;
-mod rehearsal;
 mod release;
-mod shelf;
-mod stand_ins;
-mod subcharts;
-pub mod template;
-pub mod values;
 
 pub use caller::{Caller, HelmProcess};
-pub use capabilities::{deny_withdrawn_apis, serves_withdrawn_apis};
-pub use chart::{CHART_FILE, Chart, Home};
+pub use chart_facts::{ChartFacts, UnreachedTemplate};
 pub use command::{HelmCommand, KubeFlags, RollbackCommand, Verb};
-pub use dependencies::Absent;
+pub use dry_run::{DryRun, HelmFailure, RenderedRelease};
 pub use lookups::SecretLookups;
-pub use program::{Helm, RenderOptions};
+pub use operation::Operation;
+pub use program::Helm;
 pub use record::{Record, Storage};
-pub use rehearsal::{HelmFailure, Rehearsal, Rendering};
 pub use release::{Release, StoredChart};
-pub use shelf::{Shelf, chart_metadata};
-pub use stand_ins::{Cause, Failure};
-pub use subcharts::Part;
-pub use template::source_files;
-pub use values::ValuesFile;
 
-use std::path::{Path, PathBuf};
-
-use crate::manifest::Object;
+use crate::manifest::{Manifest, Object};
 
 pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
@@ -57,12 +41,15 @@ pub fn release_of(live: &Object) -> Option<(&str, &str)> {
     ))
 }
 
-/// A canonical path as the user would name it: from the current folder, if it lies there.
-pub fn shortest_spelling(path: &Path) -> PathBuf {
-    let current = Path::new(".").canonicalize().unwrap_or_default();
-    match path.strip_prefix(current) {
-        Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
-        Ok(inside) => inside.to_owned(),
-        Err(_) => path.to_owned(),
+/// The `# Source:` of each document. Helm names a file in `crds/` once, for all its documents.
+pub fn source_files(render: &Manifest) -> Vec<Option<&str>> {
+    let (mut sources, mut current) = (Vec::new(), None);
+    for document in render.documents() {
+        let first_line = document.split(|&byte| byte == b'\n').next();
+        if let Some(named) = first_line.and_then(|line| line.strip_prefix(b"# Source: ")) {
+            current = str::from_utf8(named).ok().map(str::trim);
+        }
+        sources.push(current);
     }
+    sources
 }

@@ -7,27 +7,6 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use serde_json::Value;
-
-use super::template::Choices;
-use super::values::set_value;
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct RenderOptions {
-    pub release: String,
-    pub namespace: String,
-    pub values: Vec<PathBuf>,
-    /// Values that are in no file of their own. They are stronger than `values`.
-    pub inline_values: Value,
-    pub choices: Choices,
-    pub set: Vec<String>,
-    pub kube_version: Option<String>,
-    pub api_versions: Vec<String>,
-    pub is_upgrade: bool,
-    /// Files of the chart to render without.
-    pub left_out: Vec<String>,
-}
-
 pub struct Helm {
     program: OsString,
 }
@@ -107,43 +86,6 @@ impl Helm {
         self.run(command, b"").map(drop)
     }
 
-    /// The chart with its hooks and `crds/`.
-    pub fn template(&self, chart: &Path, options: &RenderOptions) -> Result<Vec<u8>> {
-        let mut command = self.command();
-        command.args(["template", "--include-crds"]);
-        command.args(["--namespace", &options.namespace]);
-        for file in &options.values {
-            command.arg("--values").arg(file);
-        }
-        let mut values = options.inline_values.clone();
-        for (keys, value) in &options.choices.values {
-            set_value(&mut values, keys, value.clone());
-        }
-        let mut input = String::new();
-        if !values.is_null() {
-            command.args(["--values", "-"]);
-            input = values.to_string();
-        }
-        for setting in &options.set {
-            command.args(["--set", setting]);
-        }
-        if let Some(version) = &options.kube_version {
-            command.args(["--kube-version", version]);
-        }
-        for version in options
-            .api_versions
-            .iter()
-            .chain(&options.choices.api_versions)
-        {
-            command.args(["--api-versions", version]);
-        }
-        if options.is_upgrade {
-            command.arg("--is-upgrade");
-        }
-        command.args(["--", &options.release]).arg(chart);
-        Ok(self.run(command, input.as_bytes())?.stdout)
-    }
-
     fn ask(&self, arguments: &[&str]) -> Result<String> {
         let mut command = self.command();
         command.args(arguments);
@@ -151,7 +93,7 @@ impl Helm {
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
-    fn run(&self, mut command: Command, input: &[u8]) -> Result<Output> {
+    pub(crate) fn run(&self, mut command: Command, input: &[u8]) -> Result<Output> {
         // Debug output would put the whole render, Secrets included, into an error.
         let mut child = command
             .env_remove("HELM_DEBUG")

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::unknowns::Unknowns;
 use crate::manifest::{Fields, Inventory, Object, Step};
 use crate::pki::{Bundle, BundleState};
-use crate::rules::{Finding, Part, Severity};
+use crate::rules::{Component, Finding, Severity};
 use crate::trust::{Site, injection};
 
 /// How a rendering differs from what will be deployed.
@@ -88,7 +88,12 @@ impl Caveats {
         finding.api_server_error = None;
     }
 
-    fn rests_on_unknown(self, finding: &Finding, object: &Object, parts: &HashSet<Part>) -> bool {
+    fn rests_on_unknown(
+        self,
+        finding: &Finding,
+        object: &Object,
+        parts: &HashSet<Component>,
+    ) -> bool {
         let unknowns = self.unknowns;
         if !unknowns.are_possible() {
             return false;
@@ -107,25 +112,33 @@ impl Caveats {
         let is_about_trust = is_on_trust_point && finding.path.steps().len() > 1;
         unknowns.are_in_prose(&finding.message)
             || is_about_trust && has_unknown_trust(unknowns, finding, object)
-            || is_about_trust && parts.contains(&finding.rule.part)
+            || is_about_trust && parts.contains(&finding.rule.component)
             || !is_on_trust_point && has_unknown_link(unknowns, object)
     }
 
     /// The links of a chain of trust that some object with an unknown in it may supply.
-    fn unknown_parts(self, objects: &Inventory) -> HashSet<Part> {
+    fn unknown_parts(self, objects: &Inventory) -> HashSet<Component> {
         let mut parts = HashSet::new();
         if !self.unknowns.are_possible() {
             return parts;
         }
         for (kind, affected) in [
-            ("Service", &[Part::Service][..]),
+            ("Service", &[Component::Service][..]),
             (
                 "Secret",
-                &[Part::Secret, Part::Certificate, Part::Authority],
+                &[
+                    Component::Secret,
+                    Component::Certificate,
+                    Component::Authority,
+                ],
             ),
             (
                 "Certificate",
-                &[Part::Secret, Part::Certificate, Part::Authority],
+                &[
+                    Component::Secret,
+                    Component::Certificate,
+                    Component::Authority,
+                ],
             ),
         ] {
             let mut of_kind = objects.of_kind(kind);
@@ -145,7 +158,7 @@ fn awaits_ca(finding: &Finding, object: &Object) -> bool {
         .and_then(|own| own.snippet.as_deref());
     let is_literal = snippet.is_some_and(|own| own.starts_with("caBundle") && !own.contains("{{"));
     let is_about_ca = finding.path.last_key() == Some("caBundle")
-        || object.kind() == "Secret" && finding.rule.part == Part::Certificate;
+        || object.kind() == "Secret" && finding.rule.component == Component::Certificate;
     is_about_ca
         && !is_literal
         && finding.certificates.is_empty()
@@ -210,7 +223,7 @@ fn shows_in_its_field(finding: &Finding, object: &Object) -> bool {
         && matches!(Bundle::decode(value.text()).state, BundleState::Invalid(_));
     finding.remedy.is_some()
         || is_bad_bundle
-        || finding.rule.part == Part::Certificate && !finding.certificates.is_empty()
+        || finding.rule.component == Component::Certificate && !finding.certificates.is_empty()
         || finding.path.steps().len() == 1 && is_scalar(value)
 }
 

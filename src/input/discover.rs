@@ -9,7 +9,7 @@ use super::configs::Configs;
 use super::is_stdin;
 use super::kustomize::{self, Family};
 use super::tree::{self, is_archive, is_chart_folder, is_manifest_file};
-use crate::helm::chart_metadata;
+use crate::chart::chart_metadata;
 use crate::manifest::Fields;
 
 pub enum Input {

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use crate::cluster::Snapshot;
 use crate::config::Config;
+use crate::context::{Context, Mode};
+use crate::helm::Operation;
 use crate::manifest::{Inventory, Manifest, Object, Unreadable};
-use crate::trust::{Context, HelmOperation, Mode};
 
 pub struct Inputs {
     pub mode: Mode,
@@ -17,7 +18,7 @@ pub struct Inputs {
     pub previous: Option<Inventory>,
     /// The hooks that Helm 3 hides, from another render of the same chart.
     pub hidden_hooks: Vec<Arc<Object>>,
-    pub operation: HelmOperation,
+    pub operation: Operation,
     pub config: Arc<Config>,
     pub now: Timestamp,
 }
@@ -30,7 +31,7 @@ impl Inputs {
             unreadable: Vec::new(),
             previous: None,
             hidden_hooks: Vec::new(),
-            operation: HelmOperation::default(),
+            operation: Operation::default(),
             config,
             now,
         }

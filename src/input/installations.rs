@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::Declaration;
 use super::tree::{self, is_chart_folder};
-use crate::helm::shortest_spelling;
-use crate::helm::values::{merge_values, set_value, settings_in};
+use crate::chart::shortest_spelling;
+use crate::chart::values::{merge_values, set_value, settings_in};
 use crate::manifest::{self, Fields, Inventory, Object};
 use crate::pki::decode_base64;
-use crate::plan::gitops::Declaration;
 
 /// A chart, with the names and values that a GitOps controller gives it.
 #[derive(Debug, Clone, Default, PartialEq)]

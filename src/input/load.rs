@@ -13,17 +13,17 @@ use super::{
     Input, InputLoader, Inputs, Loaded, Problems, Recipe, Rendering, files, kustomize,
     read_manifest, tree,
 };
+use crate::chart::DependencySources;
 use crate::config::{Config, absolute};
-use crate::helm::Shelf;
+use crate::helm::Operation;
 use crate::manifest::{Inventory, Manifest, Schemas};
-use crate::trust::HelmOperation;
 
 impl InputLoader {
     pub(super) fn load<'i>(
         &self,
         input: &'i Input,
         config: &Arc<Config>,
-        shelf: &Shelf,
+        shelf: &DependencySources,
         installations: &BTreeMap<PathBuf, Vec<Installation>>,
         problems: &mut Problems,
     ) -> Loaded<'i> {
@@ -107,10 +107,10 @@ impl InputLoader {
         let inputs = Inputs {
             previous: previous.map(|objects| Inventory::new(objects, namespace)),
             // Only Helm 4 follows the apply method that a release has recorded.
-            operation: HelmOperation {
+            operation: Operation {
                 release: self.settings.release.clone(),
                 is_helm4: true,
-                ..HelmOperation::default()
+                ..Operation::default()
             },
             ..Inputs::of_manifests(&manifests, namespace, config.clone(), now)
         };

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::caveats::Caveats;
 use super::kustomize::Built;
 use super::{ChartSource, Input, Inputs};
+use crate::chart::RenderOptions;
+use crate::chart::template::TemplateLine;
 use crate::config::Config;
-use crate::helm::RenderOptions;
-use crate::helm::template::TemplateLine;
 use crate::manifest::{FieldPath, Manifest, Origin};
 use crate::rules::RenderedWith;
 

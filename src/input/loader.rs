@@ -16,8 +16,9 @@ use super::kustomize::Kustomize;
 use super::{
     Input, Lines, Loaded, Problems, Recipe, Rendering, locate_in_files, read_previous, tree,
 };
+use crate::chart::{DependencySources, shortest_spelling};
 use crate::config::{Config, Exclusions, absolute};
-use crate::helm::{Helm, Shelf, shortest_spelling};
+use crate::helm::Helm;
 use crate::manifest::{MAX_INPUT_BYTES, Manifest, Object};
 use crate::platform::{self, PrivateFolder};
 use crate::rules::Finding;
@@ -106,7 +107,8 @@ impl InputLoader {
         let mut configs = Configs::new(config.as_deref(), &self.exclusions);
         let inputs = discovery.inputs(paths, &mut configs)?;
         let progress = progress_bar(&inputs)?;
-        let shelf = Shelf::new(&self.helm, discovery.charts, self.settings.may_download);
+        let shelf =
+            DependencySources::new(&self.helm, discovery.charts, self.settings.may_download);
 
         // Manifests go first, because they may say how a chart is installed.
         let (mut charts, others): (Vec<_>, Vec<_>) = inputs
@@ -143,7 +145,7 @@ impl InputLoader {
     fn visit_all<T: Send>(
         &self,
         inputs: &[(Input, Arc<Config>)],
-        shelf: &Shelf,
+        shelf: &DependencySources,
         installations: &BTreeMap<PathBuf, Vec<Installation>>,
         progress: &ProgressBar,
         visit: &(impl Fn(&Loaded) -> Result<T> + Sync),

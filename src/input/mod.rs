@@ -4,6 +4,7 @@ mod caveats;
 mod chart;
 mod comments;
 mod configs;
+mod declaration;
 mod discover;
 mod files;
 mod inputs;
@@ -19,6 +20,7 @@ mod tree;
 mod unknowns;
 
 pub use chart::ChartSource;
+pub use declaration::{Declaration, Tool};
 pub use discover::Input;
 pub use inputs::Inputs;
 pub use loaded::{Lines, Loaded, Problems, Recipe, Rendering, Written};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
 
-use crate::helm::CHART_FILE;
+use crate::chart::CHART_FILE;
 
 /// Passes over what is hidden, ignored by git, vendored by Go, or inside a chart.
 pub fn walker(root: &Path) -> WalkBuilder {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::helm::values::{STAND_IN, STAND_IN_NUMBER};
+use crate::chart::values::{STAND_IN, STAND_IN_NUMBER};
 use crate::pki::decode_base64;
 
 /// What stands in a rendering in place of real values.

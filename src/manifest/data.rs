@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::locate::Lines;
-use super::syntax::{AliasBudget, Failure, MAX_DEPTH};
-use super::{split, syntax, to_utf8};
+use super::syntax::{self, AliasBudget, Failure, MAX_DEPTH};
+use super::{split, to_utf8};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DataError {

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::content::Source;
 use super::locate::Lines;
 use super::syntax::{self, AliasBudget, Failure};
-use super::{Error, FieldPath, Manifest, Object, Origin, Schemas, Unreadable};
-use super::{everyday, object, schema};
+use super::{
+    Error, FieldPath, Manifest, Object, Origin, Schemas, Unreadable, everyday, object, schema,
+};
 
 /// A smaller stream is read sooner than threads start.
 const SMALLEST_SHARED: usize = 256 << 10;

@@ -59,7 +59,7 @@ pub fn leaving_marks(text: &str, splices: &[Splice]) -> Vec<Splice> {
 
 /// The splices for `edits`, in order, following aliases and merges to where a field is written.
 pub fn plan(text: &str, root: &Node, edits: &[Edit]) -> Option<Vec<Splice>> {
-    let mut planner = Planner {
+    let mut planner = Repairer {
         text,
         keys: KeyIndex::default(),
         splices: Vec::new(),
@@ -84,7 +84,7 @@ pub fn plan(text: &str, root: &Node, edits: &[Edit]) -> Option<Vec<Splice>> {
     Some(planner.splices)
 }
 
-struct Planner<'a> {
+struct Repairer<'a> {
     text: &'a str,
     keys: KeyIndex,
     splices: Vec<Splice>,
@@ -93,7 +93,7 @@ struct Planner<'a> {
     replacements: BTreeMap<usize, (&'a Entry, bool, Value)>,
 }
 
-impl<'a> Planner<'a> {
+impl<'a> Repairer<'a> {
     fn edit(&mut self, node: &'a Node, steps: &[Step], action: &Action) -> Option<()> {
         let node = node.resolved();
         let (key, rest) = match (steps.split_first(), &node.kind, action) {

@@ -1,14 +1,14 @@
 //! One line for each fault, in the form that editors can jump to.
 
-use super::faults::{self, Fault};
+use super::groups::{self, FindingGroup};
 use super::text::{paint_severity, printable};
 use super::wording::{and_others, helm_flags, place, subject, totals};
 use super::{Style, table};
-use crate::analysis::Report;
+use crate::judge::Report;
 
 pub fn format(report: &Report, style: Style) -> String {
     let mut text = table::format(&report.trust_points, style);
-    let faults = faults::by_object(report.unfixed());
+    let faults = groups::by_object(report.unfixed());
     for fault in &faults {
         if fault.first.severity >= style.least_shown {
             text += &line(fault, style.color);
@@ -23,7 +23,7 @@ pub fn format(report: &Report, style: Style) -> String {
     text + &totals(report, &faults, style.least_shown) + "\n"
 }
 
-fn line(fault: &Fault, color: bool) -> String {
+fn line(fault: &FindingGroup, color: bool) -> String {
     let finding = fault.first;
     let mut start = String::new();
     if let Some(location) = &finding.location {

@@ -1,15 +1,15 @@
 //! GitHub Actions annotations, one workflow command per line.
 
 use super::Style;
-use super::faults::{self, Fault};
+use super::groups::{self, FindingGroup};
 use super::text::printable;
 use super::wording::paragraph;
-use crate::analysis::Report;
+use crate::judge::Report;
 use crate::rules::Severity;
 
 pub fn format(report: &Report, style: Style) -> String {
     let mut text = String::new();
-    for fault in faults::by_object(report.unfixed()) {
+    for fault in groups::by_object(report.unfixed()) {
         if fault.first.severity >= style.least_shown {
             text += &annotation(&fault);
         }
@@ -20,7 +20,7 @@ pub fn format(report: &Report, style: Style) -> String {
     text
 }
 
-fn annotation(fault: &Fault) -> String {
+fn annotation(fault: &FindingGroup) -> String {
     let finding = fault.first;
     let level = match finding.severity {
         Severity::Error => "error",

@@ -2,21 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::faults::{self, Fault};
 use super::fingerprint::Fingerprints;
+use super::groups::{self, FindingGroup};
 use super::wording::{paragraph, subject};
-use crate::analysis::Report;
+use crate::judge::Report;
 use crate::rules::Severity;
 
 pub fn issues(report: &Report) -> Value {
     let mut fingerprints = Fingerprints::default();
-    faults::by_object(report.unfixed())
+    groups::by_object(report.unfixed())
         .iter()
         .map(|fault| issue(fault, &fingerprints.of(fault.first)))
         .collect()
 }
 
-fn issue(fault: &Fault, fingerprint: &str) -> Value {
+fn issue(fault: &FindingGroup, fingerprint: &str) -> Value {
     let finding = fault.first;
     // The format requires a path and a line.
     let (path, line) = match &finding.location {

@@ -8,11 +8,11 @@ use miette::{
     MietteSpanContents, SourceCode, SourceSpan, SpanContents,
 };
 
-use super::faults::{self, Fault};
+use super::groups::{self, FindingGroup};
 use super::text::{paint, printable, wrap};
 use super::wording::{helm_flags, place, subject, totals, values_key};
 use super::{Style, table};
-use crate::analysis::Report;
+use crate::judge::Report;
 use crate::pki::Facts;
 use crate::rules::{Finding, Severity};
 
@@ -30,7 +30,7 @@ pub fn format(report: &Report, style: Style) -> String {
         .clamp(NARROWEST, WIDEST);
     let handler = handler(style.color, width);
     let mut text = table::format(&report.trust_points, style);
-    let faults = faults::by_cause(report.unfixed());
+    let faults = groups::by_cause(report.unfixed());
     for fault in &faults {
         if fault.first.severity < style.least_shown {
             continue;
@@ -75,7 +75,7 @@ fn labelled(label: &str, hue: AnsiColor, line: &str, color: bool, width: usize) 
 }
 
 /// What follows the snippet: where else, what the server says, the certificates, and what to do.
-fn details(fault: &Fault) -> Vec<(&'static str, String)> {
+fn details(fault: &FindingGroup) -> Vec<(&'static str, String)> {
     let finding = fault.first;
     let mut lines = Vec::new();
     if finding.object.is_some() {
@@ -120,7 +120,7 @@ fn certificate(facts: &Facts) -> String {
     )
 }
 
-fn other_places(fault: &Fault) -> String {
+fn other_places(fault: &FindingGroup) -> String {
     let shown = fault.others.iter().take(MOST_PLACES);
     let shown: Vec<_> = shown.map(|other| told_apart(other, fault.first)).collect();
     match fault.others.len() - shown.len() {
@@ -156,7 +156,7 @@ struct Cause<'a> {
 }
 
 impl<'a> Cause<'a> {
-    fn new(fault: &Fault<'a>) -> Self {
+    fn new(fault: &FindingGroup<'a>) -> Self {
         Self {
             finding: fault.first,
             occurrences: fault.others.len() + 1,

@@ -3,10 +3,9 @@
 
 use serde::Serialize;
 
-use super::faults::{self, Fault};
-use crate::analysis;
+use super::groups::{self, FindingGroup};
 use crate::manifest::ObjectName;
-use crate::{pki, rules};
+use crate::{judge, pki, rules};
 
 const VERSION: u32 = 1;
 
@@ -116,9 +115,9 @@ struct Live<'a> {
     unseen: Option<&'a str>,
 }
 
-impl<'a> From<&'a analysis::Report> for Report<'a> {
-    fn from(report: &'a analysis::Report) -> Self {
-        let faults = faults::by_object(&report.findings);
+impl<'a> From<&'a judge::Report> for Report<'a> {
+    fn from(report: &'a judge::Report) -> Self {
+        let faults = groups::by_object(&report.findings);
         Self {
             version: VERSION,
             findings: faults.into_iter().map(Finding::from).collect(),
@@ -130,8 +129,8 @@ impl<'a> From<&'a analysis::Report> for Report<'a> {
     }
 }
 
-impl<'a> From<Fault<'a>> for Finding<'a> {
-    fn from(fault: Fault<'a>) -> Self {
+impl<'a> From<FindingGroup<'a>> for Finding<'a> {
+    fn from(fault: FindingGroup<'a>) -> Self {
         let finding = fault.first;
         Self {
             rule: finding.rule.name,
@@ -209,8 +208,8 @@ impl<'a> From<&'a pki::Facts> for Certificate<'a> {
     }
 }
 
-impl<'a> From<&'a analysis::PointSummary> for TrustPoint<'a> {
-    fn from(point: &'a analysis::PointSummary) -> Self {
+impl<'a> From<&'a judge::PointSummary> for TrustPoint<'a> {
+    fn from(point: &'a judge::PointSummary) -> Self {
         Self {
             object: Object::from(&point.object),
             webhook: point.webhook.as_deref(),
@@ -223,8 +222,8 @@ impl<'a> From<&'a analysis::PointSummary> for TrustPoint<'a> {
     }
 }
 
-impl<'a> From<&'a analysis::LiveSummary> for Live<'a> {
-    fn from(live: &'a analysis::LiveSummary) -> Self {
+impl<'a> From<&'a judge::LiveSummary> for Live<'a> {
+    fn from(live: &'a judge::LiveSummary) -> Self {
         Self {
             release: live.release.as_deref(),
             last_writer: live.last_writer.as_deref(),

@@ -2,15 +2,15 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::faults::{self, Fault};
+use super::groups::{self, FindingGroup};
 use super::text::printable;
 use super::wording::{paragraph, place, subject};
-use crate::analysis::Report;
+use crate::judge::Report;
 use crate::rules::Severity;
 
 pub fn format(report: &Report) -> String {
     let mut suite = TestSuite::new("caulk");
-    suite.add_test_cases(faults::by_object(report.unfixed()).iter().map(case));
+    suite.add_test_cases(groups::by_object(report.unfixed()).iter().map(case));
     for error in &report.errors {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_message(printable(error));
@@ -27,7 +27,7 @@ pub fn format(report: &Report) -> String {
         .expect("writing XML to memory cannot fail")
 }
 
-fn case(fault: &Fault) -> TestCase {
+fn case(fault: &FindingGroup) -> TestCase {
     let finding = fault.first;
     let mut status = match finding.severity {
         Severity::Note => TestCaseStatus::skipped(),

@@ -1,18 +1,13 @@
 //! Formats what the analysis found: one file per format.
 
-pub mod audit;
-pub mod chains;
 mod concise;
-pub mod diff;
-mod faults;
 mod fingerprint;
 mod github;
 mod gitlab;
-pub mod gitops;
+mod groups;
 mod human;
-mod json;
+pub mod json;
 mod junit;
-pub mod preview;
 mod prometheus;
 pub mod reference;
 mod sarif;
@@ -21,7 +16,7 @@ mod table;
 pub mod text;
 mod wording;
 
-use crate::analysis::Report;
+use crate::judge::Report;
 use crate::rules::Severity;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::text::printable;
-use crate::analysis::{LiveSummary, PointSummary, Report, Verdict};
+use crate::judge::{Health, LiveSummary, PointSummary, Report};
 
 /// A gauge. Its samples are keyed by their labels, since a repeated series fails a whole scrape.
 struct Gauge {
@@ -48,7 +48,7 @@ fn verdicts(points: &[(&PointSummary, &LiveSummary)]) -> Gauge {
         "1 for the verdict on a trust point, and 0 for the others.",
     );
     for (point, live) in points {
-        for verdict in Verdict::ALL {
+        for verdict in Health::ALL {
             let labels = format!("{},verdict=\"{verdict}\"", point_labels(point, live));
             *gauge.samples.entry(labels).or_default() |= i64::from(verdict == live.verdict);
         }

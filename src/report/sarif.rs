@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::faults::{self, Fault};
 use super::fingerprint::Fingerprints;
+use super::groups::{self, FindingGroup};
 use super::text::printable;
 use super::wording::{paragraph, subject};
-use crate::analysis::Report;
+use crate::judge::Report;
 use crate::rules::{Finding, RULES, Rule};
 
 pub fn log(report: &Report) -> Value {
@@ -16,7 +16,7 @@ pub fn log(report: &Report) -> Value {
         notifications.push(json!({"level": "error", "message": message(&printable(error))}));
     }
     let (mut results, mut fingerprints) = (Vec::new(), Fingerprints::default());
-    for fault in faults::by_object(report.unfixed()) {
+    for fault in groups::by_object(report.unfixed()) {
         results.push(result(&fault, &fingerprints.of(fault.first)));
     }
     let driver = json!({"name": "caulk", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
@@ -45,7 +45,7 @@ fn descriptor(rule: &Rule) -> Value {
     })
 }
 
-fn result(fault: &Fault, fingerprint: &str) -> Value {
+fn result(fault: &FindingGroup, fingerprint: &str) -> Value {
     let finding = fault.first;
     let mut result = json!({
         "ruleId": finding.rule.name,

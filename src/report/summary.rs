@@ -1,16 +1,16 @@
 //! The few lines that a render prints beside Helm's own output.
 
-use super::faults::{self, Fault};
+use super::groups::{self, FindingGroup};
 use super::text::printable;
 use super::wording::{and_others, subject};
-use crate::analysis::Report;
+use crate::judge::Report;
 use crate::rules::Severity;
 
 const MOST_LINES_OF_A_KIND: usize = 12;
 
 /// Leaves out findings below `least`.
 pub fn format(report: &Report, least: Severity) -> String {
-    let faults = faults::by_cause(report.unfixed().filter(|finding| finding.severity >= least));
+    let faults = groups::by_cause(report.unfixed().filter(|finding| finding.severity >= least));
     let findings: Vec<_> = faults.iter().map(line).collect();
     let notices = report.notices.iter();
     let notices: Vec<_> = notices.map(|notice| format!("note: {notice}")).collect();
@@ -19,7 +19,7 @@ pub fn format(report: &Report, least: Severity) -> String {
         .concat()
 }
 
-fn line(fault: &Fault) -> String {
+fn line(fault: &FindingGroup) -> String {
     let finding = fault.first;
     let mut line = format!(
         "{}[{}] {}",

@@ -4,7 +4,7 @@ use anstyle::AnsiColor;
 
 use super::Style;
 use super::text::{paint, printable, wrap};
-use crate::analysis::{LiveSummary, PointSummary, Verdict};
+use crate::judge::{Health, LiveSummary, PointSummary};
 
 /// The verdict follows these, and needs no padding.
 const HEADINGS: [&str; 6] = [
@@ -20,7 +20,7 @@ const GAP: usize = 2;
 
 struct Row {
     cells: [String; 6],
-    verdict: Verdict,
+    verdict: Health,
 }
 
 /// Empty unless the points are live.
@@ -78,9 +78,9 @@ fn padded(cells: &[impl AsRef<str>; 6], widths: [usize; 6]) -> String {
 impl Row {
     fn color(&self) -> AnsiColor {
         match self.verdict {
-            Verdict::Healthy => AnsiColor::Green,
-            Verdict::Broken => AnsiColor::Red,
-            Verdict::AtRisk | Verdict::Insecure | Verdict::Unknown => AnsiColor::Yellow,
+            Health::Healthy => AnsiColor::Green,
+            Health::Broken => AnsiColor::Red,
+            Health::AtRisk | Health::Insecure | Health::Unknown => AnsiColor::Yellow,
         }
     }
 

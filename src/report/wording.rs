@@ -1,8 +1,8 @@
 //! The phrases that several formats share.
 
-use super::faults::Fault;
+use super::groups::FindingGroup;
 use super::text::{count, printable};
-use crate::analysis::Report;
+use crate::judge::Report;
 use crate::manifest::shell_word;
 use crate::rules::{Finding, Location, Severity, ValuesLocation};
 
@@ -17,7 +17,7 @@ pub fn subject(finding: &Finding) -> String {
 }
 
 /// ` and 2 more`, or nothing for a fault with one place.
-pub fn and_others(fault: &Fault) -> String {
+pub fn and_others(fault: &FindingGroup) -> String {
     match fault.others.len() {
         0 => String::new(),
         others => format!(" and {others} more"),
@@ -54,7 +54,7 @@ pub fn helm_flags(finding: &Finding) -> Option<String> {
 }
 
 /// A fault as one paragraph, for formats that have room for no more.
-pub fn paragraph(fault: &Fault) -> String {
+pub fn paragraph(fault: &FindingGroup) -> String {
     let finding = fault.first;
     let mut text = format!(
         "{}{}: {}.",
@@ -72,7 +72,7 @@ pub fn paragraph(fault: &Fault) -> String {
 }
 
 /// The last line of a report for people. It counts the `faults` that are hidden, too.
-pub fn totals(report: &Report, faults: &[Fault], least_shown: Severity) -> String {
+pub fn totals(report: &Report, faults: &[FindingGroup], least_shown: Severity) -> String {
     let (mut shown, mut hidden) = (Vec::new(), String::new());
     for severity in [Severity::Error, Severity::Warning, Severity::Note] {
         let at_level = faults.iter().filter(|at| at.first.severity == severity);
@@ -110,6 +110,6 @@ pub fn totals(report: &Report, faults: &[Fault], least_shown: Severity) -> Strin
     totals
 }
 
-fn is_fixable(fault: &Fault) -> bool {
+fn is_fixable(fault: &FindingGroup) -> bool {
     fault.first.fixable || fault.others.iter().any(|finding| finding.fixable)
 }

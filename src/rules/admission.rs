@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use crate::context::Context;
 use crate::manifest::Fields;
-use crate::trust::{Context, Site, selects};
+use crate::trust::{Site, selects};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 

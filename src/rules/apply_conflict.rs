@@ -1,9 +1,10 @@
 use serde_json::Value;
 
-use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
+use crate::apply::{Effect, Field, Method};
+use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Object};
-use crate::trust::{Context, Graph, TrustPoint, Workload};
-use crate::upgrade::{Effect, Field, Method};
+use crate::trust::{Graph, TrustPoint, Workload};
 
 pub static RULE: Rule = Rule {
     name: "apply-conflict",
@@ -22,7 +23,7 @@ Leave the field to its owner, render the value that the cluster has, or take the
 `--force-conflicts`. This rule needs a cluster.",
     needs: Needs::Cluster,
     runs_in_doctor: false,
-    part: Part::TrustPoint,
+    component: Component::TrustPoint,
     impact: Impact::Later,
     quotes_value: true,
     check,
@@ -125,7 +126,7 @@ impl<'a> Conflict<'a> {
         };
         finding
             .server_says(format!("Apply failed: conflict with {owner:?}"))
-            .harm(Harm::Refused)
+            .harm(Consequence::Refused)
             .help(help)
     }
 

@@ -1,10 +1,11 @@
 use serde_json::Value;
 
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::cluster::Seen;
+use crate::context::{CaSource, Context};
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::injection::{self, API_SERVER_CA, FROM_CERTIFICATE, FROM_SECRET, OPENSHIFT};
-use crate::trust::{CaSource, Context, Graph, TrustPoint, is_named_ca, shares_a_word};
+use crate::trust::{Graph, TrustPoint, is_named_ca, shares_a_word};
 
 const ALLOW_INJECTION: &str = "cert-manager.io/allow-direct-injection";
 const CREATE_IT: &str = "Create it, or correct the annotation.";
@@ -24,20 +25,20 @@ It is a warning when the target may be in another release, or when the bundle ma
 injector, and a note when it is seen to.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Authority,
+    component: Component::Authority,
     impact: Impact::Now,
     quotes_value: true,
     check,
 };
 
-struct Fault {
+struct BadAnnotation {
     /// Continues a sentence that starts with the annotation's name.
     problem: String,
     help: String,
     severity: Severity,
 }
 
-impl Fault {
+impl BadAnnotation {
     fn certain(problem: impl Into<String>, help: impl Into<String>) -> Self {
         Self {
             problem: problem.into(),
@@ -104,7 +105,7 @@ fn at_stake(context: Context, point: &TrustPoint) -> Severity {
     }
 }
 
-fn fault<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<(&'static str, Fault)> {
+fn fault<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<(&'static str, BadAnnotation)> {
     let Some(requested) = injection::requested(point.site.object) else {
         return first_malformed(point.site.object);
     };
@@ -122,7 +123,7 @@ pub(super) fn is_malformed(object: &Object) -> bool {
     injection::requested(object).is_none() && first_malformed(object).is_some()
 }
 
-fn first_malformed(object: &Object) -> Option<(&'static str, Fault)> {
+fn first_malformed(object: &Object) -> Option<(&'static str, BadAnnotation)> {
     let annotations = &object.value["metadata"]["annotations"];
     for annotation in [
         FROM_SECRET,
@@ -138,25 +139,25 @@ fn first_malformed(object: &Object) -> Option<(&'static str, Fault)> {
     None
 }
 
-fn malformed(annotation: &str, value: &Value) -> Option<Fault> {
+fn malformed(annotation: &str, value: &Value) -> Option<BadAnnotation> {
     if value.is_null() {
         return None;
     }
     let Some(value) = value.as_str() else {
         let problem = "is not a string, so the object cannot be applied";
-        return Some(Fault::certain(problem, "Put the value in quotes."));
+        return Some(BadAnnotation::certain(problem, "Put the value in quotes."));
     };
     Some(match annotation {
         API_SERVER_CA | OPENSHIFT if value == "false" => return None,
-        API_SERVER_CA | OPENSHIFT => Fault::certain(
+        API_SERVER_CA | OPENSHIFT => BadAnnotation::certain(
             format!("is {value:?}"),
             "Only the value \"true\" has an effect.",
         ),
-        LEGACY => Fault::certain(
+        LEGACY => BadAnnotation::certain(
             "is no longer read by cert-manager",
             format!("Rename it to {FROM_CERTIFICATE}."),
         ),
-        _ => Fault::certain(
+        _ => BadAnnotation::certain(
             format!("is {value:?}, not NAMESPACE/NAME"),
             "Give the namespace and the name, or drop the annotation.",
         ),
@@ -168,7 +169,7 @@ fn certificate_fault<'a>(
     point: &TrustPoint<'a>,
     namespace: &str,
     name: &str,
-) -> Option<Fault> {
+) -> Option<BadAnnotation> {
     const NAMES_SECRET: &str = "names a Secret, not a Certificate";
     let context = graph.context;
     let seen = context.find("Certificate", Some(namespace), name);
@@ -177,7 +178,7 @@ fn certificate_fault<'a>(
     }
     if let Some(producer) = graph.requests.producing(Some(namespace), name) {
         let help = format!("Name the Certificate: {namespace}/{}.", producer.name());
-        return Some(Fault::certain(NAMES_SECRET, help));
+        return Some(BadAnnotation::certain(NAMES_SECRET, help));
     }
     if let Some(fault) = wrong_namespace(graph, "Certificate", namespace, name) {
         return Some(fault);
@@ -188,7 +189,7 @@ fn certificate_fault<'a>(
         .is_some()
     {
         let help = format!("Use {FROM_SECRET} for a Secret.");
-        return Some(Fault::certain(NAMES_SECRET, help));
+        return Some(BadAnnotation::certain(NAMES_SECRET, help));
     }
 
     let names = format!("names the Certificate {namespace}/{name}");
@@ -197,13 +198,13 @@ fn certificate_fault<'a>(
         && (!is_named_ca(name) || shares_a_word(meant.name(), name))
     {
         let help = format!("Did you mean {namespace}/{}?", meant.name());
-        return Some(Fault::certain(
+        return Some(BadAnnotation::certain(
             format!("{names}, which is not in the input"),
             help,
         ));
     }
     if seen.is_absent() && !context.operation.hides_hooks {
-        return Some(Fault::certain(
+        return Some(BadAnnotation::certain(
             format!("{names}, which does not exist"),
             CREATE_IT,
         ));
@@ -211,7 +212,7 @@ fn certificate_fault<'a>(
     if context.checks_live_objects() {
         return None;
     }
-    Some(Fault::doubtful(
+    Some(BadAnnotation::doubtful(
         format!("{names}, which caulk cannot see"),
         "Make sure that something else creates it.",
     ))
@@ -235,7 +236,7 @@ fn backends_certificate<'a>(
         .then_some(neighbour)
 }
 
-fn secret_fault(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
+fn secret_fault(graph: &Graph, namespace: &str, name: &str) -> Option<BadAnnotation> {
     let context = graph.context;
     let secret = context.find("Secret", Some(namespace), name);
     let annotations = match (secret, graph.requests.producing(Some(namespace), name)) {
@@ -243,26 +244,26 @@ fn secret_fault(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
         (_, Some(producer)) => &producer.value["spec"]["secretTemplate"]["annotations"],
         (Seen::Absent, None) if context.checks_live_objects() => {
             let problem = format!("names the Secret {namespace}/{name}, which does not exist");
-            return Some(Fault::certain(problem, CREATE_IT));
+            return Some(BadAnnotation::certain(problem, CREATE_IT));
         }
         (_, None) => return unseen_secret(graph, namespace, name),
     };
     if annotations[ALLOW_INJECTION] == "true" {
         return None;
     }
-    Some(Fault::certain(
+    Some(BadAnnotation::certain(
         format!("names the Secret {name}, which does not allow injection"),
         format!("Annotate the Secret with {ALLOW_INJECTION}: \"true\"."),
     ))
 }
 
 /// Backends commonly create this Secret when they start, so its absence alone is no fault.
-fn unseen_secret(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
+fn unseen_secret(graph: &Graph, namespace: &str, name: &str) -> Option<BadAnnotation> {
     /// An input with more Secrets than this is many releases, where a neighbour proves nothing.
     const MOST_COMPARED: usize = 200;
     let input = graph.context.input;
     if input.find("Certificate", Some(namespace), name).is_some() {
-        return Some(Fault::certain(
+        return Some(BadAnnotation::certain(
             "names a Certificate, not a Secret",
             format!("Use {FROM_CERTIFICATE} for a Certificate."),
         ));
@@ -274,16 +275,21 @@ fn unseen_secret(graph: &Graph, namespace: &str, name: &str) -> Option<Fault> {
         secret.annotation(ALLOW_INJECTION).is_some()
             && input.namespace_of(secret).unwrap_or(namespace) == namespace
     })?;
-    Some(Fault::certain(
+    Some(BadAnnotation::certain(
         format!("names the Secret {namespace}/{name}, which is not in the input"),
         format!("Did you mean {namespace}/{}?", offered.name()),
     ))
 }
 
-fn wrong_namespace(graph: &Graph, kind: &str, namespace: &str, name: &str) -> Option<Fault> {
+fn wrong_namespace(
+    graph: &Graph,
+    kind: &str,
+    namespace: &str,
+    name: &str,
+) -> Option<BadAnnotation> {
     let elsewhere = graph.context.input.find(kind, None, name)?;
     let theirs = graph.context.input.namespace_of(elsewhere)?;
-    Some(Fault::certain(
+    Some(BadAnnotation::certain(
         format!("names the namespace {namespace}, but {elsewhere} is in {theirs}"),
         "Use the release's namespace in both places.",
     ))

@@ -1,9 +1,10 @@
 use super::finding::{UNKNOWN_AUTHORITY, restart_command};
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::Context;
+use crate::history::bundle::live_bundle_stays;
 use crate::manifest::shell_word;
 use crate::pki::{BundleState, Refusal};
-use crate::trust::{Context, Graph, Observation, TrustPoint};
-use crate::upgrade::bundle::live_bundle_stays;
+use crate::trust::{Graph, Observation, TrustPoint};
 
 pub static RULE: Rule = Rule {
     name: "ca-mismatch",
@@ -21,7 +22,7 @@ In a cluster caulk also compares each pod with its Secret. A pod that serves an 
 needs a restart, not a new bundle.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Authority,
+    component: Component::Authority,
     impact: Impact::Now,
     quotes_value: true,
     check,

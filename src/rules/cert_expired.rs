@@ -1,8 +1,9 @@
 use super::common::called_points;
 use super::finding::{date, restart_command};
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::Context;
 use crate::pki::{Certificate, Refusal};
-use crate::trust::{Context, Graph, TrustPoint};
+use crate::trust::{Graph, TrustPoint};
 
 pub static RULE: Rule = Rule {
     name: "cert-expired",
@@ -16,7 +17,7 @@ expired literal that a writer replaces is reported as `hardcoded-ca-bundle`.
 Issue a new certificate, and a new CA if that is what expired. `--now` checks another date.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Certificate,
+    component: Component::Certificate,
     impact: Impact::Now,
     quotes_value: true,
     check,

@@ -1,8 +1,9 @@
 use super::common::unless_dormant;
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::CaSource;
 use crate::manifest::{Fields, Object};
 use crate::pki::Certificate;
-use crate::trust::{CaSource, Graph, TrustPoint, Workload, injection};
+use crate::trust::{Graph, TrustPoint, Workload, injection};
 
 pub static RULE: Rule = Rule {
     name: "cert-name-mismatch",
@@ -17,7 +18,7 @@ This rule reads certificates in Secrets and the `dnsNames` of cert-manager Certi
 cause is a Service name or namespace that is written out in one template and computed in another.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Certificate,
+    component: Component::Certificate,
     impact: Impact::Now,
     quotes_value: true,
     check,

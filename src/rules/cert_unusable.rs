@@ -1,4 +1,4 @@
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::pki::Refusal;
 use crate::trust::{Graph, TrustPoint};
 
@@ -14,7 +14,7 @@ signature uses SHA-1. A backend cannot start when its private key is not its cer
 Issue the certificate again, from a CA with `CA:true`, for server use, with SHA-256 or better.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Certificate,
+    component: Component::Certificate,
     impact: Impact::Now,
     quotes_value: true,
     check,

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use super::{Finding, Severity};
+use crate::context::Context;
 use crate::manifest::{FieldPath, Object, shell_word};
-use crate::trust::{Context, Graph, TrustPoint};
+use crate::trust::{Graph, TrustPoint};
 
 /// The trust points whose backend must work.
 pub fn called_points<'g, 'a>(graph: &'g Graph<'a>) -> impl Iterator<Item = &'g TrustPoint<'a>> {
@@ -48,7 +49,7 @@ pub fn is_kept(context: Context, object: &Object, field: &FieldPath) -> bool {
 /// Leaves one of the findings that several trust points have led to.
 pub fn without_repeats(mut findings: Vec<Finding>) -> Vec<Finding> {
     let mut seen = HashSet::new();
-    findings.retain(|finding| seen.insert(finding.fault()));
+    findings.retain(|finding| seen.insert(finding.key()));
     findings
 }
 

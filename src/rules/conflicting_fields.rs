@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::manifest::{FieldPath, Fields};
 use crate::trust::{Graph, Workload};
 
@@ -19,7 +19,7 @@ chart's defaults.
 Set the one that you do not want to `null` in your values. caulk does not guess which that is.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
-    part: Part::Workload,
+    component: Component::Workload,
     impact: Impact::Now,
     quotes_value: true,
     check: |graph: &Graph| graph.workloads.iter().flat_map(conflicts).collect(),
@@ -47,7 +47,7 @@ fn conflicts(workload: &Workload) -> Vec<Finding> {
             let finding = RULE
                 .on(workload.object, path.key(second), message)
                 .server_says(refusal)
-                .harm(Harm::Refused)
+                .harm(Consequence::Refused)
                 .help("Keep one. If merged values brought in the other, set it to null there.");
             findings.push(finding);
         }

@@ -1,6 +1,6 @@
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::history::contested::{self, ContestedField, Kind};
 use crate::trust::Graph;
-use crate::upgrade::contested::{self, ContestedField, Kind};
 
 pub static RULE: Rule = Rule {
     name: "contested-field",
@@ -18,7 +18,7 @@ But for empty keys, they show only in a cluster. There `caulk render` leaves the
 place while the chart's own stands still, but never a weaker policy.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
-    part: Part::TrustPoint,
+    component: Component::TrustPoint,
     impact: Impact::Later,
     quotes_value: true,
     check: |graph: &Graph| contested::find(graph).iter().filter_map(report).collect(),

@@ -1,8 +1,9 @@
 use super::common::kubectl;
-use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
+use crate::context::Context;
+use crate::history::deletions::{self, Deletion, Usage};
 use crate::manifest::{FieldPath, Object};
-use crate::trust::{Context, Graph};
-use crate::upgrade::deletions::{self, Deletion, Usage};
+use crate::trust::Graph;
 
 pub static RULE: Rule = Rule {
     name: "deleted-in-use",
@@ -20,7 +21,7 @@ Keep it in the chart, or annotate the live object with `helm.sh/resource-policy=
 upgrade. This rule needs a cluster and the release's name, or `--previous`.",
     needs: Needs::LastManifest,
     runs_in_doctor: false,
-    part: Part::Workload,
+    component: Component::Workload,
     impact: Impact::Later,
     quotes_value: true,
     check,
@@ -52,13 +53,14 @@ fn report(context: Context, deletion: &Deletion) -> Option<Finding> {
     let finding = match &deletion.usage {
         Usage::Reference(user, path) => {
             let message = format!("this upgrade deletes {what}, which it still uses");
-            RULE.on(user, path.clone(), message).harm(Harm::Breaks)
+            RULE.on(user, path.clone(), message)
+                .harm(Consequence::Breaks)
         }
         Usage::Content(content) => {
             let example = content.name();
             let message =
                 format!("this upgrade deletes it with all its objects, such as {example}");
-            on_deleted(object, message).harm(Harm::Breaks)
+            on_deleted(object, message).harm(Consequence::Breaks)
         }
         Usage::Unknown if object.kind() == "CustomResourceDefinition" => {
             let message = "this upgrade deletes it with any objects that it has".to_owned();

@@ -1,7 +1,7 @@
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::history::accounts::{DEPRECATED, NAME};
 use crate::manifest::Fields;
 use crate::trust::{Graph, Workload};
-use crate::upgrade::accounts::{DEPRECATED, NAME};
 
 pub static RULE: Rule = Rule {
     name: "deprecated-service-account",
@@ -16,7 +16,7 @@ Rename the field; `caulk lint --fix` does. `caulk render` sets both to the same 
 a Pod or Job, where they are immutable.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
-    part: Part::Workload,
+    component: Component::Workload,
     impact: Impact::Later,
     quotes_value: true,
     check: |graph: &Graph| graph.workloads.iter().filter_map(report).collect(),

@@ -1,8 +1,9 @@
-use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
+use crate::apply::{Effect, Field, Method};
+use crate::context::Context;
+use crate::history::orphans::exported_fields;
 use crate::manifest::{FieldPath, Object};
-use crate::trust::{Context, Graph};
-use crate::upgrade::orphans::exported_fields;
-use crate::upgrade::{Effect, Field, Method};
+use crate::trust::Graph;
 
 pub static RULE: Rule = Rule {
     name: "exported-metadata",
@@ -16,7 +17,7 @@ update fail elsewhere.
 Delete them. `creationTimestamp: null`, which generators emit, is harmless and is not reported.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
-    part: Part::TrustPoint,
+    component: Component::TrustPoint,
     impact: Impact::Later,
     quotes_value: true,
     check,
@@ -30,7 +31,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
         for path in exported_fields(object) {
             let mut finding = RULE.on(object, path.clone(), MESSAGE);
             if is_refused(graph.context, object, path) {
-                finding = finding.harm(Harm::Refused);
+                finding = finding.harm(Consequence::Refused);
             }
             findings.push(finding.help("Delete the field."));
         }

@@ -48,12 +48,12 @@ pub struct Finding {
     /// The object as its source file names it, where a build has renamed or moved it.
     pub written_as: Option<ObjectName>,
     /// What this very upgrade comes to, where that is certain.
-    pub harm: Option<Harm>,
+    pub harm: Option<Consequence>,
     pub is_silenced: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Harm {
+pub enum Consequence {
     /// Helm succeeds, and something stops working or is lost.
     Breaks,
     /// Helm fails.
@@ -156,7 +156,7 @@ impl Rule {
 
 /// What stays the same in a finding while its object is edited.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Fault {
+pub struct FindingKey {
     rule: &'static str,
     object: Option<ObjectName>,
     origin: Option<Origin>,
@@ -165,8 +165,8 @@ pub struct Fault {
 }
 
 impl Finding {
-    pub fn fault(&self) -> Fault {
-        Fault {
+    pub fn key(&self) -> FindingKey {
+        FindingKey {
             rule: self.rule.name,
             object: self.object.clone(),
             origin: self.origin.clone(),
@@ -213,7 +213,7 @@ impl Finding {
         }
     }
 
-    pub fn harm(self, harm: Harm) -> Self {
+    pub fn harm(self, harm: Consequence) -> Self {
         Self {
             harm: Some(harm),
             ..self

@@ -1,11 +1,12 @@
 use super::finding::{REMOVAL_WARNING, UNKNOWN_AUTHORITY, date};
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::Context;
+use crate::history::bundle::{field_of, is_writer_idle};
+use crate::history::edits::Recorded;
+use crate::history::{ChartChange, Comparison};
 use crate::manifest::shell_word;
 use crate::pki::{Bundle, BundleState};
-use crate::trust::{Context, Graph, TrustPoint};
-use crate::upgrade::bundle::{field_of, is_writer_idle};
-use crate::upgrade::edits::Recorded;
-use crate::upgrade::{Chart, Comparison};
+use crate::trust::{Graph, TrustPoint};
 
 pub static RULE: Rule = Rule {
     name: "hardcoded-ca-bundle",
@@ -25,7 +26,7 @@ names nothing in sight, or rights beside another way for the backend to get its 
 In a cluster, this rule reads the manifest that Helm has stored. It never reports a live value.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Authority,
+    component: Component::Authority,
     impact: Impact::Later,
     quotes_value: true,
     check,
@@ -62,7 +63,7 @@ fn rendered<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding>
         .certificates
         .iter()
         .all(|certificate| certificate.is_expired(context.now));
-    if point.has_firm_writer() || is_expired {
+    if point.has_confirmed_writer() || is_expired {
         return Some(
             report(
                 context,
@@ -92,7 +93,7 @@ fn rendered<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding>
 fn lost_writing<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<String> {
     let field = field_of(context, &point.site);
     let comparison = Comparison::of(&field, field.rendered);
-    let is_meant = comparison.chart == Chart::Changed && !point.has_firm_writer();
+    let is_meant = comparison.chart == ChartChange::Changed && !point.has_confirmed_writer();
     let keeps_all = point
         .live_certificates()
         .iter()

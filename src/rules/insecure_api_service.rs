@@ -1,4 +1,4 @@
-use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::pki::BundleState;
 use crate::trust::{Graph, TrustPoint, injection};
 
@@ -15,7 +15,7 @@ APIService that has both. Give the backend a certificate, set or inject its CA, 
 field.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Authority,
+    component: Component::Authority,
     impact: Impact::Now,
     quotes_value: true,
     check,
@@ -51,7 +51,7 @@ fn report(point: &TrustPoint) -> Finding {
         )
         .help("Drop insecureSkipTLSVerify.");
     if has_bundle {
-        finding.harm(Harm::Refused)
+        finding.harm(Consequence::Refused)
     } else {
         finding
     }

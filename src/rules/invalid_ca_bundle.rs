@@ -1,5 +1,5 @@
 use super::finding::UNPARSABLE_BUNDLE;
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::pki::{BundleState, Defect};
 use crate::trust::{Graph, TrustPoint};
 
@@ -18,7 +18,7 @@ that key.
 caulk re-encodes the bundle when it can find the certificates in it.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Authority,
+    component: Component::Authority,
     impact: Impact::Now,
     quotes_value: false,
     check: |graph: &Graph| graph.points.iter().filter_map(report).collect(),

@@ -1,8 +1,9 @@
 use super::common::unless_dormant;
 use super::finding::delete_command;
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::{CaSource, Context};
 use crate::manifest::{Fields, Object, shell_word};
-use crate::trust::{Address, CaSource, Context, Graph, TrustPoint, shares_a_word};
+use crate::trust::{Address, Graph, TrustPoint, shares_a_word};
 
 pub static RULE: Rule = Rule {
     name: "missing-service",
@@ -20,7 +21,7 @@ In a cluster this rule also reports a Service with no ready endpoint, and a conf
 uninstall has left behind.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Service,
+    component: Component::Service,
     impact: Impact::Now,
     quotes_value: true,
     check,

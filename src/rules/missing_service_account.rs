@@ -1,10 +1,11 @@
 use std::collections::HashSet;
 
 use super::common::kubectl;
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::Context;
+use crate::history::accounts::{self, DEPRECATED, NAME, StaleAccount};
 use crate::manifest::{Fields, Object};
-use crate::trust::{Context, Graph, Workload};
-use crate::upgrade::accounts::{self, DEPRECATED, NAME, StaleAccount};
+use crate::trust::{Graph, Workload};
 
 pub static RULE: Rule = Rule {
     name: "missing-service-account",
@@ -18,7 +19,7 @@ shows that it does not, or that this upgrade deletes it.
 Create the account, or correct the name.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Workload,
+    component: Component::Workload,
     impact: Impact::Now,
     quotes_value: true,
     check,

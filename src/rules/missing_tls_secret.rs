@@ -2,7 +2,7 @@ use std::rc::Rc;
 
 use super::common::called_points;
 use super::finding::restart_command;
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::manifest::Fields;
 use crate::trust::{Backend, Graph, Mount, Serving, TlsSecret, TrustPoint, Workload};
 
@@ -18,7 +18,7 @@ any other Secret, or key of one, that the backend must mount: its pods work unti
 Restore the Secret, or make whatever issued it run again. This rule needs a cluster.",
     needs: Needs::Cluster,
     runs_in_doctor: true,
-    part: Part::Secret,
+    component: Component::Secret,
     impact: Impact::Now,
     quotes_value: true,
     check,

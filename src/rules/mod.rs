@@ -39,17 +39,14 @@ mod admission;
 mod common;
 mod finding;
 mod live;
-mod network_policies;
-mod ports;
 mod rule;
-mod running;
 mod stage;
 
 pub use finding::{
-    Finding, Harm, Location, REMOVAL_WARNING, RenderedWith, Severity, ValuesLocation,
+    Consequence, Finding, Location, REMOVAL_WARNING, RenderedWith, Severity, ValuesLocation,
 };
 pub use live::{check_despite_annotations, finding_for};
-pub use rule::{Impact, Needs, Part, Rule};
+pub use rule::{Component, Impact, Needs, Rule};
 
 use crate::trust::Graph;
 

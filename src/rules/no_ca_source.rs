@@ -1,8 +1,9 @@
 use super::finding::{UNKNOWN_AUTHORITY, restart_command};
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::{CaSource, Context};
+use crate::history::bundle::live_bundle_stays;
 use crate::pki::BundleState;
-use crate::trust::{CaSource, Context, Graph, TrustPoint};
-use crate::upgrade::bundle::live_bundle_stays;
+use crate::trust::{Graph, TrustPoint};
 
 pub static RULE: Rule = Rule {
     name: "no-ca-source",
@@ -20,7 +21,7 @@ Add an injection annotation, supply the CA with `--ca-file`, or let `--ca genera
 a writer exists that caulk cannot see, name it under `trust` in `.caulk.yaml`.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Authority,
+    component: Component::Authority,
     impact: Impact::Now,
     quotes_value: true,
     check,

@@ -1,9 +1,10 @@
 use super::finding::{REMOVAL_WARNING, UNKNOWN_AUTHORITY, UNPARSABLE_BUNDLE, restart_command};
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::{CaSource, Context};
+use crate::history::bundle::live_bundle_stays;
 use crate::manifest::Fields;
 use crate::pki::{Bundle, BundleState};
-use crate::trust::{CaSource, Context, Graph, TrustPoint};
-use crate::upgrade::bundle::live_bundle_stays;
+use crate::trust::{Graph, TrustPoint};
 
 pub static RULE: Rule = Rule {
     name: "placeholder-ca-bundle",
@@ -18,7 +19,7 @@ Leave the field out. Patch Jobs and injectors do not need it to be there. An emp
 a `url` means the system's roots, and is not reported.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::Authority,
+    component: Component::Authority,
     impact: Impact::Now,
     quotes_value: true,
     check,

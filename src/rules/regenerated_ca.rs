@@ -1,7 +1,8 @@
 use super::finding::UNKNOWN_AUTHORITY;
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::{CaSource, Context};
 use crate::manifest::Fields;
-use crate::trust::{CaSource, Context, Graph, TrustPoint, Workload, looks_like_tls};
+use crate::trust::{Graph, TrustPoint, Workload, looks_like_tls};
 
 pub static RULE: Rule = Rule {
     name: "regenerated-ca",
@@ -19,7 +20,7 @@ needs a chart or a pipe from Helm, not a saved file. It is a note for a chart th
 `lookup`, which finds nothing offline.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
-    part: Part::Authority,
+    component: Component::Authority,
     impact: Impact::Later,
     quotes_value: true,
     check,

@@ -1,9 +1,10 @@
 use super::common::is_kept;
 use super::stage::Stage;
-use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
+use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::pki::decode_base64;
-use crate::trust::{Context, Graph, TlsSecret};
+use crate::trust::{Graph, TlsSecret};
 
 pub static RULE: Rule = Rule {
     name: "regenerated-value",
@@ -18,7 +19,7 @@ Reuse the live value with `lookup`, require it from the user, or name it under `
 configuration and upgrade through caulk. A Secret that the chart may look up is not reported.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
-    part: Part::Secret,
+    component: Component::Secret,
     impact: Impact::Later,
     quotes_value: false,
     check,
@@ -72,11 +73,11 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
         }
         let (harm, outcome) = if secret.value["immutable"] == true && !secret.is_hook() {
             (
-                Harm::Refused,
+                Consequence::Refused,
                 "the Secret is immutable, so every upgrade fails",
             )
         } else {
-            (Harm::Breaks, "each upgrade replaces the one in use")
+            (Consequence::Breaks, "each upgrade replaces the one in use")
         };
         let message = format!(
             "the value of {} differs at each render, and {outcome}",

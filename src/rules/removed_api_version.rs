@@ -1,4 +1,4 @@
-use super::{Finding, Harm, Impact, Needs, Part, Rule, Severity};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::manifest::{FieldPath, Object};
 use crate::trust::{Graph, Site};
 
@@ -15,7 +15,7 @@ Helm offers templates only a few API versions offline. For a chart that chooses 
 `.Capabilities`, pass `--api-versions`.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
-    part: Part::TrustPoint,
+    component: Component::TrustPoint,
     impact: Impact::Now,
     quotes_value: true,
     check,
@@ -39,6 +39,6 @@ fn report(object: &Object) -> Finding {
         .server_says(format!(
             "no matches for kind {kind:?} in version {api_version:?}"
         ))
-        .harm(Harm::Refused)
+        .harm(Consequence::Refused)
         .help(format!("Move to {}/v1.", object.group()))
 }

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::{Finding, Severity};
-use crate::trust::{Context, Graph};
+use crate::context::Context;
+use crate::trust::Graph;
 
 pub struct Rule {
     pub name: &'static str,
@@ -16,7 +17,7 @@ pub struct Rule {
     /// False for a fault of manifests, which means nothing on a live object.
     pub runs_in_doctor: bool,
     /// The link that `caulk graph` marks as broken.
-    pub part: Part,
+    pub component: Component,
     pub impact: Impact,
     /// Whether a report may show the value that a finding points at.
     pub quotes_value: bool,
@@ -34,7 +35,7 @@ pub enum Needs {
 
 /// A link in the chain from a trust point to its CA, in that order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Part {
+pub enum Component {
     TrustPoint,
     Service,
     Workload,

@@ -1,6 +1,7 @@
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
-use crate::trust::{Context, Graph, Workload};
-use crate::upgrade::accounts::{self, NAME, StaleAccount};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::Context;
+use crate::history::accounts::{self, NAME, StaleAccount};
+use crate::trust::{Graph, Workload};
 
 pub static RULE: Rule = Rule {
     name: "stale-service-account",
@@ -18,7 +19,7 @@ whose pod template is immutable.
 This rule needs a cluster or `--previous`.",
     needs: Needs::LastManifest,
     runs_in_doctor: false,
-    part: Part::Workload,
+    component: Component::Workload,
     impact: Impact::Later,
     quotes_value: true,
     check,

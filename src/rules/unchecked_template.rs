@@ -1,5 +1,6 @@
-use super::{Finding, Impact, Location, Needs, Part, Rule, Severity};
-use crate::trust::{Graph, UnreachedTemplate};
+use super::{Component, Finding, Impact, Location, Needs, Rule, Severity};
+use crate::helm::UnreachedTemplate;
+use crate::trust::Graph;
 
 pub static RULE: Rule = Rule {
     name: "unchecked-template",
@@ -13,7 +14,7 @@ Give values that render it: with `-f` or `--set`, in a `ci/*-values.yaml`, or un
 the configuration.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
-    part: Part::TrustPoint,
+    component: Component::TrustPoint,
     impact: Impact::Later,
     quotes_value: false,
     check,

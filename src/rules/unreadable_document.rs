@@ -1,4 +1,4 @@
-use super::{Finding, Impact, Location, Needs, Part, Rule, Severity};
+use super::{Component, Finding, Impact, Location, Needs, Rule, Severity};
 use crate::manifest::{FieldPath, Origin, Unreadable};
 use crate::trust::Graph;
 
@@ -13,7 +13,7 @@ checked.
 `caulk render` passes the document on unchanged, with a warning: Helm is the judge of YAML.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
-    part: Part::TrustPoint,
+    component: Component::TrustPoint,
     impact: Impact::Now,
     quotes_value: true,
     check,

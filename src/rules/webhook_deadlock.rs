@@ -3,8 +3,9 @@ use serde_json::{Value, json};
 use super::admission::{Catch, Request, Webhook};
 use super::common::listed;
 use super::finding::delete_command;
-use super::{Finding, Impact, Needs, Part, Rule, Severity};
-use crate::trust::{Context, Graph, TrustPoint};
+use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use crate::context::Context;
+use crate::trust::{Graph, TrustPoint};
 
 pub static RULE: Rule = Rule {
     name: "webhook-deadlock",
@@ -28,7 +29,7 @@ Exclude the backend's namespace and kube-system with a `namespaceSelector` on \
 `kubernetes.io/metadata.name`. Cluster-scoped objects ignore that selector, so narrow `rules` too.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
-    part: Part::TrustPoint,
+    component: Component::TrustPoint,
     impact: Impact::Later,
     quotes_value: true,
     check,

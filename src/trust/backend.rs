@@ -7,8 +7,9 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::names::{looks_like_credentials, looks_like_tls};
-use super::{Context, Serving, TlsSecret, Workload};
+use super::{Serving, TlsSecret, Workload};
 use crate::cluster::Seen;
+use crate::context::Context;
 use crate::manifest::{Fields, Object};
 use crate::pki::Certificate;
 

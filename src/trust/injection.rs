@@ -1,6 +1,6 @@
 //! The annotations that ask an injector to write a bundle.
 
-use super::CaSource;
+use crate::context::CaSource;
 use crate::manifest::Object;
 
 pub const FROM_SECRET: &str = "cert-manager.io/inject-ca-from-secret";

@@ -3,13 +3,10 @@
 
 mod backend;
 mod bindings;
-mod chart_facts;
-mod context;
 mod discovery;
 pub mod injection;
 mod labels;
 mod lifetime;
-mod managers;
 mod names;
 mod point;
 mod replicas;
@@ -27,17 +24,15 @@ mod writer;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use crate::context::Context;
+
 pub use backend::{Address, Backend, Mount};
-pub use chart_facts::{ChartFacts, UnreachedTemplate};
-pub use context::{Context, HelmOperation, Hint, KeptField, KeyNames, Mode, Probe};
 pub use labels::{LabelIndex, selects};
-pub use managers::{LiveField, Manager, managed_by_alone};
 pub use names::{is_named_ca, looks_like_tls, shares_a_word};
 pub use point::{Observation, TrustPoint};
 pub use requests::CertificateRequests;
 pub use serving::{Serving, accepting_root, accepts};
 pub use site::{Site, TRUST_KINDS, bundle_of};
-pub use source::CaSource;
 pub use tls_secret::TlsSecret;
 pub use workload::Workload;
 pub use writer::Writer;

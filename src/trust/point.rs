@@ -7,11 +7,10 @@ use serde_json::Value;
 
 use super::resolver::Resolver;
 use super::serving::authority_for;
-use super::{
-    Backend, CaSource, Context, LiveField, Manager, Serving, Site, TlsSecret, Writer, accepts,
-    injection,
-};
+use super::{Backend, Serving, Site, TlsSecret, Writer, accepts, injection};
+use crate::apply::{LiveField, Manager};
 use crate::cluster::Seen;
+use crate::context::{CaSource, Context};
 use crate::manifest::Object;
 use crate::pki::{self, Bundle, Certificate, Refusal};
 
@@ -114,8 +113,10 @@ impl<'a> TrustPoint<'a> {
         self.is_called() && !self.site.is_insecure()
     }
 
-    pub fn has_firm_writer(&self) -> bool {
-        self.writer.as_ref().is_some_and(|writer| writer.is_firm)
+    pub fn has_confirmed_writer(&self) -> bool {
+        self.writer
+            .as_ref()
+            .is_some_and(|writer| writer.is_confirmed)
     }
 
     /// The manager that wrote the live bundle, unless it is an injector whose annotation is going

@@ -4,8 +4,9 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use serde_json::Value;
 
-use super::{Address, Backend, Context, Mode, Probe, Workload};
+use super::{Address, Backend, Workload};
 use crate::cluster::{Handshake, Route, Seen, Served, Unserved};
+use crate::context::{Context, Mode, Probe};
 use crate::manifest::{Fields, Inventory, Object};
 use crate::pki::Certificate;
 

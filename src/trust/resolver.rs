@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use super::labels::{LabelIndex, has_all};
 use super::replicas::pods_behind;
-use super::{Address, Backend, Context, Mount, Serving, TlsSecret, Workload};
+use super::{Address, Backend, Mount, Serving, TlsSecret, Workload};
 use crate::cluster::Seen;
+use crate::context::Context;
 use crate::manifest::{Fields, Object};
 use crate::pki::Certificate;
 

@@ -1,43 +1,11 @@
 //! Where a trust point's CA really comes from. The first row that matches decides.
 
-use serde::{Deserialize, Serialize};
-
 use super::writer::Writers;
-use super::{Context, TrustPoint, injection};
+use super::{TrustPoint, injection};
+use crate::context::{CaSource, Context};
 use crate::pki::{self, BundleState};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum CaSource {
-    Secret,
-    CertManager,
-    Openshift,
-    Insecure,
-    Controller,
-    External,
-    Job,
-    SystemRoots,
-    ApiServer,
-    None,
-}
-
-impl CaSource {
-    /// Whether something sets the bundle at run time.
-    pub fn is_writer(self) -> bool {
-        matches!(
-            self,
-            Self::CertManager | Self::Openshift | Self::Controller | Self::Job
-        )
-    }
-}
-
-impl std::fmt::Display for CaSource {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-type Verdict = Option<(CaSource, String)>;
+type Evidence = Option<(CaSource, String)>;
 
 struct Classifier<'w, 'a> {
     context: Context<'a>,
@@ -74,14 +42,14 @@ pub(super) fn classify<'a>(
 }
 
 impl<'a> Classifier<'_, 'a> {
-    fn configured(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn configured(&self, point: &TrustPoint<'a>) -> Evidence {
         Some((
             self.context.hint_for(point.site.object)?.source?,
             "the configuration says so".into(),
         ))
     }
 
-    fn api_server(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn api_server(&self, point: &TrustPoint<'a>) -> Evidence {
         point.backend.is_api_server().then(|| {
             (
                 CaSource::ApiServer,
@@ -90,7 +58,7 @@ impl<'a> Classifier<'_, 'a> {
         })
     }
 
-    fn verified_secret(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn verified_secret(&self, point: &TrustPoint<'a>) -> Evidence {
         let serving = point.rendered.as_ref()?;
         pki::verify(&serving.chain, &point.bundle.certificates, self.context.now).ok()?;
         Some((
@@ -100,7 +68,7 @@ impl<'a> Classifier<'_, 'a> {
     }
 
     /// A CA made a moment ago has its pair somewhere, whoever wrote the bundle before.
-    fn hidden_hook(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn hidden_hook(&self, point: &TrustPoint<'a>) -> Evidence {
         if !self.context.operation.hides_hooks || !point.has_fresh_bundle() {
             return None;
         }
@@ -111,19 +79,19 @@ impl<'a> Classifier<'_, 'a> {
         ))
     }
 
-    fn injector(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn injector(&self, point: &TrustPoint<'a>) -> Evidence {
         let request = injection::requested(point.site.object)?;
         Some((request.source, request.to_string()))
     }
 
-    fn insecure(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn insecure(&self, point: &TrustPoint<'a>) -> Evidence {
         point
             .site
             .is_insecure()
             .then(|| (CaSource::Insecure, "insecureSkipTLSVerify is true".into()))
     }
 
-    fn live_writer(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn live_writer(&self, point: &TrustPoint<'a>) -> Evidence {
         let writer = point.active_writer()?;
         Some((
             CaSource::Controller,
@@ -131,7 +99,7 @@ impl<'a> Classifier<'_, 'a> {
         ))
     }
 
-    fn external(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn external(&self, point: &TrustPoint<'a>) -> Evidence {
         if self.context.checks_live_objects() {
             return self.observed(point);
         }
@@ -149,7 +117,7 @@ impl<'a> Classifier<'_, 'a> {
     }
 
     /// In a cluster nothing is outside the input, so what counts is where the certificate was seen.
-    fn observed(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn observed(&self, point: &TrustPoint<'a>) -> Evidence {
         if point.backend.is_url() && !point.bundle.certificates.is_empty() {
             return Some((CaSource::External, "the backend is a URL".into()));
         }
@@ -171,12 +139,12 @@ impl<'a> Classifier<'_, 'a> {
         ))
     }
 
-    fn rights_holder(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn rights_holder(&self, point: &TrustPoint<'a>) -> Evidence {
         let writer = self.writers.rights_holder(point)?;
         Some((writer.source, writer.evidence))
     }
 
-    fn failed_secret(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn failed_secret(&self, point: &TrustPoint<'a>) -> Evidence {
         let serving = if self.context.checks_live_objects() {
             point.serving()
         } else {
@@ -188,7 +156,7 @@ impl<'a> Classifier<'_, 'a> {
         ))
     }
 
-    fn system_roots(&self, point: &TrustPoint<'a>) -> Verdict {
+    fn system_roots(&self, point: &TrustPoint<'a>) -> Evidence {
         let has_no_bundle = matches!(point.bundle.state, BundleState::Absent | BundleState::Empty);
         (point.backend.is_url() && has_no_bundle).then(|| {
             (

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use super::injection::{self, Injection};
 use super::rights::{Claim, Rights, Standing};
-use super::{Backend, CaSource, Context, TrustPoint, Workload};
+use super::{Backend, TrustPoint, Workload};
+use crate::context::{CaSource, Context};
 use crate::manifest::{Fields, Inventory};
 
 const OPENSHIFT_SERVING_SECRET: [&str; 2] = [
@@ -20,7 +21,7 @@ pub struct Writer<'a> {
     /// The Job or controller, when it is known by its rights.
     pub workload: Option<Workload<'a>>,
     /// Only a firm writer justifies taking an unexpired certificate out of a bundle.
-    pub is_firm: bool,
+    pub is_confirmed: bool,
     /// An injector, or a hook of this operation: it will fill a new entry unprompted.
     pub is_about_to_run: bool,
 }
@@ -48,7 +49,7 @@ impl<'a> Writers<'a> {
         {
             return self.configured(point);
         }
-        let mut weak = None;
+        let mut suspected = None;
         for sign in [
             Self::injector,
             Self::rights_holder,
@@ -56,11 +57,11 @@ impl<'a> Writers<'a> {
             Self::hidden_hook,
         ] {
             match sign(self, point) {
-                Some(writer) if writer.is_firm => return Some(writer),
-                writer => weak = weak.or(writer),
+                Some(writer) if writer.is_confirmed => return Some(writer),
+                writer => suspected = suspected.or(writer),
             }
         }
-        weak
+        suspected
     }
 
     fn configured(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
@@ -69,20 +70,20 @@ impl<'a> Writers<'a> {
             source,
             workload: None,
             evidence: "the configuration says so".into(),
-            is_firm: true,
+            is_confirmed: true,
             is_about_to_run: matches!(source, CaSource::CertManager | CaSource::Openshift),
         })
     }
 
     fn injector(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
         let request = injection::requested(point.site.object)?;
-        let is_firm = self.is_mounted(&request, &point.backend);
+        let is_confirmed = self.is_mounted(&request, &point.backend);
         Some(Writer {
             source: request.source,
             workload: None,
             evidence: request.to_string(),
-            is_firm,
-            is_about_to_run: is_firm,
+            is_confirmed,
+            is_about_to_run: is_confirmed,
         })
     }
 
@@ -138,9 +139,9 @@ impl<'a> Writers<'a> {
         let signs_its_own =
             claim.standing == Standing::Backend && !point.backend.may_be_handed_a_certificate();
         Some(Writer {
-            is_firm: will_run || signs_its_own,
+            is_confirmed: will_run || signs_its_own,
             is_about_to_run: will_run && claim.workload.object.is_hook(),
-            ..Writer::weak(&claim)
+            ..Writer::suspected(&claim)
         })
     }
 
@@ -152,7 +153,7 @@ impl<'a> Writers<'a> {
                 "the field manager {:?} owns the live bundle",
                 point.active_writer()?.name
             ),
-            is_firm: false,
+            is_confirmed: false,
             is_about_to_run: false,
         })
     }
@@ -167,7 +168,7 @@ impl<'a> Writers<'a> {
         let job = claim.workload.object;
         job.is_hook().then(|| Writer {
             is_about_to_run: claim.standing == Standing::PatchJob && context.is_applied(job),
-            ..Writer::weak(&claim)
+            ..Writer::suspected(&claim)
         })
     }
 
@@ -181,7 +182,7 @@ impl<'a> Writers<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn weak(claim: &Claim<'a>) -> Self {
+    fn suspected(claim: &Claim<'a>) -> Self {
         Self {
             workload: Some(claim.workload.clone()),
             source: if claim.workload.is_job() {
@@ -193,7 +194,7 @@ impl<'a> Writer<'a> {
                 "{} may update it through ClusterRole/{}",
                 claim.workload.object, claim.role
             ),
-            is_firm: false,
+            is_confirmed: false,
             is_about_to_run: false,
         }
     }

@@ -1,6 +1,6 @@
 //! The annotation `caulk/edits`.
 
-use caulk::upgrade::edits::digest;
+use caulk::history::edits::digest;
 use serde_json::{Value, json};
 
 use crate::contested::rotated_to;

@@ -1,6 +1,6 @@
 //! An old CA stays for as long as pods may serve a certificate from it, and no longer.
 
-use caulk::plan::CaMode;
+use caulk::repair::CaMode;
 use time::Duration;
 
 use crate::fixtures::objects::{BUNDLE, HOST, WEBHOOK, new_pair, serving, without_source};

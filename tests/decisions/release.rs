@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use caulk::analysis::{Repair, Request, Session, analyse};
 use caulk::cluster::Snapshot;
 use caulk::config::{Config, object_glob};
-use caulk::helm::{self, SecretLookups, StoredChart};
+use caulk::context::{KeptField, Mode};
+use caulk::helm::{self, Operation, SecretLookups, StoredChart};
 use caulk::input::Inputs;
+use caulk::judge::{Repair, Request, Session, analyse};
 use caulk::manifest::{FieldPath, Fields, Inventory, Object, Origin};
 use caulk::pki::Bundle;
-use caulk::plan::{self, Options};
+use caulk::repair::{self, Options};
 use caulk::rules::Severity;
-use caulk::trust::{HelmOperation, KeptField, Mode};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ pub struct Release {
     pub live: Objects,
     /// The manifests of the upgrades that have failed since.
     pub attempts: Vec<Objects>,
-    pub operation: HelmOperation,
+    pub operation: Operation,
     pub options: Options,
     /// The text of the stored chart.
     chart: String,
@@ -56,12 +56,12 @@ impl Release {
             stored: chart.clone(),
             live: chart.clone(),
             attempts: Vec::new(),
-            operation: HelmOperation {
+            operation: Operation {
                 release: Some(NAME.into()),
                 is_render: true,
                 rendered_since: Some(Timestamp::now() - SignedDuration::from_hours(1)),
                 lookups: Some(SecretLookups::default()),
-                ..HelmOperation::default()
+                ..Operation::default()
             },
             options: Options::default(),
             chart: chart.yaml(),

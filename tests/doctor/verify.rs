@@ -4,8 +4,8 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use caulk::analysis::verify::{Verification, verify};
 use caulk::cluster::Cluster;
+use caulk::commands::upgrade::verification::{Verification, verify};
 use caulk::helm::KubeFlags;
 use serde_json::json;
 

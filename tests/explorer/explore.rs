@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use caulk::plan::Options;
+use caulk::repair::Options;
 use rayon::prelude::*;
 use serde_json::json;
 

@@ -16,7 +16,7 @@ mod server;
 mod stage;
 mod tally;
 
-use caulk::plan::{CaMode, Options};
+use caulk::repair::{CaMode, Options};
 use rayon::prelude::*;
 
 use explore::Explorer;

@@ -4,9 +4,9 @@ mod caulk_steps;
 
 use std::sync::Arc;
 
+use caulk::apply::Method;
 use caulk::manifest::{FieldPath, Fields, Object, Origin};
-use caulk::plan::Options;
-use caulk::upgrade::Method;
+use caulk::repair::Options;
 use serde_json::{Value, json};
 
 use crate::chart::{CONFIGURATION, Chart, Place, RESTARTED_AT, Way, object};

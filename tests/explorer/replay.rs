@@ -4,7 +4,7 @@
 use std::fs;
 use std::sync::Once;
 
-use caulk::plan::Options;
+use caulk::repair::Options;
 use serde_json::{Value, json};
 
 use crate::chart::{CONFIGURATION, Chart, Place, RESTARTED_AT, Way, object};

@@ -4,10 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use caulk::apply::{Effect, FieldState, LiveField, Method, Owners, effect};
 use caulk::cluster::Seen;
 use caulk::manifest::{Action, Edit, FieldPath, Fields, Object, Step};
-use caulk::trust::LiveField;
-use caulk::upgrade::{Effect, FieldState, Method, Owners, effect};
 use serde_json::{Value, json};
 
 use crate::chart::RESTARTED_AT;

@@ -1,8 +1,8 @@
 //! A sync as Argo CD makes it with `RespectIgnoreDifferences`: `kubectl apply` of the rendered
 //! objects, in which the ignored fields have their live values.
 
+use caulk::apply::LiveField;
 use caulk::manifest::{Action, Edit, FieldPath, Fields, Object};
-use caulk::trust::LiveField;
 use serde_json::{Value, json};
 
 use crate::support::api::{self, Api};

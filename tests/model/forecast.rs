@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use caulk::apply::{Effect, Field, FieldState, effect};
 use caulk::cluster::Snapshot;
-use caulk::helm::{Record, Release};
+use caulk::context::{Context, Mode};
+use caulk::helm::{Operation, Record, Release};
+use caulk::history::accounts::{DEPRECATED, NAME, account_after};
 use caulk::manifest::{Inventory, Manifest, Object, Schemas};
-use caulk::trust::{Context, HelmOperation, Mode};
-use caulk::upgrade::accounts::{DEPRECATED, NAME, account_after};
-use caulk::upgrade::{Effect, Field, FieldState, effect};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -48,7 +48,7 @@ pub fn of_states(kind: Kind, states: &[FieldState], output: &Fields) -> Forecast
 pub struct Knowledge {
     input: Inventory,
     cluster: Snapshot,
-    operation: HelmOperation,
+    operation: Operation,
     /// A rollback starts from the latest revision, even one that failed.
     rollback_base: Option<Inventory>,
 }
@@ -56,7 +56,7 @@ pub struct Knowledge {
 impl Knowledge {
     pub fn new(
         namespace: &str,
-        operation: HelmOperation,
+        operation: Operation,
         manifest: &str,
         live: Vec<Value>,
         records: &[Object],

@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use caulk::trust::HelmOperation;
-use caulk::upgrade::Method;
+use caulk::apply::Method;
+use caulk::helm::Operation;
 use tempfile::TempDir;
 
 use crate::support::cluster::{Cluster, User};
@@ -60,11 +60,11 @@ impl Way {
     }
 
     /// What caulk learns from Helm's command line.
-    pub fn operation(&self, release: &str) -> HelmOperation {
-        let mut operation = HelmOperation {
+    pub fn operation(&self, release: &str) -> Operation {
+        let mut operation = Operation {
             release: Some(release.into()),
             is_helm4: self.upgrades_with_helm4(),
-            ..HelmOperation::default()
+            ..Operation::default()
         };
         for &flag in self.flags {
             match flag {

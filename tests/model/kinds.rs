@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
+use caulk::history::accounts::{DEPRECATED, NAME};
 use caulk::manifest::FieldPath;
-use caulk::upgrade::accounts::{DEPRECATED, NAME};
 use serde_json::{Value, json};
 
 use crate::support::certificates::Authority;

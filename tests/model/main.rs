@@ -14,7 +14,7 @@ mod replay;
 mod simulation;
 mod table;
 
-use caulk::upgrade::Method;
+use caulk::apply::Method;
 
 use helm::{Version, Way};
 use kinds::Kind;

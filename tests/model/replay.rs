@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
+use caulk::apply::Method;
 use caulk::helm::Record;
 use caulk::manifest::{Fields as _, Object};
-use caulk::upgrade::Method;
 use http::Method as Verb;
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! Plays a history on plain data. The model gives the values; this file only keeps the books.
 
+use caulk::apply::{FieldState, Method, Owners};
 use caulk::cluster::Seen;
-use caulk::upgrade::{FieldState, Method, Owners};
 use serde_json::Value;
 
 use crate::forecast;

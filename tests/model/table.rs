@@ -10,7 +10,7 @@
 
 use std::fmt;
 
-use caulk::upgrade::Method::{
+use caulk::apply::Method::{
     self, ForcedServerSide, Replace, ServerSide, ThreeWayPatch, TwoWayPatch,
 };
 use serde_json::{Map, Value};

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use super::ChartSource;
 use super::sets::{Role, ValueSet};
-use crate::helm::template::{Means, Solver, TemplateIndex};
-use crate::helm::values::value_at;
-use crate::helm::{Cause, Failure, Helm, ValuesFile};
+use crate::chart::template::{Means, Solver, TemplateIndex};
+use crate::chart::values::value_at;
+use crate::chart::{Failure, FailureCause, ValuesFile};
+use crate::helm::Helm;
 use crate::manifest::Manifest;
 
 /// Each answers one demand of the chart at least, and few charts make more than three.
@@ -88,10 +89,10 @@ impl ChartSource {
         let is_bare = set.options.values.is_empty() && set.options.set.is_empty();
         let may_leave_out = match (set.role, cause) {
             (Role::OptionalDefaults, _) => false,
-            (_, Cause::MissingValue) => true,
+            (_, FailureCause::MissingValue) => true,
             // The chart says that this mode is not to be used.
             (Role::Explored, _) => false,
-            (Role::Listed, Cause::RefusedValues) if is_bare => true,
+            (Role::Listed, FailureCause::RefusedValues) if is_bare => true,
             _ => has_supplied || failure.lacks_defaults && !message.contains("parse error at"),
         };
         match failure.culprit() {

@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::ChartSource;
 use super::attempt::Rendered;
 use super::sets::{Role, ValueSet};
-use crate::helm::modes::{self, Goal};
-use crate::helm::template::{Means, Solver, TemplateIndex, source_files};
-use crate::helm::values::{STAND_IN, value_at};
-use crate::trust::{Site, UnreachedTemplate};
+use crate::chart::modes::{self, Goal};
+use crate::chart::template::{Means, Solver, TemplateIndex};
+use crate::chart::values::{STAND_IN, value_at};
+use crate::helm::{UnreachedTemplate, source_files};
+use crate::trust::Site;
 
 /// Each costs a render. The first are those that switch a trust point on.
 const MOST_MODES: usize = 16;

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::{ChartSource, trace};
-use crate::helm::template::{TemplateLine, source_files};
-use crate::helm::values::find_values_key;
-use crate::helm::{Helm, RenderOptions, ValuesFile};
+use crate::chart::template::TemplateLine;
+use crate::chart::values::find_values_key;
+use crate::chart::{RenderOptions, ValuesFile};
+use crate::helm::{Helm, source_files};
 use crate::input::comments::Comments;
 use crate::input::{Lines, Written, snippet};
 use crate::manifest::Manifest;

@@ -22,17 +22,17 @@ use super::caveats::Caveats;
 use super::installations::Installation;
 use super::unknowns::Unknowns;
 use super::{Depth, InputLoader, Loaded, Problems, Recipe, Rendering};
+use crate::chart::values::dotted;
+use crate::chart::{Chart, DependencySources, RenderOptions};
 use crate::config::Config;
-use crate::helm::values::dotted;
-use crate::helm::{Chart, RenderOptions, Shelf, source_files};
+use crate::helm::{ChartFacts, source_files};
 use crate::manifest::{Fields, Inventory, Manifest};
-use crate::trust::ChartFacts;
 
 impl InputLoader {
     pub(super) fn load_chart(
         &self,
         loaded: &mut Loaded,
-        shelf: &Shelf,
+        shelf: &DependencySources,
         installations: &[Installation],
         problems: &mut Problems,
     ) -> Result<()> {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::chart::RenderOptions;
+use crate::chart::values::{dotted, merge_values, set_value, settings_in};
 use crate::config::Config;
-use crate::helm::RenderOptions;
-use crate::helm::values::{dotted, merge_values, set_value, settings_in};
 use crate::input::Settings;
 use crate::input::installations::Installation;
 use crate::rules::RenderedWith;

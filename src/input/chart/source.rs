@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::helm::values::{merge_values, set_value, settings_in};
-use crate::helm::{self, Absent, Chart, Helm, RenderOptions, Shelf, ValuesFile};
+use crate::chart::values::{merge_values, set_value, settings_in};
+use crate::chart::{self, Absent, Chart, DependencySources, RenderOptions, ValuesFile};
+use crate::helm::Helm;
 use crate::manifest::{Manifest, Schemas};
 use crate::platform::PrivateFolder;
 
@@ -27,13 +28,13 @@ impl ChartSource {
     pub(super) fn prepare(
         path: &Path,
         mut chart: Chart,
-        shelf: &Shelf,
+        shelf: &DependencySources,
         options: &RenderOptions,
     ) -> Result<Self> {
         let completion = chart.complete(path, shelf)?;
         let (values_files, defaults) = chart.default_values()?;
         let is_old_cluster =
-            helm::serves_withdrawn_apis(options.kube_version.as_deref(), &options.api_versions);
+            chart::serves_withdrawn_apis(options.kube_version.as_deref(), &options.api_versions);
         let mut source = Self {
             path: path.to_owned(),
             denies_withdrawn_apis: !is_old_cluster && chart.asks_for_withdrawn_apis(),
@@ -79,7 +80,7 @@ impl ChartSource {
             if left_out.iter().any(|own| own == name) {
                 None
             } else if self.denies_withdrawn_apis {
-                Some(helm::deny_withdrawn_apis(content))
+                Some(chart::deny_withdrawn_apis(content))
             } else {
                 Some(content.to_vec())
             }

@@ -7,8 +7,9 @@ use std::collections::{BTreeSet, HashMap};
 use memchr::memmem;
 
 use super::ChartSource;
-use crate::helm::template::{Marks, Template, TemplateLine, source_files};
-use crate::helm::{Chart, Helm, RenderOptions};
+use crate::chart::template::{Marks, Template, TemplateLine};
+use crate::chart::{Chart, RenderOptions};
+use crate::helm::{Helm, source_files};
 use crate::manifest::{FieldPath, Locator, Manifest, Origin};
 use crate::rules::Finding;
 

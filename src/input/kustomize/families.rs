@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::kustomization::{self, Kustomization, Patch, REMOTE, file_in, is_kustomization_file};
+use crate::chart::shortest_spelling;
 use crate::config::absolute;
-use crate::helm::shortest_spelling;
 use crate::input::tree;
 
 /// Builds that share files, so that a fault in one may be a fault in all.

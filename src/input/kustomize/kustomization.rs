@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::helm::ValuesFile;
+use crate::chart::ValuesFile;
 use crate::manifest::{self, FieldPath, Fields, MAX_INPUT_BYTES};
 use crate::platform;
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Built;
 use super::kustomization::{Patch, read_text};
-use crate::helm::shortest_spelling;
+use crate::chart::shortest_spelling;
 use crate::input::comments::Comments;
 use crate::input::locate_in_files::location_of;
 use crate::input::{Lines, Written};

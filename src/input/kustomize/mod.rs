@@ -16,8 +16,8 @@ pub use kustomization::{file_in, is_kustomization_file};
 pub use program::Kustomize;
 
 use super::{InputLoader, Problems, Recipe, Rendering};
+use crate::chart::shortest_spelling;
 use crate::config::Config;
-use crate::helm::shortest_spelling;
 use crate::manifest::{Manifest, Origin};
 
 pub struct Built {

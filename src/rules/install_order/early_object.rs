@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use super::RULE;
+use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Inventory, Object};
 use crate::rules::admission::{Request, Webhook};
 use crate::rules::common::is_deployed_by_helm;
 use crate::rules::stage::{self, Stage};
 use crate::rules::{Finding, Severity};
-use crate::trust::{Context, Graph, Site, TrustPoint};
+use crate::trust::{Graph, Site, TrustPoint};
 
 /// Bounds the work for one rule of a webhook. A few objects are enough to show the fault.
 const MOST_TRIED: usize = 64;

@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::RULE;
+use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Inventory, Object};
 use crate::rules::stage::Stage;
-use crate::rules::{Finding, Harm, Severity};
-use crate::trust::{Context, Graph, Workload, looks_like_tls};
+use crate::rules::{Consequence, Finding, Severity};
+use crate::trust::{Graph, Workload, looks_like_tls};
 
 /// The kind, namespace and name of something that a pod needs.
 type Need<'a> = (&'static str, Option<&'a str>, &'a str);
@@ -53,7 +54,7 @@ pub fn check(graph: &Graph) -> Vec<Finding> {
         let Some(finding) = late else { continue };
         // A hook that never starts fails the install, with or without --wait.
         if pod.object.is_hook() && context.release(pod.object).is_absent() {
-            findings.push(finding.harm(Harm::Refused));
+            findings.push(finding.harm(Consequence::Refused));
         } else {
             findings.push(finding);
         }

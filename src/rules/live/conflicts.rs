@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use super::is_worth_a_request;
 use super::owned::{Difference, differences};
+use crate::apply::{Effect, FieldState, Method, Owners, effect};
 use crate::cluster::Seen;
 use crate::manifest::{FieldPath, Object};
 use crate::rules::apply_conflict::RULE;
-use crate::rules::{Finding, Harm};
+use crate::rules::{Consequence, Finding};
 use crate::trust::Graph;
-use crate::upgrade::{Effect, FieldState, Method, Owners, effect};
 
 /// Adds the conflicts that `findings` lacks.
 pub fn add(graph: &Graph, findings: &mut Vec<Finding>) {
@@ -49,7 +49,7 @@ pub(super) fn report(object: &Object, path: FieldPath, name: &str, owner: &str) 
             "Render the live value, or leave the field out so that it stays with {owner:?}. \
              To replace it, upgrade with --force-conflicts."
         ))
-        .harm(Harm::Refused)
+        .harm(Consequence::Refused)
 }
 
 fn conflicts(difference: &Difference) -> bool {

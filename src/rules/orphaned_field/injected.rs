@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::RULE;
+use crate::context::Context;
+use crate::history::leftovers::{self, Leftover};
 use crate::manifest::{FieldPath, Object, shell_word};
 use crate::rules::common::{kubectl, last_version};
-use crate::rules::{Finding, Harm};
-use crate::trust::Context;
-use crate::upgrade::leftovers::{self, Leftover};
+use crate::rules::{Consequence, Finding};
 
 pub fn check<'a>(context: Context<'a>, object: &'a Object) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -50,5 +50,8 @@ fn report(context: Context, object: &Object, webhook: Option<&str>, owner: &str)
     );
     let mut finding = RULE.on(object, FieldPath::of(path), message);
     finding.webhook = webhook.map(str::to_owned);
-    finding.server_says(refusal).harm(Harm::Refused).help(help)
+    finding
+        .server_says(refusal)
+        .harm(Consequence::Refused)
+        .help(help)
 }

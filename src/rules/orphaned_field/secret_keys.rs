@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::RULE;
+use crate::apply::Method;
 use crate::cluster::Seen;
+use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Object, shell_word};
 use crate::rules::common::{kubectl, last_version};
 use crate::rules::{Finding, Severity};
-use crate::trust::Context;
-use crate::upgrade::Method;
 
 pub fn check<'a>(context: Context<'a>, secret: &'a Object) -> Vec<Finding> {
     let mut findings = Vec::new();

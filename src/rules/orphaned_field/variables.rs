@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::RULE;
+use crate::apply::Method;
+use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::rules::common::last_version;
-use crate::rules::{Finding, Harm, Severity};
-use crate::trust::{Context, Workload};
-use crate::upgrade::Method;
+use crate::rules::{Consequence, Finding, Severity};
+use crate::trust::Workload;
 
 pub fn check<'a>(context: Context<'a>, workload: &Workload<'a>) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -52,9 +53,9 @@ fn repeated<'a>(
         return finding.at_most(Severity::Warning);
     }
     match Method::of(context, object) {
-        Method::ServerSide | Method::ForcedServerSide => finding.harm(Harm::Refused),
+        Method::ServerSide | Method::ForcedServerSide => finding.harm(Consequence::Refused),
         Method::ThreeWayPatch if drops_override(context, object, path, name) => {
-            finding.at_most(Severity::Warning).harm(Harm::Breaks)
+            finding.at_most(Severity::Warning).harm(Consequence::Breaks)
         }
         _ => finding.at_most(Severity::Warning),
     }
@@ -103,7 +104,9 @@ fn lost<'a>(
     let message = format!(
         "the last manifest gave the variable {name} twice, so this upgrade deletes it altogether"
     );
-    let finding = RULE.on(object, path.clone(), message).harm(Harm::Breaks);
+    let finding = RULE
+        .on(object, path.clone(), message)
+        .harm(Consequence::Breaks);
     Some(finding.help("Run the same upgrade a second time, which puts it back."))
 }
 

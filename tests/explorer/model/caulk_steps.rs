@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use caulk::analysis::forecast::{self, Outcome};
-use caulk::analysis::prepare::writes_for;
+use caulk::apply::Method;
 use caulk::cluster::Snapshot;
-use caulk::helm::{Release, SecretLookups, StoredChart};
+use caulk::commands::upgrade::prepare::writes_for;
+use caulk::context;
+use caulk::helm::{Operation, Release, SecretLookups, StoredChart};
 use caulk::input::Inputs;
+use caulk::judge::forecast::{self, Verdict};
 use caulk::manifest::Inventory;
-use caulk::plan::{self, Plan};
-use caulk::trust::{self, Graph, HelmOperation};
-use caulk::upgrade::Method;
+use caulk::repair::{self, Repairs};
+use caulk::trust::Graph;
 
 use super::{Manifest, Model};
 use crate::chart::CONFIGURATION;
@@ -32,7 +33,7 @@ impl Model<'_> {
     /// What `caulk rollback` has Helm apply in place of `stored`.
     pub(super) fn corrected(&mut self, stored: &Manifest, rendered: &Manifest) -> Manifest {
         let as_rendered = self.edited(&self.rollback_inputs(stored), |graph| {
-            plan::rollback::without_past_decisions(graph, &chart_text(rendered))
+            repair::rollback::without_past_decisions(graph, &chart_text(rendered))
         });
         let inputs = self.rollback_inputs(&as_rendered);
         self.prepare(&inputs);
@@ -42,33 +43,33 @@ impl Model<'_> {
     pub(super) fn disown_latest(&mut self) {
         let latest = self.revisions.len() - 1;
         let revision = &self.revisions[latest];
-        let operation = HelmOperation {
+        let operation = Operation {
             release: Some("hook".into()),
             is_helm4: true,
-            ..HelmOperation::default()
+            ..Operation::default()
         };
         let inputs = Inputs {
             operation,
             ..self.inputs(&revision.manifest, 0)
         };
         self.revisions[latest].manifest = self.edited(&inputs, |graph| {
-            plan::disown::plan(graph, &chart_text(&revision.rendered))
+            repair::disown::plan(graph, &chart_text(&revision.rendered))
         });
     }
 
     pub(super) fn forecast(&mut self, inputs: impl FnOnce(&Self) -> Inputs) {
         self.was_called_safe = self.forecasts
             && forecast::of_trust_and_accounts(&inputs(self), &self.snapshot()).outcome()
-                == Outcome::Safe;
+                == Verdict::Safe;
     }
 
     fn decided(&self, inputs: &Inputs) -> Manifest {
         self.edited(inputs, |graph| {
-            Plan::make(graph, self.options).expect("a plan")
+            Repairs::make(graph, self.options).expect("a plan")
         })
     }
 
-    fn edited(&self, inputs: &Inputs, plan: impl FnOnce(&Graph) -> Plan) -> Manifest {
+    fn edited(&self, inputs: &Inputs, plan: impl FnOnce(&Graph) -> Repairs) -> Manifest {
         let plan = plan(&Graph::build(inputs.context(&self.snapshot())));
         plan.applied_to(&inputs.objects).shared_objects().to_vec()
     }
@@ -80,7 +81,7 @@ impl Model<'_> {
                 .revisions
                 .last()
                 .map(|latest| self.inventory(&latest.manifest)),
-            operation: HelmOperation {
+            operation: Operation {
                 hides_hooks: true,
                 skips_hooks: true,
                 rendered_since: None,
@@ -121,7 +122,7 @@ impl Model<'_> {
         let is_install = self.revisions.is_empty();
         let is_helm4 =
             self.method().is_server_side() || self.mode == Mode::Helm3Then4 && !is_install;
-        let operation = HelmOperation {
+        let operation = Operation {
             release: Some("hook".into()),
             is_install,
             is_helm4,
@@ -130,12 +131,12 @@ impl Model<'_> {
             forces_conflicts: self.method() == Method::ForcedServerSide,
             rendered_since: Some(self.pairs.start_of(step)),
             lookups: Some(SecretLookups::default()),
-            ..HelmOperation::default()
+            ..Operation::default()
         };
         Inputs {
             operation,
             ..Inputs::new(
-                trust::Mode::Manifests,
+                context::Mode::Manifests,
                 self.inventory(manifest),
                 Arc::default(),
                 self.pairs.now,

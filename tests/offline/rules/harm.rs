@@ -1,6 +1,6 @@
 //! A finding says what this very upgrade comes to only where that is certain.
 
-use caulk::rules::Harm::{Breaks, Refused};
+use caulk::rules::Consequence::{Breaks, Refused};
 use serde_json::json;
 
 use crate::fixtures::objects::{Objects, namespaced, plain_app};

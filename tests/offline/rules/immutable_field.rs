@@ -1,6 +1,6 @@
 //! `immutable-field`: changes that the server refuses, now or at the chart's next version.
 
-use caulk::trust::ChartFacts;
+use caulk::helm::ChartFacts;
 use serde_json::{Value, json};
 
 use crate::fixtures::objects::{Objects, namespaced, object, workload};

@@ -1,6 +1,6 @@
 //! `unchecked-template`: what lint could not render is said, with its guard.
 
-use caulk::trust::{ChartFacts, UnreachedTemplate};
+use caulk::helm::{ChartFacts, UnreachedTemplate};
 
 use crate::fixtures::objects::plain_app;
 use crate::fixtures::table::assert_contains;

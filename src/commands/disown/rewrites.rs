@@ -1,0 +1,230 @@
+//! Takes fields that have a writer out of a release's history.
+//!
+//! A rollback runs no post-renderer, so it would apply whatever an old revision holds.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, Seen, Snapshot};
+use crate::config::Config;
+use crate::helm::{Operation, Record, Release, Storage};
+use crate::input::Inputs;
+use crate::judge::Session;
+use crate::manifest::{self, Fields, MAX_INPUT_BYTES, Object};
+use crate::trust::Graph;
+use crate::{platform, repair};
+
+const SERVER_FIELDS: [&str; 4] = [
+    "resourceVersion",
+    "uid",
+    "managedFields",
+    "creationTimestamp",
+];
+
+pub struct Disown<'a> {
+    pub cluster: &'a Cluster,
+    pub storage: Storage,
+    /// Where the records are. Each says in which namespace its objects are.
+    pub namespace: &'a str,
+    pub release: &'a str,
+    pub config: Arc<Config>,
+    pub now: Timestamp,
+}
+
+/// The revisions to rewrite, newest first: the next upgrade depends on that one, should we be
+/// interrupted.
+#[derive(Default)]
+pub struct Rewrites {
+    pub revisions: Vec<Rewrite>,
+    pub notices: BTreeSet<String>,
+    /// Where the release's objects are.
+    pub namespace: String,
+}
+
+pub struct Rewrite {
+    pub stored: Object,
+    /// What leaves the revision, in words.
+    pub changes: Vec<String>,
+    /// The record's new data.
+    data: String,
+}
+
+/// The releases that have records in `namespace`; with `deployed_to`, only those whose objects are
+/// there.
+pub fn releases(
+    cluster: &Cluster,
+    namespace: &str,
+    deployed_to: Option<&str>,
+) -> Result<Vec<String>> {
+    let listed = cluster.release_names(Some(namespace))?;
+    let mut names = Vec::new();
+    for release in listed.with_context(|| forbidden(namespace))? {
+        // A record that cannot be read stays in, for the plan to report.
+        if let Some(wanted) = deployed_to
+            && let Some(history) = cluster.history(&release)?
+            && let Some(latest) = history.last()
+            && namespace_of(latest).is_ok_and(|actual| actual != wanted)
+        {
+            continue;
+        }
+        names.push(release.name);
+    }
+    Ok(names)
+}
+
+fn forbidden(namespace: &str) -> String {
+    format!("reading Helm's release records in {namespace} is forbidden")
+}
+
+fn namespace_of(stored: &Object) -> Result<String> {
+    let namespace = Record::decode(stored)?.release_namespace();
+    Ok(namespace.unwrap_or_else(|| stored.namespace().unwrap_or_default().to_owned()))
+}
+
+impl Disown<'_> {
+    pub fn plan(&self) -> Result<Rewrites> {
+        let history = self.history()?;
+        let mut rewrites = Rewrites {
+            namespace: namespace_of(&history[0])?,
+            ..Rewrites::default()
+        };
+        let mut snapshot = self.snapshot_with(&history, &rewrites.namespace)?;
+        for stored in history {
+            self.plan_revision(&mut snapshot, stored, &mut rewrites)?;
+        }
+        Ok(rewrites)
+    }
+
+    /// Each write fails if its record has changed since it was read.
+    pub fn apply(&self, rewrites: &Rewrites) -> Result<()> {
+        for Rewrite { stored, data, .. } in &rewrites.revisions {
+            self.cluster
+                .update(stored, &[("/data/release".into(), data.as_str().into())])
+                .context("stopped part of the way; it is safe to run disown again")?;
+        }
+        Ok(())
+    }
+
+    /// Newest first, and never empty.
+    fn history(&self) -> Result<Vec<Object>> {
+        let (namespace, release) = (self.namespace, self.release);
+        let selector = Record::selector(release);
+        let mut records = Session::new(Some(self.cluster)).read(|snapshot| {
+            match snapshot.list(self.storage.kind(), Some(namespace), &selector) {
+                Seen::Found(all) => Ok(Vec::from_iter(all.objects().cloned())),
+                Seen::Hidden => bail!(forbidden(namespace)),
+                Seen::Absent | Seen::Pending => Ok(Vec::new()),
+            }
+        })??;
+        // A comma in the name would have made the selector mean something else.
+        records.retain(|stored| stored.labels()["name"] == release);
+        if records.is_empty() {
+            bail!("there is no release {release} in the namespace {namespace}");
+        }
+        records.sort_by_key(|stored| std::cmp::Reverse(Record::revision_of(stored)));
+        let status = Record::status_of(&records[0]);
+        if status.starts_with("pending") || status == "uninstalling" {
+            bail!(
+                "the release {release} has an operation pending ({status}); \
+                 wait for it to end, or roll it back"
+            );
+        }
+        Ok(records)
+    }
+
+    /// Decisions look for a release in the namespace of its objects, where its records may not be.
+    fn snapshot_with(&self, history: &[Object], namespace: &str) -> Result<Snapshot> {
+        let Some(current) = Release::current(&Vec::from_iter(history))? else {
+            return Ok(Snapshot::live());
+        };
+        let mut earlier = None;
+        for stored in history {
+            if Record::revision_of(stored) + 1 == current.revision {
+                earlier = Some(Record::decode(stored)?.objects()?);
+            }
+        }
+        Ok(Snapshot::live().with_release(namespace, self.release, current, earlier))
+    }
+
+    fn plan_revision(
+        &self,
+        snapshot: &mut Snapshot,
+        stored: Object,
+        rewrites: &mut Rewrites,
+    ) -> Result<()> {
+        let record = Record::decode(&stored)?;
+        let manifests = [record.manifest()?, record.hooks()?];
+        let inputs = Inputs {
+            operation: Operation {
+                release: Some(self.release.to_owned()),
+                // Only Helm 4 follows the apply method that a release has recorded.
+                is_helm4: true,
+                ..Operation::default()
+            },
+            ..Inputs::of_manifests(
+                &manifests,
+                Some(&rewrites.namespace),
+                self.config.clone(),
+                self.now,
+            )
+        };
+        let chart_text = record.chart_text();
+        let plan = self.cluster.fetch_until_complete(snapshot, |snapshot| {
+            repair::disown::plan(&Graph::build(inputs.context(snapshot)), &chart_text)
+        })?;
+        if let Some(blind_spot) = snapshot.blind_spots().first() {
+            bail!("cannot tell who writes each field: {blind_spot}");
+        }
+        rewrites.notices.extend(plan.notices.iter().cloned());
+        if !plan.is_empty() {
+            let data = record.with_manifest(&manifests[0].rewrite(plan.edits(), &[])?)?;
+            rewrites.revisions.push(Rewrite {
+                stored,
+                changes: repair::describe(&plan.changes),
+                data,
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Rewrites {
+    /// Saves the records as they are, in a form that `kubectl replace` takes. A file that holds
+    /// them already, as after an interrupted run, is kept.
+    pub fn back_up(&self, path: &Path) -> Result<()> {
+        let records: Vec<_> = self.revisions.iter().map(Rewrite::restorable).collect();
+        if holds_all(path, &records) {
+            return Ok(());
+        }
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": records});
+        platform::write_private(path, &serde_json::to_vec_pretty(&list)?).with_context(|| {
+            let path = path.display();
+            format!("cannot save the records to {path}, so nothing was changed")
+        })
+    }
+}
+
+impl Rewrite {
+    fn restorable(&self) -> Value {
+        let mut record = self.stored.value.clone();
+        if let Some(metadata) = record["metadata"].as_object_mut() {
+            metadata.retain(|field, _| !SERVER_FIELDS.contains(&field.as_str()));
+        }
+        record
+    }
+}
+
+fn holds_all(backup: &Path, records: &[Value]) -> bool {
+    if backup.is_file()
+        && let Ok(bytes) = platform::read_limited(backup, MAX_INPUT_BYTES)
+        && let Ok(saved) = manifest::read_json(&bytes)
+    {
+        return records.iter().all(|it| saved["items"].items().contains(it));
+    }
+    false
+}

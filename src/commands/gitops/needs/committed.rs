@@ -1,0 +1,142 @@
+//! The entries that an Application or a HelmRelease already has.
+
+use serde_json::{Value, json};
+
+use super::selector::Selector;
+use super::{ObjectSettings, RESPECT_IGNORED};
+use crate::input::Tool;
+use crate::manifest::{self, Fields};
+
+pub struct Committed {
+    pub(super) tool: Tool,
+    pub(super) rules: Vec<Rule>,
+    pub(super) patches: Vec<Patch>,
+    pub(super) is_respected_at_sync: bool,
+}
+
+/// An entry of `ignoreDifferences` or `driftDetection.ignore`.
+pub(super) struct Rule {
+    pub target: Target,
+    pub selectors: Vec<Selector>,
+    pub managers: Vec<String>,
+}
+
+pub(super) struct Patch {
+    pub target: Target,
+    /// A list of JSON patch operations, or a partial object.
+    pub body: Value,
+}
+
+/// Each part is a pattern, and an empty one fits anything.
+pub(super) struct Target {
+    /// `None` fits any, since the core group is the empty one.
+    group: Option<String>,
+    kind: String,
+    name: String,
+    namespace: String,
+}
+
+impl Committed {
+    pub fn read(tool: Tool, spec: &Value) -> Self {
+        let mut options = spec["syncPolicy"]["syncOptions"].strings();
+        let mut committed = Self {
+            tool,
+            rules: Vec::new(),
+            patches: Vec::new(),
+            is_respected_at_sync: options.any(|option| option == RESPECT_IGNORED),
+        };
+        match tool {
+            Tool::Argocd => {
+                let entries = spec["ignoreDifferences"].items().iter();
+                committed.rules.extend(entries.map(Rule::of_argocd));
+            }
+            Tool::Flux => {
+                let entries = spec["driftDetection"]["ignore"].items().iter();
+                committed.rules.extend(entries.map(Rule::of_flux));
+                for renderer in spec["postRenderers"].items() {
+                    let patches = renderer["kustomize"]["patches"].items().iter();
+                    committed.patches.extend(patches.map(Patch::read));
+                }
+            }
+        }
+        committed
+    }
+}
+
+impl Rule {
+    fn of_argocd(entry: &Value) -> Self {
+        let pointers = entry["jsonPointers"].strings().map(Selector::of_pointer);
+        let paths = entry["jqPathExpressions"].strings();
+        let managers = entry["managedFieldsManagers"].strings();
+        Self {
+            target: Target {
+                group: Some(entry["group"].text().to_owned()),
+                ..Target::read(entry)
+            },
+            selectors: pointers.chain(paths.filter_map(Selector::of_jq)).collect(),
+            managers: managers.map(str::to_owned).collect(),
+        }
+    }
+
+    fn of_flux(entry: &Value) -> Self {
+        Self {
+            target: Target::read(&entry["target"]),
+            selectors: entry["paths"].strings().map(Selector::of_pointer).collect(),
+            managers: Vec::new(),
+        }
+    }
+}
+
+impl Patch {
+    fn read(entry: &Value) -> Self {
+        let body = manifest::read_value(entry["patch"].text().as_bytes()).unwrap_or_default();
+        let target = match &entry["target"] {
+            Value::Null => {
+                Target::read(&json!({"kind": body["kind"], "name": body["metadata"]["name"]}))
+            }
+            target => Target::read(target),
+        };
+        Self { target, body }
+    }
+}
+
+impl Target {
+    fn read(target: &Value) -> Self {
+        Self {
+            group: target["group"].non_empty().map(str::to_owned),
+            kind: target["kind"].text().to_owned(),
+            name: target["name"].text().to_owned(),
+            namespace: target["namespace"].text().to_owned(),
+        }
+    }
+
+    pub fn fits(&self, own: &ObjectSettings) -> bool {
+        let object = &own.object;
+        let has_group = match self.group.as_deref() {
+            Some("") => object.group().is_empty(),
+            pattern => fits(pattern.unwrap_or_default(), object.group()),
+        };
+        has_group
+            && fits(&self.kind, object.kind())
+            && fits(&self.name, object.name())
+            && (own.namespace.as_ref()).is_none_or(|namespace| fits(&self.namespace, namespace))
+    }
+
+    /// `Kind/name`, unless it may fit several objects.
+    pub fn single_object(&self) -> Option<String> {
+        let is_single = [&self.kind, &self.name]
+            .iter()
+            .all(|part| !part.is_empty() && !part.contains(['*', '|', '(', '[']));
+        is_single.then(|| format!("{}/{}", self.kind, self.name))
+    }
+}
+
+/// Knows one wildcard, which Argo CD writes `*` and Flux `.*`.
+fn fits(pattern: &str, text: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => {
+            text.starts_with(start.strip_suffix('.').unwrap_or(start)) && text.ends_with(end)
+        }
+        None => pattern.is_empty() || pattern == text,
+    }
+}

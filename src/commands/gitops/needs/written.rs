@@ -1,0 +1,180 @@
+//! The fields that something in the cluster sets.
+
+use super::settings::{Draft, live_path, spellings};
+use super::{Chart, Level, Treatment};
+use crate::context::{CaSource, Context};
+use crate::history::contested::{self, ContestedField, Kind};
+use crate::input::Tool;
+use crate::manifest::Fields;
+use crate::repair::is_opted_out;
+use crate::trust::{Graph, TrustPoint};
+
+/// Older releases of cert-manager use the shorter name.
+const CAINJECTOR: [&str; 2] = ["cert-manager-cainjector", "cainjector"];
+
+pub(super) fn add(draft: &mut Draft, graph: &Graph, tool: Tool, chart: Option<&Chart>) {
+    for point in &graph.points {
+        let object = point.site.object;
+        if is_opted_out(object) {
+            continue;
+        }
+        match tool.treatment_of(object) {
+            Treatment::Patched if is_written(point) => {
+                add_bundle(draft, graph.context, point, tool);
+                if tool == Tool::Flux {
+                    add_removal(draft, graph.context, point, chart);
+                }
+            }
+            Treatment::Patched => add_charts_bundle(draft, graph.context, point),
+            Treatment::Remade if is_written(point) => warn_of_hook(draft, point, tool),
+            Treatment::Remade | Treatment::Skipped => {}
+        }
+    }
+    for field in contested::find(graph) {
+        let object = field.field.object;
+        if field.kind != Kind::Defaulted
+            && !is_opted_out(object)
+            && tool.treatment_of(object) == Treatment::Patched
+        {
+            add_contested(draft, &field, tool);
+        }
+    }
+}
+
+fn is_written(point: &TrustPoint) -> bool {
+    point.source.is_writer() || point.active_writer().is_some() || is_placeholder(point)
+}
+
+/// A placeholder never works, so something must replace it, in sight or not.
+fn is_placeholder(point: &TrustPoint) -> bool {
+    point.site.bundle_field().is_some()
+        && point.bundle.intended.is_empty()
+        && point.is_verified()
+        && point.source != CaSource::SystemRoots
+}
+
+fn has_usable_bundle(context: Context, point: &TrustPoint) -> bool {
+    let mut certificates = point.bundle.intended.iter();
+    certificates.any(|certificate| !certificate.is_expired(context.now))
+}
+
+/// Whether the chart's own bundle may be the one that works, for all the signs of a writer.
+fn may_be_the_charts(context: Context, point: &TrustPoint) -> bool {
+    let is_overwritten = point.has_confirmed_writer() || point.active_writer().is_some();
+    has_usable_bundle(context, point) && (point.source == CaSource::Secret || !is_overwritten)
+}
+
+fn add_bundle(draft: &mut Draft, context: Context, point: &TrustPoint, tool: Tool) {
+    let (object, path) = (point.site.object, point.site.bundle_path());
+    let mut managers = Vec::from_iter(point.active_writer().map(|writer| writer.name));
+    if point.source == CaSource::CertManager {
+        managers.extend(CAINJECTOR);
+    }
+    let is_in_doubt = may_be_the_charts(context, point);
+    let own = draft.of(object);
+    own.managers
+        .extend(managers.iter().copied().map(str::to_owned));
+    if is_in_doubt && !managers.is_empty() {
+        // Should the writer never come, the chart can still change its CA.
+        own.yielded.insert(path);
+    } else {
+        own.ignored.insert(path);
+    }
+
+    if is_in_doubt && (tool == Tool::Flux || managers.is_empty()) {
+        let outcome = match tool {
+            Tool::Argocd => "If nothing does, the entry keeps a new CA of the chart from arriving",
+            Tool::Flux => "If so, each upgrade overwrites it",
+        };
+        let text = format!(
+            "{object} has a bundle of its own, and something may also write one. {outcome}. \
+             Give its `source` in the configuration to settle that."
+        );
+        draft.remark(Level::Warning, text);
+    }
+}
+
+fn add_removal(draft: &mut Draft, context: Context, point: &TrustPoint, chart: Option<&Chart>) {
+    let object = point.site.object;
+    if point.site.bundle_field().is_none() || may_be_the_charts(context, point) {
+        return;
+    }
+    if object.kind() == "CustomResourceDefinition"
+        && chart.is_some_and(|chart| chart.plain_crds.contains(object.name()))
+    {
+        let text = format!(
+            "{object} is in crds/, which no patch reaches. Leave `upgrade.crds` at Skip or Create, \
+             or each upgrade overwrites its bundle."
+        );
+        return draft.remark(Level::Warning, text);
+    }
+    draft.of(object).removed.insert(point.site.bundle_path());
+}
+
+/// A bundle that nothing overwrites must follow the chart, and so must the pair that it trusts.
+fn add_charts_bundle(draft: &mut Draft, context: Context, point: &TrustPoint) {
+    let object = point.site.object;
+    if point.bundle.intended.is_empty() {
+        return;
+    }
+    draft.of(object).synced.insert(point.site.bundle_path());
+    if let Some(serving) = &point.rendered {
+        let secret = serving.secret.object;
+        let pair = serving.secret.entries.iter();
+        for entry in pair.filter(|entry| entry.holds_pem()) {
+            let paths = spellings(secret, &entry.path);
+            draft.of(secret).synced.extend(paths);
+        }
+    } else if point.live_bundle().is_none()
+        && !point.backend.is_url()
+        && context
+            .hint_for(object)
+            .is_none_or(|hint| hint.source.is_none())
+    {
+        let text = format!(
+            "{object} has a bundle whose certificate is out of sight. If something in the cluster \
+             overwrites it, pass --live, or give its `source` in the configuration."
+        );
+        draft.remark(Level::Note, text);
+    }
+}
+
+fn warn_of_hook(draft: &mut Draft, point: &TrustPoint, tool: Tool) {
+    if point.writer.as_ref().is_some_and(|own| own.is_about_to_run) {
+        return;
+    }
+    let text = format!(
+        "{} is a hook, so each {} makes it anew without the live bundle, and ignoring cannot \
+         help. Make it an ordinary object, or restart its writer each time.",
+        point.site.object,
+        tool.operation()
+    );
+    draft.remark(Level::Warning, text);
+}
+
+fn add_contested(draft: &mut Draft, field: &ContestedField, tool: Tool) {
+    let (object, path) = (field.field.object, &field.path);
+    let own = draft.of(object);
+    if tool == Tool::Argocd {
+        return own.ignored.extend(spellings(object, path));
+    }
+    own.ignored.insert(live_path(object, path));
+    let Some(rendered) = path.get(&object.value) else {
+        return;
+    };
+    match field.kind {
+        Kind::FailurePolicy => _ = own.removed.insert(path.clone()),
+        // A pair that the chart ships comes back whole at an upgrade, along with its bundle.
+        Kind::SecretKey(_) if !matches!(rendered.text().trim(), "" | "Cg==") => {}
+        Kind::SecretKey("tls.crt" | "tls.key") if object.value["type"] == "kubernetes.io/tls" => {
+            let text = format!(
+                "{object} cannot be created without its keys, so each upgrade empties them until \
+                 they are filled again. To stop that, take the Secret out of the chart."
+            );
+            draft.remark(Level::Warning, text);
+        }
+        Kind::SecretKey(_) => _ = own.removed.insert(path.clone()),
+        // Without its rules or selector, it is another webhook altogether.
+        Kind::Atomic | Kind::Defaulted | Kind::Replicas | Kind::Kept => {}
+    }
+}

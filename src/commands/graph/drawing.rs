@@ -1,0 +1,138 @@
+//! Trust chains as a terminal tree or a Mermaid flowchart.
+
+use std::collections::HashMap;
+
+use anstyle::AnsiColor;
+
+use crate::judge::{Link, PointSummary};
+use crate::report::text::{paint, printable};
+
+fn fault_list(link: &Link) -> Option<String> {
+    if link.faults.is_empty() {
+        return None;
+    }
+    Some(link.faults.iter().copied().collect::<Vec<_>>().join(", "))
+}
+
+/// A chain, and a note of the webhooks that share it.
+struct Shared<'a> {
+    links: &'a [Link],
+    webhooks: String,
+}
+
+fn distinct(points: &[PointSummary]) -> Vec<Shared<'_>> {
+    let mut chains = Vec::new();
+    for alike in points.chunk_by(|a, b| a.chain == b.chain) {
+        let Some(chain) = &alike[0].chain else {
+            continue;
+        };
+        let webhooks = match (alike.len(), &alike[0].webhook) {
+            (1, Some(webhook)) => format!(" ({webhook})"),
+            (1, None) => String::new(),
+            (several, _) => format!(" ({several} webhooks)"),
+        };
+        chains.push(Shared {
+            links: &chain.links,
+            webhooks,
+        });
+    }
+    chains
+}
+
+pub fn tree(points: &[PointSummary], color: bool) -> String {
+    let chains = distinct(points);
+    if chains.is_empty() {
+        return "No trust points.\n".into();
+    }
+    let trees: Vec<_> = chains.iter().map(|chain| branches(chain, color)).collect();
+    trees.join("\n")
+}
+
+fn branches(chain: &Shared, color: bool) -> String {
+    let mut text = String::new();
+    for (depth, link) in chain.links.iter().enumerate() {
+        if depth == 0 {
+            text += &printable(&format!("{}{}", link.label, chain.webhooks));
+        } else {
+            text += &format!("{}└─ {}", "   ".repeat(depth - 1), printable(&link.label));
+        }
+        text += "\n";
+        if let Some(faults) = fault_list(link) {
+            let mark = paint(&format!("✗ broken: {faults}"), AnsiColor::Red, color);
+            text += &format!("{}{mark}\n", "   ".repeat(depth));
+        }
+    }
+    text
+}
+
+pub fn mermaid(points: &[PointSummary]) -> String {
+    let mut text = String::from("flowchart LR\n");
+    // A link is shared only between chains that agree from there to the CA.
+    let mut nodes = HashMap::<(&[Link], String), usize>::new();
+    for Shared { links, webhooks } in distinct(points) {
+        let mut from = None;
+        for (depth, link) in links.iter().enumerate() {
+            let owner = if depth == 0 {
+                &webhooks
+            } else {
+                &links[1].label
+            };
+            let next = nodes.len();
+            let node = *nodes
+                .entry((&links[depth..], owner.clone()))
+                .or_insert(next);
+            let is_new = node == next;
+            if is_new && depth == 0 {
+                text += &root_node(node, link, &webhooks);
+            } else if is_new {
+                text += &node_line(node, link, &escape(&link.label));
+            }
+            if let Some(from) = from {
+                text += &edge(from, node, link);
+            }
+            if !is_new {
+                break;
+            }
+            from = Some(node);
+        }
+    }
+    text + "  classDef broken stroke:#d00,stroke-width:2px\n"
+}
+
+/// No edge leads to a trust point, so its faults stand in its label.
+fn root_node(node: usize, link: &Link, webhooks: &str) -> String {
+    let mut label = escape(&format!("{}{webhooks}", link.label));
+    if let Some(faults) = fault_list(link) {
+        label += &format!(": {faults}");
+    }
+    node_line(node, link, &label)
+}
+
+fn node_line(node: usize, link: &Link, label: &str) -> String {
+    let class = if link.faults.is_empty() {
+        ""
+    } else {
+        ":::broken"
+    };
+    format!("  n{node}[\"{label}\"]{class}\n")
+}
+
+fn edge(from: usize, to: usize, link: &Link) -> String {
+    match fault_list(link) {
+        Some(faults) => format!("  n{from} -. \"{faults}\" .-x n{to}\n"),
+        None => format!("  n{from} --> n{to}\n"),
+    }
+}
+
+/// Mermaid reads HTML and Markdown inside a label, so all but plain characters become entities.
+fn escape(label: &str) -> String {
+    let mut escaped = String::new();
+    for character in printable(label).chars() {
+        if character.is_ascii_alphanumeric() || " -./=,:()".contains(character) {
+            escaped.push(character);
+        } else {
+            escaped += &format!("#{};", u32::from(character));
+        }
+    }
+    escaped
+}

@@ -1,0 +1,156 @@
+//! `--fix` and `--diff`: carries the plan's edits into manifests, patches and templates.
+
+mod deciders;
+mod propose;
+mod rewrite;
+mod verify;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use propose::SourceEdit;
+pub use rewrite::Rewrite;
+
+use crate::chart::template::TemplateAction;
+use crate::input::{InputLoader, Lines, Loaded, Rendering};
+use crate::repair::{Change, Repairs};
+use crate::rules::{Finding, REMOVAL_WARNING};
+
+/// What was found in one rendering, and what would repair it.
+pub struct Candidate<'a> {
+    pub rendering: &'a Rendering,
+    pub findings: &'a [Finding],
+    pub plan: &'a Repairs,
+    pub lines: &'a Lines,
+}
+
+/// The changes that answer a reported finding and can be made in the source.
+#[derive(Default)]
+pub struct Fixes {
+    /// By candidate, and by index in its plan.
+    chosen: BTreeMap<(usize, usize), Vec<SourceEdit>>,
+    /// Why a fix was not made.
+    refusals: BTreeSet<String>,
+}
+
+impl Fixes {
+    pub fn gather(loader: &InputLoader, loaded: &Loaded, candidates: &[Candidate]) -> Self {
+        let mut fixes = Self::default();
+        for (position, candidate) in candidates.iter().enumerate() {
+            let mut proposer = propose::Proposer::new(loader, loaded, candidate);
+            for finding in candidate.findings {
+                let Some(index) = finding.remedy else {
+                    continue;
+                };
+                match proposer.edits_for(&candidate.plan.changes[index]) {
+                    Ok(edits) => drop(fixes.chosen.insert((position, index), edits)),
+                    Err(reason) => fixes.refuse(finding, reason),
+                }
+            }
+        }
+        fixes
+    }
+
+    pub fn contains(&self, candidate: usize, change: usize) -> bool {
+        self.chosen.contains_key(&(candidate, change))
+    }
+
+    /// The renderings, beyond those of `loaded`, in which these fixes must be right too.
+    pub fn other_uses(&self, loader: &InputLoader, loaded: &Loaded) -> Vec<Rendering> {
+        let edits = self.edits();
+        if edits.is_empty() {
+            return Vec::new();
+        }
+        let files: Vec<_> = edits.iter().map(|edit| edit.file()).collect();
+        let mut options = Vec::new();
+        for edit in edits {
+            if let SourceEdit::Template(own) = edit
+                && let TemplateAction::Guard(keys) = &own.action
+            {
+                options.push(keys.as_slice());
+            }
+        }
+        loader.other_uses(loaded, &files, &options)
+    }
+
+    /// Drops the fixes that are not right in every one of `candidates`, and returns the files
+    /// with the rest. The candidates are those that were gathered from, then those of other uses.
+    pub fn verify(
+        &mut self,
+        loader: &InputLoader,
+        loaded: &Loaded,
+        candidates: &[Candidate],
+    ) -> Result<Vec<Rewrite>> {
+        let check = verify::Check {
+            loader,
+            loaded,
+            candidates,
+            intended: Self::gather(loader, loaded, candidates).chosen,
+        };
+        let sound: BTreeSet<_> = check
+            .sound_among(self.edits())
+            .into_iter()
+            .map(SourceEdit::id)
+            .collect();
+        let before = std::mem::take(&mut self.chosen);
+        for ((position, index), edits) in before {
+            if edits.iter().all(|edit| sound.contains(&edit.id())) {
+                self.chosen.insert((position, index), edits);
+                continue;
+            }
+            let mut findings = candidates[position].findings.iter();
+            if let Some(finding) = findings.find(|own| own.remedy == Some(index)) {
+                self.refuse(finding, verify::REASON);
+            }
+        }
+        rewrite::all(loaded, &self.edits())
+    }
+
+    /// Takes back the fixes in a file that could not be written.
+    pub fn forget(&mut self, rewrite: &Rewrite) {
+        self.chosen
+            .retain(|_, edits| edits.iter().all(|edit| edit.file() != rewrite.name));
+    }
+
+    /// Each change once, however many renderings call for it.
+    pub fn changes<'a>(&self, candidates: &'a [Candidate]) -> Vec<&'a Change> {
+        let (mut changes, mut seen) = (Vec::new(), BTreeSet::new());
+        for (&(position, index), edits) in &self.chosen {
+            if seen.insert(edits.iter().map(SourceEdit::id).collect::<Vec<_>>()) {
+                changes.push(&candidates[position].plan.changes[index]);
+            }
+        }
+        changes
+    }
+
+    pub fn notices(&self, candidates: &[Candidate]) -> BTreeSet<String> {
+        let mut notices = self.refusals.clone();
+        if self
+            .changes(candidates)
+            .iter()
+            .any(|own| own.removes_bundle())
+        {
+            notices.insert(format!("a caBundle is removed. {REMOVAL_WARNING}"));
+        }
+        notices
+    }
+
+    /// Each edit once, sorted by file.
+    fn edits(&self) -> Vec<&SourceEdit> {
+        let all = self.chosen.values().flatten();
+        let by_id: BTreeMap<_, _> = all.rev().map(|edit| (edit.id(), edit)).collect();
+        by_id.into_values().collect()
+    }
+
+    fn refuse(&mut self, finding: &Finding, reason: &str) {
+        if let Some(location) = &finding.location {
+            let line = location
+                .line
+                .map(|line| format!(":{line}"))
+                .unwrap_or_default();
+            self.refusals
+                .insert(format!("left {}{line} alone: {reason}", location.file));
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! `caulk lint`: the rules on charts and manifests.
+
+mod diff;
+mod excuses;
+mod fix;
+mod linter;
+mod merge;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use crate::cli::common::{Common, Output};
+use crate::cli::{console, sources};
+use crate::config::Baseline;
+use crate::input::{Depth, is_stdin};
+use crate::report::text::count;
+use excuses::BaselineChoice;
+use linter::Linter;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  caulk lint charts/
+  caulk lint charts/web -f prod.yaml --fix
+  helm template web ./chart -n apps | caulk lint - -n apps
+  caulk lint --format sarif > caulk.sarif")]
+pub struct Args {
+    #[command(flatten)]
+    sources: sources::Args,
+    /// Repair manifests and templates in place
+    #[arg(long)]
+    fix: bool,
+    /// Print what --fix would change; the report goes to standard error
+    #[arg(long)]
+    diff: bool,
+    /// Do not search charts for the values that switch their webhooks on
+    #[arg(long)]
+    no_explore: bool,
+    /// Leave out the findings that this file lists, in place of the configured one
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Accept today's findings by listing them in this file
+    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    write_baseline: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    if args.fix && args.sources.paths.iter().any(|path| is_stdin(path)) {
+        bail!("--fix cannot rewrite standard input; pipe it through `caulk render` instead");
+    }
+    let baseline = match (&args.baseline, &args.write_baseline) {
+        (Some(path), _) => BaselineChoice::Given(path.clone()),
+        (None, Some(_)) => BaselineChoice::None,
+        (None, None) => BaselineChoice::Configured,
+    };
+    let depth = if args.no_explore {
+        Depth::Deployed
+    } else {
+        Depth::Explored
+    };
+    let (loader, cluster) = args.sources.open_to(depth, &args.common)?;
+    let linter = Linter {
+        loader: &loader,
+        cluster: cluster.as_ref(),
+        baseline,
+        fix: args.fix,
+        diff: args.diff,
+    };
+    let (mut report, rewrites) = linter.run()?;
+
+    if let Some(path) = &args.write_baseline
+        && report.errors.is_empty()
+    {
+        Baseline::write(path, report.unfixed())?;
+        let written = count(report.unfixed().count(), "finding");
+        report
+            .notices
+            .insert(format!("wrote {written} to {}", path.display()));
+        args.output.finish(&report, &args.common)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if args.diff {
+        for rewrite in rewrites {
+            let name = rewrite.path.display().to_string();
+            console::print(diff::unified(&name, &rewrite.before, &rewrite.after).as_bytes())?;
+        }
+        console::print_error(&args.output.text(&report, args.common.file_style()));
+        return Ok(args.output.exit_code(&report));
+    }
+    args.output.finish(&report, &args.common)
+}

@@ -1,0 +1,117 @@
+//! `caulk rollback`: `helm rollback`, to a revision that has been corrected for today's cluster.
+
+mod correction;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+
+use super::render::{self, namespace_of};
+use super::upgrade::{Afterwards, Words, child};
+use crate::cli::console::{self, say};
+use crate::cluster::Cluster;
+use crate::helm::{Helm, RollbackCommand, Storage};
+use crate::platform::{self, Interruption};
+use crate::report::summary;
+use crate::rules::Severity;
+use correction::Rollback;
+
+const NOT_ROLLED_BACK: &str =
+    "nothing was rolled back (to go ahead without caulk, run `helm rollback`)";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// RELEASE [REVISION] and Helm's flags. Give caulk's own as --post-renderer-args=--config=FILE
+    ///
+    /// With --verify, it fails if calls to the release's webhooks would.
+    #[arg(allow_hyphen_values = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+}
+
+pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
+    let mut words = Words(arguments.clone());
+    let verifies = words.take_switch("--verify") | words.take_switch("--verify-calls");
+    let renderer_arguments = words.take_values("--post-renderer-args");
+    let renderer = render::Args::of_words(&renderer_arguments)?;
+    ensure!(
+        renderer.only_shapes_the_output(),
+        "a rollback takes only --config, --now, --select and the flags about CAs as \
+         --post-renderer-args"
+    );
+    let (settings, helm) = (renderer.settings()?, Helm::find());
+    let Some(command) = RollbackCommand::parse(&words.after("rollback"), &platform::environment())
+    else {
+        return roll_back(&helm, &words, &Interruption::defer()?).map(ExitCode::from);
+    };
+    if !words.has("--dry-run") && !passes_a_dry_run(&helm, &words)? {
+        return Ok(ExitCode::FAILURE);
+    }
+
+    let rollback = Rollback {
+        cluster: &Cluster::new(command.kube.clone()),
+        storage: Storage::of_driver(command.kube.driver.as_deref()).context(
+            "caulk can correct only releases in Secrets or ConfigMaps; use `helm rollback`",
+        )?,
+        namespace: &namespace_of(&command.kube),
+        command: &command,
+        is_helm4: helm.major_version()? >= 4,
+        options: &settings.options,
+        config: settings.config,
+        now: settings.now,
+    };
+    let correction = rollback.plan(say).context(NOT_ROLLED_BACK)?;
+    // From here on there is a record to put back.
+    let interruption = Interruption::defer()?;
+    if let Some(correction) = &correction {
+        console::print_error(&summary::format(&correction.report, Severity::Warning));
+        say(&format!("rolling back to revision {}", correction.revision));
+        if command.revision.is_none() {
+            // Another upgrade may have come in between.
+            words.0.push(correction.revision.to_string().into());
+        }
+        rollback.apply(correction).context(NOT_ROLLED_BACK)?;
+    }
+    let status = roll_back(&helm, &words, &interruption);
+    if let Some(correction) = correction
+        && let Err(error) = rollback.restore(&correction)
+    {
+        say(&format!(
+            "note: revision {} keeps caulk's corrections: {error:#}",
+            correction.revision
+        ));
+    }
+    match status? {
+        0 if !command.dry_run => Afterwards {
+            kube: &command.kube,
+            release: &command.release,
+            renderer_arguments: &renderer_arguments,
+            disowns: true,
+            verifies,
+            timeout: words.timeout(),
+        }
+        .run(&interruption),
+        status => Ok(ExitCode::from(status)),
+    }
+}
+
+fn roll_back(helm: &Helm, words: &Words, interruption: &Interruption) -> Result<u8> {
+    child::run(
+        helm,
+        helm.command().arg("rollback").args(&words.0),
+        None,
+        interruption,
+    )
+}
+
+/// Lets Helm refuse a mistyped flag or a missing revision before caulk has written anything.
+fn passes_a_dry_run(helm: &Helm, words: &Words) -> Result<bool> {
+    let mut command = helm.command();
+    command.args(["rollback", "--dry-run"]).args(&words.0);
+    let output = command.output().map_err(|error| helm.start_error(&error))?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        console::print_error(&stderr[stderr.find("Error: ").unwrap_or(0)..]);
+    }
+    Ok(output.status.success())
+}

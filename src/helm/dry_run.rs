@@ -1,0 +1,248 @@
+//! `helm upgrade --dry-run=server`: the release as Helm would render it against the cluster.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::Stdio;
+
+use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::Value;
+
+use super::{Helm, HelmCommand, plugin};
+use crate::manifest::{self, Fields, Manifest, Schemas, masked};
+use crate::pki::decode_base64;
+use crate::platform;
+
+/// Flags that would make the run real, change what it prints, or put Secrets into its errors.
+const DROPPED_SWITCHES: [&str; 3] = ["--dry-run", "--hide-secret", "--debug"];
+const PRIVATE_FLAGS: [&str; 6] = [
+    "--set",
+    "--set-string",
+    "--set-json",
+    "--set-literal",
+    "--password",
+    "--kube-token",
+];
+/// Less than this fits into a record of 1 MiB, however badly it packs.
+const LARGE_RELEASE: usize = 750 << 10;
+
+/// The arguments of an upgrade, sorted into Helm's and caulk's.
+pub struct DryRun {
+    arguments: Vec<String>,
+    pub command: HelmCommand,
+    /// Those given with `--post-renderer-args`, unless another post-renderer is named.
+    pub renderer_arguments: Vec<String>,
+}
+
+/// What Helm would store. It has no `Debug`, since it holds Secrets.
+pub struct RenderedRelease(Value);
+
+/// Helm's own words, without the values on its command line.
+#[derive(Debug, thiserror::Error)]
+#[error("Helm failed: {0}")]
+pub struct HelmFailure(pub String);
+
+impl DryRun {
+    /// `arguments` are those that follow `helm upgrade`.
+    pub fn new(arguments: &[String]) -> Result<Self> {
+        let mut arguments = arguments.to_vec();
+        arguments.retain(|word| !DROPPED_SWITCHES.contains(&flag_of(word)));
+        take_values(&mut arguments, "--output");
+        take_values(&mut arguments, "-o");
+        let mut renderer_arguments = Vec::new();
+        let renderers = take_values(&mut arguments.clone(), "--post-renderer");
+        if renderers.last().is_none_or(|renderer| is_caulk(renderer)) {
+            take_values(&mut arguments, "--post-renderer");
+            renderer_arguments = take_values(&mut arguments, "--post-renderer-args");
+        }
+        // Ours come first, where no flag that lacks its value can swallow them.
+        let ours = ["upgrade", "--dry-run=server", "--output=json"].map(String::from);
+        let arguments = [&ours[..], &arguments].concat();
+        let command = HelmCommand::parse(&arguments, &platform::environment(), Path::new(""))
+            .context("cannot read Helm's arguments")?;
+        ensure!(
+            command.release.is_some(),
+            "name a release and a chart, as for `helm upgrade`"
+        );
+        ensure!(command.dry_run, "these arguments would not be a dry run");
+        Ok(Self {
+            arguments,
+            command,
+            renderer_arguments,
+        })
+    }
+
+    /// Fails with a [`HelmFailure`] when Helm does.
+    pub fn run(&self, helm: &Helm) -> Result<RenderedRelease> {
+        let output = helm
+            .command()
+            .args(&self.arguments)
+            .env_remove("HELM_DEBUG")
+            .stdin(Stdio::inherit())
+            .output()
+            .map_err(|error| helm.start_error(&error))?;
+        if !output.status.success() {
+            let words = self.error_in(&String::from_utf8_lossy(&output.stderr));
+            return Err(HelmFailure(words.unwrap_or(output.status.to_string())).into());
+        }
+        // Pulling a chart or its dependencies prints lines of its own first.
+        let mut lines = output.stdout.split(|&byte| byte == b'\n');
+        let json = lines.rfind(|line| line.starts_with(b"{"));
+        let release = manifest::read_json(json.context("Helm printed no release")?)
+            .context("cannot read the release that Helm printed")?;
+        Ok(RenderedRelease(release))
+    }
+
+    fn error_in(&self, stderr: &str) -> Option<String> {
+        let (_, error) = stderr.split_once("Error: ")?;
+        let error = error.split("Use --debug flag").next()?.trim();
+        let mut private = Vec::new();
+        for flag in PRIVATE_FLAGS {
+            for value in take_values(&mut self.arguments.clone(), flag) {
+                let settings = value.split(',');
+                private.extend(settings.map(|it| it.split_once('=').map_or(it, |it| it.1).into()));
+            }
+        }
+        Some(masked(
+            error.trim_start_matches("UPGRADE FAILED: "),
+            private,
+        ))
+    }
+}
+
+impl RenderedRelease {
+    pub fn name(&self) -> &str {
+        self.0["name"].text()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.0["namespace"].text()
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.0["version"].as_u64().unwrap_or(1)
+    }
+
+    /// Whether it is applied server-side. `None` from Helm 3, which knows of no such thing.
+    pub fn server_side(&self) -> Option<bool> {
+        Some(self.0["apply_method"].non_empty()? == "ssa")
+    }
+
+    /// The values that the user gave.
+    pub fn values(&self) -> &Value {
+        &self.0["config"]
+    }
+
+    pub fn chart_versions(&self) -> Vec<String> {
+        let metadata = &self.0["chart"]["metadata"];
+        let versions = [&metadata["version"], &metadata["appVersion"]].into_iter();
+        versions
+            .filter_map(|version| version.non_empty().map(str::to_owned))
+            .collect()
+    }
+
+    /// The path and text of each template. Helm prints none of a subchart's.
+    pub fn templates(&self) -> Vec<(&str, String)> {
+        let mut templates = Vec::new();
+        for file in self.0["chart"]["templates"].items() {
+            let bytes = decode_base64(file["data"].text().as_bytes()).unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes).into_owned();
+            templates.push((file["name"].text(), text));
+        }
+        templates
+    }
+
+    /// About how many bytes its record takes. `None` when it is too small to be worth packing.
+    pub fn stored_size_if_large(&self) -> Result<Option<usize>> {
+        let json = serde_json::to_vec(&self.0)?;
+        if json.len() < LARGE_RELEASE {
+            return Ok(None);
+        }
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
+        gzip.write_all(&json)?;
+        Ok(Some(gzip.finish()?.len().div_ceil(3) * 4))
+    }
+
+    /// The manifest, then the hooks.
+    pub fn manifests(&self) -> Result<[Manifest; 2]> {
+        let mut hooks = String::new();
+        for hook in self.0["hooks"].items() {
+            let (path, text) = (hook["path"].text(), hook["manifest"].text());
+            hooks += &format!("---\n# Source: {path}\n{text}\n");
+        }
+        Ok([
+            Manifest::parse(
+                "<manifest>",
+                self.0["manifest"].text().into(),
+                Schemas::Skip,
+            )?,
+            Manifest::parse("<hooks>", hooks.into(), Schemas::Skip)?,
+        ])
+    }
+}
+
+fn flag_of(word: &str) -> &str {
+    word.split_once('=').map_or(word, |(flag, _)| flag)
+}
+
+fn is_caulk(renderer: &str) -> bool {
+    renderer == plugin::POST_RENDERER || Path::new(renderer).file_stem() == Some("caulk".as_ref())
+}
+
+/// Removes each use of a flag that takes a value, and returns the values.
+fn take_values(arguments: &mut Vec<String>, flag: &str) -> Vec<String> {
+    let mut values = Vec::new();
+    let mut words = std::mem::take(arguments).into_iter();
+    while let Some(word) = words.next() {
+        if word == flag {
+            values.extend(words.next());
+        } else if flag_of(&word) == flag {
+            values.push(word[flag.len() + 1..].to_owned());
+        } else {
+            arguments.push(word);
+        }
+    }
+    values
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn dry_run(line: &str) -> DryRun {
+        let words: Vec<_> = line.split(' ').map(str::to_owned).collect();
+        DryRun::new(&words).unwrap()
+    }
+
+    #[test]
+    fn no_argument_makes_the_run_real() {
+        for line in [
+            "r chart --dry-run=none",
+            "r chart --dry-run=false --debug -o yaml",
+            "--dry-run r chart --hide-secret --output=table",
+        ] {
+            assert_eq!(
+                dry_run(line).arguments.join(" "),
+                "upgrade --dry-run=server --output=json r chart"
+            );
+        }
+    }
+
+    #[test]
+    fn only_another_post_renderer_stays_with_helm() {
+        let ours = dry_run("r chart --post-renderer ./bin/caulk --post-renderer-args --rotate");
+        assert_eq!(ours.renderer_arguments, ["--rotate"]);
+        assert_eq!(ours.command.post_renderer, None);
+        let theirs = dry_run("r chart --post-renderer=./other --post-renderer-args=x");
+        assert!(theirs.renderer_arguments.is_empty());
+        assert_eq!(theirs.command.post_renderer.as_deref(), Some("./other"));
+    }
+
+    #[test]
+    fn an_error_repeats_no_value_of_the_command_line() {
+        let error = dry_run("r chart --set a=hunter2,b=swordfish")
+            .error_in("Error: UPGRADE FAILED: hunter2 is not \"swordfish\"");
+        assert_eq!(error.unwrap(), "… is not \"…\"");
+    }
+}

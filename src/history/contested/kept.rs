@@ -1,0 +1,102 @@
+//! The fields that the configuration names under `keep`.
+
+use super::{ContestedField, Kind};
+use crate::apply::Field;
+use crate::context::Context;
+use crate::history::{ChartChange, Comparison};
+use crate::manifest::{FieldPath, Object, Step};
+
+/// Those fields of `object` whose live value is to stay.
+pub fn kept_fields<'a>(context: Context<'a>, object: &'a Object) -> Vec<ContestedField<'a>> {
+    let mut contested = Vec::new();
+    for kept in context
+        .kept_fields
+        .iter()
+        .filter(|kept| kept.object.is_match(object.to_string()))
+    {
+        if object.kind() == "Secret" {
+            contested.extend(secret_keys(context, object, &kept.field));
+        } else {
+            contested.extend(plain_field(context, object, &kept.field));
+        }
+    }
+    contested
+}
+
+/// A chart that changes the value means it. One that drops the field leaves it to its writer.
+fn plain_field<'a>(
+    context: Context<'a>,
+    object: &'a Object,
+    path: &FieldPath,
+) -> Option<ContestedField<'a>> {
+    let field = Field::of(context, object, path.clone());
+    field.live_value()?;
+    if field.rendered.is_some()
+        && Comparison::of(&field, field.rendered).chart == ChartChange::Changed
+    {
+        return None;
+    }
+    let record = Some(Comparison::record(field.rendered, true));
+    Some(ContestedField {
+        field,
+        path: path.clone(),
+        kind: Kind::Kept,
+        is_written: true,
+        record,
+    })
+}
+
+/// A Secret's value always stays: nothing about it may be recorded, so no change could be told
+/// from chance. `data` alone stands for all its keys.
+fn secret_keys<'a>(
+    context: Context<'a>,
+    secret: &'a Object,
+    path: &'a FieldPath,
+) -> Vec<ContestedField<'a>> {
+    let Some(live) = context
+        .live(secret)
+        .found()
+        .filter(|live| context.is_in_release_of(secret, live))
+    else {
+        return Vec::new();
+    };
+    let wanted = match path.steps() {
+        [Step::Key(section), rest @ ..] if section == "data" || section == "stringData" => rest,
+        _ => return plain_field(context, secret, path).into_iter().collect(),
+    };
+    // `data.tls.crt` can only mean the key `tls.crt`.
+    let wanted: Vec<_> = wanted
+        .iter()
+        .filter_map(|step| {
+            if let Step::Key(key) = step {
+                Some(key.as_str())
+            } else {
+                None
+            }
+        })
+        .collect();
+    let wanted = wanted.join(".");
+
+    let mut contested = Vec::new();
+    for key in live.value["data"]
+        .as_object()
+        .into_iter()
+        .flat_map(serde_json::Map::keys)
+    {
+        if wanted.is_empty() || *key == wanted {
+            let section = if secret.value["stringData"].get(key).is_some() {
+                "stringData"
+            } else {
+                "data"
+            };
+            contested.push(ContestedField {
+                field: Field::of(context, secret, FieldPath::of("data").key(key)),
+                path: FieldPath::of(section).key(key),
+                kind: Kind::Kept,
+                is_written: true,
+                record: None,
+            });
+        }
+    }
+    contested
+}

@@ -1,0 +1,310 @@
+//! What an upgrade deletes, and who still uses it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::references::references;
+use crate::apply::{Effect, Field};
+use crate::cluster::Seen;
+use crate::context::Context;
+use crate::manifest::{FieldPath, Fields, Inventory, Object};
+use crate::trust::Graph;
+
+const USED_KINDS: [&str; 4] = [
+    "Secret",
+    "ConfigMap",
+    "PersistentVolumeClaim",
+    "ServiceAccount",
+];
+const WORKLOAD_KINDS: [&str; 6] = [
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "CronJob",
+    "Job",
+    "Pod",
+];
+
+pub struct Deletion<'a> {
+    /// The live object; without one in sight, the last manifest's.
+    pub object: &'a Object,
+    /// Present when only this key of it goes.
+    pub key: Option<&'a str>,
+    pub usage: Usage<'a>,
+}
+
+pub enum Usage<'a> {
+    /// An object that refers to it at this path.
+    Reference(&'a Object, FieldPath),
+    /// An object that is deleted along with its CRD or namespace.
+    Content(&'a Object),
+    /// Whatever may use it is out of sight.
+    Unknown,
+}
+
+type Identity<'a> = (&'a str, &'a str, Option<&'a str>, &'a str);
+/// A kind, a namespace, a name, and perhaps a key.
+type Needed<'a> = (&'a str, Option<&'a str>, &'a str, Option<&'a str>);
+type Users<'a> = HashMap<Needed<'a>, (&'a Object, FieldPath)>;
+
+/// The deletions that hurt, or may.
+pub fn in_use<'a>(graph: &Graph<'a>) -> Vec<Deletion<'a>> {
+    let context = graph.context;
+    let Some(last) = last_manifest(context) else {
+        return Vec::new();
+    };
+    let mut going = dropped_keys(context, last);
+    for object in dropped(context) {
+        if !is_supplied_anew(graph, last, object) {
+            going.push((object, None));
+        }
+    }
+    let mut search = Search::new(context, last);
+    let mut deletions = Vec::new();
+    for (stored, key) in going {
+        let is_holder = matches!(stored.kind(), "CustomResourceDefinition" | "Namespace");
+        let is_usable = stored.group().is_empty() && USED_KINDS.contains(&stored.kind());
+        if !is_holder && !is_usable {
+            continue;
+        }
+        let object = match context.live(stored) {
+            Seen::Found(live) => live,
+            Seen::Hidden => stored,
+            Seen::Absent | Seen::Pending => continue,
+        };
+        if key.is_none() && is_kept(object) {
+            continue;
+        }
+        if let Some(usage) = search.usage_of(object, key) {
+            deletions.push(Deletion { object, key, usage });
+        }
+    }
+    deletions
+}
+
+/// The objects of the last manifest that the input lacks. Helm deletes them, unless they are kept.
+pub fn dropped<'a>(context: Context<'a>) -> Vec<&'a Object> {
+    let Some(last) = last_manifest(context) else {
+        return Vec::new();
+    };
+    let mut staying = HashSet::new();
+    for object in context.input.objects() {
+        if outlasts_the_upgrade(object) && !is_install_only(context, object) {
+            staying.insert(identity(context.input, object));
+        }
+    }
+    last.objects()
+        .filter(|stored| !stored.is_hook() && !staying.contains(&identity(last, stored)))
+        .collect()
+}
+
+pub fn is_kept(live: &Object) -> bool {
+    live.annotation("helm.sh/resource-policy") == Some("keep")
+}
+
+/// Helm deletes last but for the post-upgrade hooks, so an earlier hook of the same name goes too.
+fn outlasts_the_upgrade(object: &Object) -> bool {
+    !object.is_hook() || object.hook_events().any(|event| event == "post-upgrade")
+}
+
+/// A CRD from `crds/`, which lint is shown although it is in no manifest.
+fn is_install_only(context: Context, object: &Object) -> bool {
+    let Some(chart) = &context.operation.chart else {
+        return false;
+    };
+    let mut names = chart.install_only_crds.iter();
+    object.kind() == "CustomResourceDefinition" && names.any(|name| name == object.name())
+}
+
+/// `None` unless the input is known to be the whole of that release's next manifest.
+fn last_manifest(context: Context<'_>) -> Option<&Inventory> {
+    if context.operation.is_install || !context.unreadable.is_empty() {
+        return None;
+    }
+    if context.previous.is_some() {
+        return context.previous;
+    }
+    let name = context.operation.release.as_deref()?;
+    let release = context.cluster.release(context.input.namespace()?, name);
+    Some(&release.found()?.objects)
+}
+
+fn identity<'a>(among: &'a Inventory, object: &'a Object) -> Identity<'a> {
+    let namespace = among.namespace_of(object);
+    (object.group(), object.kind(), namespace, object.name())
+}
+
+/// Whether the input asks a controller for a Secret of this name.
+fn is_supplied_anew(graph: &Graph, last: &Inventory, secret: &Object) -> bool {
+    if secret.kind() != "Secret" {
+        return false;
+    }
+    let (input, namespace) = (graph.context.input, last.namespace_of(secret));
+    let mut requests = input
+        .of_kind("ExternalSecret")
+        .chain(input.of_kind("SealedSecret"));
+    graph.requests.producing(namespace, secret.name()).is_some()
+        || requests.any(|request| {
+            let target = request.value["spec"]["target"]["name"].non_empty();
+            input.namespace_of(request) == namespace
+                && target.unwrap_or(request.name()) == secret.name()
+        })
+}
+
+fn dropped_keys<'a>(
+    context: Context<'a>,
+    last: &'a Inventory,
+) -> Vec<(&'a Object, Option<&'a str>)> {
+    let mut keys = Vec::new();
+    for stored in last.of_kind("Secret").chain(last.of_kind("ConfigMap")) {
+        let namespace = last.namespace_of(stored);
+        let Some(object) = context.input.find(stored.kind(), namespace, stored.name()) else {
+            continue;
+        };
+        let sections = ["data", "binaryData", "stringData"];
+        for section in sections {
+            for (key, _) in stored.value[section].entries() {
+                if context.is_applied(object)
+                    && sections.iter().all(|it| object.value[it][key].is_null())
+                    && is_key_deleted(context, object, section, key)
+                {
+                    keys.push((stored, Some(key)));
+                }
+            }
+        }
+    }
+    keys
+}
+
+fn is_key_deleted<'a>(context: Context<'a>, object: &'a Object, section: &str, key: &str) -> bool {
+    if let Seen::Hidden = context.live(object) {
+        return section != "stringData";
+    }
+    let live_section = section.replace("stringData", "data");
+    let field = Field::of(context, object, FieldPath::of(&live_section).key(key));
+    field.effect(field.rendered) == Effect::Deleted
+}
+
+/// Looks for users in the input, then among the live workloads that the release does not hold.
+struct Search<'a> {
+    context: Context<'a>,
+    last: &'a Inventory,
+    in_input: Option<Users<'a>>,
+    /// By namespace, with whether all its workloads were in sight.
+    outside: HashMap<Option<&'a str>, (Users<'a>, bool)>,
+}
+
+impl<'a> Search<'a> {
+    fn new(context: Context<'a>, last: &'a Inventory) -> Self {
+        Self {
+            context,
+            last,
+            in_input: None,
+            outside: HashMap::new(),
+        }
+    }
+
+    fn usage_of(&mut self, object: &'a Object, key: Option<&'a str>) -> Option<Usage<'a>> {
+        match object.kind() {
+            "CustomResourceDefinition" => self.instance_of(object),
+            "Namespace" => self.content_of(object.name()),
+            kind => self.user_of((kind, self.last.namespace_of(object), object.name(), key)),
+        }
+    }
+
+    /// An object that the release drops along with its CRD does not count.
+    fn instance_of(&self, crd: &'a Object) -> Option<Usage<'a>> {
+        let context = self.context;
+        let kind = crd.value["spec"]["names"]["kind"].text();
+        let instances = match context.cluster.instances_of(crd) {
+            Seen::Found(instances) => instances,
+            Seen::Hidden => return Some(Usage::Unknown),
+            Seen::Absent | Seen::Pending => return None,
+        };
+        let mut staying = instances.objects().filter(|instance| {
+            let (namespace, name) = (instance.namespace(), instance.name());
+            self.last.find(kind, namespace, name).is_none()
+                || context.input.find(kind, namespace, name).is_some()
+        });
+        staying.next().map(Usage::Content)
+    }
+
+    fn content_of(&self, namespace: &'a str) -> Option<Usage<'a>> {
+        let input = self.context.input;
+        let mut rendered = input.objects();
+        if let Some(object) = rendered.find(|it| input.namespace_of(it) == Some(namespace)) {
+            return Some(Usage::Content(object));
+        }
+        match self.outside_workloads(Some(namespace)) {
+            (workloads, _) if !workloads.is_empty() => Some(Usage::Content(workloads[0])),
+            (_, saw_all) => (!saw_all).then_some(Usage::Unknown),
+        }
+    }
+
+    fn user_of(&mut self, needed: Needed<'a>) -> Option<Usage<'a>> {
+        let (context, (kind, namespace, ..)) = (self.context, needed);
+        let in_input = self.in_input.get_or_insert_with(|| {
+            let applied = context.input.objects().filter(|it| context.is_applied(it));
+            users_among(context.input, applied)
+        });
+        // The input's own accounts have rules of their own.
+        if kind != "ServiceAccount"
+            && let Some((user, path)) = in_input.get(&needed)
+        {
+            return Some(Usage::Reference(user, path.clone()));
+        }
+        if !self.outside.contains_key(&namespace) {
+            let (workloads, saw_all) = self.outside_workloads(namespace);
+            let users = users_among(context.input, workloads.into_iter());
+            self.outside.insert(namespace, (users, saw_all));
+        }
+        let (users, saw_all) = &self.outside[&namespace];
+        match users.get(&needed) {
+            Some((user, path)) => Some(Usage::Reference(user, path.clone())),
+            None => (!saw_all).then_some(Usage::Unknown),
+        }
+    }
+
+    /// With whether all kinds could be listed.
+    fn outside_workloads(&self, namespace: Option<&str>) -> (Vec<&'a Object>, bool) {
+        let (mut workloads, mut saw_all) = (Vec::new(), true);
+        for kind in WORKLOAD_KINDS {
+            let listed = self.context.cluster.list(kind, namespace, "");
+            saw_all &= listed.is_known();
+            for live in listed.found().into_iter().flat_map(Inventory::objects) {
+                let is_ours = [self.last, self.context.input]
+                    .iter()
+                    .any(|ours| ours.find(kind, namespace, live.name()).is_some());
+                if !is_ours && speaks_for_itself(live) {
+                    workloads.push(live);
+                }
+            }
+        }
+        (workloads, saw_all)
+    }
+}
+
+fn users_among<'a>(input: &'a Inventory, objects: impl Iterator<Item = &'a Object>) -> Users<'a> {
+    let mut users = Users::new();
+    for object in objects {
+        for reference in references(object) {
+            let namespace = input.namespace_of(object);
+            users
+                .entry((reference.kind, namespace, reference.name, reference.key))
+                .or_insert((object, reference.path));
+        }
+    }
+    users
+}
+
+/// False for a workload that has ended, or that follows the template of another.
+fn speaks_for_itself(live: &Object) -> bool {
+    let (metadata, status) = (&live.value["metadata"], &live.value["status"]);
+    let mut owners = metadata["ownerReferences"].items().iter();
+    let has_template = owners.any(|owner| {
+        owner["kind"] == "ReplicaSet" || WORKLOAD_KINDS.contains(&owner["kind"].text())
+    });
+    let has_ended = matches!(status["phase"].text(), "Succeeded" | "Failed")
+        || status["completionTime"].is_string()
+        || metadata["deletionTimestamp"].is_string();
+    !has_template && !has_ended
+}

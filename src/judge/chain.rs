@@ -1,0 +1,133 @@
+//! The links from a trust point to its CA, and which of them are broken.
+
+use std::collections::BTreeSet;
+
+use super::PointSummary;
+use super::health::FindingsByPoint;
+use crate::rules::{Component, Finding, Severity};
+use crate::trust::{Address, TrustPoint};
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Chain {
+    pub links: Vec<Link>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Link {
+    part: Component,
+    pub label: String,
+    /// The rules that report an error here.
+    pub faults: BTreeSet<&'static str>,
+}
+
+impl Chain {
+    /// The links that are known, none of them marked as broken yet.
+    pub(super) fn of(point: &TrustPoint) -> Self {
+        let labels = [
+            (Component::TrustPoint, Some(point.site.object.to_string())),
+            (Component::Service, Some(service_label(point))),
+            (
+                Component::Workload,
+                point
+                    .backend
+                    .workloads
+                    .first()
+                    .map(|workload| workload.object.to_string()),
+            ),
+            (Component::Secret, secret_label(point)),
+            (Component::Certificate, certificate_label(point)),
+            (Component::Authority, Some(authority_label(point))),
+        ];
+        let known = labels
+            .into_iter()
+            .filter_map(|(part, label)| Some(Link::new(part, label?)));
+        Self {
+            links: known.collect(),
+        }
+    }
+
+    /// A link that is not known is drawn too, once it is at fault.
+    fn mark(&mut self, part: Component, rule: &'static str) {
+        let position = self.links.partition_point(|link| link.part < part);
+        if self
+            .links
+            .get(position)
+            .is_none_or(|link| link.part != part)
+        {
+            let label = match part {
+                Component::Workload => "workload (not found)",
+                Component::Secret => "Secret (not found)",
+                _ => "certificate",
+            };
+            self.links.insert(position, Link::new(part, label.into()));
+        }
+        self.links[position].faults.insert(rule);
+    }
+}
+
+impl Link {
+    fn new(part: Component, label: String) -> Self {
+        Self {
+            part,
+            label,
+            faults: BTreeSet::new(),
+        }
+    }
+}
+
+pub(super) fn mark_faults(points: &mut [PointSummary], findings: &[Finding]) {
+    let findings = FindingsByPoint::new(findings);
+    for PointSummary {
+        object,
+        webhook,
+        chain,
+        ..
+    } in points
+    {
+        let Some(chain) = chain else { continue };
+        for finding in findings.of(object, webhook.as_deref()) {
+            if finding.severity == Severity::Error {
+                chain.mark(finding.rule.component, finding.rule.name);
+            }
+        }
+    }
+}
+
+fn service_label(point: &TrustPoint) -> String {
+    let backend = &point.backend;
+    match backend.address {
+        Address::Service { .. } if backend.service.found().is_none() => {
+            format!("Service {} (not found)", backend.address)
+        }
+        Address::Service { .. } => format!("Service {}", backend.address),
+        other => other.to_string(),
+    }
+}
+
+fn secret_label(point: &TrustPoint) -> Option<String> {
+    match point.serving() {
+        Some(serving) => Some(serving.place()),
+        None => Some(format!("{} (not seen)", point.backend.outside_source()?)),
+    }
+}
+
+fn certificate_label(point: &TrustPoint) -> Option<String> {
+    let leaf = &point.observations().first()?.chain[0];
+    Some(format!(
+        "certificate {}, until {}",
+        leaf.subject,
+        leaf.not_after.strftime("%F")
+    ))
+}
+
+fn authority_label(point: &TrustPoint) -> String {
+    let authority = match point.bundle.intended.first() {
+        Some(first) => format!(
+            "CA {} in the bundle, until {}",
+            first.subject,
+            first.not_after.strftime("%F")
+        ),
+        None => format!("bundle {}", point.bundle.state.name()),
+    };
+    format!("{authority} (source: {})", point.source)
+}

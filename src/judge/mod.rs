@@ -1,0 +1,210 @@
+//! The one pipeline that every command runs: graph, rules, plan, rules again on the result,
+//! locate, silence, verdicts. Each command's own part is a file beside this one.
+
+mod chain;
+pub mod forecast;
+mod health;
+mod report;
+mod session;
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+pub use chain::{Chain, Link};
+pub use health::{Health, LiveSummary, PointSummary};
+pub use report::Report;
+pub use session::Session;
+
+use crate::cluster::Snapshot;
+use crate::context::Context;
+use crate::input::Inputs;
+use crate::repair::{self, Repairs};
+use crate::rules::{self, Finding};
+use crate::trust::Graph;
+
+/// What the plan is for.
+#[derive(Clone, Copy)]
+pub enum Repair<'a> {
+    Nothing,
+    /// The output of a render, in which every change is made.
+    Output(&'a repair::Options),
+    /// Files that people maintain. They must never receive a live value, so this plans offline.
+    Sources,
+    LiveObjects,
+}
+
+pub struct Request<'a> {
+    pub repair: Repair<'a>,
+    /// Following each chain to its end may read more of the cluster, so it is done on request.
+    pub with_chains: bool,
+    /// Gives findings their places in the user's files.
+    pub locate: &'a mut dyn FnMut(&mut [Finding]),
+}
+
+pub struct Analysis {
+    pub report: Report,
+    pub plan: Repairs,
+    /// The findings on the unedited objects, silenced ones too.
+    original: Vec<Finding>,
+}
+
+pub fn analyse(session: &mut Session, inputs: &Inputs, request: Request) -> Result<Analysis> {
+    let Request {
+        repair,
+        with_chains,
+        locate,
+    } = request;
+    let (original, trust_points, plan) = session.read(|snapshot| {
+        let graph = Graph::build(inputs.context(snapshot));
+        let findings = rules::check(&graph);
+        let trust_points = PointSummary::all(&graph, &findings, with_chains);
+        let plan = make_plan(&graph, repair, !findings.is_empty());
+        (findings, trust_points, plan)
+    })?;
+    let plan = plan?;
+    for reason in &plan.reasons {
+        tracing::debug!("{reason}");
+    }
+    for point in &trust_points {
+        tracing::debug!(
+            "{} for {}: the source is {}, since {}",
+            point.object,
+            point.backend,
+            point.source,
+            point.evidence
+        );
+    }
+
+    let mut findings = original.clone();
+    if !plan.is_empty() {
+        let remaining = findings_after(session, inputs, &plan)?;
+        mark_fixable(&mut findings, &remaining, &plan, repair);
+        if let Repair::Output(_) = repair {
+            let new = mark_fixed(&mut findings, remaining, &original);
+            findings.extend(new);
+        }
+    }
+
+    let mut report = Report {
+        findings: locate_and_silence(findings, inputs, locate),
+        trust_points,
+        notices: session.blind_spot_notices(),
+        objects_checked: inputs.size(),
+        ..Report::default()
+    };
+    chain::mark_faults(&mut report.trust_points, &report.findings);
+    Ok(Analysis {
+        report,
+        plan,
+        original,
+    })
+}
+
+impl Analysis {
+    /// Judges the objects again with only `made`, the part of the plan that was carried out.
+    pub fn record(
+        &mut self,
+        session: &mut Session,
+        inputs: &Inputs,
+        made: &Repairs,
+        locate: &mut dyn FnMut(&mut [Finding]),
+    ) -> Result<()> {
+        if !made.is_empty() {
+            let remaining = findings_after(session, inputs, made)?;
+            let new = mark_fixed(&mut self.report.findings, remaining, &self.original);
+            self.report
+                .findings
+                .extend(locate_and_silence(new, inputs, locate));
+        }
+        Ok(())
+    }
+}
+
+fn make_plan(graph: &Graph, repair: Repair, has_findings: bool) -> Result<Repairs> {
+    match repair {
+        Repair::Output(options) => Repairs::make(graph, options),
+        Repair::Sources if has_findings => {
+            let options = repair::Options {
+                edits_source: true,
+                ..repair::Options::default()
+            };
+            if graph.context.cluster.has_cluster() {
+                Repairs::make(
+                    &Graph::build(Context {
+                        cluster: &Snapshot::offline(),
+                        ..graph.context
+                    }),
+                    &options,
+                )
+            } else {
+                Repairs::make(graph, &options)
+            }
+        }
+        Repair::LiveObjects => Ok(repair::live_repair::plan(graph)),
+        Repair::Sources | Repair::Nothing => Ok(Repairs::default()),
+    }
+}
+
+/// What the rules report once `plan` has been applied to the objects.
+fn findings_after(session: &mut Session, inputs: &Inputs, plan: &Repairs) -> Result<Vec<Finding>> {
+    let edited = plan.applied_to(&inputs.objects);
+    session.read(|snapshot| {
+        rules::check(&Graph::build(Context {
+            input: &edited,
+            ..inputs.context(snapshot)
+        }))
+    })
+}
+
+/// Links each finding that the plan ends to the change at its field.
+fn mark_fixable(findings: &mut [Finding], remaining: &[Finding], plan: &Repairs, repair: Repair) {
+    let remaining: HashSet<_> = remaining.iter().map(Finding::key).collect();
+    let changes = plan.changes_by_field();
+    for finding in findings {
+        if remaining.contains(&finding.key()) {
+            continue;
+        }
+        finding.remedy = changes
+            .get(&(finding.object.as_ref(), &finding.origin, &finding.path))
+            .copied();
+        // Elsewhere, changes are chosen one by one, through the findings that call for them.
+        finding.fixable = finding.remedy.is_some() || matches!(repair, Repair::Output(_));
+    }
+}
+
+/// Marks as fixed the findings that are not among `remaining`, and rewords those that are.
+/// Returns the remaining ones that the `original` objects did not have.
+pub fn mark_fixed(
+    findings: &mut [Finding],
+    remaining: Vec<Finding>,
+    original: &[Finding],
+) -> Vec<Finding> {
+    let known: HashSet<_> = original.iter().map(Finding::key).collect();
+    let (old, new): (Vec<_>, Vec<_>) = remaining
+        .into_iter()
+        .partition(|finding| known.contains(&finding.key()));
+    let old: HashMap<_, _> = old.iter().map(|finding| (finding.key(), finding)).collect();
+    for finding in findings {
+        match old.get(&finding.key()) {
+            Some(&now) => finding.reword_as(now),
+            None => (finding.fixable, finding.fixed) = (true, true),
+        }
+    }
+    new
+}
+
+/// Locating comes first, because the configuration can silence a path.
+pub fn locate_and_silence(
+    mut findings: Vec<Finding>,
+    inputs: &Inputs,
+    locate: &mut dyn FnMut(&mut [Finding]),
+) -> Vec<Finding> {
+    if !findings.is_empty() {
+        locate(&mut findings);
+    }
+    findings
+        .into_iter()
+        .filter_map(|finding| inputs.config.apply(finding))
+        .collect()
+}

@@ -1,0 +1,129 @@
+//! Hands a field over to its writer without losing the live value.
+//!
+//! Leaving the field out can make Helm delete the live value. Copying it leaves a copy for a
+//! rollback to restore. So leave it out wherever that is safe, and copy otherwise.
+
+use std::collections::HashSet;
+
+use super::repairer::SecretState;
+use super::{CaMode, Change, Repairer};
+use crate::apply::Effect;
+use crate::history::contested::{self, ContestedField, Kind};
+use crate::manifest::{Action, FieldPath, Object};
+
+impl<'a> Repairer<'_, 'a> {
+    pub(super) fn yield_secret_keys(&mut self) {
+        let mut fields = Vec::new();
+        if self.options.mode != CaMode::Keep {
+            fields = contested::secret_keys(self.graph);
+            // A pair that has been generated or kept is settled already.
+            fields.retain(|contested| self.secret_state(contested.field.object).is_none());
+        }
+        for secret in self.context.input.of_kind("Secret") {
+            let kept = contested::kept_fields(self.context, secret);
+            fields.retain(|other| !kept.iter().any(|kept| place_of(kept) == place_of(other)));
+            fields.extend(kept);
+        }
+        self.yield_fields(fields);
+    }
+
+    pub(super) fn yield_other_fields(&mut self) {
+        let mut fields = contested::webhook_fields(self.graph);
+        for object in self
+            .context
+            .input
+            .objects()
+            .filter(|object| object.kind() != "Secret")
+        {
+            fields.extend(contested::kept_fields(self.context, object));
+        }
+        let mut taken: HashSet<_> = fields.iter().map(place_of).collect();
+        for replicas in contested::autoscaled_replicas(self.context) {
+            if taken.insert(place_of(&replicas)) {
+                fields.push(replicas);
+            }
+        }
+        self.yield_fields(fields);
+    }
+
+    fn yield_fields(&mut self, fields: Vec<ContestedField<'a>>) {
+        for contested in fields {
+            let object = contested.field.object;
+            if !contested.is_written || !self.may_edit(object) || !contested.is_at_risk() {
+                continue;
+            }
+            self.explain(format_args!(
+                "{object} {}: yielded as {:?}",
+                contested.field.key(),
+                contested.kind
+            ));
+            if let Kind::SecretKey(_) = contested.kind {
+                self.mark_secret(
+                    self.context.input.namespace_of(object),
+                    object.name(),
+                    SecretState::Yielded,
+                );
+            }
+            self.yield_field(contested);
+        }
+    }
+
+    fn yield_field(
+        &mut self,
+        ContestedField {
+            field,
+            path,
+            kind,
+            record,
+            ..
+        }: ContestedField<'a>,
+    ) {
+        let (object, name) = (field.object, path.last_key().unwrap_or_default().to_owned());
+        // Without its rules or selector, a stored revision would make another webhook altogether.
+        let may_be_left_out = !matches!(kind, Kind::Atomic | Kind::Defaulted);
+        let why = match kind {
+            Kind::Kept => "as the configuration asks",
+            Kind::Defaulted => {
+                "which adds only the server's defaults, so that the apply does not conflict"
+            }
+            _ => "which is set at run time",
+        };
+        let change = if may_be_left_out && field.effect(None) == Effect::Untouched {
+            Change::new(
+                object,
+                path,
+                Action::Remove,
+                format!("removed {name}, {why}"),
+            )
+        } else if object.kind() == "Secret" && self.context.operation.is_preview {
+            return self.notify(format!("the real run will keep live values in {object}"));
+        } else {
+            if matches!(kind, Kind::SecretKey(_) | Kind::FailurePolicy) {
+                self.warn_of_copy(object);
+            }
+            let copy = Change::set(
+                object,
+                field.path.clone(),
+                field.live.value.clone(),
+                format!("kept the live {name}, {why}"),
+            );
+            if path == field.path {
+                copy
+            } else {
+                Change {
+                    about: path.clone(),
+                    ..copy
+                }
+                .and(path, Action::Remove)
+            }
+        };
+        self.add(object, change);
+        if let Some(record) = record {
+            self.record(&field, record);
+        }
+    }
+}
+
+fn place_of(contested: &ContestedField) -> (*const Object, FieldPath) {
+    (contested.field.object, contested.field.path.clone())
+}

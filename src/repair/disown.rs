@@ -1,0 +1,167 @@
+//! Which fields of a stored revision belong to a writer, and should leave Helm's history.
+
+use std::collections::BTreeSet;
+
+use super::{Change, Repairs, is_opted_out};
+use crate::apply::{Effect, FieldState, LiveField, effect};
+use crate::cluster::Seen;
+use crate::context::{CaSource, Context};
+use crate::history::bundle::field_of;
+use crate::history::contested;
+use crate::history::edits::Recorded;
+use crate::manifest::{Action, FieldPath, Fields, Object};
+use crate::pki::{self, Bundle, Certificate};
+use crate::trust::{Graph, TrustPoint, injection};
+
+/// `graph` is of one revision. `chart_text` is its values and templates, which tell its own
+/// certificates from copies.
+pub fn plan(graph: &Graph, chart_text: &str) -> Repairs {
+    let context = graph.context;
+    let mut notices = BTreeSet::new();
+    let mut fields: Vec<(&Object, FieldPath)> = Vec::new();
+    for point in &graph.points {
+        if has_writer(context, point, chart_text) || is_recorded_copy(context, point) {
+            fields.push((point.site.object, point.site.bundle_path()));
+            fields.extend(written_secret_keys(context, point));
+        } else if point.source.is_writer()
+            && is_helms_alone(context, point)
+            && !point.verifies_serving()
+        {
+            notices.insert(format!(
+                "Left the caBundle of {}, which only Helm has written so far. Run disown \
+                 again once its writer has.",
+                point.site.object
+            ));
+        }
+        fields.extend(raised_policy(point).map(|path| (point.site.object, path)));
+    }
+    for contested in contested::secret_keys(graph)
+        .into_iter()
+        .filter(|key| key.is_written)
+    {
+        fields.push((contested.field.object, contested.path));
+    }
+
+    fields.retain(|(object, path)| {
+        !object.is_hook() && !is_opted_out(object) && path.get(&object.value).is_some()
+    });
+    fields.sort_by_key(|(object, path)| (object.origin.clone(), path.clone()));
+    fields.dedup_by_key(|(object, path)| (object.origin.clone(), path.clone()));
+    let mut changes = Vec::new();
+    for (object, path) in fields {
+        let summary = format!("remove {path}");
+        changes.push(Change::new(object, path, Action::Remove, summary));
+    }
+    Repairs {
+        changes,
+        notices,
+        ..Repairs::default()
+    }
+}
+
+fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str) -> bool {
+    match (point.source, point.active_writer()) {
+        // A bundle and Secret that were both copied from a rotator look like a pair of the chart's
+        // own.
+        (CaSource::Secret, _) => {
+            let is_copy = point
+                .rendered
+                .as_ref()
+                .is_some_and(|serving| !is_charts_own(serving.leaf(), chart_text));
+            is_copy && !written_secret_keys(context, point).is_empty()
+        }
+        (source, _) if !source.is_writer() => false,
+        (_, Some(_)) => !brings_own_secret(context, point),
+        // A weak sign is no reason to take a certificate out.
+        (_, None) if !point.has_confirmed_writer() && !point.bundle.certificates.is_empty() => {
+            false
+        }
+        (_, None) => !point.verifies_serving() && !is_helms_alone(context, point),
+    }
+}
+
+/// Whether Helm would delete the live certificate even after it had left every stored manifest, as
+/// server-side apply does with a field that has no other owner.
+fn is_helms_alone<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+    let field = field_of(context, &point.site);
+    let disowned = FieldState {
+        stored: Seen::Absent,
+        ..field.state()
+    };
+    !point.bundle.certificates.is_empty()
+        && field.rendered == field.live_value()
+        && effect(disowned, None) == Effect::Deleted
+}
+
+/// Whether caulk put someone else's CA into this revision, and Helm would leave the live one alone
+/// without it.
+fn is_recorded_copy<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+    let field = field_of(context, &point.site);
+    let is_copy = matches!(field.record_on(Some(field.object)), Recorded::Field(record) if record.is_live_value);
+    is_copy && !is_helms_alone(context, point) && !point.verifies_serving()
+}
+
+pub(super) fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {
+    let pem = certificate.pem();
+    let is_generated = certificate.has_server_and_client_usage()
+        && ["genSignedCert", "genSelfSignedCert"]
+            .iter()
+            .any(|name| chart_text.contains(name));
+    is_generated
+        || pki::pem::is_quoted_in(&pem, chart_text)
+        || chart_text.contains(
+            Bundle::encode([certificate])
+                .get(..pem.len())
+                .unwrap_or_default(),
+        )
+}
+
+/// Whether the revision's backend used a Secret from outside that today's does not.
+fn brings_own_secret<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+    let backend = &point.backend;
+    let mounted_now: Vec<_> = backend
+        .live_mounts()
+        .into_iter()
+        .map(|mount| mount.secret)
+        .collect();
+    injection::requested(point.site.object).is_none()
+        && point
+            .bundle
+            .certificates
+            .iter()
+            .any(|certificate| !certificate.is_expired(context.now))
+        && backend.mounts.iter().any(|mount| {
+            backend.rendered_secret(mount).is_none() && !mounted_now.contains(&mount.secret)
+        })
+}
+
+/// The keys of the backend's Secrets that someone other than Helm owns in the cluster.
+fn written_secret_keys<'a>(
+    context: Context<'a>,
+    point: &TrustPoint<'a>,
+) -> Vec<(&'a Object, FieldPath)> {
+    let mut keys = Vec::new();
+    for secret in point.backend.rendered_secrets() {
+        let Some(live) = context.live(secret).found() else {
+            continue;
+        };
+        for (key, _) in secret.value["data"].entries() {
+            let path = FieldPath::of("data").key(key);
+            if LiveField::read(live, &path).other_owner().is_some() {
+                keys.push((secret, path));
+            }
+        }
+    }
+    keys
+}
+
+/// Without the field the policy is Fail, which is what the controller chose.
+fn raised_policy(point: &TrustPoint) -> Option<FieldPath> {
+    let live = &point.live_bundle()?.site;
+    let policy = LiveField::read(live.object, &live.webhook.as_ref()?.1.key("failurePolicy"));
+    if policy.value != "Fail" || policy.writer().is_none() {
+        return None;
+    }
+    let (_, entry) = point.site.webhook.as_ref()?;
+    Some(entry.key("failurePolicy"))
+}

@@ -1,0 +1,183 @@
+//! What to change: one decision per trust point or field, as edits. No I/O happens here.
+
+mod accounts;
+mod bundles;
+mod ca_groups;
+mod change;
+mod contested;
+pub mod disown;
+pub mod embedded;
+mod generate;
+mod generated;
+mod key_names;
+pub mod live_repair;
+mod options;
+mod orphans;
+mod output;
+mod overrides;
+pub mod prepare;
+mod regenerated;
+mod repairer;
+mod restarts;
+pub mod rollback;
+mod stale_pods;
+mod substitute;
+mod supplied;
+mod wanted;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+pub use change::{Change, describe};
+pub use options::{CaMode, Options};
+pub use repairer::is_opted_out;
+use repairer::{Repairer, SecretName, SecretState};
+pub use stale_pods::have_pods_started_since;
+pub use supplied::{SecretRef, Supplied};
+
+use crate::context::Context;
+use crate::manifest::{Edit, FieldPath, Inventory, Object, ObjectName, Origin};
+use crate::trust::Graph;
+
+/// Stands for the file of an object that the render lacked.
+const ADDED_BY_CAULK: &str = "<added by caulk>";
+
+#[derive(Default)]
+pub struct Repairs {
+    pub changes: Vec<Change>,
+    /// Objects that the render lacks.
+    pub additions: Vec<Value>,
+    /// What the user should know besides.
+    pub notices: BTreeSet<String>,
+    /// Why each decision was made, for the debug log.
+    pub reasons: Vec<String>,
+}
+
+impl Repairs {
+    /// Secrets are settled first, because what the backends will mount decides all the rest.
+    pub fn make(graph: &Graph, options: &Options) -> Result<Self> {
+        let mut first = Repairer::new(graph, options, HashMap::new());
+        first.plan_generated()?;
+        first.keep_regenerated_pairs();
+        first.yield_secret_keys();
+        let (plan, secrets) = first.finish();
+
+        if plan.is_empty() {
+            return plan.with_the_rest(graph, options, secrets);
+        }
+        let edited = plan.applied_to(graph.context.input);
+        plan.with_the_rest(
+            &Graph::build(Context {
+                input: &edited,
+                ..graph.context
+            }),
+            options,
+            secrets,
+        )
+    }
+
+    fn with_the_rest(
+        self,
+        graph: &Graph,
+        options: &Options,
+        secrets: HashMap<SecretName, SecretState>,
+    ) -> Result<Self> {
+        let mut second = Repairer::new(graph, options, secrets);
+        let outcomes = second.plan_bundles()?;
+        second.plan_accounts();
+        second.remove_orphans();
+        second.yield_other_fields();
+        second.plan_restarts(&outcomes);
+        Ok(self.followed_by(second.finish().0))
+    }
+
+    /// Of two edits to one field, the later one counts.
+    fn followed_by(mut self, later: Self) -> Self {
+        let replaced: HashSet<_> = later
+            .edits()
+            .map(|(origin, edit)| (Some(origin.clone()), edit.path.clone()))
+            .collect();
+        for change in &mut self.changes {
+            change
+                .edits
+                .retain(|edit| !replaced.contains(&(change.origin.clone(), edit.path.clone())));
+        }
+        self.changes.retain(|change| !change.edits.is_empty());
+        self.changes.extend(later.changes);
+        self.additions.extend(later.additions);
+        self.notices.extend(later.notices);
+        self.reasons.extend(later.reasons);
+        self
+    }
+
+    pub fn edits(&self) -> impl Iterator<Item = (&Origin, &Edit)> {
+        self.changes.iter().flat_map(|change| {
+            change
+                .edits
+                .iter()
+                .filter_map(|edit| Some((change.origin.as_ref()?, edit)))
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.additions.is_empty()
+    }
+
+    /// The index of the change that is about each field.
+    pub fn changes_by_field(
+        &self,
+    ) -> HashMap<(Option<&ObjectName>, &Option<Origin>, &FieldPath), usize> {
+        let changes = self.changes.iter().enumerate();
+        changes
+            .map(|(index, change)| ((Some(&change.object), &change.origin, &change.about), index))
+            .collect()
+    }
+
+    /// The changes whose index is chosen.
+    pub fn only(&self, is_chosen: impl Fn(usize) -> bool) -> Self {
+        let chosen = self
+            .changes
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| is_chosen(index));
+        Self {
+            changes: chosen.map(|(_, change)| change.clone()).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The objects as they will be.
+    pub fn applied_to(&self, objects: &Inventory) -> Inventory {
+        let mut edits = HashMap::<_, Vec<&Edit>>::new();
+        for change in &self.changes {
+            edits
+                .entry((&change.origin, change.object.clone()))
+                .or_default()
+                .extend(&change.edits);
+        }
+        let mut edited = Vec::new();
+        for object in objects.shared_objects() {
+            let Some(edits) = edits.get(&(&object.origin, object.full_name())) else {
+                edited.push(object.clone());
+                continue;
+            };
+            let mut value = object.value.clone();
+            for edit in edits {
+                edit.apply_to(&mut value);
+            }
+            edited.push(Arc::new(object.with_value(value)));
+        }
+        for (document, value) in self.additions.iter().enumerate() {
+            let origin = Origin {
+                file: ADDED_BY_CAULK.into(),
+                document,
+                path: FieldPath::default(),
+            };
+            edited.push(Arc::new(Object::new(value.clone(), Some(origin))));
+        }
+        Inventory::new(edited, objects.namespace())
+    }
+}

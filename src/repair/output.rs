@@ -1,0 +1,150 @@
+//! Step two for a bundle: the least output that has the wanted effect.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::wanted::Wanted;
+use crate::apply::{Effect, FieldState, Method, effect};
+use crate::cluster::Seen;
+use crate::history::ChartChange;
+use crate::history::bundle::Inheritance;
+use crate::pki::{Bundle, BundleState};
+use crate::trust::{TrustPoint, bundle_of};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Output {
+    AsRendered,
+    Omitted,
+    /// Byte for byte.
+    Live(Value),
+    WholeSet(Value),
+    /// An empty string, which deletes a live bundle that leaving the field out would not.
+    Cleared,
+}
+
+impl Output {
+    pub fn value<'v>(&'v self, rendered: Option<&'v Value>) -> Option<&'v Value> {
+        static EMPTY: Value = Value::String(String::new());
+        match self {
+            Self::AsRendered => rendered,
+            Self::Omitted => None,
+            Self::Live(value) | Self::WholeSet(value) => Some(value),
+            Self::Cleared => Some(&EMPTY),
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::AsRendered => "as rendered",
+            Self::Omitted => "omitted",
+            Self::Live(_) => "the live value",
+            Self::WholeSet(_) => "the whole set",
+            Self::Cleared => "cleared",
+        }
+    }
+}
+
+/// A copy goes into Helm's history, where a rollback finds it, so the outputs that make one come
+/// last.
+pub fn least_output(
+    point: &TrustPoint,
+    field: FieldState,
+    inherited: &Inheritance,
+    wanted: &Wanted,
+) -> Output {
+    if wanted.certificates.is_empty() {
+        return without_trust(point, field);
+    }
+    let rendered = point.site.bundle_field();
+    let live_will_work = field.live.is_some()
+        && inherited.value == field.live
+        && will_work(point, inherited, wanted);
+    // Changing a value that Helm does not send would give a rollback something to restore.
+    if live_will_work && wanted.facts.is_written && is_never_sent(field, rendered) {
+        return Output::AsRendered;
+    }
+
+    let mut candidates = vec![Output::AsRendered];
+    // An old CA can retire only from a value that Helm holds.
+    if wanted.old.is_empty() || effect(field, Output::Cleared.value(None)) == Effect::Conflict {
+        candidates.push(Output::Omitted);
+    }
+    candidates.extend(inherited.value.cloned().map(Output::Live));
+    candidates.push(Output::WholeSet(
+        Bundle::encode(&wanted.certificates).into(),
+    ));
+    for output in candidates {
+        let value = output.value(rendered);
+        if effect(field, value) != Effect::Conflict && covers(field.value_after(value), wanted) {
+            return output;
+        }
+    }
+    if live_will_work && effect(field, None) == Effect::Untouched {
+        Output::Omitted
+    } else {
+        Output::AsRendered
+    }
+}
+
+fn covers(value: Option<&Value>, wanted: &Wanted) -> bool {
+    let bundle = bundle_of(value);
+    let trusted: HashSet<_> = bundle.certificates.iter().collect();
+    bundle.state == BundleState::Pem
+        && wanted
+            .certificates
+            .iter()
+            .all(|certificate| trusted.contains(certificate))
+        && !wanted
+            .retired
+            .iter()
+            .any(|certificate| trusted.contains(certificate))
+}
+
+/// Whether the live bundle can do without the CAs that it lacks. Never when the chart has just
+/// brought one whose certificate is out of sight.
+fn will_work(point: &TrustPoint, inherited: &Inheritance, wanted: &Wanted) -> bool {
+    if wanted.facts.chart == ChartChange::Changed && !wanted.facts.signed_mounted {
+        return false;
+    }
+    !point.is_served_under(&wanted.certificates)
+        || point.is_served_under(&inherited.bundle.certificates)
+}
+
+fn is_never_sent(field: FieldState, rendered: Option<&Value>) -> bool {
+    field.method == Method::TwoWayPatch
+        && rendered.is_some_and(|value| field.stored == Seen::Found(value))
+}
+
+/// Nothing is to be trusted yet, so the field goes if it can only be in the way.
+fn without_trust(point: &TrustPoint, field: FieldState) -> Output {
+    let is_in_the_way = match point.bundle.state {
+        BundleState::Absent => false,
+        BundleState::Placeholder => true,
+        BundleState::Empty => point.writer.is_some() || !point.backend.is_url(),
+        BundleState::Pem | BundleState::Invalid(_) => point.writer.is_some(),
+    };
+    if is_in_the_way && !is_never_sent(field, point.site.bundle_field()) {
+        Output::Omitted
+    } else {
+        Output::AsRendered
+    }
+}
+
+/// The API server refuses any bundle beside `insecureSkipTLSVerify`, a live one too.
+pub fn insecure_output(point: &TrustPoint, field: FieldState) -> Output {
+    let is_stand_in = point.bundle.state == BundleState::Placeholder;
+    let output = if is_stand_in || point.source.is_writer() {
+        Output::Omitted
+    } else {
+        Output::AsRendered
+    };
+    let value = output.value(point.site.bundle_field());
+    let leaves_live_bundle =
+        field.live.is_some() && value.is_none() && effect(field, None) == Effect::Untouched;
+    if leaves_live_bundle && effect(field, Output::Cleared.value(None)) == Effect::Deleted {
+        Output::Cleared
+    } else {
+        output
+    }
+}

@@ -1,0 +1,92 @@
+//! The flags that take the decision about bundles out of caulk's hands.
+
+use anyhow::Result;
+
+use super::{CaMode, Repairer};
+use crate::context::CaSource;
+use crate::history::Comparison;
+use crate::history::bundle::field_of;
+use crate::manifest::Action;
+use crate::pki::{Bundle, BundleState, Certificate};
+use crate::trust::TrustPoint;
+
+impl<'a> Repairer<'_, 'a> {
+    pub(super) fn override_bundles(&mut self) -> Result<()> {
+        let points: Vec<_> = self
+            .graph
+            .points
+            .iter()
+            .filter(|point| self.may_edit(point.site.object))
+            .collect();
+        let supplied = match &self.options.supplied {
+            Some(supplied) if !points.is_empty() => Some(supplied.certificates(self.context)?),
+            _ => None,
+        };
+        for point in points {
+            match (&supplied, self.options.mode) {
+                (Some(certificates), _) => self.supply(point, certificates),
+                (None, CaMode::Remove) => {
+                    self.change_bundle(point, Action::Remove, "removed caBundle")
+                }
+                (None, CaMode::Live) => self.copy_live(point),
+                (None, CaMode::Keep | CaMode::Auto | CaMode::Generate) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn copy_live(&mut self, point: &TrustPoint<'a>) {
+        let field = field_of(self.context, &point.site);
+        let Some(live) = field.live_value() else {
+            return;
+        };
+        if point.site.is_insecure() || field.rendered == Some(live) {
+            return;
+        }
+        let is_written = Comparison::of(&field, field.rendered).is_written;
+        if is_written {
+            self.warn_of_copy(point.site.object);
+        }
+        self.change_bundle(point, Action::Set(live.clone()), "kept the live caBundle");
+        self.record(&field, Comparison::record(field.rendered, is_written));
+    }
+
+    /// A point that works without a bundle would break with the wrong one, so it must be selected
+    /// by name.
+    fn supply(&mut self, point: &TrustPoint, certificates: &[Certificate]) {
+        let object = point.site.object;
+        let needs_none = point.site.is_insecure()
+            || matches!(point.source, CaSource::SystemRoots | CaSource::ApiServer);
+        if needs_none && !self.is_selected(object) {
+            return self.notify(format!(
+                "left {object} without a bundle, which it does not use; name it with \
+                 --select to set one"
+            ));
+        }
+        if let Some(serving) = point.serving()
+            && !point.is_served_under(certificates)
+        {
+            self.notify(format!(
+                "the supplied CA does not verify the certificate in {}",
+                serving.place()
+            ));
+        }
+        self.set_bundle(point, certificates, "set caBundle to the supplied CA");
+    }
+
+    /// Leaves a bundle that already holds these certificates as it is spelt.
+    pub(super) fn set_bundle(
+        &mut self,
+        point: &TrustPoint,
+        certificates: &[Certificate],
+        summary: &str,
+    ) {
+        if point.bundle.state != BundleState::Pem || point.bundle.certificates != certificates {
+            self.change_bundle(
+                point,
+                Action::Set(Bundle::encode(certificates).into()),
+                summary,
+            );
+        }
+    }
+}

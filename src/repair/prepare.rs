@@ -1,0 +1,178 @@
+//! `--prepare`: the writes that must come before Helm's, because no manifest can express them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::{CaMode, Options};
+use crate::apply::{Effect, Field, HELM_MANAGER, managed_by_alone};
+use crate::context::Context;
+use crate::helm;
+use crate::history::accounts::{AccountFields, StaleAccount, stale_account};
+use crate::history::bundle::field_of;
+use crate::history::leftovers;
+use crate::history::orphans::{self, Remedy};
+use crate::manifest::{FieldPath, Fields, Object, ObjectName};
+use crate::trust::Graph;
+
+/// One field of a live object. It holds only while the object is as it was read.
+pub struct Preparation {
+    pub live: Object,
+    pub path: FieldPath,
+    pub value: Value,
+    /// What is done and why, with nothing private.
+    pub summary: String,
+}
+
+/// `graph` is of the output. An object gets one write at most, so ask again once they are made.
+pub fn writes(graph: &Graph, options: &Options) -> Vec<Preparation> {
+    let context = graph.context;
+    let mut writes = BTreeMap::<ObjectName, Preparation>::new();
+    let mut conflicts = BTreeMap::<ObjectName, Vec<Field>>::new();
+    for field in fields_to_take(graph, options) {
+        if options.may_edit(field.object) {
+            conflicts
+                .entry(field.object.full_name())
+                .or_default()
+                .push(field);
+        }
+    }
+    for (name, fields) in conflicts {
+        writes.extend(hand_to_helm(&fields).map(|write| (name, write)));
+    }
+    for object in context.input.objects() {
+        if options.may_edit(object)
+            && let Some(write) =
+                drop_leftover(context, object).or_else(|| drop_orphan(context, object))
+        {
+            writes.insert(object.full_name(), write);
+        }
+    }
+    // Helm checks only after the post-renderer that an object is this release's to change.
+    let ours = context
+        .input
+        .namespace()
+        .zip(context.operation.release.as_deref());
+    writes.retain(|_, write| ours.is_some() && helm::release_of(&write.live) == ours);
+    writes.into_values().collect()
+}
+
+/// Only what caulk has decided on. Any other conflict is the user's to settle.
+fn fields_to_take<'a>(graph: &Graph<'a>, options: &Options) -> Vec<Field<'a>> {
+    let (context, mut fields) = (graph.context, Vec::new());
+    for point in &graph.points {
+        if options.mode == CaMode::Keep {
+            break;
+        }
+        if point
+            .bundle
+            .certificates
+            .iter()
+            .any(|ca| !ca.is_expired(context.now))
+        {
+            fields.push(field_of(context, &point.site));
+        }
+        if let Some(serving) = &point.rendered {
+            for entry in serving
+                .secret
+                .entries
+                .iter()
+                .filter(|entry| entry.holds_pem())
+            {
+                fields.push(Field::of(
+                    context,
+                    serving.secret.object,
+                    entry.path.clone(),
+                ));
+            }
+        }
+    }
+    fields.retain(|field| field.effect(field.rendered) == Effect::Conflict);
+
+    for workload in graph
+        .workloads
+        .iter()
+        .filter(|workload| workload.is_editable())
+    {
+        let account = AccountFields::of(context, workload);
+        if let Some(StaleAccount::Removed(_) | StaleAccount::Dangling(_)) =
+            stale_account(context, workload)
+            && account.after(Some(&"".into()), Some(&"".into())).is_none()
+        {
+            fields.extend([account.name, account.deprecated]);
+        }
+    }
+    fields
+}
+
+/// Changes no value, so nothing is lost if Helm never gets to run.
+fn hand_to_helm(fields: &[Field]) -> Option<Preparation> {
+    let live = fields.first()?.live_object()?;
+    let (mut paths, mut keys, mut owners) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    for field in fields {
+        paths.extend(field.path.counterpart(&field.object.value, &live.value));
+        keys.insert(field.key());
+        owners.extend(field.live.managers.iter().map(|manager| manager.name));
+    }
+    owners.remove(HELM_MANAGER);
+    Some(Preparation {
+        live: live.clone(),
+        path: FieldPath::of("metadata.managedFields"),
+        value: managed_by_alone(HELM_MANAGER, live, &paths),
+        summary: format!(
+            "take {} from {}, so that Helm can change it",
+            Vec::from_iter(keys).join(", "),
+            Vec::from_iter(owners).join(", ")
+        ),
+    })
+}
+
+fn drop_leftover<'a>(context: Context<'a>, object: &'a Object) -> Option<Preparation> {
+    if !leftovers::may_be_in(context, object) {
+        return None;
+    }
+    let leftovers = leftovers::find(context, object, context.last(object).found()?);
+    let (live, owner) = (leftovers.first()?.site.object, leftovers[0].owner);
+    let names: Vec<_> = leftovers
+        .iter()
+        .filter_map(|leftover| leftover.site.webhook_name())
+        .collect();
+    let (path, value, what) = if names.is_empty() {
+        (
+            "spec.conversion",
+            json!({"strategy": "None"}),
+            "the conversion".to_owned(),
+        )
+    } else {
+        let mut webhooks = live.value["webhooks"].items().to_vec();
+        webhooks.retain(|webhook| !names.contains(&webhook["name"].text()));
+        (
+            "webhooks",
+            webhooks.into(),
+            format!("the webhook {}", names.join(", ")),
+        )
+    };
+    Some(Preparation {
+        live: live.clone(),
+        path: FieldPath::of(path),
+        value,
+        summary: format!("remove {what}, which the chart drops and {owner} would keep as a stub"),
+    })
+}
+
+fn drop_orphan<'a>(context: Context<'a>, object: &'a Object) -> Option<Preparation> {
+    for orphan in orphans::find(context, object) {
+        if let Remedy::Patch { strategy, kind } = orphan.remedy {
+            return Some(Preparation {
+                live: context.live(object).found()?.clone(),
+                path: FieldPath::of("spec").key(strategy),
+                value: json!({"type": kind}),
+                summary: format!(
+                    "remove the defaulted rollingUpdate, which does not go with {}",
+                    orphan.forbidden_by
+                ),
+            });
+        }
+    }
+    None
+}

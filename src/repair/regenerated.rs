@@ -1,0 +1,216 @@
+//! Keeps the live pair when a render has merely regenerated it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use super::ca_groups::{CaGroup, CaGroups, Obstacle};
+use super::repairer::SecretState;
+use super::substitute::Substitution;
+use super::{Change, Repairer, is_opted_out};
+use crate::manifest::{FieldPath, Fields, Object, Origin};
+use crate::trust::{Serving, Site, TlsSecret};
+
+/// The new text of each field. One field may hold certificates of several groups.
+type Rewrites<'a> = BTreeMap<(Option<Origin>, FieldPath), (&'a Object, String)>;
+
+/// A pair that this render made, with an object that stands for its release.
+struct Candidate<'a> {
+    serving: Serving<'a>,
+    owner: &'a Object,
+}
+
+impl<'a> Repairer<'_, 'a> {
+    pub(super) fn keep_regenerated_pairs(&mut self) {
+        if !self.options.decides_trust() || !self.context.cluster.has_cluster() {
+            return;
+        }
+        let candidates = self.regenerated_pairs();
+        if candidates.is_empty() {
+            return;
+        }
+        let groups = CaGroups::of(self.context);
+        let (mut seen, mut rewrites) = (HashSet::new(), Rewrites::new());
+        for Candidate { serving, owner } in candidates {
+            let group = groups.group_of(&serving);
+            if seen.insert(group.root.clone().unwrap_or_else(|| serving.leaf().clone())) {
+                self.keep_or_deploy(&group, serving.secret.object, owner, &mut rewrites);
+            }
+        }
+        self.add_rewrites(rewrites);
+    }
+
+    fn add_rewrites(&mut self, rewrites: Rewrites<'a>) {
+        let mut backends = HashMap::new();
+        for point in &self.graph.points {
+            let place = (point.site.object.origin.clone(), point.site.bundle_path());
+            backends.insert(place, point.backend.address);
+        }
+        for (place, (object, text)) in rewrites {
+            let backend = backends.get(&place).map(ToString::to_string);
+            let what = if backend.is_some() {
+                "CA"
+            } else {
+                "certificates"
+            };
+            let summary =
+                format!("kept the live {what}, since the chart has only made new ones by chance");
+            let change = Change::set(object, place.1, text, summary);
+            self.add(object, Change { backend, ..change });
+        }
+    }
+
+    /// Starts from mounted Secrets too, because the bundle may be in a hook, in another release or
+    /// in an injector's hands.
+    fn regenerated_pairs(&self) -> Vec<Candidate<'a>> {
+        let (context, mut candidates) = (self.context, Vec::new());
+        for point in self
+            .graph
+            .points
+            .iter()
+            .filter(|point| self.may_edit(point.site.object))
+        {
+            candidates.extend(point.rendered.clone().map(|serving| Candidate {
+                serving,
+                owner: point.site.object,
+            }));
+        }
+        for workload in self
+            .graph
+            .workloads
+            .iter()
+            .filter(|workload| self.may_edit(workload.object))
+        {
+            let namespace = context.input.namespace_of(workload.object);
+            for secret in workload
+                .mounts()
+                .iter()
+                .filter_map(|mount| context.input.find("Secret", namespace, mount.secret))
+            {
+                for serving in Serving::candidates(&Rc::new(TlsSecret::read(secret))) {
+                    // The API server dials no other kind of name.
+                    if serving
+                        .leaf()
+                        .dns_names
+                        .iter()
+                        .any(|name| name.ends_with(".svc"))
+                    {
+                        candidates.push(Candidate {
+                            serving,
+                            owner: workload.object,
+                        });
+                    }
+                }
+            }
+        }
+        candidates.retain(|Candidate { serving, .. }| {
+            context.is_fresh(serving.leaf()) && self.secret_state(serving.secret.object).is_none()
+        });
+        candidates
+    }
+
+    fn keep_or_deploy(
+        &mut self,
+        group: &CaGroup<'_, 'a>,
+        secret: &'a Object,
+        owner: &'a Object,
+        rewrites: &mut Rewrites<'a>,
+    ) {
+        let outcome = self
+            .substitution_for(group, secret, owner)
+            .and_then(|found| self.rewritten(group, &found, rewrites));
+        let state = match outcome {
+            Ok(_) if self.context.operation.is_preview => {
+                self.notify(format!(
+                    "the real run will keep the live certificates in {secret}; \
+                     this preview shows new ones, so that it prints no live key"
+                ));
+                SecretState::Previewed
+            }
+            Ok(own) => {
+                self.explain(format_args!(
+                    "{secret}: the pair is regenerated, and the live one is as good"
+                ));
+                rewrites.extend(own);
+                SecretState::Kept
+            }
+            Err(obstacle) => {
+                self.explain(format_args!(
+                    "{secret}: the new pair is deployed, because {obstacle}"
+                ));
+                if self.context.live(secret).found().is_some() {
+                    self.notify(format!(
+                        "deploying the new certificate in {secret}, because {obstacle}"
+                    ));
+                }
+                if !group.has_hidden_member(owner) {
+                    return;
+                }
+                SecretState::TrustedByHiddenHook
+            }
+        };
+        for secret in group.secrets() {
+            self.mark_secret(
+                self.context.input.namespace_of(secret),
+                secret.name(),
+                state,
+            );
+        }
+    }
+
+    fn substitution_for(
+        &self,
+        group: &CaGroup<'_, 'a>,
+        secret: &'a Object,
+        owner: &'a Object,
+    ) -> Result<Substitution, Obstacle> {
+        let substitution = group.live_substitution(owner)?;
+        // A hook that does not run delivers nothing, so the live pair stays whatever its state.
+        if !self.context.is_applied(secret) {
+            return Ok(substitution);
+        }
+        if self.options.rotate {
+            return Err("--rotate asks for it");
+        }
+        if group
+            .secrets()
+            .any(|secret| self.context.may_look_up(secret))
+        {
+            return Err("the chart can reuse the live one with `lookup`, and has chosen not to");
+        }
+        if group.has_hidden_member(owner) {
+            return Err("a hook that Helm 3 hides hangs on its CA");
+        }
+        group.check_equivalence(&substitution)?;
+        Ok(substitution)
+    }
+
+    fn rewritten(
+        &self,
+        group: &CaGroup<'_, 'a>,
+        substitution: &Substitution,
+        earlier: &Rewrites<'a>,
+    ) -> Result<Rewrites<'a>, Obstacle> {
+        let mut rewrites = Rewrites::new();
+        for holder in &group.holders {
+            let (object, place) = (
+                holder.object,
+                (holder.object.origin.clone(), holder.path.clone()),
+            );
+            let before = earlier
+                .get(&place)
+                .map_or(holder.path.read(&object.value).text(), |(_, text)| text);
+            let after = substitution.rewrite(object, before);
+            if group.is_left_in(&after, substitution) {
+                return Err("part of it is in a form or place where caulk cannot swap it");
+            }
+            if after == before {
+                continue;
+            }
+            if is_opted_out(object) || Site::can_be_in(object) && !self.may_edit(object) {
+                return Err("an object that holds it may not be edited");
+            }
+            rewrites.insert(place, (object, after));
+        }
+        Ok(rewrites)
+    }
+}

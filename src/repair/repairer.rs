@@ -1,0 +1,140 @@
+//! Collects the decisions of one pass over a graph.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{ADDED_BY_CAULK, Change, Options, Repairs};
+use crate::apply::Field;
+use crate::context::Context;
+use crate::history::edits::{self, Edits, FieldRecord};
+use crate::manifest::{Action, FieldPath, Object, Origin, shell_word};
+use crate::trust::Graph;
+
+const KEEP_ANNOTATION: &str = "caulk/keep";
+
+/// A Secret's namespace and name.
+pub type SecretName = (Option<String>, String);
+
+/// What the first pass has to tell the second about a Secret.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SecretState {
+    Generated,
+    /// The chart regenerated its pair, and the live one stays.
+    Kept,
+    /// Its certificates are a rotator's, or the user has asked to keep them.
+    Yielded,
+    /// The real run will keep the live pair. This one shows another, so as to print no live key.
+    Previewed,
+    /// A hook that Helm 3 hides will trust its new certificate.
+    TrustedByHiddenHook,
+}
+
+pub struct Repairer<'p, 'a> {
+    pub context: Context<'a>,
+    pub graph: &'p Graph<'a>,
+    pub options: &'p Options,
+    pub plan: Repairs,
+    secrets: HashMap<SecretName, SecretState>,
+    records: BTreeMap<Option<Origin>, (&'a Object, Edits)>,
+}
+
+impl<'p, 'a> Repairer<'p, 'a> {
+    pub fn new(
+        graph: &'p Graph<'a>,
+        options: &'p Options,
+        secrets: HashMap<SecretName, SecretState>,
+    ) -> Self {
+        Self {
+            context: graph.context,
+            graph,
+            options,
+            plan: Repairs::default(),
+            secrets,
+            records: BTreeMap::new(),
+        }
+    }
+
+    pub fn finish(mut self) -> (Repairs, HashMap<SecretName, SecretState>) {
+        for (object, records) in std::mem::take(&mut self.records).into_values() {
+            if let Some(text) = records.encode() {
+                let path = FieldPath::of("metadata.annotations").key(edits::ANNOTATION);
+                self.add(object, Change::set(object, path, text, ""));
+            }
+        }
+        (self.plan, self.secrets)
+    }
+
+    pub fn may_edit(&self, object: &Object) -> bool {
+        self.options.may_edit(object)
+    }
+
+    pub fn is_selected(&self, object: &Object) -> bool {
+        self.options.selects(object)
+    }
+
+    /// Adds a change, less any edit that would change nothing.
+    pub fn add(&mut self, object: &Object, mut change: Change) {
+        change
+            .edits
+            .retain(|edit| match (&edit.action, edit.path.get(&object.value)) {
+                (Action::Set(value), present) => present != Some(value),
+                (_, present) => present.is_some(),
+            });
+        let has_no_text = object
+            .origin
+            .as_ref()
+            .is_some_and(|origin| &*origin.file == ADDED_BY_CAULK);
+        if !change.edits.is_empty() && !has_no_text {
+            self.plan.changes.push(change);
+        }
+    }
+
+    /// Tells the next upgrade what the chart said. Only a live render has a next upgrade in view.
+    pub fn record(&mut self, field: &Field<'a>, record: FieldRecord) {
+        if self.context.cluster.has_cluster() {
+            let (_, edits) = self
+                .records
+                .entry(field.object.origin.clone())
+                .or_insert_with(|| (field.object, Edits::default()));
+            edits.fields.insert(field.key(), record);
+        }
+    }
+
+    pub fn notify(&mut self, notice: impl Into<String>) {
+        self.plan.notices.insert(notice.into());
+    }
+
+    /// The arguments must hold nothing private.
+    pub fn explain(&mut self, reason: std::fmt::Arguments) {
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            self.plan.reasons.push(reason.to_string());
+        }
+    }
+
+    pub fn warn_of_copy(&mut self, object: &'a Object) {
+        let release = match self.context.release_name(object) {
+            Some((namespace, name)) => format!("{} -n {}", shell_word(name), shell_word(namespace)),
+            None => "RELEASE".to_owned(),
+        };
+        self.notify(format!(
+            "a copied live value stays in Helm's history, where a rollback or an upgrade without \
+             caulk would undo its writer's work; run `caulk disown {release}` to take it out"
+        ));
+    }
+
+    pub fn mark_secret(&mut self, namespace: Option<&str>, name: &str, state: SecretState) {
+        self.secrets
+            .insert((namespace.map(str::to_owned), name.to_owned()), state);
+    }
+
+    pub fn secret_state(&self, secret: &Object) -> Option<SecretState> {
+        let namespace = self.context.input.namespace_of(secret);
+        self.secrets
+            .get(&(namespace.map(str::to_owned), secret.name().to_owned()))
+            .copied()
+    }
+}
+
+pub fn is_opted_out(object: &Object) -> bool {
+    let value = object.annotation_value(KEEP_ANNOTATION);
+    *value == true || *value == "true"
+}

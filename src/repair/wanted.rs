@@ -1,0 +1,263 @@
+//! Step one for a bundle: what must be trusted after the upgrade?
+
+use std::collections::HashSet;
+
+use crate::context::Context;
+use crate::history::ChartChange;
+use crate::history::bundle::{Inheritance, is_writer_idle};
+use crate::history::edits::OldCa;
+use crate::history::rollout::Rollouts;
+use crate::pki::{BundleState, Certificate};
+use crate::trust::{TrustPoint, accepting_root};
+
+const MOST_OLD_CAS: usize = 3;
+
+/// All that the choice of a row depends on.
+#[derive(Debug, Clone, Copy)]
+pub struct Facts {
+    /// The rendered bundle has an unexpired certificate.
+    pub has_certificate: bool,
+    /// It signed what the backend will mount.
+    pub signed_mounted: bool,
+    pub has_confirmed_writer: bool,
+    pub has_sign_of_writer: bool,
+    /// Someone wrote the live bundle.
+    pub is_written: bool,
+    /// The writer has had its chance, and the live value is still only Helm's.
+    pub is_writer_idle: bool,
+    pub chart: ChartChange,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    /// The rendered CAs, and the live ones until they retire.
+    Rendered,
+    /// The live bundle, which someone wrote.
+    Written,
+    /// The live bundle, or the backend's own CA, because nothing else would supply one.
+    Inherited,
+    Nothing,
+}
+
+/// The first row that applies.
+pub fn trust_for(facts: Facts) -> Trust {
+    if facts.has_certificate && (facts.signed_mounted || !facts.has_confirmed_writer) {
+        Trust::Rendered
+    } else if facts.is_written {
+        Trust::Written
+    } else if facts.has_certificate && facts.is_writer_idle {
+        Trust::Rendered
+    } else if !facts.has_certificate && !facts.has_sign_of_writer {
+        Trust::Inherited
+    } else {
+        Trust::Nothing
+    }
+}
+
+pub struct Wanted {
+    pub facts: Facts,
+    pub trust: Trust,
+    pub certificates: Vec<Certificate>,
+    /// Live CAs whose time is up.
+    pub retired: Vec<Certificate>,
+    pub old: Vec<OldCa>,
+    /// It holds CAs that someone else wrote, and that stay while the chart stands still.
+    pub is_copy: bool,
+    /// It holds a CA that only the backend's Secret had.
+    pub is_repaired: bool,
+}
+
+impl Wanted {
+    pub fn of<'a>(
+        context: Context<'a>,
+        point: &TrustPoint<'a>,
+        inherited: &Inheritance<'a>,
+    ) -> Self {
+        let rendered = unexpired(context, &point.bundle.intended);
+        let live = unexpired(context, &inherited.bundle.certificates);
+        let signed_mounted = point.is_served_under(&rendered);
+        let facts = Facts {
+            has_certificate: !rendered.is_empty(),
+            signed_mounted,
+            has_confirmed_writer: point.has_confirmed_writer(),
+            has_sign_of_writer: point.writer.is_some(),
+            is_written: inherited.comparison.is_written
+                || !signed_mounted && may_be_writers_own(point, inherited),
+            is_writer_idle: point.has_confirmed_writer()
+                && (!live.is_empty() || is_writer_idle(context, point)),
+            chart: inherited.comparison.chart,
+        };
+        let trust = if goes_over_to_system_roots(point, facts) {
+            Trust::Nothing
+        } else {
+            trust_for(facts)
+        };
+        let mut wanted = Self {
+            facts,
+            trust,
+            certificates: Vec::new(),
+            retired: Vec::new(),
+            old: Vec::new(),
+            is_copy: trust == Trust::Written,
+            is_repaired: false,
+        };
+        match trust {
+            Trust::Rendered => wanted.certificates = rendered,
+            Trust::Written => wanted.certificates.clone_from(&live),
+            Trust::Inherited => {}
+            Trust::Nothing => return wanted,
+        }
+        wanted.cover_mounted_certificate(context, point, &live);
+        if wanted.certificates.is_empty() {
+            wanted.certificates.clone_from(&live);
+        }
+        wanted.keep_live_cas(context, point, live, &inherited.comparison.old);
+        wanted
+    }
+
+    /// Repairs only add: a secrets operator or a hidden hook may be about to deliver the pair that
+    /// goes with the rendered bundle.
+    fn cover_mounted_certificate<'a>(
+        &mut self,
+        context: Context<'a>,
+        point: &TrustPoint<'a>,
+        live: &[Certificate],
+    ) {
+        let Some(serving) = point.serving() else {
+            return;
+        };
+        if point.is_served_under(&self.certificates) {
+            return;
+        }
+        if let Some(trusted_now) = accepting_root(&serving.chain, live, context.now) {
+            self.certificates.push(trusted_now);
+        } else if self.may_repair(context, point)
+            && let Some(authority) = serving.authority(context.now)
+        {
+            self.certificates.push(authority);
+            self.is_repaired = true;
+        }
+    }
+
+    /// A CA that caulk puts into Helm's history would later get in a writer's way, unless the chart
+    /// has put one there anyway.
+    fn may_repair<'a>(&self, context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+        if self.facts.has_certificate {
+            return !self.facts.has_confirmed_writer;
+        }
+        let may_have_hidden_writer = context.operation.hides_hooks
+            && point.bundle.state == BundleState::Absent
+            && point.rendered.is_none()
+            && context.release(point.site.object).found().is_none();
+        !self.facts.has_sign_of_writer && !may_have_hidden_writer
+    }
+
+    /// Adds the other live CAs: as their writer's, or as old ones that will retire.
+    fn keep_live_cas<'a>(
+        &mut self,
+        context: Context<'a>,
+        point: &TrustPoint<'a>,
+        live: Vec<Certificate>,
+        recorded: &[OldCa],
+    ) {
+        let Facts {
+            is_written,
+            chart,
+            signed_mounted,
+            has_confirmed_writer,
+            ..
+        } = self.facts;
+        let are_theirs = is_written
+            && chart != ChartChange::Changed
+            && (has_confirmed_writer || !signed_mounted);
+        self.is_copy |= are_theirs;
+        let known: HashSet<_> = self.certificates.iter().cloned().collect();
+        let mut others = live;
+        others.retain(|certificate| !known.contains(certificate));
+
+        // The record goes by age, and the bundle does not.
+        let mut old = Vec::new();
+        for record in recorded {
+            if let Some(position) = others.iter().position(|other| record.is(other)) {
+                old.push((others.remove(position), Some(record)));
+            }
+        }
+        if are_theirs {
+            self.certificates.extend(others);
+        } else {
+            old.extend(others.into_iter().map(|certificate| (certificate, None)));
+        }
+        if !old.is_empty() {
+            self.keep_old_cas(context, point, old);
+        }
+    }
+
+    /// `old` is oldest first.
+    fn keep_old_cas<'a>(
+        &mut self,
+        context: Context<'a>,
+        point: &TrustPoint<'a>,
+        old: Vec<(Certificate, Option<&OldCa>)>,
+    ) {
+        let rollouts = Rollouts::of(context, &point.backend);
+        let is_retry = context
+            .release(point.site.object)
+            .found()
+            .is_some_and(|release| release.has_failed);
+        let mut staying = Vec::new();
+        for (certificate, record) in old {
+            match record {
+                Some(record) if !is_retry && rollouts.have_finished_since(&record.since) => {
+                    self.retired.push(certificate)
+                }
+                Some(record) => {
+                    let since = rollouts.renewed(&record.since, context, &point.backend);
+                    staying.push((OldCa::new(&certificate, since), certificate));
+                }
+                None => staying.push((
+                    OldCa::new(&certificate, Rollouts::mark(context, &point.backend)),
+                    certificate,
+                )),
+            }
+        }
+        if staying.len() > MOST_OLD_CAS {
+            // Pods that were never replaced hold the oldest. Others hold one of the latest.
+            staying.sort_by_cached_key(|(_, certificate)| {
+                point.backend.mounts_one_signed_by(certificate)
+            });
+            let dropped = staying.drain(1..staying.len() + 1 - MOST_OLD_CAS);
+            self.retired
+                .extend(dropped.map(|(_, certificate)| certificate));
+        }
+        for (record, certificate) in staying {
+            self.old.push(record);
+            self.certificates.push(certificate);
+        }
+    }
+}
+
+/// A writer may be back before its old pods have left, and then it has no cause to write again.
+fn may_be_writers_own(point: &TrustPoint, inherited: &Inheritance) -> bool {
+    let comparison = &inherited.comparison;
+    point.has_confirmed_writer()
+        && (comparison.chart == ChartChange::Changed || point.bundle.intended.is_empty())
+        && comparison.is_edited
+        && !inherited.bundle.certificates.is_empty()
+}
+
+fn unexpired(context: Context, certificates: &[Certificate]) -> Vec<Certificate> {
+    certificates
+        .iter()
+        .filter(|certificate| !certificate.is_expired(context.now))
+        .cloned()
+        .collect()
+}
+
+/// Beside a URL, no bundle means the system's roots, and any CA that stayed would shut those out.
+fn goes_over_to_system_roots(point: &TrustPoint, facts: Facts) -> bool {
+    let is_blank = matches!(point.bundle.state, BundleState::Absent | BundleState::Empty);
+    point.backend.is_url()
+        && is_blank
+        && facts.chart == ChartChange::Changed
+        && !facts.has_confirmed_writer
+}

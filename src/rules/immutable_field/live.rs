@@ -1,0 +1,94 @@
+//! Fields that the server fills in or keeps a record of, so that only the live object shows whether
+//! a manifest changes them.
+
+use super::RULE;
+use crate::apply::{Effect, Field};
+use crate::context::Context;
+use crate::manifest::{FieldPath, Fields, Object};
+use crate::rules::common::{kubectl, last_version};
+use crate::rules::{Consequence, Finding};
+
+pub fn check<'a>(context: Context<'a>, object: &'a Object) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let Some(last) = last_version(context, object) else {
+        return findings;
+    };
+    for path in fixed_fields(object).iter().map(|it| FieldPath::of(it)) {
+        let rendered = path.read(&object.value);
+        // Comparing the manifests first saves a request.
+        if !rendered.is_null() && *rendered != "" && rendered != path.read(&last.value) {
+            findings.extend(changed(context, object, path));
+        }
+    }
+    if object.version_names() != last.version_names() {
+        findings.extend(dropped_version(context, object));
+    }
+    findings
+}
+
+fn fixed_fields(object: &Object) -> &'static [&'static str] {
+    match (object.group(), object.kind()) {
+        ("", "Service") => &["spec.clusterIP"],
+        ("", "PersistentVolumeClaim") => &[
+            "spec.accessModes",
+            "spec.selector",
+            "spec.storageClassName",
+            "spec.volumeMode",
+            "spec.volumeName",
+        ],
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => &["spec.scope", "spec.names.kind"],
+        ("networking.k8s.io", "IngressClass") => &["spec.controller"],
+        ("scheduling.k8s.io", "PriorityClass") => &["value", "preemptionPolicy"],
+        ("storage.k8s.io", "StorageClass") => &[
+            "parameters",
+            "provisioner",
+            "reclaimPolicy",
+            "volumeBindingMode",
+        ],
+        _ => &[],
+    }
+}
+
+fn changed<'a>(context: Context<'a>, object: &'a Object, path: FieldPath) -> Option<Finding> {
+    let field = Field::of(context, object, path.clone());
+    field.live_value()?;
+    if field.effect(field.rendered) == Effect::Untouched {
+        return None;
+    }
+    let name = path.to_string();
+    Some(report(context, object, path, &name))
+}
+
+pub fn report(context: Context, object: &Object, path: FieldPath, name: &str) -> Finding {
+    // Deleting one of these deletes what it holds.
+    let holds_data = matches!(
+        object.kind(),
+        "PersistentVolumeClaim" | "PersistentVolume" | "CustomResourceDefinition"
+    );
+    let help = if holds_data {
+        "Keep the old value, or add an object with another name and move the data.".to_owned()
+    } else {
+        let delete = kubectl(context, "delete", object);
+        format!("Keep the old value, rename the object, or first run `{delete}`.")
+    };
+    let message = format!("this upgrade changes {name}, which is immutable");
+    RULE.on(object, path, message)
+        .help(help)
+        .harm(Consequence::Refused)
+}
+
+fn dropped_version<'a>(context: Context<'a>, crd: &'a Object) -> Option<Finding> {
+    let names = crd.version_names()?;
+    let live = context.live(crd).found()?;
+    let mut stored = live.value["status"]["storedVersions"].strings();
+    let version = stored.find(|&version| !names.iter().any(|name| name == version))?;
+    let message = format!("this upgrade drops {version}, which is still in status.storedVersions");
+    let finding = RULE
+        .on(crd, FieldPath::of("spec.versions"), message)
+        .server_says("status.storedVersions: Invalid value: must appear in spec.versions")
+        .help(format!(
+            "Keep {version} in the chart, with `storage: false`. It can go once every object has \
+             been written again and {version} has been taken out of status.storedVersions."
+        ));
+    Some(finding.harm(Consequence::Refused))
+}
