@@ -3,7 +3,7 @@
 //!
 //! Run `scripts/install-test-tools`, then `cargo bench --bench doctor`.
 
-#[path = "../tests/doctor/fixture/mod.rs"]
+#[path = "../tests/cluster/doctor/fixture/mod.rs"]
 mod fixture;
 #[path = "../tests/support/mod.rs"]
 mod support;

@@ -8,6 +8,7 @@
 pub mod api;
 pub mod backend;
 pub mod calls;
+pub mod cert_manager;
 pub mod certificates;
 pub mod cluster;
 pub mod command;

@@ -1,7 +1,6 @@
 //! Rendering twice equals rendering once, for releases put together at random.
 
-#[path = "../../pipeline/random.rs"]
-mod random;
+use crate::fixtures::random;
 
 use fastrand::Rng;
 

@@ -1,0 +1,269 @@
+//! Plays each history twice, with and without caulk, and holds the two against the invariants.
+
+use std::ops::Range;
+
+use caulk::repair::Options;
+use rayon::prelude::*;
+use serde_json::json;
+
+use crate::explorer::chart::{Place, Way};
+use crate::explorer::history::{Event, History, Start};
+use crate::explorer::model::Model;
+use crate::explorer::pairs::Pairs;
+use crate::explorer::stage::{Cluster, Stage, Tool};
+use crate::explorer::tally::{Breach, Tally};
+
+const RANDOM_LENGTH: usize = 8;
+
+pub struct Explorer {
+    place: Place,
+    pairs: Pairs,
+    options: Options,
+    tool: Tool,
+}
+
+/// One history, in both worlds.
+#[derive(Clone)]
+struct Twins<'a> {
+    history: History,
+    /// At the last event.
+    has_false_safe: bool,
+    plain: Stage<'a, Model<'a>>,
+    caulk: Stage<'a, Model<'a>>,
+}
+
+impl Explorer {
+    pub fn new(tool: Tool, options: Options) -> Self {
+        let place = Place {
+            namespace: "apps".into(),
+            port: 443,
+        };
+        Self {
+            pairs: Pairs::new(&place),
+            place,
+            options,
+            tool,
+        }
+    }
+
+    /// Every history of up to `length` events.
+    pub fn exhaustive(&self, length: usize) -> Tally {
+        let tallies = Start::all().into_par_iter().map(|start| {
+            let mut tally = Tally::default();
+            self.twins(start).descend(length, &mut tally);
+            tally
+        });
+        tallies.reduce(Tally::default, Tally::merged)
+    }
+
+    /// One long history for each seed. Each of its beginnings is a history too.
+    pub fn random(&self, seeds: Range<u64>) -> Tally {
+        let tallies = seeds
+            .into_par_iter()
+            .map(|seed| self.play(&History::random(seed, RANDOM_LENGTH)));
+        tallies.reduce(Tally::default, Tally::merged)
+    }
+
+    /// The shortest history of each kind of breach, as steps.
+    pub fn describe(&self, tally: &Tally) -> String {
+        const MOST_SHOWN: usize = 12;
+        let mut shortest = Vec::new();
+        for (breach, history) in tally
+            .breaches
+            .iter()
+            .step_by(tally.breaches.len() / MOST_SHOWN + 1)
+        {
+            let shrunk = history.clone().shrunk(|shorter| {
+                self.play(shorter)
+                    .breaches
+                    .iter()
+                    .any(|(found, _)| found == breach)
+            });
+            shortest.push(format!("{breach:?}:\n{shrunk}"));
+        }
+        shortest.sort_by_key(|steps| (steps.lines().count(), steps.clone()));
+        shortest.dedup();
+        shortest.concat()
+    }
+
+    fn play(&self, history: &History) -> Tally {
+        let (mut twins, mut tally) = (self.twins(history.start), Tally::default());
+        for &event in &history.events {
+            twins.play(event);
+            twins.judge(&mut tally);
+        }
+        twins.judge_future(&mut tally);
+        tally
+    }
+
+    fn twins(&self, start: Start) -> Twins<'_> {
+        let [plain, caulk] = [Tool::Plain, self.tool].map(|tool| {
+            let mut model = Model::new(start.mode, &self.options, &self.place, &self.pairs);
+            model.forecasts = self.tool == Tool::Wrapper;
+            Stage::install(model, start, tool, &self.place, &self.pairs)
+        });
+        Twins {
+            history: History {
+                start,
+                events: Vec::new(),
+            },
+            has_false_safe: false,
+            plain,
+            caulk,
+        }
+    }
+}
+
+impl Twins<'_> {
+    fn play(&mut self, event: Event) {
+        self.history.events.push(event);
+        self.has_false_safe = false;
+        for stage in [&mut self.plain, &mut self.caulk] {
+            let was_healthy = stage.calls_work() && ends_healthy(stage);
+            stage.cluster.was_called_safe = false;
+            stage.play(event);
+            self.has_false_safe |= was_healthy
+                && stage.cluster.was_called_safe
+                && !ends_healthy(stage)
+                && !settles_healthy(stage);
+        }
+    }
+
+    fn descend(&self, length: usize, tally: &mut Tally) {
+        self.judge(tally);
+        if length == 0 {
+            return;
+        }
+        self.judge_future(tally);
+        for event in Event::all() {
+            let mut next = self.clone();
+            next.play(event);
+            next.descend(length - 1, tally);
+        }
+    }
+
+    fn judge(&self, tally: &mut Tally) {
+        let (plain, caulk) = (ends_healthy(&self.plain), ends_healthy(&self.caulk));
+        tally.histories += 1;
+        if self.has_false_safe {
+            tally
+                .breaches
+                .push((Breach::FalseSafe, self.history.clone()));
+        }
+        if !plain {
+            self.count_outage(caulk, tally);
+            return;
+        }
+        let breach = if !caulk {
+            Breach::Harm
+        } else if self.plain.calls_work() && !self.caulk.calls_work() {
+            Breach::Gap
+        } else {
+            return;
+        };
+        if self.caulk.cluster.has_met_a_copy {
+            tally.undone_copies += 1;
+        } else if self.awaits_its_injector() {
+            tally.awaited_injectors += 1;
+        } else {
+            tally.breaches.push((breach, self.history.clone()));
+        }
+    }
+
+    /// `--prepare` took the bundle from an injector, and the chart has gone back to that injector.
+    /// Plain Helm failed at that point, and has the injector's old value to fall back on.
+    fn awaits_its_injector(&self) -> bool {
+        self.caulk.cluster.has_taken_a_field
+            && matches!(self.caulk.chart.way, Way::CertManager(_))
+            && settles_healthy(&self.caulk)
+    }
+
+    fn count_outage(&self, is_cured: bool, tally: &mut Tally) {
+        tally.all.count(is_cured);
+        let bypasses_caulk = |event: &Event| match event {
+            Event::Rollback => self.caulk.tool != Tool::Wrapper,
+            _ => *event == Event::UpgradeWithoutCaulk,
+        };
+        if self.history.events.iter().any(bypasses_caulk) {
+            return;
+        }
+        tally.through_caulk.count(is_cured);
+        if !settles_healthy(&self.plain) {
+            tally.lasting.count(settles_healthy(&self.caulk));
+        }
+    }
+
+    fn judge_future(&self, tally: &mut Tally) {
+        let mut stage = self.caulk.clone();
+        // The upgrade after a retry may retire a CA, as may the one after a rollout that is undone.
+        // The one after a copy has been disowned drops the annotation.
+        if stage.cluster.has_failed() || stage.has_pending_rollout() || stage.tool == Tool::Wrapper
+        {
+            stage.play(Event::Upgrade);
+        }
+        stage.play(Event::Upgrade);
+        if !stage.helm_succeeded {
+            return;
+        }
+        let before = stage.clone();
+        let has_undone_a_rollout = json!(before.cluster.last_manifest())
+            .to_string()
+            .contains("@?");
+        stage.play(Event::Upgrade);
+        if stage.cluster.last_manifest() != before.cluster.last_manifest()
+            || stage.bundles() != before.bundles()
+        {
+            tally.breaches.push((Breach::Churn, self.history.clone()));
+        }
+        for event in [
+            Event::OutsiderActs,
+            Event::Upgrade,
+            Event::RolloutRestart,
+            Event::Upgrade,
+        ] {
+            stage.play(event);
+        }
+        // A CA that was replaced while a rollout was being undone waits for one more.
+        if has_undone_a_rollout {
+            stage.play(Event::RolloutRestart);
+            stage.play(Event::Upgrade);
+        }
+        // Against a base that was never applied, a CA that the chart dropped looks like a writer's.
+        let is_judged = stage.helm_succeeded && !stage.cluster.has_built_on_a_failure;
+        if is_judged && stage.calls_work() && has_idle_ca(&stage) {
+            tally.breaches.push((Breach::CaStays, self.history.clone()));
+        }
+    }
+}
+
+/// Whether Helm succeeded, and calls work once the rollout that it began is over.
+fn ends_healthy<C: Cluster + Clone>(stage: &Stage<C>) -> bool {
+    if !stage.has_pending_rollout() {
+        return stage.helm_succeeded && stage.calls_work();
+    }
+    let mut later = stage.clone();
+    later.finish_rollout();
+    later.helm_succeeded && later.calls_work()
+}
+
+/// The same, once injectors, Jobs and operators have had their turn too.
+fn settles_healthy(stage: &Stage<Model>) -> bool {
+    let mut later = stage.clone();
+    later.play(Event::OutsiderActs);
+    ends_healthy(&later)
+}
+
+/// Whether a bundle holds more than the served CA. Beside the chart's own, one that someone has
+/// written may stay, since nothing shows which of the two a pod without a Secret serves.
+fn has_idle_ca(stage: &Stage<Model>) -> bool {
+    let is_out_of_sight = match stage.chart.way {
+        Way::OutsideOperator => true,
+        Way::InImage => stage.is_written,
+        _ => false,
+    };
+    let most = 1 + usize::from(is_out_of_sight);
+    stage
+        .bundles()
+        .iter()
+        .any(|bundle| bundle.matches("BEGIN CERTIFICATE").count() > most)
+}

@@ -1,0 +1,285 @@
+//! Helm in memory, with caulk's real decisions as its post-renderer.
+
+mod caulk_steps;
+
+use std::sync::Arc;
+
+use caulk::apply::Method;
+use caulk::manifest::{FieldPath, Fields, Object, Origin};
+use caulk::repair::Options;
+use serde_json::{Value, json};
+
+use crate::explorer::chart::{CONFIGURATION, Chart, Place, RESTARTED_AT, Way, object};
+use crate::explorer::pairs::Pairs;
+use crate::explorer::server::{Server, bundle_paths, pod_annotation};
+use crate::explorer::stage::{Cluster, Deploy, Tool};
+use crate::support::certificates::Pair;
+use crate::support::helm::Mode;
+
+pub type Manifest = Vec<Arc<Object>>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Deployed,
+    Superseded,
+    Failed,
+}
+
+#[derive(Clone)]
+struct Revision {
+    manifest: Manifest,
+    /// What the chart rendered, before caulk.
+    rendered: Manifest,
+    status: Status,
+}
+
+#[derive(Clone)]
+pub struct Model<'a> {
+    pub server: Server,
+    /// In place of caulk's own options, to show that a wrong decision is found.
+    pub options: &'a Options,
+    /// Helm has run without caulk on a manifest in which caulk had left a copy of a live bundle.
+    pub has_met_a_copy: bool,
+    /// An upgrade had no deployed revision to start from.
+    pub has_built_on_a_failure: bool,
+    /// Whether to ask, at each operation, what `caulk plan` would say.
+    pub forecasts: bool,
+    pub was_called_safe: bool,
+    /// `--prepare` has removed the conflict that used to stop a plain upgrade.
+    pub has_taken_a_field: bool,
+    mode: Mode,
+    place: &'a Place,
+    pairs: &'a Pairs,
+    revisions: Vec<Revision>,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(mode: Mode, options: &'a Options, place: &'a Place, pairs: &'a Pairs) -> Self {
+        Self {
+            server: Server::default(),
+            options,
+            has_met_a_copy: false,
+            has_built_on_a_failure: false,
+            forecasts: false,
+            has_taken_a_field: false,
+            was_called_safe: false,
+            mode,
+            place,
+            pairs,
+            revisions: Vec::new(),
+        }
+    }
+
+    pub fn last_manifest(&self) -> Vec<&Value> {
+        self.revisions
+            .last()
+            .expect("a revision")
+            .manifest
+            .iter()
+            .map(|object| &*object.value)
+            .collect()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.revisions
+            .last()
+            .is_some_and(|latest| latest.status == Status::Failed)
+    }
+
+    /// The deployed revision, else the latest.
+    fn base(&self) -> Option<usize> {
+        let deployed = self
+            .revisions
+            .iter()
+            .rposition(|revision| revision.status == Status::Deployed);
+        deployed.or(self.revisions.len().checked_sub(1))
+    }
+
+    fn method(&self) -> Method {
+        match self.mode {
+            Mode::Helm3Force if !self.revisions.is_empty() => Method::Replace,
+            Mode::Helm3 | Mode::Helm3Force | Mode::Helm3Then4 => Method::ThreeWayPatch,
+            Mode::Helm4 => Method::ServerSide,
+            Mode::Helm4ForceConflicts => Method::ForcedServerSide,
+        }
+    }
+
+    /// Objects that only `base` has are deleted last, and not at all after a conflict.
+    fn apply(&mut self, base: Option<usize>, manifest: &Manifest) -> bool {
+        let (method, namespace) = (self.method(), &self.place.namespace);
+        let last = base
+            .map(|base| self.revisions[base].manifest.clone())
+            .unwrap_or_default();
+        let mut is_applied = true;
+        for object in manifest {
+            let stored = last.iter().find(|stored| stored.kind() == object.kind());
+            is_applied &= self
+                .server
+                .apply(object, stored.map(Arc::as_ref), method, namespace);
+        }
+        for dropped in last.iter().filter(|stored| {
+            is_applied && manifest.iter().all(|object| object.kind() != stored.kind())
+        }) {
+            self.server.delete(dropped);
+        }
+        is_applied
+    }
+
+    fn push(&mut self, manifest: Manifest, rendered: Manifest, has_succeeded: bool) {
+        for revision in self
+            .revisions
+            .iter_mut()
+            .filter(|revision| has_succeeded && revision.status == Status::Deployed)
+        {
+            revision.status = Status::Superseded;
+        }
+        let status = if has_succeeded {
+            Status::Deployed
+        } else {
+            Status::Failed
+        };
+        self.revisions.push(Revision {
+            manifest,
+            rendered,
+            status,
+        });
+    }
+
+    /// Whether a revision holds a bundle or a Secret's key where its chart rendered none.
+    fn holds_a_copy(&self, revision: usize) -> bool {
+        let Revision {
+            manifest, rendered, ..
+        } = &self.revisions[revision];
+        manifest.iter().zip(rendered).any(|(stored, rendered)| {
+            bundle_paths(&stored.value).any(|path| {
+                path.get(&stored.value).is_some() && path.get(&rendered.value).is_none()
+            })
+        })
+    }
+}
+
+impl Cluster for Model<'_> {
+    fn deploy(&mut self, chart: &Chart, how: Deploy) -> bool {
+        let pair = if chart.way == Way::GenCa {
+            &self.pairs.generated[how.step]
+        } else {
+            &self.pairs.fixed[chart.edition]
+        };
+        let mut rendered = Manifest::new();
+        for (document, value) in chart
+            .objects(self.place, &pair.secret_data())
+            .into_iter()
+            .enumerate()
+        {
+            let origin = Origin {
+                file: "chart".into(),
+                document,
+                path: FieldPath::default(),
+            };
+            rendered.push(Arc::new(Object::new(value, Some(origin))));
+        }
+        let manifest = match how.tool {
+            Tool::Plain => {
+                self.has_met_a_copy |= self.has_taken_a_field
+                    || self.base().is_some_and(|base| self.holds_a_copy(base));
+                rendered.clone()
+            }
+            Tool::PostRenderer => self.post_render(&rendered, how.step),
+            Tool::Wrapper => {
+                self.prepare(&self.inputs(&rendered, how.step));
+                self.post_render(&rendered, how.step)
+            }
+        };
+        self.forecast(|model| model.inputs(&manifest, how.step));
+        self.has_built_on_a_failure |= self
+            .base()
+            .is_some_and(|base| self.revisions[base].status != Status::Deployed);
+        let is_applied = self.apply(self.base(), &manifest);
+        self.push(manifest, rendered, is_applied && !how.has_failing_hook);
+        if how.tool == Tool::Wrapper && !self.has_failed() {
+            self.disown_latest();
+        }
+        is_applied
+    }
+
+    fn roll_back(&mut self, tool: Tool) -> bool {
+        let latest = self.revisions.len() - 1;
+        let Revision {
+            mut manifest,
+            rendered,
+            ..
+        } = self.revisions[latest - 1].clone();
+        if tool == Tool::Wrapper {
+            manifest = self.corrected(&manifest, &rendered);
+        } else {
+            self.has_met_a_copy |= self.holds_a_copy(latest) || self.holds_a_copy(latest - 1);
+        }
+        self.forecast(|model| model.rollback_inputs(&manifest));
+        let is_applied = self.apply(Some(latest), &manifest);
+        if !is_applied {
+            self.revisions[latest].status = Status::Superseded;
+        }
+        self.push(manifest, rendered, is_applied);
+        if tool == Tool::Wrapper && is_applied {
+            self.disown_latest();
+        }
+        is_applied
+    }
+
+    fn read<T>(&self, kind: &str, name: &str, read: impl FnOnce(&Value) -> T) -> Option<T> {
+        self.server.get(kind, name).map(read)
+    }
+
+    fn write_bundles(&mut self, manager: &'static str, bundle: &str) {
+        let name = &self.place.namespace;
+        let paths = bundle_paths(
+            self.server
+                .get(CONFIGURATION, name)
+                .expect("a configuration"),
+        );
+        self.server.patch(
+            manager,
+            object("", CONFIGURATION, name, json!({})),
+            paths.map(|path| (path, bundle.into())).collect(),
+        );
+    }
+
+    fn write_secret(&mut self, manager: &'static str, name: &str, pair: &Pair) {
+        let mut secret = object("v1", "Secret", name, json!({}));
+        secret["metadata"]["namespace"] = self.place.namespace.as_str().into();
+        let data = pair.secret_data();
+        let fields = data
+            .entries()
+            .map(|(key, value)| (FieldPath::of("data").key(key), value.clone()));
+        self.server.patch(manager, secret, fields.collect());
+    }
+
+    fn mark_restart(&mut self, step: usize) {
+        let fields = vec![(pod_annotation(RESTARTED_AT), step.to_string().into())];
+        self.server.patch(
+            "kubectl-rollout",
+            object("", "Deployment", "hook", json!({})),
+            fields,
+        );
+    }
+
+    fn report_rollout(&mut self, revision: usize, is_finished: bool) {
+        let fields = vec![
+            (
+                FieldPath::of("metadata.annotations").key("deployment.kubernetes.io/revision"),
+                revision.to_string().into(),
+            ),
+            (FieldPath::of("status"), rollout_status(1, is_finished)),
+        ];
+        self.server.patch(
+            "kube-controller-manager",
+            object("", "Deployment", "hook", json!({})),
+            fields,
+        );
+    }
+}
+
+pub fn rollout_status(generation: u64, is_finished: bool) -> Value {
+    let updated = u8::from(is_finished);
+    json!({"observedGeneration": generation, "replicas": 1, "readyReplicas": 1, "updatedReplicas": updated})
+}

@@ -1,0 +1,161 @@
+//! What caulk does around the modelled Helm, through its real decisions.
+
+use std::sync::Arc;
+
+use caulk::apply::Method;
+use caulk::cluster::Snapshot;
+use caulk::commands::upgrade::prepare::writes_for;
+use caulk::context;
+use caulk::helm::{Operation, Release, SecretLookups, StoredChart};
+use caulk::input::Inputs;
+use caulk::judge::forecast::{self, Verdict};
+use caulk::manifest::Inventory;
+use caulk::repair::{self, Repairs};
+use caulk::trust::Graph;
+
+use super::{Manifest, Model};
+use crate::explorer::chart::CONFIGURATION;
+use crate::support::helm::Mode;
+
+impl Model<'_> {
+    pub(super) fn post_render(&self, rendered: &Manifest, step: usize) -> Manifest {
+        self.decided(&self.inputs(rendered, step))
+    }
+
+    pub(super) fn prepare(&mut self, inputs: &Inputs) {
+        for write in writes_for(inputs.context(&self.snapshot()), self.options).expect("a plan") {
+            assert_eq!(write.path.last_key(), Some("managedFields"));
+            self.has_taken_a_field = true;
+            self.server.set_managed_fields(&write.live, write.value);
+        }
+    }
+
+    /// What `caulk rollback` has Helm apply in place of `stored`.
+    pub(super) fn corrected(&mut self, stored: &Manifest, rendered: &Manifest) -> Manifest {
+        let as_rendered = self.edited(&self.rollback_inputs(stored), |graph| {
+            repair::rollback::without_past_decisions(graph, &chart_text(rendered))
+        });
+        let inputs = self.rollback_inputs(&as_rendered);
+        self.prepare(&inputs);
+        self.decided(&inputs)
+    }
+
+    pub(super) fn disown_latest(&mut self) {
+        let latest = self.revisions.len() - 1;
+        let revision = &self.revisions[latest];
+        let operation = Operation {
+            release: Some("hook".into()),
+            is_helm4: true,
+            ..Operation::default()
+        };
+        let inputs = Inputs {
+            operation,
+            ..self.inputs(&revision.manifest, 0)
+        };
+        self.revisions[latest].manifest = self.edited(&inputs, |graph| {
+            repair::disown::plan(graph, &chart_text(&revision.rendered))
+        });
+    }
+
+    pub(super) fn forecast(&mut self, inputs: impl FnOnce(&Self) -> Inputs) {
+        self.was_called_safe = self.forecasts
+            && forecast::of_trust_and_accounts(&inputs(self), &self.snapshot()).outcome()
+                == Verdict::Safe;
+    }
+
+    fn decided(&self, inputs: &Inputs) -> Manifest {
+        self.edited(inputs, |graph| {
+            Repairs::make(graph, self.options).expect("a plan")
+        })
+    }
+
+    fn edited(&self, inputs: &Inputs, plan: impl FnOnce(&Graph) -> Repairs) -> Manifest {
+        let plan = plan(&Graph::build(inputs.context(&self.snapshot())));
+        plan.applied_to(&inputs.objects).shared_objects().to_vec()
+    }
+
+    pub(super) fn rollback_inputs(&self, manifest: &Manifest) -> Inputs {
+        let upgrade = self.inputs(manifest, 0);
+        Inputs {
+            previous: self
+                .revisions
+                .last()
+                .map(|latest| self.inventory(&latest.manifest)),
+            operation: Operation {
+                hides_hooks: true,
+                skips_hooks: true,
+                rendered_since: None,
+                ..upgrade.operation
+            },
+            ..upgrade
+        }
+    }
+
+    fn inventory(&self, manifest: &Manifest) -> Inventory {
+        Inventory::new(manifest.clone(), Some(&self.place.namespace))
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        let snapshot = Snapshot::of_objects(self.server.objects());
+        let Some(base) = self.base() else {
+            return snapshot;
+        };
+        let release = Release {
+            revision: base as u64 + 1,
+            objects: self.inventory(&self.revisions[base].manifest),
+            attempts: self.revisions[base + 1..]
+                .iter()
+                .map(|failed| self.inventory(&failed.manifest))
+                .collect(),
+            has_failed: self.has_failed(),
+            server_side: self.method().is_server_side(),
+            chart: StoredChart::of_text(chart_text(&self.revisions[base].rendered)),
+        };
+        let earlier = self.revisions[..base]
+            .iter()
+            .rev()
+            .map(|earlier| self.inventory(&earlier.manifest));
+        snapshot.with_release(&self.place.namespace, "hook", release, earlier)
+    }
+
+    pub(super) fn inputs(&self, manifest: &Manifest, step: usize) -> Inputs {
+        let is_install = self.revisions.is_empty();
+        let is_helm4 =
+            self.method().is_server_side() || self.mode == Mode::Helm3Then4 && !is_install;
+        let operation = Operation {
+            release: Some("hook".into()),
+            is_install,
+            is_helm4,
+            hides_hooks: !is_helm4,
+            replaces: self.method() == Method::Replace,
+            forces_conflicts: self.method() == Method::ForcedServerSide,
+            rendered_since: Some(self.pairs.start_of(step)),
+            lookups: Some(SecretLookups::default()),
+            ..Operation::default()
+        };
+        Inputs {
+            operation,
+            ..Inputs::new(
+                context::Mode::Manifests,
+                self.inventory(manifest),
+                Arc::default(),
+                self.pairs.now,
+            )
+        }
+    }
+}
+
+/// As much of the stored chart as a decision looks at.
+fn chart_text(rendered: &Manifest) -> String {
+    let mut configurations = rendered
+        .iter()
+        .filter(|object| object.kind() == CONFIGURATION);
+    let configuration = configurations.next().expect("a configuration");
+    rendered
+        .iter()
+        .filter(|object| object.kind() == "Secret")
+        .fold(
+            configuration.value["webhooks"][0]["clientConfig"].to_string(),
+            |text, secret| text + &secret.value["data"].to_string(),
+        )
+}

@@ -1,0 +1,230 @@
+//! The same histories on real Helm and a real API server, so that the model cannot drift from the
+//! truth.
+
+use std::fs;
+
+use caulk::repair::Options;
+use serde_json::{Value, json};
+
+use crate::explorer::chart::{CONFIGURATION, Chart, Place, RESTARTED_AT, Way, object};
+use crate::explorer::history::History;
+use crate::explorer::model::{Model, rollout_status};
+use crate::explorer::pairs::Pairs;
+use crate::explorer::stage::{Cluster, Deploy, Stage, Tool};
+use crate::support::api::{self, Api};
+use crate::support::backend::Backend;
+use crate::support::calls::Call;
+use crate::support::certificates::Pair;
+use crate::support::cluster::{self, unique_name};
+use crate::support::command::run;
+use crate::support::helm::Helm;
+use crate::support::wait::wait_until;
+
+const GEN_CA: &str = r#"{{- $ca := genCA "generated" 365 }}
+{{- $host := printf "hook.%s.svc" .Release.Namespace }}
+{{- $pair := genSignedCert $host nil (list $host) 365 $ca }}
+"#;
+
+struct Real<'a> {
+    helm: Helm,
+    api: Api,
+    place: &'a Place,
+    pairs: &'a Pairs,
+    is_installed: bool,
+}
+
+/// After each event, the model and the cluster must agree on whether Helm succeeded, on how many CAs
+/// each bundle holds, on whether the pods are rolling, and on whether a real call goes through.
+pub fn replay(history: &History, tool: Tool) {
+    let (server, backend) = (cluster::Cluster::shared(), Backend::start());
+    let place = Place {
+        namespace: unique_name("history"),
+        port: backend.port(),
+    };
+    let (pairs, options, api) = (Pairs::new(&place), Options::default(), server.api());
+    crate::support::cert_manager::define_kinds();
+    api.create_namespace(&place.namespace);
+    let helm = Helm::new(history.start.mode, server, &place.namespace);
+    let real = Real {
+        helm,
+        api: server.api(),
+        place: &place,
+        pairs: &pairs,
+        is_installed: false,
+    };
+    let mut real = Stage::install(real, history.start, tool, &place, &pairs);
+    let model = Model::new(history.start.mode, &options, &place, &pairs);
+    let mut model = Stage::install(model, history.start, tool, &place, &pairs);
+
+    backend.stand_behind(&api.get(&api::path("Service", &place.namespace, "hook")));
+    for (index, &event) in history.events.iter().enumerate() {
+        real.play(event);
+        model.play(event);
+        let step = format!("{tool:?}, after step {} of\n{history}", index + 1);
+        assert_eq!(state_of(&real), state_of(&model), "{step}");
+        backend.serve(real.served.as_ref().expect("a running pod"));
+        let call = Call::Admission {
+            namespace: place.namespace.clone(),
+        }
+        .make(&api, &backend);
+        assert_eq!(call.is_ok(), model.calls_work(), "{call:?}, {step}");
+    }
+}
+
+fn state_of<C: Cluster>(stage: &Stage<C>) -> (bool, Vec<usize>, bool) {
+    let mut sizes: Vec<_> = stage
+        .bundles()
+        .iter()
+        .map(|bundle| bundle.matches("BEGIN CERTIFICATE").count())
+        .collect();
+    sizes.sort_unstable();
+    (stage.helm_succeeded, sizes, stage.has_pending_rollout())
+}
+
+impl Real<'_> {
+    fn template(&self, chart: &Chart, has_failing_hook: bool) -> String {
+        let (mut text, data) = if chart.way == Way::GenCa {
+            let data = json!({
+                "ca.crt": "{{ $ca.Cert | b64enc }}",
+                "tls.crt": "{{ $pair.Cert | b64enc }}",
+                "tls.key": "{{ $pair.Key | b64enc }}",
+            });
+            (GEN_CA.to_owned(), data)
+        } else {
+            (String::new(), self.pairs.fixed[chart.edition].secret_data())
+        };
+        let mut objects = chart.objects(self.place, &data);
+        if has_failing_hook {
+            let mut hook = object(
+                "v1",
+                "ConfigMap",
+                "failure",
+                json!({"data": {"not a key": ""}}),
+            );
+            hook["metadata"]["annotations"] = json!({"helm.sh/hook": "post-upgrade"});
+            objects.push(hook);
+        }
+        for object in objects {
+            text += &format!(
+                "---\n{}",
+                serde_yaml::to_string(&object).expect("plain data")
+            );
+        }
+        text
+    }
+
+    fn path(&self, kind: &str, name: &str) -> String {
+        api::path(kind, &self.place.namespace, name)
+    }
+}
+
+impl Cluster for Real<'_> {
+    fn deploy(&mut self, chart: &Chart, how: Deploy) -> bool {
+        fs::create_dir_all(self.helm.home().join("chart/templates")).expect("a writable folder");
+        self.helm.write(
+            "chart/Chart.yaml",
+            "apiVersion: v2\nname: hook\nversion: 1.0.0\n",
+        );
+        self.helm.write(
+            "chart/templates/all.yaml",
+            self.template(chart, how.has_failing_hook),
+        );
+        let verb = if std::mem::replace(&mut self.is_installed, true) {
+            "upgrade"
+        } else {
+            "install"
+        };
+        let mut command = self.helm.command(verb);
+        command.args(["hook", "./chart", "--disable-openapi-validation"]);
+        if how.tool == Tool::Wrapper {
+            command.arg("--prepare");
+        }
+        if how.tool != Tool::Plain {
+            command = self.helm.wrapped(&command);
+        }
+        let outcome = run(&mut command);
+        let is_refused = outcome.stderr.contains("conflict occurred");
+        assert_eq!(
+            outcome.code != Some(0),
+            is_refused || how.has_failing_hook,
+            "{}",
+            outcome.stderr
+        );
+        !is_refused
+    }
+
+    fn roll_back(&mut self, tool: Tool) -> bool {
+        let mut command = self.helm.command("rollback");
+        command.arg("hook");
+        if tool == Tool::Wrapper {
+            command = self.helm.wrapped(&command);
+        }
+        run(&mut command).code == Some(0)
+    }
+
+    fn read<T>(&self, kind: &str, name: &str, read: impl FnOnce(&Value) -> T) -> Option<T> {
+        self.api
+            .try_get(&self.path(kind, name))
+            .ok()
+            .as_ref()
+            .map(read)
+    }
+
+    fn write_bundles(&mut self, manager: &'static str, bundle: &str) {
+        let path = self.path(CONFIGURATION, &self.place.namespace);
+        for index in 0..self.api.get(&path)["webhooks"]
+            .as_array()
+            .expect("webhooks")
+            .len()
+        {
+            self.api.set(
+                manager,
+                &path,
+                &format!("/webhooks/{index}/clientConfig/caBundle"),
+                bundle,
+            );
+        }
+    }
+
+    fn write_secret(&mut self, manager: &'static str, name: &str, pair: &Pair) {
+        if self.read("Secret", name, |_| ()).is_none() {
+            let mut secret = object("v1", "Secret", name, json!({}));
+            secret["metadata"]["namespace"] = self.place.namespace.as_str().into();
+            self.api.create(&secret);
+        }
+        self.api.merge(
+            manager,
+            &self.path("Secret", name),
+            &json!({"data": pair.secret_data()}),
+        );
+    }
+
+    fn mark_restart(&mut self, step: usize) {
+        let metadata = json!({"annotations": {RESTARTED_AT: step.to_string()}});
+        let patch = json!({"spec": {"template": {"metadata": metadata}}});
+        self.api
+            .merge("kubectl-rollout", &self.path("Deployment", "hook"), &patch);
+    }
+
+    fn report_rollout(&mut self, revision: usize, is_finished: bool) {
+        const MANAGER: &str = "kube-controller-manager";
+        let path = self.path("Deployment", "hook");
+        let annotations = json!({"deployment.kubernetes.io/revision": revision.to_string()});
+        let deployment = self.api.merge(
+            MANAGER,
+            &path,
+            &json!({"metadata": {"annotations": annotations}}),
+        );
+        let status = rollout_status(
+            deployment["metadata"]["generation"]
+                .as_u64()
+                .expect("a number"),
+            is_finished,
+        );
+        self.api.merge(
+            MANAGER,
+            &format!("{path}/status"),
+            &json!({"status": status}),
+        );
+    }
+}

@@ -1,0 +1,27 @@
+//! The upgrade matrix: real Helm upgrades real releases through caulk, in each way that Helm can
+//! apply them.
+//!
+//! A scenario is a function of the [`Mode`](support::helm::Mode). Its release is first installed
+//! without caulk unless it says otherwise, and a webhook counts as working only when the API server
+//! completes a call to it. Run one with `scripts/test --test cluster
+//! accounts::removed_account::helm4`.
+
+mod release;
+mod webhook;
+
+mod accounts;
+mod ca_flags;
+mod contested_fields;
+mod deliberate_changes;
+mod disown;
+mod doctor_repairs;
+mod earlier_caulk;
+mod genca;
+mod generate;
+mod kept_fields;
+mod orphaned_fields;
+mod outside_secrets;
+mod prepare;
+mod rollback;
+mod which_cluster;
+mod writers;
