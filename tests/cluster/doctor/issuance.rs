@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::doctor::fixture::installation::{Installation, TLS_SECRET};
-use crate::support::api::{self, Api};
+use crate::support::api;
 use crate::support::cert_manager::{ROOT, define_kinds};
 use crate::support::certificates::Authority;
-use crate::support::wait::wait_until;
 
 /// Creates an object of cert-manager's, and returns its path.
 fn create(web: &Installation, kind: &str, name: &str, spec: &Value) -> String {

@@ -18,7 +18,6 @@ use crate::support::certificates::Pair;
 use crate::support::cluster::{self, unique_name};
 use crate::support::command::run;
 use crate::support::helm::Helm;
-use crate::support::wait::wait_until;
 
 const GEN_CA: &str = r#"{{- $ca := genCA "generated" 365 }}
 {{- $host := printf "hook.%s.svc" .Release.Namespace }}

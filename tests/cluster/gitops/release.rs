@@ -18,7 +18,6 @@ use crate::support::cluster::{Cluster, unique_name};
 use crate::support::command::run;
 use crate::support::helm::{Helm, Mode};
 use crate::support::tools;
-use crate::support::wait::wait_until;
 
 pub const NAME: &str = "hook";
 pub const METADATA: &str = "apiVersion: v2\nname: hook\nversion: 1.0.0\n";

@@ -80,12 +80,12 @@ fn assert_corrected(output: &str) {
 #[ignore = "needs helmfile, Helm and a cluster; run scripts/test"]
 fn helmfile_keeps_the_live_bundle_on_both_helms() {
     // The recipe's names are fixed, and other tests use them too.
-    let cluster = Cluster::start(&support::cluster::Options::default());
+    let cluster = Cluster::start(&crate::support::cluster::Options::default());
     let (api, webhook) = (
         cluster.api(),
         api::path("ValidatingWebhookConfiguration", "", "guard"),
     );
-    let live = support::certificates::Authority::new("live").bundle();
+    let live = crate::support::certificates::Authority::new("live").bundle();
     api.create_namespace("apps");
     for (helm, renderer) in [(tools::helm3(), "caulk"), (tools::helm4(), "caulk-render")] {
         let project = Project::new(helm);
@@ -197,6 +197,6 @@ fn completions_and_the_manual_page_cover_the_commands() {
 
 #[test]
 fn the_plugin_has_the_version_of_the_package() {
-    let plugin: Value = serde_yaml::from_str(include_str!("../../plugin.yaml")).unwrap();
+    let plugin: Value = serde_yaml::from_str(include_str!("../../../plugin.yaml")).unwrap();
     assert_eq!(plugin["version"], env!("CARGO_PKG_VERSION"));
 }

@@ -146,7 +146,7 @@ impl Release {
                     .map(|object| object.value.clone())
                     .collect(),
             ),
-            changes: plan::describe(&analysis.plan.changes),
+            changes: repair::describe(&analysis.plan.changes),
             notices: Vec::from_iter(analysis.plan.notices.clone()).join("\n"),
             errors: unfixed
                 .filter(|finding| finding.severity == Severity::Error)

@@ -9,7 +9,7 @@ const NOW: &str = "--now=2027-06-01T00:00:00Z";
 
 fn project() -> Project {
     let project = Project::new();
-    project.write("app.yaml", include_str!("../../testdata/sample.yaml"));
+    project.write("app.yaml", include_str!("../../../testdata/sample.yaml"));
     project
 }
 
