@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Method;
 use crate::cluster::Seen;
 
+/// What applying a manifest does to one field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     /// The live value, or its absence, stays.
@@ -46,7 +47,11 @@ fn effect_of_value(field: FieldState, value: &Value) -> Effect {
     // The server stores neither null nor an empty string.
     let clears = value.is_null() || value == "";
     let is_live_already = field.live == Some(value) || clears && field.live.is_none();
-    let is_not_sent = field.method == Method::TwoWayPatch && field.stored == Seen::Found(value);
+    let is_not_sent = match field.method {
+        Method::TwoWayPatch => field.stored == Seen::Found(value),
+        Method::EmptyPatch => true,
+        _ => false,
+    };
     if is_live_already || is_not_sent {
         Effect::Untouched
     } else if field.method == Method::ServerSide && field.owners.others {
@@ -61,6 +66,7 @@ fn effect_of_value(field: FieldState, value: &Value) -> Effect {
 fn is_deleted_when_omitted(field: FieldState) -> bool {
     match field.method {
         Method::Replace => true,
+        Method::EmptyPatch => false,
         Method::ThreeWayPatch | Method::TwoWayPatch => !field.stored.is_absent(),
         Method::ServerSide | Method::ForcedServerSide => field.owners.helm && !field.owners.others,
     }

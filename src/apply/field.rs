@@ -2,14 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Effect, FieldState, LiveField, Method, Owners, effect};
+use super::{Effect, FieldState, LiveField, Method, effect};
 use crate::cluster::Seen;
 use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Object, Step};
 
-/// The manager under which Helm applies server-side, whatever its binary is called.
-pub const HELM_MANAGER: &str = "helm";
-
+/// A field of a rendered object, together with its live version.
 #[derive(Clone)]
 pub struct Field<'a> {
     context: Context<'a>,
@@ -21,6 +19,7 @@ pub struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
+    /// The field of `object` at `path`.
     pub fn of(context: Context<'a>, object: &'a Object, path: FieldPath) -> Self {
         let mut live = LiveField::absent();
         if let Some(live_object) = context.live(object).found()
@@ -37,6 +36,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// The value in the cluster, if there is one.
     pub fn live_value(&self) -> Option<&'a Value> {
         Some(self.live.value).filter(|value| !value.is_null())
     }
@@ -48,10 +48,12 @@ impl<'a> Field<'a> {
             .and_then(|last| self.value_in(last))
     }
 
+    /// The cluster's version of the object.
     pub fn live_object(&self) -> Option<&'a Object> {
         self.context.live(self.object).found()
     }
 
+    /// The last manifest's version of the object.
     pub fn last_object(&self) -> Option<&'a Object> {
         self.context.last(self.object).found()
     }
@@ -90,15 +92,12 @@ impl<'a> Field<'a> {
             .get(&other.value)
     }
 
+    /// All that decides what an output does to the field.
     pub fn state(&self) -> FieldState<'a> {
-        let managers = &self.live.managers;
         FieldState {
             stored: self.stored(),
             live: self.live_value(),
-            owners: Owners {
-                helm: managers.iter().any(|manager| manager.name == HELM_MANAGER),
-                others: managers.iter().any(|manager| manager.name != HELM_MANAGER),
-            },
+            owners: self.live.owners(),
             method: Method::of(self.context, self.object),
         }
     }
@@ -108,7 +107,7 @@ impl<'a> Field<'a> {
         effect(self.state(), output)
     }
 
-    /// Whether the cluster has a value here that the render, as it stands, leaves in place.
+    /// Whether the cluster has a value here that the unedited render leaves in place.
     pub fn keeps_live_value(&self) -> bool {
         self.live_value().is_some() && self.effect(self.rendered) == Effect::Untouched
     }

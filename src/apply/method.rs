@@ -4,13 +4,17 @@ use crate::cluster::Seen;
 use crate::context::Context;
 use crate::manifest::Object;
 
+/// How Helm sends one object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Method {
     /// Client-side: from the last manifest, the new one and the live object.
     ThreeWayPatch,
     /// Client-side, for kinds that Helm has no schema of: from the two manifests alone.
     TwoWayPatch,
-    /// `--force` or `--force-replace`. A hook is made anew, which comes to the same.
+    /// The same for an object that Helm adopts. The new manifest is its own base, so the live
+    /// object does not change at all.
+    EmptyPatch,
+    /// `--force` or `--force-replace`. Recreating a hook comes to the same.
     Replace,
     ServerSide,
     /// With `--force-conflicts`.
@@ -35,16 +39,37 @@ const BUILT_IN_GROUPS: [&str; 13] = [
 ];
 
 impl Method {
+    /// How the operation of `context` sends `object`.
     pub fn of<'a>(context: Context<'a>, object: &'a Object) -> Self {
         let operation = context.operation;
-        if operation.replaces || object.is_hook() {
+        if object.is_hook() {
+            // Helm's flags do not reach hooks. Client-side, one that still exists is refused.
+            let is_applied = !is_recreated(object) && is_server_side(context, object);
+            if is_applied {
+                Self::ServerSide
+            } else {
+                Self::Replace
+            }
+        } else if operation.replaces {
             Self::Replace
         } else if !is_server_side(context, object) {
-            Self::client_side(object.group())
+            match Self::client_side(object.group()) {
+                Self::TwoWayPatch if is_adopted(context, object) => Self::adopting(context, object),
+                method => method,
+            }
         } else if operation.forces_conflicts {
             Self::ForcedServerSide
         } else {
             Self::ServerSide
+        }
+    }
+
+    /// Only an install with `--take-ownership` compares an adopted custom kind with the cluster.
+    fn adopting<'a>(context: Context<'a>, object: &'a Object) -> Self {
+        if context.operation.takes_ownership && context.release(object).is_absent() {
+            Self::ThreeWayPatch
+        } else {
+            Self::EmptyPatch
         }
     }
 
@@ -57,13 +82,27 @@ impl Method {
         }
     }
 
+    /// Whether Helm computes the difference itself, from the last manifest.
     pub fn is_patch(self) -> bool {
         matches!(self, Self::ThreeWayPatch | Self::TwoWayPatch)
     }
 
+    /// Whether the API server computes it, from `managedFields`.
     pub fn is_server_side(self) -> bool {
         matches!(self, Self::ServerSide | Self::ForcedServerSide)
     }
+}
+
+/// Whether Helm deletes a hook's live version before it creates the hook. It never deletes a CRD.
+pub fn is_recreated(hook: &Object) -> bool {
+    let policies = hook.annotation("helm.sh/hook-delete-policy");
+    hook.kind() != "CustomResourceDefinition"
+        && policies.is_none_or(|all| all.to_lowercase().contains("before-hook-creation"))
+}
+
+/// Whether `object` is in the cluster already, and new to the release.
+fn is_adopted<'a>(context: Context<'a>, object: &'a Object) -> bool {
+    context.live(object).found().is_some() && context.last(object).is_absent()
 }
 
 /// Helm 4 applies a new release server-side, and an old one as its latest revision was applied.

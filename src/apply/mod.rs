@@ -1,14 +1,20 @@
 //! What Helm and the API server make of a manifest. No I/O happens here.
+//!
+//! [`apply`] answers for a whole object, and [`Field`] for one field and any output. Both go by
+//! [`effect`].
 
-pub mod effect;
+mod after;
+mod effect;
 mod field;
 mod method;
 mod ownership;
 mod patch;
-pub mod refusal;
-pub mod request;
+mod request;
+mod schema;
 
+pub use after::{After, FieldChange, apply};
 pub use effect::{Effect, FieldState, Owners, effect};
-pub use field::{Field, HELM_MANAGER};
-pub use method::Method;
-pub use ownership::{LiveField, Manager, managed_by_alone};
+pub use field::Field;
+pub use method::{Method, is_recreated};
+pub use ownership::{HELM_MANAGER, LiveField, Manager, managed_by_alone};
+pub use request::request_for;

@@ -1,9 +1,14 @@
-//! Who owns a live field, from `managedFields`.
+//! Who owns a live field. This is the only reader of the field sets in `managedFields`.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::Owners;
+use super::schema::{ListType, is_atomic_mapping};
 use crate::helm::RELEASE_NAME;
 use crate::manifest::{FieldPath, Fields, Object, Step};
+
+/// The manager under which Helm applies server-side, whatever its binary is called.
+pub const HELM_MANAGER: &str = "helm";
 
 /// Tools that write what a person or a repository tells them to. Their operators, which set
 /// bundles, are not among them.
@@ -22,6 +27,7 @@ const DEPLOYERS: [&str; 11] = [
 ];
 const DEPLOYER_PREFIXES: [&str; 3] = ["kubectl", "terraform", "pulumi-"];
 
+/// A field manager: an entry of `managedFields`.
 #[derive(Debug, Clone, Copy)]
 pub struct Manager<'a> {
     pub name: &'a str,
@@ -30,6 +36,7 @@ pub struct Manager<'a> {
     pub is_helm: bool,
     /// Deploys this object: Helm, under any name.
     pub is_installer: bool,
+    /// The installer, or a tool such as kubectl: not a controller.
     pub is_deployer: bool,
 }
 
@@ -57,6 +64,7 @@ impl<'a> Manager<'a> {
     }
 }
 
+/// A field of a live object, with the managers that own it.
 #[derive(Debug, Clone)]
 pub struct LiveField<'a> {
     /// Null when the field is absent.
@@ -65,6 +73,7 @@ pub struct LiveField<'a> {
 }
 
 impl<'a> LiveField<'a> {
+    /// A field that the cluster lacks, or does not show.
     pub fn absent() -> Self {
         Self {
             value: &Value::Null,
@@ -72,14 +81,14 @@ impl<'a> LiveField<'a> {
         }
     }
 
+    /// The field of `live` at `path`.
     pub fn read(live: &'a Object, path: &FieldPath) -> Self {
-        let owners = managed_fields(live)
-            .iter()
-            .filter(|entry| owns(entry, live, path));
-        Self {
-            value: path.read(&live.value),
-            managers: owners.map(|entry| Manager::of(entry, live)).collect(),
-        }
+        Ownership::at(live, path).0.field(path.read(&live.value))
+    }
+
+    /// Its owners, as server-side apply counts them.
+    pub fn owners(&self) -> Owners {
+        owners_among(self.managers.iter().map(|manager| manager.name))
     }
 
     /// The owner that sets the field at run time.
@@ -98,8 +107,107 @@ impl<'a> LiveField<'a> {
         !self.managers.is_empty() && self.managers.iter().all(|manager| manager.is_helm)
     }
 
+    /// The owner that wrote to the object last.
     pub fn last_manager(&self) -> Option<&Manager<'a>> {
         self.managers.iter().max_by_key(|manager| manager.time)
+    }
+}
+
+/// The field sets of all managers, at one place in a live object.
+#[derive(Clone)]
+pub(super) struct Ownership<'a> {
+    live: &'a Object,
+    /// Each entry of `managedFields` that owns something here, with that part of its `fieldsV1`.
+    sets: Vec<(&'a Value, &'a Value)>,
+}
+
+impl<'a> Ownership<'a> {
+    /// At the top of the object.
+    pub fn of(live: &'a Object) -> Self {
+        let entries = managed_fields(live).iter();
+        let sets = entries.map(|entry| (entry, &entry["fieldsV1"])).collect();
+        Self { live, sets }
+    }
+
+    /// At `path`, or at the atomic list or mapping that holds it, with the members that lead there.
+    fn at(live: &'a Object, path: &FieldPath) -> (Self, Vec<String>) {
+        let (mut ownership, mut members) = (Self::of(live), Vec::new());
+        let mut here = FieldPath::default();
+        for step in path.steps() {
+            let member = match step {
+                Step::Key(_) if ownership.is_atomic_mapping(&here) => break,
+                Step::Key(key) => {
+                    here = here.key(key);
+                    format!("f:{key}")
+                }
+                Step::Index(index) => {
+                    let list_type = ownership.list_type(&here);
+                    if list_type == ListType::Atomic {
+                        break;
+                    }
+                    here = here.index(*index);
+                    list_type.member(here.read(&live.value))
+                }
+            };
+            ownership = ownership.enter(&member);
+            members.push(member);
+        }
+        (ownership, members)
+    }
+
+    /// One level down. `member` is `f:KEY` for a field, or a [`ListType::member`].
+    pub fn enter(&self, member: &str) -> Self {
+        let sets = self.sets.iter();
+        let sets = sets.filter_map(|&(entry, set)| Some((entry, set.get(member)?)));
+        Self {
+            live: self.live,
+            sets: sets.collect(),
+        }
+    }
+
+    /// The type of the list here. The field sets show it for any kind, once an item has an owner.
+    pub fn list_type(&self, path: &FieldPath) -> ListType {
+        for member in self.members() {
+            if member.starts_with("v:") {
+                return ListType::Set;
+            }
+            if let Some(Ok(id)) = member.strip_prefix("k:").map(serde_json::from_str::<Value>) {
+                return ListType::Map(id.entries().map(|(key, _)| key.to_owned()).collect());
+            }
+        }
+        ListType::built_in(path)
+    }
+
+    /// Whether the mapping here is owned as a whole.
+    pub fn is_atomic_mapping(&self, path: &FieldPath) -> bool {
+        is_atomic_mapping(path) && self.members().next().is_none()
+    }
+
+    /// Who owns the value here, or any part of it.
+    pub fn owners(&self) -> Owners {
+        owners_among(self.sets.iter().map(|(entry, _)| entry["manager"].text()))
+    }
+
+    /// The field here, whose live value is `value`.
+    pub fn field(&self, value: &'a Value) -> LiveField<'a> {
+        let entries = self.sets.iter();
+        let managers = entries.map(|(entry, _)| Manager::of(entry, self.live));
+        LiveField {
+            value,
+            managers: managers.collect(),
+        }
+    }
+
+    fn members(&self) -> impl Iterator<Item = &str> {
+        let sets = self.sets.iter();
+        sets.flat_map(|(_, set)| set.entries().map(|(member, _)| member))
+    }
+}
+
+fn owners_among<'a>(mut names: impl Iterator<Item = &'a str> + Clone) -> Owners {
+    Owners {
+        helm: names.clone().any(|name| name == HELM_MANAGER),
+        others: names.any(|name| name != HELM_MANAGER),
     }
 }
 
@@ -109,10 +217,12 @@ fn managed_fields(live: &Object) -> &[Value] {
 
 /// Whether `manager` wrote Helm's release annotation, as a program that embeds Helm does.
 fn has_marked_release(manager: &str, live: &Object) -> bool {
-    let annotation = FieldPath::of("metadata.annotations").key(RELEASE_NAME);
-    managed_fields(live)
-        .iter()
-        .any(|entry| entry["manager"] == manager && owns(entry, live, &annotation))
+    let (annotation, _) = Ownership::at(
+        live,
+        &FieldPath::of("metadata.annotations").key(RELEASE_NAME),
+    );
+    let mut entries = annotation.sets.iter();
+    entries.any(|(entry, _)| entry["manager"] == manager)
 }
 
 /// The `managedFields` of `live`, with nobody but `manager` owning any of `paths`.
@@ -123,13 +233,14 @@ pub fn managed_by_alone(manager: &str, live: &Object, paths: &[FieldPath]) -> Va
         .filter(|entry| entry["manager"] != manager)
     {
         for path in paths {
-            remove_member(&mut entry["fieldsV1"], &members_of(live, path));
+            remove_member(&mut entry["fieldsV1"], &Ownership::at(live, path).1);
         }
     }
     entries.into()
 }
 
-/// An emptied parent goes too, since an empty set would mean that the parent itself is owned.
+/// Removes a field from a field set. An emptied parent goes too, since an empty set would
+/// mean that the parent itself is owned.
 fn remove_member(owned: &mut Value, members: &[String]) {
     let (Some(set), [first, rest @ ..]) = (owned.as_object_mut(), members) else {
         return;
@@ -142,30 +253,4 @@ fn remove_member(owned: &mut Value, members: &[String]) {
     if rest.is_empty() || !was_empty && inner.entries().next().is_none() {
         set.shift_remove(first);
     }
-}
-
-fn owns(entry: &Value, live: &Object, path: &FieldPath) -> bool {
-    members_of(live, path)
-        .iter()
-        .try_fold(&entry["fieldsV1"], |owned, member| owned.get(member))
-        .is_some()
-}
-
-/// The steps of `path` as `fieldsV1` spells them.
-fn members_of(live: &Object, path: &FieldPath) -> Vec<String> {
-    let (mut members, mut value) = (Vec::new(), &*live.value);
-    for step in path.steps() {
-        match step {
-            Step::Key(key) => {
-                value = &value[key];
-                members.push(format!("f:{key}"));
-            }
-            // Every list that caulk looks into is keyed by name.
-            Step::Index(index) => {
-                value = &value[index];
-                members.push(format!("k:{}", json!({"name": value["name"]})));
-            }
-        }
-    }
-    members
 }

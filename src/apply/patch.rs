@@ -4,64 +4,12 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::manifest::Fields;
-
-/// Where a value stands: its own key, and that of the mapping or list around it.
-#[derive(Clone, Copy, Default)]
-struct Place<'a> {
-    parent: &'a str,
-    key: &'a str,
-}
-
-impl<'a> Place<'a> {
-    fn enter(self, key: &'a str) -> Self {
-        Self {
-            parent: self.key,
-            key,
-        }
-    }
-
-    /// The field by which the items of a list here are matched. Helm too has these compiled in.
-    /// Any other list is replaced as a whole.
-    fn merge_key(self) -> Option<&'static str> {
-        match (self.parent, self.key) {
-            ("containers" | "initContainers" | "ephemeralContainers", key) => match key {
-                "env" => Some("name"),
-                "ports" => Some("containerPort"),
-                "volumeMounts" => Some("mountPath"),
-                "volumeDevices" => Some("devicePath"),
-                _ => None,
-            },
-            ("spec", "ports") => Some("port"),
-            ("spec", "hostAliases") => Some("ip"),
-            ("spec", "topologySpreadConstraints") => Some("topologyKey"),
-            ("metadata", "ownerReferences") => Some("uid"),
-            (
-                "spec",
-                "containers"
-                | "initContainers"
-                | "ephemeralContainers"
-                | "volumes"
-                | "imagePullSecrets"
-                | "resourceClaims"
-                | "schedulingGates"
-                | "variables",
-            )
-            | ("", "webhooks" | "secrets")
-            | (_, "matchConditions") => Some("name"),
-            _ => None,
-        }
-    }
-
-    /// Whether a mapping here is a choice, so that the keys which the manifest lacks are cleared.
-    fn retains_keys(self) -> bool {
-        self.parent == "spec" && matches!(self.key, "strategy" | "volumes" | "resourceClaims")
-    }
-}
+use super::schema::{merge_key, retains_keys};
+use crate::manifest::{FieldPath, Fields};
 
 /// The strategic merge patch that deletes what left the manifest, and sets what differs from live.
 pub fn three_way(stored: &Value, output: &Value, live: &Value) -> Value {
-    Value::Object(mapping(Place::default(), stored, output, live))
+    Value::Object(mapping(&FieldPath::default(), stored, output, live))
 }
 
 /// The JSON merge patch from one manifest to the next.
@@ -90,20 +38,20 @@ fn deletions(stored: &Value, output: &Value) -> Map<String, Value> {
         .collect()
 }
 
-fn mapping(place: Place, stored: &Value, output: &Value, live: &Value) -> Map<String, Value> {
+fn mapping(path: &FieldPath, stored: &Value, output: &Value, live: &Value) -> Map<String, Value> {
     let mut patch = deletions(stored, output);
     for (key, value) in output.entries() {
-        let (inner, old, now) = (place.enter(key), &stored[key], &live[key]);
+        let (inner, old, now) = (path.key(key), &stored[key], &live[key]);
         if value.is_object() && now.is_object() {
-            let changes = mapping(inner, old, value, now);
+            let changes = mapping(&inner, old, value, now);
             if !changes.is_empty() {
                 patch.insert(key.to_owned(), changes.into());
             }
-        } else if let Some(merge_key) = inner.merge_key()
+        } else if let Some(merge_key) = merge_key(&inner)
             && value.is_array()
             && now.is_array()
         {
-            let changes = list(inner, merge_key, old, value, now);
+            let changes = list(&inner, merge_key, old, value, now);
             if !changes.is_empty() {
                 let order = value.items().iter();
                 let order = order.map(|item| json!({merge_key: item[merge_key]}));
@@ -114,7 +62,7 @@ fn mapping(place: Place, stored: &Value, output: &Value, live: &Value) -> Map<St
             patch.insert(key.to_owned(), value.clone());
         }
     }
-    if place.retains_keys() && !patch.is_empty() {
+    if retains_keys(path) && !patch.is_empty() {
         let kept = output.entries().filter(|(_, value)| !value.is_null());
         let kept: Vec<_> = kept.map(|(key, _)| key).collect();
         if !kept.is_empty() {
@@ -124,7 +72,13 @@ fn mapping(place: Place, stored: &Value, output: &Value, live: &Value) -> Map<St
     patch
 }
 
-fn list(place: Place, merge_key: &str, stored: &Value, output: &Value, live: &Value) -> Vec<Value> {
+fn list(
+    path: &FieldPath,
+    merge_key: &str,
+    stored: &Value,
+    output: &Value,
+    live: &Value,
+) -> Vec<Value> {
     let (mut old, mut now) = (by_key(stored, merge_key), by_key(live, merge_key));
     let mut patch = Vec::new();
     for item in output.items() {
@@ -134,7 +88,7 @@ fn list(place: Place, merge_key: &str, stored: &Value, output: &Value, live: &Va
             patch.push(item.clone());
             continue;
         };
-        let mut changes = mapping(place, old_item.unwrap_or(&Value::Null), item, live_item);
+        let mut changes = mapping(path, old_item.unwrap_or(&Value::Null), item, live_item);
         if !changes.is_empty() {
             changes.insert(merge_key.to_owned(), id.clone());
             patch.push(changes.into());

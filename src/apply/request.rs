@@ -8,17 +8,15 @@ use crate::context::Context;
 use crate::helm::{RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::manifest::Object;
 
-/// `whole` is the object's value with nothing left out. `None` when Helm sends nothing, or when
-/// what it would send depends on something out of sight.
+/// The request for `object`, whose value with a CRD's schemas is `whole`. `None` when Helm sends
+/// nothing, or when that depends on an object that may not be read.
 pub fn request_for<'a>(context: Context<'a>, object: &'a Object, whole: Value) -> Option<Write> {
     if !context.is_applied(object) {
         return None;
     }
-    let (verb, body) = if object.is_hook() {
-        (hook_verb(context, object), whole)
-    } else {
-        let (namespace, release) = context.release_name(object)?;
-        update(context, object, marked(whole, namespace, release))?
+    let (verb, body) = match Method::of(context, object) {
+        Method::Replace if object.is_hook() => (Verb::Create, whole),
+        method => update(context, object, method, marked(context, object, whole))?,
     };
     Some(Write {
         api_version: object.api_version().to_owned(),
@@ -30,23 +28,10 @@ pub fn request_for<'a>(context: Context<'a>, object: &'a Object, whole: Value) -
     })
 }
 
-/// Whether Helm deletes a hook's live version before it creates the hook.
-pub fn is_made_anew(hook: &Object) -> bool {
-    let policies = hook.annotation("helm.sh/hook-delete-policy");
-    policies.is_none_or(|policies| policies.contains("before-hook-creation"))
-}
-
-fn hook_verb(context: Context, hook: &Object) -> Verb {
-    if context.operation.server_side == Some(true) && !is_made_anew(hook) {
-        Verb::Apply
-    } else {
-        Verb::Create
-    }
-}
-
 fn update<'a>(
     context: Context<'a>,
     object: &'a Object,
+    method: Method,
     mut output: Value,
 ) -> Option<(Verb, Value)> {
     let live = match context.live(object) {
@@ -56,7 +41,7 @@ fn update<'a>(
     };
     // An adopted object is its own base, so nothing is deleted from it.
     let stored = context.last(object).found().map(|last| &*last.value);
-    Some(match (Method::of(context, object), live) {
+    Some(match (method, live) {
         (Method::ServerSide, _) => (Verb::Apply, output),
         (Method::ForcedServerSide, _) => (Verb::ForcedApply, output),
         (_, None) => (Verb::Create, output),
@@ -64,31 +49,39 @@ fn update<'a>(
             output["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
             (Verb::Replace, output)
         }
+        // The server takes a strategic merge patch for built-in kinds only.
+        (Method::ThreeWayPatch, _) if method != Method::client_side(object.group()) => {
+            (Verb::MergePatch, output)
+        }
         (Method::ThreeWayPatch, Some(live)) => (
             Verb::StrategicPatch,
             patch::three_way(stored.unwrap_or(&output), &output, live),
         ),
-        (Method::TwoWayPatch, Some(_)) => (
+        (Method::TwoWayPatch | Method::EmptyPatch, Some(_)) => (
             Verb::MergePatch,
             patch::two_way(stored.unwrap_or(&output), &output),
         ),
     })
 }
 
-/// The object with the label and annotations by which Helm knows its own.
-fn marked(mut object: Value, namespace: &str, release: &str) -> Value {
-    if !object["metadata"].is_object() {
-        object["metadata"] = json!({});
+/// The `output` for `object` with the label and annotations by which Helm knows its own objects.
+pub(super) fn marked<'a>(context: Context<'a>, object: &'a Object, mut output: Value) -> Value {
+    let Some((namespace, release)) = context.release_name(object).filter(|_| !object.is_hook())
+    else {
+        return output;
+    };
+    if !output["metadata"].is_object() {
+        output["metadata"] = json!({});
     }
     for (section, key, value) in [
         ("labels", "app.kubernetes.io/managed-by", "Helm"),
         ("annotations", RELEASE_NAME, release),
         ("annotations", RELEASE_NAMESPACE, namespace),
     ] {
-        let section = &mut object["metadata"][section];
+        let section = &mut output["metadata"][section];
         if section.is_object() || section.is_null() {
             section[key] = value.into();
         }
     }
-    object
+    output
 }

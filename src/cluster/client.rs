@@ -132,7 +132,7 @@ impl Client {
         {
             return Ok(Answer::Absent);
         }
-        // Superseded revisions are most of a history, and matter only when there is nothing else.
+        // Superseded revisions are most of a history, and matter only when none is deployed.
         let (kind, all) = (resource(storage.kind())?, Record::selector(name));
         let mut reply = self
             .list(
@@ -142,7 +142,9 @@ impl Client {
                 JSON,
             )
             .await?;
-        if matches!(&reply, Reply::Found(records) if records.is_empty()) {
+        if let Reply::Found(records) = &reply
+            && !records.iter().any(|it| Record::status_of(it) == "deployed")
+        {
             reply = self.list(kind, Some(namespace), &all, JSON).await?;
         }
         let records = match reply {

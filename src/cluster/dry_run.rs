@@ -9,6 +9,7 @@ use http::{Method, Request, StatusCode, header};
 use serde_json::Value;
 
 use super::client::{Client, JSON};
+use super::refusal::Refusal;
 use super::resource::{api_root, escape, is_possible_name};
 use super::server::Reply;
 use super::{CONCURRENT_REQUESTS, Cluster, Connection};
@@ -17,7 +18,7 @@ use crate::manifest::{self, Fields, Object};
 /// Part of every URL that this file builds.
 const QUERY: &str = "dryRun=All&fieldManager=helm";
 
-/// Has no `Debug`: the body may be a Secret.
+/// One request that changes an object. Has no `Debug`: the body may be a Secret.
 #[derive(Clone, PartialEq)]
 pub struct Write {
     pub api_version: String,
@@ -29,6 +30,7 @@ pub struct Write {
     pub body: Value,
 }
 
+/// The kind of a [`Write`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
     Create,
@@ -39,12 +41,24 @@ pub enum Verb {
     ForcedApply,
 }
 
+/// The server's answer to one [`Write`].
 #[derive(Clone)]
 pub enum Ruling {
     /// The object as it would be.
     Accepted(Arc<Object>),
     /// The server's `Status`, which may quote private values.
     Refused(Value),
+    /// The server gave no opinion, for this reason.
+    Untried(&'static str),
+}
+
+/// What the dry runs for one object say of the real upgrade.
+pub enum DryRunResult {
+    /// The object as it would be.
+    Accepted(Arc<Object>),
+    Refused(Vec<Refusal>),
+    /// Refused under a schema that the same upgrade changes.
+    Doubted,
     /// The server gave no opinion, for this reason.
     Untried(&'static str),
 }

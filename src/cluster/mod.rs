@@ -16,6 +16,7 @@ mod kubeconfig;
 mod pod;
 mod proxy;
 mod records;
+mod refusal;
 mod resource;
 mod server;
 mod snapshot;
@@ -29,11 +30,13 @@ use anyhow::{Context, Result, anyhow};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use client::{Client, FIELD_MANAGER};
-pub use dry_run::{Ruling, Verb, Write};
+use client::Client;
+pub use client::FIELD_MANAGER;
+pub use dry_run::{DryRunResult, Ruling, Verb, Write};
 pub use handshake::{Served, Unserved};
 pub use kubeconfig::Kubeconfig;
 pub use records::ReleaseName;
+pub use refusal::{Refusal, refusals};
 pub use snapshot::supposing::Supposed;
 use snapshot::{Answer, Query};
 pub use snapshot::{Handshake, Route, Seen, Snapshot};
@@ -83,6 +86,7 @@ impl Drop for Runtime {
 }
 
 impl Cluster {
+    /// The cluster that `flags` name. Nothing is sent yet.
     pub fn new(flags: KubeFlags) -> Self {
         Self {
             flags,

@@ -13,6 +13,7 @@ use super::{CONCURRENT_REQUESTS, Cluster, Connection};
 use crate::helm::{Record, Storage};
 use crate::manifest::{Fields, Object};
 
+/// A release, as the labels of its records name it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ReleaseName {
     /// That of its records.

@@ -13,6 +13,7 @@ use super::resource::Resource;
 use crate::helm::Release;
 use crate::manifest::{Inventory, Object};
 
+/// The result of looking something up in the cluster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Seen<T> {
     Found(T),
@@ -24,6 +25,7 @@ pub enum Seen<T> {
 }
 
 impl<T> Seen<T> {
+    /// What was found, if anything.
     pub fn found(self) -> Option<T> {
         match self {
             Self::Found(value) => Some(value),
@@ -31,14 +33,17 @@ impl<T> Seen<T> {
         }
     }
 
+    /// Whether the cluster has said that there is no such thing.
     pub fn is_absent(&self) -> bool {
         matches!(self, Self::Absent)
     }
 
+    /// Whether the answer has yet to be fetched.
     pub fn is_pending(&self) -> bool {
         matches!(self, Self::Pending)
     }
 
+    /// Whether the cluster has answered, either way.
     pub fn is_known(&self) -> bool {
         matches!(self, Self::Found(_) | Self::Absent)
     }
@@ -61,6 +66,7 @@ pub struct Handshake {
     pub host: String,
 }
 
+/// How to reach a backend for a handshake.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Route {
     Forward {
@@ -71,6 +77,7 @@ pub enum Route {
     Direct(SocketAddr),
 }
 
+/// Something that a decision has asked of the cluster.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Query {
     Get {
@@ -119,6 +126,7 @@ impl Query {
     }
 }
 
+/// The cluster's answer to a [`Query`].
 pub(super) enum Answer {
     Object(Arc<Object>),
     Objects(Inventory),
@@ -129,6 +137,7 @@ pub(super) enum Answer {
     Hidden(String),
 }
 
+/// The answers fetched so far, and the queries that are still open.
 #[derive(Default)]
 pub struct Snapshot {
     has_cluster: bool,
@@ -144,6 +153,7 @@ impl Snapshot {
         Self::default()
     }
 
+    /// Starts empty, and notes what it is asked for.
     pub fn live() -> Self {
         Self {
             has_cluster: true,
@@ -203,10 +213,12 @@ impl Snapshot {
         self
     }
 
+    /// False offline.
     pub fn has_cluster(&self) -> bool {
         self.has_cluster
     }
 
+    /// One object of a kind that caulk knows.
     pub fn get(&self, kind: &str, namespace: Option<&str>, name: &str) -> Seen<&Object> {
         let Some(resource) = Resource::of(kind) else {
             return Seen::Hidden;
@@ -243,7 +255,7 @@ impl Snapshot {
         }
     }
 
-    /// Without a namespace, lists all of them.
+    /// The objects of a kind that match a label selector; without a namespace, from all.
     pub fn list(&self, kind: &str, namespace: Option<&str>, selector: &str) -> Seen<&Inventory> {
         let Some(resource) = Resource::of(kind) else {
             return Seen::Hidden;
@@ -262,17 +274,15 @@ impl Snapshot {
         })
     }
 
+    /// What Helm will compare the release's next manifest with.
     pub fn release(&self, namespace: &str, name: &str) -> Seen<&Release> {
         let query = Query::Release {
             namespace: namespace.to_owned(),
             name: name.to_owned(),
         };
-        self.ask(query).and_then(|answer| {
-            if let Answer::Release(release) = answer {
-                Some(release.as_ref())
-            } else {
-                None
-            }
+        self.ask(query).and_then(|answer| match answer {
+            Answer::Release(release) => Some(release.as_ref()),
+            _ => None,
         })
     }
 
@@ -287,46 +297,33 @@ impl Snapshot {
 
     /// The chain that was served, or why none was seen.
     pub fn handshake(&self, handshake: Handshake) -> Seen<&Served> {
-        self.ask(Query::Handshake(handshake)).and_then(|answer| {
-            if let Answer::Served(served) = answer {
-                Some(served)
-            } else {
-                None
-            }
+        let answer = self.ask(Query::Handshake(handshake));
+        answer.and_then(|answer| match answer {
+            Answer::Served(served) => Some(served),
+            _ => None,
         })
     }
 
     /// What could not be read, for the user to know.
     pub fn blind_spots(&self) -> BTreeSet<&str> {
-        self.answers
-            .values()
-            .filter_map(|answer| {
-                if let Answer::Hidden(what) = answer {
-                    Some(what.as_str())
-                } else {
-                    None
-                }
-            })
-            .collect()
+        let hidden = self.answers.values().filter_map(|answer| match answer {
+            Answer::Hidden(what) => Some(what.as_str()),
+            _ => None,
+        });
+        hidden.collect()
     }
 
     fn object(&self, query: Query) -> Seen<&Object> {
-        self.ask(query).and_then(|answer| {
-            if let Answer::Object(object) = answer {
-                Some(object.as_ref())
-            } else {
-                None
-            }
+        self.ask(query).and_then(|answer| match answer {
+            Answer::Object(object) => Some(object.as_ref()),
+            _ => None,
         })
     }
 
     fn objects(&self, query: Query) -> Seen<&Inventory> {
-        self.ask(query).and_then(|answer| {
-            if let Answer::Objects(objects) = answer {
-                Some(objects)
-            } else {
-                None
-            }
+        self.ask(query).and_then(|answer| match answer {
+            Answer::Objects(objects) => Some(objects),
+            _ => None,
         })
     }
 
@@ -344,10 +341,12 @@ impl Snapshot {
         }
     }
 
+    /// The queries that have gone unanswered since the last call.
     pub(super) fn take_wanted(&mut self) -> BTreeSet<Query> {
         self.wanted.take()
     }
 
+    /// Stores an answer.
     pub(super) fn insert(&mut self, query: Query, answer: Answer) {
         self.answers.insert(query, answer);
     }

@@ -2,17 +2,22 @@
 
 mod hints;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 pub use hints::{CaSource, Hint, KeptField, KeyNames};
 
-use crate::cluster::{Seen, Snapshot};
+use crate::cluster::{DryRunResult, Seen, Snapshot};
 use crate::helm::{self, Operation, Release};
-use crate::manifest::{Inventory, Object, Unreadable};
+use crate::manifest::{Inventory, Object, Origin, Unreadable};
 use crate::pki::Certificate;
 
+/// What the API server has said of each object of the input.
+pub type DryRuns = HashMap<Origin, DryRunResult>;
+
+/// The input, the state before it is applied, and the operation that applies it.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub mode: Mode,
@@ -23,6 +28,7 @@ pub struct Context<'a> {
     /// The hooks that Helm 3 hides, from another render of the same chart.
     pub hidden_hooks: &'a [Arc<Object>],
     pub cluster: &'a Snapshot,
+    pub dry_runs: Option<&'a DryRuns>,
     pub operation: &'a Operation,
     pub hints: &'a [Hint],
     pub kept_fields: &'a [KeptField],
@@ -33,9 +39,13 @@ pub struct Context<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     Manifests,
+    /// All that an operation applies, hooks too, for a verdict on it.
+    Forecast,
+    /// Live objects.
     Cluster(Probe),
 }
 
+/// How to see the certificate that a backend serves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Probe {
     /// Reach each pod through the API server's port-forward
@@ -47,10 +57,17 @@ pub enum Probe {
 }
 
 impl<'a> Context<'a> {
+    /// Whether the input is live objects, which nobody is about to apply.
     pub fn checks_live_objects(&self) -> bool {
-        self.mode != Mode::Manifests
+        matches!(self.mode, Mode::Cluster(_))
     }
 
+    /// What the API server has said of applying `object`, if it was asked.
+    pub fn dry_run(&self, object: &Object) -> Option<&'a DryRunResult> {
+        self.dry_runs?.get(object.origin.as_ref()?)
+    }
+
+    /// What the configuration says of the CA of `object`.
     pub fn hint_for(&self, object: &Object) -> Option<&'a Hint> {
         self.hints
             .iter()
@@ -93,8 +110,10 @@ impl<'a> Context<'a> {
             return Seen::Absent;
         }
         let release = self.cluster.release(namespace, name);
-        // A Helm object without a record means that we looked in the wrong place.
+        // Unless Helm itself has named the place, an object of a release without a record means
+        // that the records are elsewhere.
         if release.is_absent()
+            && !self.operation.is_run_by_helm
             && let Some(live) = self.live(object).found()
             && helm::release_of(live).is_some()
         {
@@ -103,6 +122,7 @@ impl<'a> Context<'a> {
         release
     }
 
+    /// The manifest and hooks that Helm will compare `object` with.
     pub fn last_manifest(&self, object: &'a Object) -> Seen<&'a Inventory> {
         match self.previous {
             Some(previous) => Seen::Found(previous),
@@ -206,7 +226,7 @@ impl<'a> Context<'a> {
     /// Whether a live object belongs to the release of `member`. Private data may be copied from no
     /// other.
     pub fn is_in_release_of(&self, member: &'a Object, live: &'a Object) -> bool {
-        // Without a name we go by the live objects, which says nothing about whose render this is.
+        // Without a name, the release is that of the live objects, and this may be another's render.
         if self.operation.release.is_none() && self.is_from_other_release(member) {
             return false;
         }

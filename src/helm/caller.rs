@@ -22,6 +22,7 @@ const EMBEDDERS: &[&str] = &["terraform", "tofu", "pulumi"];
 const DRIVERS: &[&str] = &["helmfile"];
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 
+/// The program that started caulk.
 pub enum Caller {
     Helm(Box<HelmProcess>),
     Shell,
@@ -35,6 +36,7 @@ pub enum Caller {
     Other(String),
 }
 
+/// A run of Helm that has caulk as its post-renderer.
 pub struct HelmProcess {
     pub pid: u32,
     /// A program above Helm that hides what Helm writes to its standard error.
@@ -46,6 +48,7 @@ pub struct HelmProcess {
 }
 
 impl Caller {
+    /// Looks at the processes above this one.
     pub fn detect() -> Self {
         let mut ancestors = platform::ancestors();
         let mut passed = Vec::new();
@@ -88,6 +91,7 @@ impl Caller {
         }
     }
 
+    /// Helm, if it is the caller.
     pub fn helm(&self) -> Option<&HelmProcess> {
         match self {
             Self::Helm(helm) => Some(helm),

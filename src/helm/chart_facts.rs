@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::manifest::Inventory;
 
+/// What is known of a chart that caulk has had rendered.
 #[derive(Debug, Clone, Default)]
 pub struct ChartFacts {
     /// `version` and `appVersion`, which change with each release of the chart.

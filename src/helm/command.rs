@@ -25,6 +25,7 @@ const FLAGS_WITH_VALUE: &[&str] = &[
 ];
 const SHORT_FLAGS_WITH_VALUE: &str = "aflnosv";
 
+/// A command of Helm's that runs a post-renderer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
     Install,
@@ -149,6 +150,8 @@ fn non_empty(value: Option<&str>) -> Option<&str> {
     value.filter(|value| !value.is_empty())
 }
 
+/// What caulk needs to know of `helm install`, `upgrade` or `template`.
+#[derive(Clone)]
 pub struct HelmCommand {
     pub verb: Verb,
     /// `None` when Helm makes the name up.
@@ -160,13 +163,14 @@ pub struct HelmCommand {
     /// `None` follows the release.
     pub server_side: Option<bool>,
     pub forces_conflicts: bool,
+    pub takes_ownership: bool,
     pub dry_run: bool,
     pub runs_hooks: bool,
     pub post_renderer: Option<String>,
 }
 
 impl HelmCommand {
-    /// `arguments` follow the program's name. Relative paths start at `directory`.
+    /// Reads the `arguments` that follow the program's name. Relative paths start at `directory`.
     pub fn parse(
         arguments: &[String],
         environment: &HashMap<String, String>,
@@ -190,6 +194,7 @@ impl HelmCommand {
             replaces: arguments.replaces(),
             server_side: arguments.last("server-side").and_then(boolean),
             forces_conflicts: arguments.is_set("force-conflicts"),
+            takes_ownership: arguments.is_set("take-ownership"),
             chart: arguments.words.last().map(|chart| directory.join(chart)),
             dry_run: arguments.is_dry_run(),
             runs_hooks: !arguments.is_set("no-hooks"),
@@ -266,12 +271,16 @@ impl<'a> Arguments<'a> {
         self.all(flag).last()
     }
 
+    /// The two flags set one variable, so the last of them counts.
     fn replaces(&self) -> bool {
-        self.is_set("force") || self.is_set("force-replace")
+        let mut flags = self.flags.iter();
+        let last = flags.rfind(|(name, _)| matches!(*name, "force" | "force-replace"));
+        last.is_some_and(|(_, value)| boolean(value) == Some(true))
     }
 
+    /// Helm 3 takes an empty mode for `none`, and Helm 4 refuses it.
     fn is_dry_run(&self) -> bool {
-        self.last("dry-run")
+        non_empty(self.last("dry-run"))
             .is_some_and(|mode| mode != "none" && boolean(mode) != Some(false))
     }
 
@@ -355,5 +364,7 @@ mod tests {
             (forced.replaces, forced.server_side, forced.dry_run),
             (true, Some(false), true)
         );
+        let undone = parse("upgrade rel chart --force --force-replace=false --dry-run --dry-run=");
+        assert_eq!((undone.replaces, undone.dry_run), (false, false));
     }
 }

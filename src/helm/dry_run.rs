@@ -3,12 +3,14 @@
 use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::Value;
 
+use super::program::complaint;
 use super::{Helm, HelmCommand, plugin};
 use crate::manifest::{self, Fields, Manifest, Schemas, masked};
 use crate::pki::decode_base64;
@@ -44,7 +46,7 @@ pub struct RenderedRelease(Value);
 pub struct HelmFailure(pub String);
 
 impl DryRun {
-    /// `arguments` are those that follow `helm upgrade`.
+    /// The dry run for the `arguments` that follow `helm upgrade`.
     pub fn new(arguments: &[String]) -> Result<Self> {
         let mut arguments = arguments.to_vec();
         arguments.retain(|word| !DROPPED_SWITCHES.contains(&flag_of(word)));
@@ -73,18 +75,13 @@ impl DryRun {
         })
     }
 
-    /// Fails with a [`HelmFailure`] when Helm does.
-    pub fn run(&self, helm: &Helm) -> Result<RenderedRelease> {
-        let output = helm
-            .command()
-            .args(&self.arguments)
-            .env_remove("HELM_DEBUG")
-            .stdin(Stdio::inherit())
-            .output()
-            .map_err(|error| helm.start_error(&error))?;
+    /// Runs Helm, for no longer than `limit`. Fails with a [`HelmFailure`] when Helm does.
+    pub fn run(&self, helm: &Helm, limit: Option<Duration>) -> Result<RenderedRelease> {
+        let mut command = helm.command();
+        command.args(&self.arguments).stdin(Stdio::inherit());
+        let output = helm.output_within(command, limit)?;
         if !output.status.success() {
-            let words = self.error_in(&String::from_utf8_lossy(&output.stderr));
-            return Err(HelmFailure(words.unwrap_or(output.status.to_string())).into());
+            return Err(HelmFailure(self.without_private_values(&complaint(&output))).into());
         }
         // Pulling a chart or its dependencies prints lines of its own first.
         let mut lines = output.stdout.split(|&byte| byte == b'\n');
@@ -94,9 +91,7 @@ impl DryRun {
         Ok(RenderedRelease(release))
     }
 
-    fn error_in(&self, stderr: &str) -> Option<String> {
-        let (_, error) = stderr.split_once("Error: ")?;
-        let error = error.split("Use --debug flag").next()?.trim();
+    fn without_private_values(&self, error: &str) -> String {
         let mut private = Vec::new();
         for flag in PRIVATE_FLAGS {
             for value in take_values(&mut self.arguments.clone(), flag) {
@@ -104,22 +99,22 @@ impl DryRun {
                 private.extend(settings.map(|it| it.split_once('=').map_or(it, |it| it.1).into()));
             }
         }
-        Some(masked(
-            error.trim_start_matches("UPGRADE FAILED: "),
-            private,
-        ))
+        masked(error.trim_start_matches("UPGRADE FAILED: "), private)
     }
 }
 
 impl RenderedRelease {
+    /// The release's name.
     pub fn name(&self) -> &str {
         self.0["name"].text()
     }
 
+    /// The release's namespace.
     pub fn namespace(&self) -> &str {
         self.0["namespace"].text()
     }
 
+    /// The revision that the upgrade would make.
     pub fn revision(&self) -> u64 {
         self.0["version"].as_u64().unwrap_or(1)
     }
@@ -129,11 +124,17 @@ impl RenderedRelease {
         Some(self.0["apply_method"].non_empty()? == "ssa")
     }
 
+    /// Whether Helm 4 rendered it.
+    pub fn is_from_helm4(&self) -> bool {
+        self.server_side().is_some()
+    }
+
     /// The values that the user gave.
     pub fn values(&self) -> &Value {
         &self.0["config"]
     }
 
+    /// The chart's `version` and `appVersion`.
     pub fn chart_versions(&self) -> Vec<String> {
         let metadata = &self.0["chart"]["metadata"];
         let versions = [&metadata["version"], &metadata["appVersion"]].into_iter();
@@ -164,19 +165,18 @@ impl RenderedRelease {
         Ok(Some(gzip.finish()?.len().div_ceil(3) * 4))
     }
 
-    /// The manifest, then the hooks.
+    /// What Helm shows a post-renderer, then what it hides: in Helm 3, the hooks.
     pub fn manifests(&self) -> Result<[Manifest; 2]> {
-        let mut hooks = String::new();
+        let (mut shown, mut hooks) = (self.0["manifest"].text().to_owned(), String::new());
         for hook in self.0["hooks"].items() {
             let (path, text) = (hook["path"].text(), hook["manifest"].text());
             hooks += &format!("---\n# Source: {path}\n{text}\n");
         }
+        if self.is_from_helm4() {
+            shown += &std::mem::take(&mut hooks);
+        }
         Ok([
-            Manifest::parse(
-                "<manifest>",
-                self.0["manifest"].text().into(),
-                Schemas::Skip,
-            )?,
+            Manifest::parse("<manifest>", shown.into(), Schemas::Skip)?,
             Manifest::parse("<hooks>", hooks.into(), Schemas::Skip)?,
         ])
     }
@@ -242,7 +242,7 @@ mod tests {
     #[test]
     fn an_error_repeats_no_value_of_the_command_line() {
         let error = dry_run("r chart --set a=hunter2,b=swordfish")
-            .error_in("Error: UPGRADE FAILED: hunter2 is not \"swordfish\"");
-        assert_eq!(error.unwrap(), "… is not \"…\"");
+            .without_private_values("UPGRADE FAILED: hunter2 is not \"swordfish\"");
+        assert_eq!(error, "… is not \"…\"");
     }
 }

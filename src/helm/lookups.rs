@@ -1,7 +1,7 @@
 //! Which Secrets a chart reads from the cluster with `lookup`.
 
-/// Errs towards "it does": a pair that is wrongly kept ignores a request to rotate it, while one
-/// that is wrongly deployed is only rotated.
+/// The Secrets that a chart may look up. In doubt a Secret counts: to keep a pair wrongly ignores
+/// a request to rotate it, while to deploy one wrongly only rotates it.
 #[derive(Debug, Clone, Default)]
 pub struct SecretLookups {
     names: Vec<String>,

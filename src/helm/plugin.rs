@@ -1,11 +1,13 @@
 //! Plugin folders that make Helm 4 accept caulk as a post-renderer.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
 
+use crate::manifest::{self, Fields, MAX_INPUT_BYTES};
 use crate::platform;
 
 /// The name to give `--post-renderer`. It must differ from the `caulk` command plugin's.
@@ -49,20 +51,33 @@ fn write_plugin(folder: &Path, program: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Links the user's other plugins into `plugins`. Listing two folders in
-/// `HELM_PLUGINS` instead would hide their downloader plugins from Helm 4.
+/// Links the user's other plugins into `plugins`. Listing two folders in `HELM_PLUGINS` instead
+/// would hide their downloader plugins from Helm 4.
+///
+/// Helm refuses two plugins of one name in one folder. Across folders, it takes the first.
 pub fn link_others(from: &[PathBuf], plugins: &Path) -> Result<()> {
-    for entry in from
-        .iter()
-        .filter_map(|folder| fs::read_dir(folder).ok())
-        .flatten()
-        .flatten()
-    {
-        let link = plugins.join(entry.file_name());
-        if entry.path().is_dir() && !link.exists() {
-            platform::link(&std::path::absolute(entry.path())?, &link)
-                .with_context(|| format!("cannot link the plugin {}", entry.path().display()))?;
+    let mut names = HashSet::from([POST_RENDERER.to_owned()]);
+    let folders = from.iter().filter_map(|folder| fs::read_dir(folder).ok());
+    for (number, entry) in folders.flatten().flatten().enumerate() {
+        let plugin = entry.path();
+        if name_of(&plugin).is_some_and(|name| names.insert(name)) {
+            let mut link = plugins.join(entry.file_name());
+            if link.exists() {
+                link.add_extension(number.to_string());
+            }
+            platform::link(&std::path::absolute(&plugin)?, &link)
+                .with_context(|| format!("cannot link the plugin {}", plugin.display()))?;
         }
     }
     Ok(())
+}
+
+/// The name that the plugin in `folder` gives itself. `None` when the folder holds no plugin.
+fn name_of(folder: &Path) -> Option<String> {
+    let text = platform::read_limited(&folder.join("plugin.yaml"), MAX_INPUT_BYTES).ok()?;
+    Some(
+        manifest::read_first_document(text).ok()?["name"]
+            .non_empty()?
+            .to_owned(),
+    )
 }

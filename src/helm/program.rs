@@ -3,10 +3,13 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use process_control::{ChildExt, Control, Output};
 
+/// A Helm program on this machine.
 pub struct Helm {
     program: OsString,
 }
@@ -21,10 +24,12 @@ impl Helm {
         }
     }
 
+    /// A command that runs it, with no arguments yet.
     pub fn command(&self) -> Command {
         Command::new(&self.program)
     }
 
+    /// The message for a Helm that could not be started.
     pub fn start_error(&self, error: &io::Error) -> anyhow::Error {
         anyhow!(
             "cannot run Helm ({}): {error}; install Helm 3 or 4, or set HELM_BIN",
@@ -32,6 +37,7 @@ impl Helm {
         )
     }
 
+    /// 3 or 4, by its own account.
     pub fn major_version(&self) -> Result<u32> {
         let version = self.ask(&["version", "--template", "{{.Version}}"])?;
         let major = version
@@ -42,6 +48,7 @@ impl Helm {
         major.with_context(|| format!("cannot tell Helm's version from {version:?}"))
     }
 
+    /// The folders in which it looks for plugins.
     pub fn plugin_folders(&self) -> Result<Vec<PathBuf>> {
         Ok(std::env::split_paths(&self.ask(&["env", "HELM_PLUGINS"])?).collect())
     }
@@ -79,7 +86,7 @@ impl Helm {
         folders
     }
 
-    /// The one call that uses the network.
+    /// Fetches a chart's dependencies. This is the one call that uses the network.
     pub fn download_dependencies(&self, chart: &Path) -> Result<()> {
         let mut command = self.command();
         command.args(["dependency", "build"]).arg(chart);
@@ -93,29 +100,45 @@ impl Helm {
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
+    /// The output of `command`, given `input`. Fails when Helm does.
     pub(crate) fn run(&self, mut command: Command, input: &[u8]) -> Result<Output> {
-        // Debug output would put the whole render, Secrets included, into an error.
-        let mut child = command
-            .env_remove("HELM_DEBUG")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(|error| self.start_error(&error))?;
+        let mut child = self.start(command.stdin(Stdio::piped()))?;
         if let Some(mut stdin) = child.stdin.take() {
             // A Helm that stops reading has failed, and says why itself.
             let _ = stdin.write_all(input);
         }
-        let output = child.wait_with_output()?;
+        let output = Output::from(child.wait_with_output()?);
         if !output.status.success() {
             bail!("Helm failed: {}", complaint(&output));
         }
         Ok(output)
     }
+
+    /// The output of `command`, whatever its status. Past `limit`, it is ended.
+    pub(super) fn output_within(
+        &self,
+        mut command: Command,
+        limit: Option<Duration>,
+    ) -> Result<Output> {
+        let child = self.start(&mut command)?;
+        let Some(limit) = limit else {
+            return Ok(child.wait_with_output()?.into());
+        };
+        let waiting = child.controlled_with_output().time_limit(limit);
+        let output = waiting.terminate_for_timeout().wait()?;
+        output.with_context(|| format!("Helm did not finish within {} s", limit.as_secs()))
+    }
+
+    fn start(&self, command: &mut Command) -> Result<Child> {
+        // Debug output would put the whole render, Secrets included, into an error.
+        command.env_remove("HELM_DEBUG");
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.spawn().map_err(|error| self.start_error(&error))
+    }
 }
 
 /// Helm's error, without its warnings and its advice.
-fn complaint(output: &Output) -> String {
+pub(super) fn complaint(output: &Output) -> String {
     let stderr = String::from_utf8_lossy(&output.stderr);
     let error = stderr
         .split_once("Error: ")
@@ -126,7 +149,7 @@ fn complaint(output: &Output) -> String {
     }
 }
 
-/// Helm's YAML parser quotes the text that it stumbles on, which may be a password.
+/// `error` without the text that Helm's YAML parser quotes, which may be a password.
 fn without_quoted_values(error: &str) -> String {
     const PARSER_SIGNS: [&str; 3] = [
         "error converting YAML to JSON",

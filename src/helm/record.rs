@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -14,6 +15,7 @@ use crate::manifest::{self, Fields, Inventory, MAX_INPUT_BYTES, Manifest, Object
 use crate::pki::{decode_base64, encode_base64};
 use crate::platform;
 
+/// The kind of object in which Helm keeps its records.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Storage {
     Secret,
@@ -30,6 +32,7 @@ impl Storage {
         }
     }
 
+    /// The kind, as the API server names it.
     pub fn kind(self) -> &'static str {
         match self {
             Self::Secret => "Secret",
@@ -48,22 +51,27 @@ pub struct Record {
 }
 
 impl Record {
+    /// The label selector for a release's records.
     pub fn selector(release: &str) -> String {
         format!("owner=helm,name={release}")
     }
 
+    /// The name of the object that holds one revision.
     pub fn name_of(release: &str, revision: u64) -> String {
         format!("sh.helm.release.v1.{release}.v{revision}")
     }
 
+    /// The revision that a stored object holds, by its labels.
     pub fn revision_of(stored: &Object) -> u64 {
         stored.labels()["version"].text().parse().unwrap_or(0)
     }
 
+    /// Its status, such as `deployed` or `failed`.
     pub fn status_of(stored: &Object) -> &str {
         stored.labels()["status"].text()
     }
 
+    /// Unpacks the Secret or ConfigMap `stored`.
     pub fn decode(stored: &Object) -> Result<Self> {
         Self::read(stored).with_context(|| format!("cannot read the release record {stored}"))
     }
@@ -95,7 +103,7 @@ impl Record {
         })
     }
 
-    /// Helm leaves out a field that is empty, even the manifest.
+    /// A top-level field, or null: Helm leaves out one that is empty, even the manifest.
     fn field(&self, name: &str) -> Value {
         let Some(range) = self.fields.get(name) else {
             return Value::Null;
@@ -103,6 +111,7 @@ impl Record {
         manifest::read_json(self.json[range.clone()].as_bytes()).unwrap_or_default()
     }
 
+    /// The objects that Helm applied, without the hooks.
     pub fn manifest(&self) -> Result<Manifest> {
         Ok(Manifest::parse(
             &self.name,
@@ -111,6 +120,7 @@ impl Record {
         )?)
     }
 
+    /// The hooks of all events.
     pub fn hooks(&self) -> Result<Manifest> {
         let stream: String = self
             .field("hooks")
@@ -138,10 +148,12 @@ impl Record {
         self.field("namespace").non_empty().map(str::to_owned)
     }
 
+    /// Whether Helm 4 applied the revision server-side.
     pub fn is_server_side(&self) -> bool {
         self.field("apply_method") == "ssa"
     }
 
+    /// The Secrets that its templates may read with `lookup`.
     pub(super) fn secret_lookups(&self) -> SecretLookups {
         let chart = self.field("chart");
         let templates = decoded_files(&chart["templates"]);
@@ -161,6 +173,48 @@ impl Record {
                 self.field("config").to_string(),
             ])
             .collect()
+    }
+
+    /// Whether the chart had subcharts, of which a record holds nothing.
+    pub fn has_subcharts(&self) -> bool {
+        let manifest = self.field("manifest");
+        let mut lines = manifest.text().lines();
+        lines.any(|line| line.starts_with("# Source: ") && line.contains("/charts/"))
+            || !self.field("chart")["metadata"]["dependencies"]
+                .items()
+                .is_empty()
+    }
+
+    /// Whether `other` was rendered from the same chart and values.
+    pub fn has_same_source(&self, other: &Self) -> bool {
+        self.field("chart")["metadata"] == other.field("chart")["metadata"]
+            && self.chart_text() == other.chart_text()
+    }
+
+    /// The path and content of each file of the chart. Its schema is left out: Helm would fetch
+    /// what that refers to, and the stored values have passed it.
+    pub fn chart_files(&self) -> Vec<(PathBuf, Vec<u8>)> {
+        let (chart, mut files) = (self.field("chart"), Vec::new());
+        for file in chart["templates"]
+            .items()
+            .iter()
+            .chain(chart["files"].items())
+        {
+            let path = PathBuf::from(file["name"].text());
+            let stays_inside = path
+                .components()
+                .all(|it| matches!(it, Component::Normal(_)));
+            if stays_inside
+                && !path.starts_with("charts")
+                && path != Path::new("values.schema.json")
+            {
+                files.extend(decode_base64(file["data"].text().as_bytes()).map(|it| (path, it)));
+            }
+        }
+        for (name, field) in [("Chart.yaml", "metadata"), ("values.yaml", "values")] {
+            files.push((name.into(), chart[field].to_string().into()));
+        }
+        files
     }
 
     /// The stored `data.release` of this record with another manifest.

@@ -8,6 +8,7 @@ use super::{Record, SecretLookups};
 use crate::manifest::{Inventory, Object};
 use crate::pki::{decode_base64, pem};
 
+/// A release's records, as far as they bear on its next upgrade.
 #[derive(Default)]
 pub struct Release {
     /// The revision that the next upgrade starts from: the deployed one, else the latest.
@@ -27,46 +28,27 @@ pub struct Release {
 pub struct StoredChart {
     record: Option<Record>,
     text: OnceLock<String>,
+    has_subcharts: OnceLock<bool>,
+    lookups: OnceLock<SecretLookups>,
 }
 
 impl StoredChart {
-    fn of_record(record: Record) -> Self {
-        Self {
-            record: Some(record),
-            text: OnceLock::new(),
-        }
-    }
-
     /// A chart of which only the text of its templates and values is known.
     pub fn of_text(text: String) -> Self {
         Self {
-            record: None,
             text: text.into(),
+            ..Self::default()
         }
     }
 
-    fn text(&self) -> &str {
-        self.text.get_or_init(|| {
-            self.record
-                .as_ref()
-                .map(Record::chart_text)
-                .unwrap_or_default()
-        })
-    }
-
-    fn has_subcharts(&self) -> bool {
-        let Some(Ok(manifest)) = self.record.as_ref().map(Record::manifest) else {
-            return false;
-        };
-        super::source_files(&manifest)
-            .into_iter()
-            .flatten()
-            .any(|source| source.contains("/charts/"))
+    /// What `read` finds in the record, which is read only once.
+    fn cached<'a, T: Default>(&self, cell: &'a OnceLock<T>, read: fn(&Record) -> T) -> &'a T {
+        cell.get_or_init(|| self.record.as_ref().map(read).unwrap_or_default())
     }
 }
 
 impl Release {
-    /// `None` when the next operation is an install.
+    /// Reads the `stored` records of a release. `None` when the next operation is an install.
     pub fn current(stored: &[&Object]) -> Result<Option<Self>> {
         let mut history = stored.to_vec();
         history.sort_by_key(|stored| Record::revision_of(stored));
@@ -94,10 +76,8 @@ impl Release {
             release.server_side = attempt.is_server_side();
             release.attempts.push(attempt.objects()?);
         }
-        Ok(Some(Self {
-            chart: StoredChart::of_record(record),
-            ..release
-        }))
+        release.chart.record = Some(record);
+        Ok(Some(release))
     }
 
     /// The last manifest, then each failed one since.
@@ -105,22 +85,21 @@ impl Release {
         std::iter::once(&self.objects).chain(&self.attempts)
     }
 
-    pub fn secret_lookups(&self) -> SecretLookups {
+    /// The Secrets that the stored templates may read with `lookup`.
+    pub fn secret_lookups(&self) -> &SecretLookups {
         self.chart
-            .record
-            .as_ref()
-            .map(Record::secret_lookups)
-            .unwrap_or_default()
+            .cached(&self.chart.lookups, Record::secret_lookups)
     }
 
-    /// Whether the stored chart spells out `value`, or the PEM that it encodes. `None` when part of
-    /// the chart is out of sight.
+    /// Whether the stored chart spells out `value`, or the PEM that it encodes. `None` when the
+    /// record lacks a part of the chart.
     pub fn chart_holds(&self, value: &str) -> Option<bool> {
-        let text = self.chart.text();
+        let chart = &self.chart;
+        let text = chart.cached(&chart.text, Record::chart_text);
         let decoded = decode_base64(value.as_bytes()).unwrap_or_default();
         if text.contains(value) || pem::is_quoted_in(&String::from_utf8_lossy(&decoded), text) {
             Some(true)
-        } else if text.is_empty() || self.chart.has_subcharts() {
+        } else if text.is_empty() || *chart.cached(&chart.has_subcharts, Record::has_subcharts) {
             None
         } else {
             Some(false)

@@ -81,8 +81,16 @@ pub fn in_use<'a>(graph: &Graph<'a>) -> Vec<Deletion<'a>> {
     deletions
 }
 
+/// The live objects that Helm deletes.
+pub fn deleted<'a>(context: Context<'a>) -> Vec<&'a Object> {
+    let live = dropped(context)
+        .into_iter()
+        .filter_map(|it| context.live(it).found());
+    live.filter(|it| !is_kept(it)).collect()
+}
+
 /// The objects of the last manifest that the input lacks. Helm deletes them, unless they are kept.
-pub fn dropped<'a>(context: Context<'a>) -> Vec<&'a Object> {
+fn dropped<'a>(context: Context<'a>) -> Vec<&'a Object> {
     let Some(last) = last_manifest(context) else {
         return Vec::new();
     };
@@ -97,7 +105,7 @@ pub fn dropped<'a>(context: Context<'a>) -> Vec<&'a Object> {
         .collect()
 }
 
-pub fn is_kept(live: &Object) -> bool {
+fn is_kept(live: &Object) -> bool {
     live.annotation("helm.sh/resource-policy") == Some("keep")
 }
 

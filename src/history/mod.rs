@@ -10,6 +10,7 @@ pub mod deletions;
 pub mod edits;
 pub mod leftovers;
 pub mod orphans;
+pub mod pods;
 pub mod references;
 pub mod rollout;
 

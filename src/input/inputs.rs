@@ -75,6 +75,7 @@ impl Inputs {
             previous: self.previous.as_ref(),
             hidden_hooks: &self.hidden_hooks,
             cluster,
+            dry_runs: None,
             operation: &self.operation,
             hints: &self.config.hints,
             kept_fields: &self.config.kept_fields,

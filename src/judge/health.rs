@@ -114,7 +114,7 @@ impl PointSummary {
                     let findings = findings.of(&object, webhook);
                     Some(LiveSummary::of(point, probe, &findings, graph.context.now))
                 }
-                Mode::Manifests => None,
+                Mode::Manifests | Mode::Forecast => None,
             };
             summaries.push(Self {
                 object,

@@ -1,10 +1,13 @@
-//! The one pipeline that every command runs: graph, rules, plan, rules again on the result,
-//! locate, silence, verdicts. Each command's own part is a file beside this one.
+//! The one pipeline behind every command: graph, rules, repairs, and the rules again on the result.
+//! Commands differ only in the inputs that they give it.
 
 mod chain;
-pub mod forecast;
+mod forecast;
 mod health;
+pub mod helm_failure;
 mod report;
+pub mod second_render;
+mod server;
 mod session;
 
 use std::collections::{HashMap, HashSet};
@@ -12,28 +15,32 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 pub use chain::{Chain, Link};
+pub use forecast::{Forecast, Verdict};
 pub use health::{Health, LiveSummary, PointSummary};
 pub use report::Report;
+pub use server::Server;
 pub use session::Session;
 
 use crate::cluster::Snapshot;
 use crate::context::Context;
 use crate::input::Inputs;
+use crate::repair::prepare::{self, Preparation};
 use crate::repair::{self, Repairs};
 use crate::rules::{self, Finding};
 use crate::trust::Graph;
 
-/// What the plan is for.
+/// What the repairs are for.
 #[derive(Clone, Copy)]
 pub enum Repair<'a> {
     Nothing,
     /// The output of a render, in which every change is made.
     Output(&'a repair::Options),
-    /// Files that people maintain. They must never receive a live value, so this plans offline.
+    /// Files that people maintain. They must never receive a live value, so this decides offline.
     Sources,
     LiveObjects,
 }
 
+/// What a command wants of [`analyse`].
 pub struct Request<'a> {
     pub repair: Repair<'a>,
     /// Following each chain to its end may read more of the cluster, so it is done on request.
@@ -42,28 +49,29 @@ pub struct Request<'a> {
     pub locate: &'a mut dyn FnMut(&mut [Finding]),
 }
 
+/// What was found, and the repairs for it.
 pub struct Analysis {
     pub report: Report,
-    pub plan: Repairs,
+    pub repairs: Repairs,
     /// The findings on the unedited objects, silenced ones too.
     original: Vec<Finding>,
 }
 
+/// Checks `inputs`, works out the repairs, and marks the findings that those end.
 pub fn analyse(session: &mut Session, inputs: &Inputs, request: Request) -> Result<Analysis> {
     let Request {
         repair,
         with_chains,
         locate,
     } = request;
-    let (original, trust_points, plan) = session.read(|snapshot| {
-        let graph = Graph::build(inputs.context(snapshot));
-        let findings = rules::check(&graph);
-        let trust_points = PointSummary::all(&graph, &findings, with_chains);
-        let plan = make_plan(&graph, repair, !findings.is_empty());
-        (findings, trust_points, plan)
+    let (original, trust_points, repairs) = session.inspect(inputs, |graph| {
+        let findings = rules::check(graph);
+        let trust_points = PointSummary::all(graph, &findings, with_chains);
+        let repairs = repairs_for(graph, repair, !findings.is_empty());
+        (findings, trust_points, repairs)
     })?;
-    let plan = plan?;
-    for reason in &plan.reasons {
+    let repairs = repairs?;
+    for reason in &repairs.reasons {
         tracing::debug!("{reason}");
     }
     for point in &trust_points {
@@ -77,9 +85,9 @@ pub fn analyse(session: &mut Session, inputs: &Inputs, request: Request) -> Resu
     }
 
     let mut findings = original.clone();
-    if !plan.is_empty() {
-        let remaining = findings_after(session, inputs, &plan)?;
-        mark_fixable(&mut findings, &remaining, &plan, repair);
+    if !repairs.is_empty() {
+        let remaining = findings_after(session, inputs, &repairs)?;
+        mark_fixable(&mut findings, &remaining, &repairs, repair);
         if let Repair::Output(_) = repair {
             let new = mark_fixed(&mut findings, remaining, &original);
             findings.extend(new);
@@ -96,13 +104,13 @@ pub fn analyse(session: &mut Session, inputs: &Inputs, request: Request) -> Resu
     chain::mark_faults(&mut report.trust_points, &report.findings);
     Ok(Analysis {
         report,
-        plan,
+        repairs,
         original,
     })
 }
 
 impl Analysis {
-    /// Judges the objects again with only `made`, the part of the plan that was carried out.
+    /// Judges the objects again with only `made`, the repairs that were carried out.
     pub fn record(
         &mut self,
         session: &mut Session,
@@ -121,7 +129,23 @@ impl Analysis {
     }
 }
 
-fn make_plan(graph: &Graph, repair: Repair, has_findings: bool) -> Result<Repairs> {
+/// The writes that must come before Helm applies the repaired `inputs`.
+pub fn preparations(
+    session: &mut Session,
+    inputs: &Inputs,
+    options: &repair::Options,
+) -> Result<Vec<Preparation>> {
+    session.inspect(inputs, |graph| {
+        let input = &Repairs::make(graph, options)?.applied_to(&inputs.objects);
+        let repaired = Graph::build(Context {
+            input,
+            ..graph.context
+        });
+        Ok(prepare::writes(&repaired, options))
+    })?
+}
+
+fn repairs_for(graph: &Graph, repair: Repair, has_findings: bool) -> Result<Repairs> {
     match repair {
         Repair::Output(options) => Repairs::make(graph, options),
         Repair::Sources if has_findings => {
@@ -146,9 +170,13 @@ fn make_plan(graph: &Graph, repair: Repair, has_findings: bool) -> Result<Repair
     }
 }
 
-/// What the rules report once `plan` has been applied to the objects.
-fn findings_after(session: &mut Session, inputs: &Inputs, plan: &Repairs) -> Result<Vec<Finding>> {
-    let edited = plan.applied_to(&inputs.objects);
+/// What the rules report once `repairs` have been applied to the objects.
+fn findings_after(
+    session: &mut Session,
+    inputs: &Inputs,
+    repairs: &Repairs,
+) -> Result<Vec<Finding>> {
+    let edited = repairs.applied_to(&inputs.objects);
     session.read(|snapshot| {
         rules::check(&Graph::build(Context {
             input: &edited,
@@ -157,10 +185,15 @@ fn findings_after(session: &mut Session, inputs: &Inputs, plan: &Repairs) -> Res
     })
 }
 
-/// Links each finding that the plan ends to the change at its field.
-fn mark_fixable(findings: &mut [Finding], remaining: &[Finding], plan: &Repairs, repair: Repair) {
+/// Links each finding that the repairs end to the change at its field.
+fn mark_fixable(
+    findings: &mut [Finding],
+    remaining: &[Finding],
+    repairs: &Repairs,
+    repair: Repair,
+) {
     let remaining: HashSet<_> = remaining.iter().map(Finding::key).collect();
-    let changes = plan.changes_by_field();
+    let changes = repairs.changes_by_field();
     for finding in findings {
         if remaining.contains(&finding.key()) {
             continue;
@@ -194,7 +227,7 @@ pub fn mark_fixed(
     new
 }
 
-/// Locating comes first, because the configuration can silence a path.
+/// Gives findings their places, and then drops those that the configuration silences, as by path.
 pub fn locate_and_silence(
     mut findings: Vec<Finding>,
     inputs: &Inputs,

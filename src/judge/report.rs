@@ -8,6 +8,7 @@ use crate::manifest::Inventory;
 use crate::rules::{Finding, Severity};
 use crate::trust::Site;
 
+/// The findings, changes and notices of one run.
 #[derive(Default)]
 pub struct Report {
     pub findings: Vec<Finding>,
@@ -21,6 +22,7 @@ pub struct Report {
 }
 
 impl Report {
+    /// Adds all of another report.
     pub fn absorb(&mut self, other: Self) {
         self.findings.extend(other.findings);
         self.trust_points.extend(other.trust_points);
@@ -45,10 +47,12 @@ impl Report {
         findings.retain(|it| !hidden.contains(&(it.object.clone(), it.webhook.clone())));
     }
 
+    /// The findings that are still there.
     pub fn unfixed(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| !finding.fixed)
     }
 
+    /// Whether one of those is at or above a level.
     pub fn has_unfixed(&self, at_least: Severity) -> bool {
         self.unfixed().any(|finding| finding.severity >= at_least)
     }

@@ -1,51 +1,35 @@
-//! Text as editors and shells save it: UTF-8, or UTF-16 from PowerShell.
+//! Text as editors and shells save it: UTF-8, or UTF-16 with a byte-order mark from PowerShell.
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Encoding {
-    Utf8,
-    Utf16 { big_endian: bool },
-}
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 
 /// Converts to UTF-8, keeping any byte-order mark. `None` for damaged UTF-16.
 pub fn to_utf8(bytes: Vec<u8>) -> Option<Vec<u8>> {
     decode(bytes).map(|(text, _)| text)
 }
 
-/// Like [`to_utf8`], for text that will be written back.
-pub(super) fn decode(bytes: Vec<u8>) -> Option<(Vec<u8>, Encoding)> {
-    let big_endian = match bytes[..] {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, 1..=0x7F, 0, ..] => false,
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, 0, 1..=0x7F, ..] => true,
-        _ => return Some((bytes, Encoding::Utf8)),
-    };
-    let (pairs, []) = bytes.as_chunks::<2>() else {
-        return None;
-    };
-    let unit = if big_endian {
-        u16::from_be_bytes
-    } else {
-        u16::from_le_bytes
-    };
-    let text: String = char::decode_utf16(pairs.iter().copied().map(unit))
-        .collect::<Result<_, _>>()
-        .ok()?;
-    Some((text.into_bytes(), Encoding::Utf16 { big_endian }))
+/// Like [`to_utf8`], with the encoding in which to write the text back.
+pub(super) fn decode(bytes: Vec<u8>) -> Option<(Vec<u8>, &'static Encoding)> {
+    match Encoding::for_bom(&bytes) {
+        Some((encoding, _)) if encoding != UTF_8 => {
+            let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes)?;
+            Some((text.into_owned().into_bytes(), encoding))
+        }
+        _ => Some((bytes, UTF_8)),
+    }
 }
 
-impl Encoding {
-    /// The inverse of [`decode`].
-    pub fn encode(self, text: Vec<u8>) -> Vec<u8> {
-        let Self::Utf16 { big_endian } = self else {
-            return text;
-        };
-        let pair = if big_endian {
-            u16::to_be_bytes
-        } else {
-            u16::to_le_bytes
-        };
-        String::from_utf8_lossy(&text)
-            .encode_utf16()
-            .flat_map(pair)
-            .collect()
+/// The inverse of [`decode`]. `encoding_rs` writes no UTF-16.
+pub(super) fn encode(text: Vec<u8>, encoding: &'static Encoding) -> Vec<u8> {
+    if encoding == UTF_8 {
+        return text;
     }
+    let pair = if encoding == UTF_16BE {
+        u16::to_be_bytes
+    } else {
+        u16::to_le_bytes
+    };
+    String::from_utf8_lossy(&text)
+        .encode_utf16()
+        .flat_map(pair)
+        .collect()
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Object;
 use super::object::is_cluster_scoped;
 
+/// Objects that are deployed together, or that one list has returned.
 #[derive(Debug, Default)]
 pub struct Inventory {
     objects: Vec<Arc<Object>>,
@@ -51,11 +52,12 @@ impl Inventory {
         (object.name(), self.namespace_of(object))
     }
 
+    /// The release's namespace, if it is known.
     pub fn namespace(&self) -> Option<&str> {
         self.namespace.as_deref()
     }
 
-    /// `None` for a cluster-scoped object, or when the release's namespace is unknown.
+    /// Where `object` is deployed. `None` for a cluster-scoped one, or when that is unknown.
     pub fn namespace_of<'a>(&'a self, object: &'a Object) -> Option<&'a str> {
         if is_cluster_scoped(object.kind()) {
             return None;
@@ -63,6 +65,7 @@ impl Inventory {
         object.namespace().or(self.namespace())
     }
 
+    /// All objects, in order.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().map(Arc::as_ref)
     }
@@ -72,6 +75,7 @@ impl Inventory {
         &self.objects
     }
 
+    /// The objects of one kind, in order.
     pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Object> + use<'_> {
         self.by_kind
             .get(kind)
@@ -80,7 +84,7 @@ impl Inventory {
             .map(|&index| self.objects[index].as_ref())
     }
 
-    /// An unknown namespace, on either side, matches any.
+    /// The object of this name. An unknown namespace, on either side, matches any.
     pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&Object> {
         let sorted = &self.by_kind.get(kind)?.by_name;
         let namesakes = equal_range(sorted, |index| self.objects[index].name().cmp(name));

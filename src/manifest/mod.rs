@@ -43,7 +43,7 @@ pub use content::Content;
 pub use data::{DataError, read_first_document, read_json, read_value};
 pub use edit::{Action, Edit};
 pub use encoding::to_utf8;
-use encoding::{Encoding, decode};
+use encoding::{decode, encode};
 pub use inventory::Inventory;
 pub(crate) use layout::Layout;
 pub use locate::Locator;
@@ -110,7 +110,7 @@ pub struct Manifest {
     /// The stream is a kustomize function's `ResourceList`.
     pub is_resource_list: bool,
     text: Arc<Vec<u8>>,
-    encoding: Encoding,
+    encoding: &'static encoding_rs::Encoding,
     documents: Vec<Range<usize>>,
 }
 
@@ -175,7 +175,7 @@ impl Manifest {
             by_document.entry(origin.document).or_default().push(edit);
         }
 
-        if by_document.is_empty() && additions.is_empty() && self.encoding == Encoding::Utf8 {
+        if by_document.is_empty() && additions.is_empty() && self.encoding == encoding_rs::UTF_8 {
             return Ok(Cow::Borrowed(&self.text));
         }
         let mut output = Vec::with_capacity(self.text.len());
@@ -200,7 +200,7 @@ impl Manifest {
                 emit::append_document(&mut output, object);
             }
         }
-        Ok(self.encoding.encode(output).into())
+        Ok(encode(output, self.encoding).into())
     }
 
     fn past_limit(&self, document: usize, limit: &'static str) -> Error {

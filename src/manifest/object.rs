@@ -8,7 +8,13 @@ use serde_json::Value;
 use super::FieldPath;
 use super::content::{Content, Source};
 
-/// Reads untrusted values without fuss: a field of the wrong type counts as empty.
+#[rustfmt::skip]
+const HOOK_EVENTS: [&str; 9] = [
+    "pre-install", "post-install", "pre-upgrade", "post-upgrade", "pre-rollback", "post-rollback",
+    "pre-delete", "post-delete", "test",
+];
+
+/// Reads untrusted values: a field of the wrong type counts as empty.
 pub trait Fields {
     fn text(&self) -> &str;
     fn items(&self) -> &[Value];
@@ -49,6 +55,7 @@ pub struct Origin {
     pub path: FieldPath,
 }
 
+/// A Kubernetes object, from the input or from the cluster.
 #[derive(Debug)]
 pub struct Object {
     pub value: Content,
@@ -65,11 +72,12 @@ pub struct Object {
 }
 
 impl Object {
+    /// An object that the cluster has sent.
     pub fn live(value: Value) -> Self {
         Self::new(value, None)
     }
 
-    /// Drops the `spec.versions` of a CRD, whose schemas are dead weight.
+    /// An object with this value, less the `spec.versions` of a CRD, whose schemas are large.
     pub fn new(mut value: Value, origin: Option<Origin>) -> Self {
         Self {
             versions: take_versions(&mut value),
@@ -105,20 +113,24 @@ impl Object {
         Some(names)
     }
 
+    /// Its `kind`; empty when it has none.
     pub fn kind(&self) -> &str {
         &self.kind
     }
 
+    /// Its `apiVersion`; empty when it has none.
     pub fn api_version(&self) -> &str {
         &self.api_version
     }
 
+    /// Its API group; empty for the core group.
     pub fn group(&self) -> &str {
         self.api_version()
             .split_once('/')
             .map_or("", |(group, _)| group)
     }
 
+    /// Its `metadata.name`; empty when it has none.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -131,15 +143,17 @@ impl Object {
         Some(&*self.namespace).filter(|namespace| !namespace.is_empty())
     }
 
+    /// Its `metadata.labels`, or null.
     pub fn labels(&self) -> &Value {
         self.value.peek(&["metadata", "labels"])
     }
 
+    /// The value of an annotation, if it is a string.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotation_value(key).as_str()
     }
 
-    /// For an annotation that people write without quotes.
+    /// The value of an annotation of any type, since people write some without quotes.
     pub fn annotation_value(&self, key: &str) -> &Value {
         if !self.has_annotations {
             return &Value::Null;
@@ -147,18 +161,24 @@ impl Object {
         self.value.peek(&["metadata", "annotations", key])
     }
 
-    /// The events of a Helm hook; none for an ordinary object.
+    /// The events of a Helm hook, which Helm reads in any case; none for an ordinary object.
     pub fn hook_events(&self) -> impl Iterator<Item = &str> {
-        self.annotation("helm.sh/hook")
-            .into_iter()
-            .flat_map(|events| events.split(','))
-            .map(str::trim)
+        let lists = self.annotation("helm.sh/hook").into_iter();
+        lists.flat_map(|list| list.split(',')).map(|event| {
+            let mut known = HOOK_EVENTS.into_iter();
+            let event = event.trim();
+            known
+                .find(|it| it.eq_ignore_ascii_case(event))
+                .unwrap_or(event)
+        })
     }
 
+    /// Whether Helm treats the object as a hook.
     pub fn is_hook(&self) -> bool {
         self.hook_events().next().is_some()
     }
 
+    /// Its kind, namespace and name.
     pub fn full_name(&self) -> ObjectName {
         ObjectName {
             kind: self.kind().to_owned(),
@@ -180,6 +200,7 @@ impl fmt::Display for Object {
     }
 }
 
+/// What identifies an object. It prints as `KIND/NAME`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectName {
     pub kind: String,
@@ -207,6 +228,7 @@ fn take_versions(value: &mut Value) -> Option<Box<[String]>> {
     Some(names.collect())
 }
 
+/// Whether `kind` is one of the cluster-scoped kinds that caulk looks into.
 pub(super) fn is_cluster_scoped(kind: &str) -> bool {
     matches!(
         kind,
@@ -220,6 +242,7 @@ pub(super) fn is_cluster_scoped(kind: &str) -> bool {
     )
 }
 
+/// Whether a document is the input of a kustomize function.
 pub(super) fn is_resource_list(value: &Value) -> bool {
     value["kind"] == "ResourceList"
         && value["apiVersion"]

@@ -5,12 +5,14 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
+/// One level of a [`FieldPath`].
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Step {
     Key(String),
     Index(usize),
 }
 
+/// The keys and indices that lead to a field. The default is the whole object.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FieldPath(Vec<Step>);
 
@@ -25,14 +27,17 @@ impl FieldPath {
         )
     }
 
+    /// The path of a field of the mapping here.
     pub fn key(&self, key: &str) -> Self {
         self.with([Step::Key(key.to_owned())])
     }
 
+    /// The path of an item of the list here.
     pub fn index(&self, index: usize) -> Self {
         self.with([Step::Index(index)])
     }
 
+    /// This path, followed by `tail`.
     pub fn join(&self, tail: &Self) -> Self {
         self.with(tail.0.iter().cloned())
     }
@@ -41,6 +46,7 @@ impl FieldPath {
         Self(self.0.iter().cloned().chain(steps).collect())
     }
 
+    /// Its levels, from the top.
     pub fn steps(&self) -> &[Step] {
         &self.0
     }
@@ -56,6 +62,7 @@ impl FieldPath {
         )
     }
 
+    /// The field's own key. `None` for an item of a list.
     pub fn last_key(&self) -> Option<&str> {
         match self.0.last()? {
             Step::Key(key) => Some(key),
@@ -156,6 +163,7 @@ impl fmt::Display for FieldPath {
     }
 }
 
+/// Text that cannot be read as a [`FieldPath`].
 #[derive(Debug, thiserror::Error)]
 #[error("write it as in spec.replicas, spec.containers[0].image or data[\"tls.crt\"]")]
 pub struct NotAFieldPath;

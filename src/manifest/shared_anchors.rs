@@ -39,7 +39,11 @@ impl Manifest {
             last_file = file;
         }
         match splice::apply(text, &splices) {
-            Some(text) => Self::parse(&self.file, self.encoding.encode(text.into()), Schemas::Skip),
+            Some(text) => Self::parse(
+                &self.file,
+                super::encode(text.into(), self.encoding),
+                Schemas::Skip,
+            ),
             None => Ok(self),
         }
     }

@@ -43,6 +43,10 @@ pub struct AliasBudget(usize);
 
 /// The value of one document.
 pub fn read(document: &[u8], budget: &mut AliasBudget) -> Result<Value, Failure> {
+    if let Some(offset) = memchr::memchr(0, document) {
+        let problem = "found a NUL byte, as in UTF-16 without a byte-order mark; save it as UTF-8";
+        return Err(Failure::Syntax { offset, problem });
+    }
     let text = str::from_utf8(document).map_err(|error| Failure::Syntax {
         offset: error.valid_up_to(),
         problem: "found bytes that are not UTF-8",

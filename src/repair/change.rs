@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::history::edits::digest;
 use crate::manifest::{Action, Edit, FieldPath, Object, ObjectName, Origin};
 
 #[derive(Clone)]
@@ -54,6 +55,24 @@ impl Change {
         self
     }
 
+    /// Writes each edit to the debug log. A value shows as its digest, and a Secret's not at all.
+    pub fn log(&self) {
+        for Edit { path, action } in &self.edits {
+            tracing::debug!(
+                "edit {} {path}: {}",
+                self.object,
+                match action {
+                    Action::Set(_) if self.object.kind == "Secret" => "set".to_owned(),
+                    Action::Set(value) => format!("set to {}", digest(Some(value))),
+                    Action::Remove => "remove".to_owned(),
+                    Action::Rename(name) => format!("rename to {name}"),
+                    Action::Prepend(items) => format!("prepend {} items", items.len()),
+                }
+            );
+        }
+    }
+
+    /// Whether it takes a `caBundle` out of the object.
     pub fn removes_bundle(&self) -> bool {
         self.edits
             .iter()

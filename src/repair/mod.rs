@@ -35,7 +35,6 @@ pub use change::{Change, describe};
 pub use options::{CaMode, Options};
 pub use repairer::is_opted_out;
 use repairer::{Repairer, SecretName, SecretState};
-pub use stale_pods::have_pods_started_since;
 pub use supplied::{SecretRef, Supplied};
 
 use crate::context::Context;

@@ -7,15 +7,14 @@ use serde_json::{Value, json};
 use super::{CaMode, Options};
 use crate::apply::{Effect, Field, HELM_MANAGER, managed_by_alone};
 use crate::context::Context;
-use crate::helm;
 use crate::history::accounts::{AccountFields, StaleAccount, stale_account};
 use crate::history::bundle::field_of;
 use crate::history::leftovers;
 use crate::history::orphans::{self, Remedy};
-use crate::manifest::{FieldPath, Fields, Object, ObjectName};
+use crate::manifest::{Action, Edit, FieldPath, Fields, Object, ObjectName};
 use crate::trust::Graph;
 
-/// One field of a live object. It holds only while the object is as it was read.
+/// A write to one field of a live object. It is valid only while the object is as it was read.
 pub struct Preparation {
     pub live: Object,
     pub path: FieldPath,
@@ -24,7 +23,17 @@ pub struct Preparation {
     pub summary: String,
 }
 
-/// `graph` is of the output. An object gets one write at most, so ask again once they are made.
+impl Preparation {
+    /// The live object once the write has been made.
+    pub fn result(&self) -> Object {
+        let (mut value, path) = (self.live.value.clone(), self.path.clone());
+        let action = Action::Set(self.value.clone());
+        Edit { path, action }.apply_to(&mut value);
+        self.live.with_value(value)
+    }
+}
+
+/// The writes that the output in `graph` needs: one for each object at most, so ask again after.
 pub fn writes(graph: &Graph, options: &Options) -> Vec<Preparation> {
     let context = graph.context;
     let mut writes = BTreeMap::<ObjectName, Preparation>::new();
@@ -49,11 +58,8 @@ pub fn writes(graph: &Graph, options: &Options) -> Vec<Preparation> {
         }
     }
     // Helm checks only after the post-renderer that an object is this release's to change.
-    let ours = context
-        .input
-        .namespace()
-        .zip(context.operation.release.as_deref());
-    writes.retain(|_, write| ours.is_some() && helm::release_of(&write.live) == ours);
+    let is_named = context.operation.release.is_some();
+    writes.retain(|_, write| is_named && context.is_in_release_of(&write.live, &write.live));
     writes.into_values().collect()
 }
 

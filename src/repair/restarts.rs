@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::bundles::TrustAfter;
 use super::repairer::SecretState;
-use super::stale_pods::{MountedCerts, checksum_of, checksum_on, have_pods_started_since};
+use super::stale_pods::{MountedCerts, checksum_of, checksum_on};
 use super::{Change, Repairer, is_opted_out};
 use crate::history::edits::CHECKSUM_ANNOTATION;
+use crate::history::pods::have_pods_started_since;
 use crate::manifest::{Object, shell_word};
 use crate::pki::{self, Certificate, sha256_hex};
 use crate::trust::{TlsSecret, TrustPoint, Workload};

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
 use crate::context::Context;
 use crate::history::edits::CHECKSUM_ANNOTATION;
+use crate::history::pods::have_pods_started_since;
 use crate::manifest::{Fields, Inventory, Object};
 use crate::pki::{Certificate, sha256_hex};
 use crate::trust::{TlsSecret, Workload};
@@ -115,50 +114,4 @@ impl<'a> MountedCerts<'_, 'a> {
             .filter_map(|&secret| self.context.live(secret).found());
         have_pods_started_since(self.context, live, live_secrets)
     }
-}
-
-/// Whether there are pods, and each is younger than the last write to every one of `secrets`.
-pub fn have_pods_started_since<'a>(
-    context: Context<'a>,
-    live: &Workload,
-    secrets: impl Iterator<Item = &'a Object>,
-) -> bool {
-    let Some(written) = secrets.filter_map(last_write).max() else {
-        return false;
-    };
-    let labels = live.object.value["spec"]["selector"]["matchLabels"].entries();
-    let terms: Vec<_> = labels
-        .map(|(key, value)| format!("{key}={}", value.text()))
-        .collect();
-    if terms.is_empty() {
-        return false;
-    }
-    let Some(pods) = context
-        .cluster
-        .list("Pod", live.object.namespace(), &terms.join(","))
-        .found()
-    else {
-        return false;
-    };
-    let oldest = pods
-        .objects()
-        .map(|pod| time_of(&pod.value["metadata"]["creationTimestamp"]))
-        .min();
-    oldest.flatten().is_some_and(|oldest| oldest > written)
-}
-
-fn last_write(secret: &Object) -> Option<Timestamp> {
-    let metadata = &secret.value["metadata"];
-    let writes = metadata["managedFields"]
-        .items()
-        .iter()
-        .map(|entry| &entry["time"]);
-    writes
-        .chain([&metadata["creationTimestamp"]])
-        .filter_map(time_of)
-        .max()
-}
-
-fn time_of(value: &serde_json::Value) -> Option<Timestamp> {
-    value.text().parse().ok()
 }

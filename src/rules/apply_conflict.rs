@@ -1,10 +1,11 @@
 use serde_json::Value;
 
+use super::common::is_worth_a_request;
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
-use crate::apply::{Effect, Field, Method};
-use crate::context::Context;
-use crate::manifest::{FieldPath, Fields, Object};
-use crate::trust::{Graph, TrustPoint, Workload};
+use crate::apply::{Effect, FieldChange, HELM_MANAGER, Method, apply};
+use crate::history::accounts::{DEPRECATED, NAME};
+use crate::manifest::{FieldPath, Fields, Object, Step};
+use crate::trust::Graph;
 
 pub static RULE: Rule = Rule {
     name: "apply-conflict",
@@ -15,7 +16,8 @@ Helm 4 applies server-side, and the API server refuses an object that changes a 
 manager. The upgrade fails after the release's other objects have been updated, and \
 `--dry-run=server` does not predict it.
 
-caulk checks every field; as a post-renderer, those of workloads and trust points. The server \
+caulk checks every field; as a post-renderer, those of workloads and of objects with a CA \
+bundle. The server \
 compares before it fills in defaults, so `rules` conflicts even when the chart only leaves out \
 `scope`.
 
@@ -29,115 +31,76 @@ Leave the field to its owner, render the value that the cluster has, or take the
     check,
 };
 
-const WEBHOOK_FIELDS: [&str; 4] = [
-    "failurePolicy",
-    "rules",
-    "namespaceSelector",
-    "objectSelector",
-];
-const ACCOUNT_FIELDS: [&str; 2] = ["serviceAccountName", "serviceAccount"];
-
 fn check(graph: &Graph) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    if !graph.context.operation.is_helm4 {
+    let (context, mut findings) = (graph.context, Vec::new());
+    if !context.operation.is_helm4 {
         return findings;
     }
-    for point in &graph.points {
-        findings.extend(on_trust_point(graph.context, point));
-    }
-    for workload in &graph.workloads {
-        findings.extend(on_account(graph.context, workload));
-    }
-    super::live::conflicts::add(graph, &mut findings);
-    findings
-}
-
-fn on_trust_point<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Vec<Finding> {
-    let mut paths = vec![point.site.bundle_path()];
-    if let Some((_, webhook)) = &point.site.webhook {
-        paths.extend(WEBHOOK_FIELDS.map(|field| webhook.key(field)));
-    }
-    let mut findings = Vec::new();
-    for path in paths {
-        if let Some(conflict) = Conflict::at(context, point.site.object, path) {
-            let finding = RULE.on_point(point, conflict.field.path.clone(), conflict.message());
-            findings.push(conflict.explain(finding));
+    for object in context.input.objects() {
+        if !is_worth_a_request(context, object)
+            || Method::of(context, object) != Method::ServerSide
+            || !context.is_applied(object)
+        {
+            continue;
         }
+        let mut conflicts = apply(context, object).changes;
+        conflicts.retain(|change| change.effect == Effect::Conflict);
+        // The server keeps the two spellings of an account alike, so they are one finding.
+        if conflicts.iter().any(|it| it.path.last_key() == Some(NAME)) {
+            conflicts.retain(|it| it.path.last_key() != Some(DEPRECATED));
+        }
+        findings.extend(conflicts.iter().filter_map(|it| on_change(object, it)));
     }
     findings
 }
 
-/// The server keeps the two spellings alike, so a conflict in both is one finding.
-fn on_account<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<Finding> {
-    let conflict = ACCOUNT_FIELDS
-        .iter()
-        .find_map(|name| Conflict::at(context, workload.object, workload.spec_path().key(name)))?;
-    let path = conflict.field.path.clone();
-    let finding = RULE.on(workload.object, path, conflict.message());
-    Some(conflict.explain(finding))
+fn on_change(object: &Object, conflict: &FieldChange) -> Option<Finding> {
+    let (path, live) = (&conflict.path, &conflict.live);
+    let mut managers = live.managers.iter();
+    let owner = live
+        .other_owner()
+        .or(managers.find(|it| it.name != HELM_MANAGER))?;
+    let finding = report(object, path.clone(), owner.name);
+    if path.last_key() == Some("rules") && lacks_only_scope(path.read(&object.value), live.value) {
+        return Some(
+            finding.help("Write `scope` in each rule, as the server has filled it in: \"*\"."),
+        );
+    }
+    Some(finding)
 }
 
-struct Conflict<'a> {
-    field: Field<'a>,
-    owner: &'a str,
+/// The finding for a conflict with `owner`, whether the model or a dry run has shown it.
+pub(super) fn report(object: &Object, path: FieldPath, owner: &str) -> Finding {
+    let webhook = match path.steps() {
+        [Step::Key(list), Step::Index(index), ..] if list == "webhooks" => {
+            object.value[list][index]["name"].as_str()
+        }
+        _ => None,
+    };
+    let name = match path.last_key() {
+        Some(key @ ("caBundle" | NAME | DEPRECATED)) => key.to_owned(),
+        Some(key) if webhook.is_some() && path.steps().len() == 3 => key.to_owned(),
+        _ => path.to_string(),
+    };
+    let message =
+        format!("the upgrade will fail: {name} differs from the live value, which {owner:?} owns");
+    let finding = Finding {
+        webhook: webhook.map(str::to_owned),
+        ..RULE.on(object, path, message)
+    };
+    finding
+        .server_says(format!("Apply failed: conflict with {owner:?}"))
+        .help(format!(
+            "Render the live value, or leave the field out so that it stays with {owner:?}. \
+             To replace it, upgrade with --force-conflicts."
+        ))
+        .causes(Consequence::Refusal)
 }
 
-impl<'a> Conflict<'a> {
-    fn at(context: Context<'a>, object: &'a Object, path: FieldPath) -> Option<Self> {
-        // Reading the live object costs a request, so it comes last.
-        path.get(&object.value)?;
-        if Method::of(context, object) != Method::ServerSide {
-            return None;
-        }
-        let field = Field::of(context, object, path);
-        if field.effect(field.rendered) != Effect::Conflict {
-            return None;
-        }
-        let live = &field.live;
-        let owner = live.other_owner().or_else(|| {
-            let mut managers = live.managers.iter();
-            managers.find(|manager| manager.name != "helm")
-        })?;
-        Some(Self {
-            owner: owner.name,
-            field,
-        })
+fn lacks_only_scope(rendered: &Value, live: &Value) -> bool {
+    let mut rules = rendered.items().to_vec();
+    for rule in rules.iter_mut().filter_map(Value::as_object_mut) {
+        rule.entry("scope").or_insert_with(|| "*".into());
     }
-
-    fn name(&self) -> &str {
-        self.field.path.last_key().unwrap_or_default()
-    }
-
-    fn message(&self) -> String {
-        let (name, owner) = (self.name(), self.owner);
-        format!("the upgrade will fail: {name} differs from the live value, which {owner:?} owns")
-    }
-
-    fn explain(&self, finding: Finding) -> Finding {
-        let owner = self.owner;
-        let help = if self.lacks_only_scope() {
-            "Write `scope` in each rule, as the server has filled it in: \"*\".".to_owned()
-        } else {
-            format!(
-                "Render the live value, or leave {} out so that it stays with {owner:?}. \
-                 To replace it, upgrade with --force-conflicts.",
-                self.name()
-            )
-        };
-        finding
-            .server_says(format!("Apply failed: conflict with {owner:?}"))
-            .harm(Consequence::Refused)
-            .help(help)
-    }
-
-    fn lacks_only_scope(&self) -> bool {
-        let Some(rendered) = self.field.rendered else {
-            return false;
-        };
-        let mut rules = rendered.items().to_vec();
-        for rule in rules.iter_mut().filter_map(Value::as_object_mut) {
-            rule.entry("scope").or_insert_with(|| "*".into());
-        }
-        self.name() == "rules" && rules == self.field.live.value.items()
-    }
+    rules == live.items()
 }

@@ -68,7 +68,7 @@ fn report<'a>(graph: &Graph<'a>, points: &[TrustPoint<'a>]) -> Option<Finding> {
     let object = points[0].site.object;
     let (annotation, fault) = fault(graph, &points[0])?;
     let path = FieldPath::of("metadata.annotations").key(annotation);
-    let at_stake = if path.read(&object.value).is_string() {
+    let at_stake = if matches!(path.read(&object.value), Value::String(_) | Value::Null) {
         points.iter().map(|it| at_stake(graph.context, it)).max()?
     } else {
         Severity::Error
@@ -132,7 +132,9 @@ fn first_malformed(object: &Object) -> Option<(&'static str, BadAnnotation)> {
         OPENSHIFT,
         LEGACY,
     ] {
-        if let Some(fault) = malformed(annotation, &annotations[annotation]) {
+        if let Some(value) = annotations.get(annotation)
+            && let Some(fault) = malformed(annotation, value)
+        {
             return Some((annotation, fault));
         }
     }
@@ -140,12 +142,15 @@ fn first_malformed(object: &Object) -> Option<(&'static str, BadAnnotation)> {
 }
 
 fn malformed(annotation: &str, value: &Value) -> Option<BadAnnotation> {
-    if value.is_null() {
-        return None;
-    }
-    let Some(value) = value.as_str() else {
-        let problem = "is not a string, so the object cannot be applied";
-        return Some(BadAnnotation::certain(problem, "Put the value in quotes."));
+    let value = match value {
+        Value::String(text) => text,
+        // The server stores null as an empty string.
+        Value::Null if matches!(annotation, FROM_SECRET | FROM_CERTIFICATE) => "",
+        Value::Null => return None,
+        _ => {
+            let problem = "is not a string, so the object cannot be applied";
+            return Some(BadAnnotation::certain(problem, "Put the value in quotes."));
+        }
     };
     Some(match annotation {
         API_SERVER_CA | OPENSHIFT if value == "false" => return None,

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::{Finding, Severity};
-use crate::context::Context;
+use crate::context::{Context, Mode};
 use crate::manifest::{FieldPath, Object, shell_word};
-use crate::trust::{Graph, TrustPoint};
+use crate::trust::{Graph, Site, TrustPoint, Workload};
 
 /// The trust points whose backend must work.
 pub fn called_points<'g, 'a>(graph: &'g Graph<'a>) -> impl Iterator<Item = &'g TrustPoint<'a>> {
@@ -29,6 +29,15 @@ pub fn is_deployed_by_helm(context: Context, object: &Object) -> bool {
         || operation.release.is_some()
         || object.is_hook()
         || object.labels()["app.kubernetes.io/managed-by"] == "Helm"
+}
+
+/// Whether to read the live version of `object`. A post-renderer reads only the objects that it
+/// has other reasons to read.
+pub fn is_worth_a_request(context: Context, object: &Object) -> bool {
+    context.mode == Mode::Forecast
+        || context.operation.chart.is_some()
+        || Site::can_be_in(object)
+        || Workload::of(object).is_some()
 }
 
 /// The last manifest's version of an object, if that takes no request beyond one for the record.

@@ -47,7 +47,7 @@ fn conflicts(workload: &Workload) -> Vec<Finding> {
             let finding = RULE
                 .on(workload.object, path.key(second), message)
                 .server_says(refusal)
-                .harm(Consequence::Refused)
+                .causes(Consequence::Refusal)
                 .help("Keep one. If merged values brought in the other, set it to null there.");
             findings.push(finding);
         }

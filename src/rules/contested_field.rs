@@ -1,4 +1,6 @@
-use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
+use crate::apply::Effect;
+use crate::context::Context;
 use crate::history::contested::{self, ContestedField, Kind};
 use crate::trust::Graph;
 
@@ -15,18 +17,25 @@ caulk knows these cases:
 - a webhook's rules or selectors that a controller has changed, as AKS does
 
 But for empty keys, they show only in a cluster. There `caulk render` leaves the live value in \
-place while the chart's own stands still, but never a weaker policy.",
+place while the chart's own is unchanged, but never a weaker policy.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     component: Component::TrustPoint,
     impact: Impact::Later,
     quotes_value: true,
-    check: |graph: &Graph| contested::find(graph).iter().filter_map(report).collect(),
+    check,
 };
 
-fn report(contested: &ContestedField) -> Option<Finding> {
-    let (object, path) = (contested.field.object, &contested.path);
-    path.get(&object.value)?;
+fn check(graph: &Graph) -> Vec<Finding> {
+    let fields = contested::find(graph);
+    fields
+        .iter()
+        .filter_map(|it| report(graph.context, it))
+        .collect()
+}
+
+fn report<'a>(context: Context<'a>, contested: &ContestedField<'a>) -> Option<Finding> {
+    let (field, object, path) = (&contested.field, contested.field.object, &contested.path);
     if contested.is_written && !contested.is_at_risk() {
         return None;
     }
@@ -53,5 +62,14 @@ fn report(contested: &ContestedField) -> Option<Finding> {
         ),
         Kind::Defaulted | Kind::Replicas | Kind::Kept => return None,
     };
-    Some(RULE.on(object, path.clone(), message).help(help))
+    let finding = RULE.on(object, path.clone(), message).help(help);
+    // A conflict is for `apply-conflict` to report.
+    let is_undone = contested.is_written
+        && context.is_applied(object)
+        && field.effect(field.rendered) != Effect::Conflict;
+    Some(if is_undone {
+        finding.causes(Consequence::Outage)
+    } else {
+        finding
+    })
 }

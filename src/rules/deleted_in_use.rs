@@ -54,13 +54,16 @@ fn report(context: Context, deletion: &Deletion) -> Option<Finding> {
         Usage::Reference(user, path) => {
             let message = format!("this upgrade deletes {what}, which it still uses");
             RULE.on(user, path.clone(), message)
-                .harm(Consequence::Breaks)
+                .causes(match object.kind() {
+                    "PersistentVolumeClaim" => Consequence::Loss,
+                    _ => Consequence::Outage,
+                })
         }
         Usage::Content(content) => {
             let example = content.name();
             let message =
                 format!("this upgrade deletes it with all its objects, such as {example}");
-            on_deleted(object, message).harm(Consequence::Breaks)
+            on_deleted(object, message).causes(Consequence::Loss)
         }
         Usage::Unknown if object.kind() == "CustomResourceDefinition" => {
             let message = "this upgrade deletes it with any objects that it has".to_owned();
@@ -71,7 +74,7 @@ fn report(context: Context, deletion: &Deletion) -> Option<Finding> {
     Some(finding.help(help))
 }
 
-/// The object has no place in the input.
+/// A finding on an object that is not in the input.
 fn on_deleted(object: &Object, message: String) -> Finding {
     Finding {
         origin: None,

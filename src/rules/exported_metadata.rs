@@ -31,7 +31,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
         for path in exported_fields(object) {
             let mut finding = RULE.on(object, path.clone(), MESSAGE);
             if is_refused(graph.context, object, path) {
-                finding = finding.harm(Consequence::Refused);
+                finding = finding.causes(Consequence::Refusal);
             }
             findings.push(finding.help("Delete the field."));
         }

@@ -7,6 +7,7 @@ use crate::trust::TrustPoint;
 
 const IGNORE_ANNOTATION: &str = "caulk/ignore";
 
+/// The level of a finding, from the lowest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
     Note,
@@ -24,6 +25,7 @@ impl std::fmt::Display for Severity {
     }
 }
 
+/// One fault that a rule has found.
 #[derive(Debug, Clone)]
 pub struct Finding {
     pub rule: &'static Rule,
@@ -36,7 +38,7 @@ pub struct Finding {
     pub location: Option<Location>,
     pub fixable: bool,
     pub fixed: bool,
-    /// The change that ends this finding, by its place in the plan.
+    /// The change that ends this finding, by its index in the repairs.
     pub remedy: Option<usize>,
     pub webhook: Option<String>,
     /// What the API server will say.
@@ -47,17 +49,26 @@ pub struct Finding {
     pub rendered_with: Option<RenderedWith>,
     /// The object as its source file names it, where a build has renamed or moved it.
     pub written_as: Option<ObjectName>,
-    /// What this very upgrade comes to, where that is certain.
-    pub harm: Option<Consequence>,
+    /// `None` for a fault that this operation does not cause, such as one that is there already.
+    pub consequence: Option<Consequence>,
+    /// An annotation hides it from reports. It still counts towards the verdict.
     pub is_silenced: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What an operation newly causes, from the mildest to the worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Consequence {
-    /// Helm succeeds, and something stops working or is lost.
-    Breaks,
+    /// It depends on something that could not be seen.
+    Unknown,
+    /// Calls or pods fail until a rollout, an injector or another controller catches up.
+    Gap,
+    /// They fail until a person acts, or a field that the chart asks for never arrives.
+    Outage,
+    /// Data, a key or an address is gone for good.
+    Loss,
     /// Helm fails.
-    Refused,
+    Refusal,
 }
 
 /// What a chart was given beyond its default values.
@@ -71,6 +82,7 @@ pub struct RenderedWith {
     pub installed_by: Option<String>,
 }
 
+/// A finding's place in the user's files.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Location {
     pub file: String,
@@ -90,6 +102,7 @@ pub struct ValuesLocation {
 }
 
 impl Rule {
+    /// A finding that is about no object.
     pub(super) fn finding(&'static self, message: impl Into<String>) -> Finding {
         Finding {
             rule: self,
@@ -108,12 +121,13 @@ impl Rule {
             origin: None,
             rendered_with: None,
             written_as: None,
-            harm: None,
+            consequence: None,
             is_silenced: false,
         }
     }
 
-    pub(super) fn on(
+    /// A finding at a field of `object`.
+    pub fn on(
         &'static self,
         object: &Object,
         path: FieldPath,
@@ -133,6 +147,7 @@ impl Rule {
         }
     }
 
+    /// A finding at a field of a webhook, conversion webhook or APIService.
     pub(super) fn on_point(
         &'static self,
         point: &TrustPoint,
@@ -145,6 +160,7 @@ impl Rule {
         }
     }
 
+    /// A finding at its `caBundle`.
     pub(super) fn on_bundle(
         &'static self,
         point: &TrustPoint,
@@ -165,6 +181,7 @@ pub struct FindingKey {
 }
 
 impl Finding {
+    /// What identifies the fault before and after an edit.
     pub fn key(&self) -> FindingKey {
         FindingKey {
             rule: self.rule.name,
@@ -199,13 +216,15 @@ impl Finding {
             && !may_be_private
     }
 
-    pub(super) fn help(self, help: impl Into<String>) -> Self {
+    /// With the way out.
+    pub fn help(self, help: impl Into<String>) -> Self {
         Self {
             help: help.into(),
             ..self
         }
     }
 
+    /// With the API server's own error for it.
     pub(super) fn server_says(self, words: impl Into<String>) -> Self {
         Self {
             api_server_error: Some(words.into()),
@@ -213,13 +232,15 @@ impl Finding {
         }
     }
 
-    pub fn harm(self, harm: Consequence) -> Self {
+    /// With what the operation causes through it.
+    pub fn causes(self, consequence: Consequence) -> Self {
         Self {
-            harm: Some(harm),
+            consequence: Some(consequence),
             ..self
         }
     }
 
+    /// At this level, unless its own is lower.
     pub fn at_most(self, severity: Severity) -> Self {
         Self {
             severity: self.severity.min(severity),
@@ -227,10 +248,12 @@ impl Finding {
         }
     }
 
+    /// At this level.
     pub fn severity(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }
 
+    /// With the facts of the first few `certificates`, labelled by their `role`.
     pub(super) fn showing<'a>(
         mut self,
         role: &'static str,
@@ -255,6 +278,7 @@ pub(super) const UNPARSABLE_BUNDLE: &str =
 pub const REMOVAL_WARNING: &str = "Existing releases lose the live value on their next \
     upgrade, unless that upgrade goes through caulk.";
 
+/// The day of `time`, as in `2030-01-31`.
 pub(super) fn date(time: jiff::Timestamp) -> String {
     time.strftime("%Y-%m-%d").to_string()
 }

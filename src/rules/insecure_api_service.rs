@@ -51,7 +51,7 @@ fn report(point: &TrustPoint) -> Finding {
         )
         .help("Drop insecureSkipTLSVerify.");
     if has_bundle {
-        finding.harm(Consequence::Refused)
+        finding.causes(Consequence::Refusal)
     } else {
         finding
     }

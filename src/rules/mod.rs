@@ -10,9 +10,10 @@ mod cert_name_mismatch;
 mod cert_unusable;
 mod conflicting_fields;
 mod contested_field;
-mod deleted_in_use;
+pub mod deleted_in_use;
 mod deprecated_service_account;
 mod exported_metadata;
+mod failing_calls;
 mod hardcoded_ca_bundle;
 mod immutable_field;
 mod insecure_api_service;
@@ -23,13 +24,15 @@ mod missing_service_account;
 mod missing_tls_secret;
 mod no_ca_source;
 mod orphaned_field;
-mod overwritten_field;
+pub mod overwritten_field;
 mod placeholder_ca_bundle;
+pub mod refused_upgrade;
 mod regenerated_ca;
-mod regenerated_value;
+pub mod regenerated_value;
 mod removed_api_version;
 mod stale_service_account;
 mod unchecked_template;
+pub mod unchecked_upgrade;
 mod unreachable_backend;
 mod unreadable_document;
 mod webhook_deadlock;
@@ -38,18 +41,17 @@ mod webhook_deadlock;
 mod admission;
 mod common;
 mod finding;
-mod live;
 mod rule;
 mod stage;
 
 pub use finding::{
     Consequence, Finding, Location, REMOVAL_WARNING, RenderedWith, Severity, ValuesLocation,
 };
-pub use live::{check_despite_annotations, finding_for};
 pub use rule::{Component, Impact, Needs, Rule};
 
 use crate::trust::Graph;
 
+/// Every rule, in the order of the reference.
 pub static RULES: &[&Rule] = &[
     &hardcoded_ca_bundle::RULE,
     &placeholder_ca_bundle::RULE,
@@ -82,19 +84,28 @@ pub static RULES: &[&Rule] = &[
     &missing_service_account::RULE,
     &orphaned_field::RULE,
     &conflicting_fields::RULE,
+    &failing_calls::RULE,
+    &refused_upgrade::RULE,
+    &unchecked_upgrade::RULE,
     &unreadable_document::RULE,
     &unchecked_template::RULE,
 ];
 
+/// The rule of this name.
 pub fn named(name: &str) -> Option<&'static Rule> {
     RULES.iter().copied().find(|rule| rule.name == name)
 }
 
 /// The findings of every rule, less those that an annotation silences.
 pub fn check(graph: &Graph) -> Vec<Finding> {
+    let mut findings = check_despite_annotations(graph);
+    findings.retain(|finding| !finding.is_silenced);
+    findings
+}
+
+/// Every finding. An annotation silences a report, but does not change what an upgrade does.
+pub fn check_despite_annotations(graph: &Graph) -> Vec<Finding> {
     let rules = RULES.iter().filter(|rule| rule.runs_in(graph.context));
-    rules
-        .flat_map(|rule| (rule.check)(graph))
-        .filter(|finding| !finding.is_silenced)
-        .collect()
+    let findings = rules.flat_map(|rule| (rule.check)(graph)).collect();
+    refused_upgrade::reconciled(graph.context, findings)
 }

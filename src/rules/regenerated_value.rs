@@ -71,13 +71,13 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
         {
             continue;
         }
-        let (harm, outcome) = if secret.value["immutable"] == true && !secret.is_hook() {
+        let (consequence, outcome) = if secret.value["immutable"] == true && !secret.is_hook() {
             (
-                Consequence::Refused,
+                Consequence::Refusal,
                 "the Secret is immutable, so every upgrade fails",
             )
         } else {
-            (Consequence::Breaks, "each upgrade replaces the one in use")
+            (Consequence::Outage, "each upgrade replaces the one in use")
         };
         let message = format!(
             "the value of {} differs at each render, and {outcome}",
@@ -87,7 +87,7 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
         if let Some(live) = context.live(secret).found()
             && live_path.get(&live.value).is_some()
         {
-            finding = finding.harm(harm);
+            finding = finding.causes(consequence);
         }
         findings.push(finding.help(
             "Reuse the live value with `lookup`, require it from the user, \

@@ -39,6 +39,6 @@ fn report(object: &Object) -> Finding {
         .server_says(format!(
             "no matches for kind {kind:?} in version {api_version:?}"
         ))
-        .harm(Consequence::Refused)
+        .causes(Consequence::Refusal)
         .help(format!("Move to {}/v1.", object.group()))
 }

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use super::{Finding, Severity};
-use crate::context::Context;
+use crate::context::{Context, Mode};
 use crate::trust::Graph;
 
+/// A rule: its name, its text, where it runs, and its check.
 pub struct Rule {
     pub name: &'static str,
     /// The usual severity. A finding that rests on less evidence gets a lower one.
@@ -31,6 +32,8 @@ pub enum Needs {
     /// From the cluster, or from `--previous`.
     LastManifest,
     Cluster,
+    /// A cluster, and all that one operation applies to it.
+    Forecast,
 }
 
 /// A link in the chain from a trust point to its CA, in that order.
@@ -52,11 +55,13 @@ pub enum Impact {
 }
 
 impl Rule {
+    /// Whether the rule applies to this input, and has what it needs.
     pub(super) fn runs_in(&self, context: Context) -> bool {
         let has_what_it_needs = match self.needs {
             Needs::Nothing => true,
             Needs::LastManifest => context.cluster.has_cluster() || context.previous.is_some(),
             Needs::Cluster => context.cluster.has_cluster(),
+            Needs::Forecast => context.mode == Mode::Forecast,
         };
         has_what_it_needs && (self.runs_in_doctor || !context.checks_live_objects())
     }

@@ -1,4 +1,4 @@
-use super::{Component, Finding, Impact, Needs, Rule, Severity};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
 use crate::history::accounts::{self, NAME, StaleAccount};
 use crate::trust::{Graph, Workload};
@@ -33,7 +33,11 @@ fn check(graph: &Graph) -> Vec<Finding> {
 }
 
 fn report<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<Finding> {
-    let finding = describe(workload, accounts::stale_account(context, workload)?)?;
+    let stale = accounts::stale_account(context, workload)?;
+    let mut finding = describe(workload, stale)?;
+    if is_new(context, workload, stale) {
+        finding = finding.causes(Consequence::Outage);
+    }
     Some(if workload.is_editable() {
         finding.help(
             "Set both serviceAccount and serviceAccountName to \"\", or name the account that you \
@@ -44,6 +48,19 @@ fn report<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<Finding> 
             "Its pod template is immutable: delete it, so that the next upgrade creates it again.",
         )
     })
+}
+
+/// Whether this upgrade takes the account out of the manifest, or deletes it.
+fn is_new<'a>(context: Context<'a>, workload: &Workload<'a>, stale: StaleAccount) -> bool {
+    let namespace = context.input.namespace_of(workload.object);
+    match stale {
+        StaleAccount::Removed(_) => context.live(workload.object).found().is_some(),
+        StaleAccount::Dangling(account) => !context
+            .cluster
+            .get("ServiceAccount", namespace, account)
+            .is_absent(),
+        StaleAccount::Orphaned(_) | StaleAccount::Foreign { .. } => false,
+    }
 }
 
 fn describe(workload: &Workload, stale: StaleAccount) -> Option<Finding> {

@@ -9,6 +9,7 @@ pub const API_SERVER_CA: &str = "cert-manager.io/inject-apiserver-ca";
 pub const OPENSHIFT: &str = "service.beta.openshift.io/inject-cabundle";
 const OPENSHIFT_ALPHA: &str = "service.alpha.openshift.io/inject-cabundle";
 
+/// An annotation that asks an injector for a bundle.
 pub struct Injection<'a> {
     pub source: CaSource,
     pub annotation: &'static str,
@@ -21,33 +22,29 @@ impl std::fmt::Display for Injection<'_> {
     }
 }
 
-/// The first well-formed request, in the order that the injectors try them.
+/// The request that an injector acts on.
 pub fn requested(object: &Object) -> Option<Injection<'_>> {
-    [
-        FROM_SECRET,
-        FROM_CERTIFICATE,
-        API_SERVER_CA,
-        OPENSHIFT,
-        OPENSHIFT_ALPHA,
-    ]
-    .into_iter()
-    .find_map(|annotation| {
+    let request = |source, annotation| {
         let value = object.annotation(annotation)?;
-        let (source, is_well_formed) = match annotation {
-            FROM_SECRET | FROM_CERTIFICATE => (CaSource::CertManager, reference(value).is_some()),
-            API_SERVER_CA => (CaSource::CertManager, value == "true"),
-            _ => (
-                CaSource::Openshift,
-                value.eq_ignore_ascii_case("true")
-                    && (annotation == OPENSHIFT || object.kind() == "APIService"),
-            ),
+        let is_well_formed = match annotation {
+            FROM_SECRET | FROM_CERTIFICATE => reference(value).is_some(),
+            API_SERVER_CA => value == "true",
+            OPENSHIFT_ALPHA if object.kind() != "APIService" => false,
+            _ => value.eq_ignore_ascii_case("true"),
         };
         is_well_formed.then_some(Injection {
             source,
             annotation,
             value,
         })
-    })
+    };
+    // cainjector reads only the first of these that is present, even if it is empty.
+    let annotations = object.value.peek(&["metadata", "annotations"]);
+    let mut present = [FROM_SECRET, FROM_CERTIFICATE].into_iter();
+    let first = present.find(|key| annotations.get(key).is_some());
+    request(CaSource::CertManager, first.unwrap_or(API_SERVER_CA))
+        .or_else(|| request(CaSource::Openshift, OPENSHIFT))
+        .or_else(|| request(CaSource::Openshift, OPENSHIFT_ALPHA))
 }
 
 /// The parts of `namespace/name`.

@@ -58,7 +58,7 @@ impl<'a> Backend<'a> {
     /// One handshake for each pod, or one for the Service. Only a live check makes any.
     pub fn replicas(&self) -> Vec<Replica<'a>> {
         match self.context.mode {
-            Mode::Manifests | Mode::Cluster(Probe::None) => Vec::new(),
+            Mode::Manifests | Mode::Forecast | Mode::Cluster(Probe::None) => Vec::new(),
             Mode::Cluster(Probe::Direct) => self.dial_service().into_iter().collect(),
             Mode::Cluster(Probe::Forward) if self.pods().is_pending() => vec![Replica {
                 name: String::new(),

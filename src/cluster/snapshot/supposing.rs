@@ -6,39 +6,53 @@ use super::{Answer, Query, Resource, Snapshot};
 use crate::helm::Release;
 use crate::manifest::{Inventory, Object};
 
-/// What an upgrade would make of one object.
-pub struct Supposed<'a> {
-    /// As a manifest has it.
-    pub object: &'a Object,
-    pub namespace: Option<&'a str>,
-    /// `None` when it is deleted.
-    pub after: Option<Arc<Object>>,
+/// What the cluster would answer to one query.
+pub struct Supposed {
+    query: Query,
+    answer: Answer,
+}
+
+impl Supposed {
+    /// `release` would be the latest revision of the release `name`.
+    pub fn release(namespace: &str, name: &str, release: Release) -> Self {
+        let (namespace, name) = (namespace.to_owned(), name.to_owned());
+        Self {
+            query: Query::Release { namespace, name },
+            answer: Answer::Release(Arc::new(release)),
+        }
+    }
+
+    /// `object`, in `namespace`, would become `after`, or be deleted.
+    pub fn object(object: &Object, namespace: Option<&str>, after: Option<Arc<Object>>) -> Self {
+        let query = match Resource::of(object.kind()).filter(|it| it.group() == object.group()) {
+            Some(resource) => Query::Get {
+                resource,
+                namespace: namespace.map(str::to_owned),
+                name: object.name().to_owned(),
+            },
+            None => Query::any_kind(object, namespace),
+        };
+        let answer = after.map_or(Answer::Absent, Answer::Object);
+        Self { query, answer }
+    }
 }
 
 impl Snapshot {
-    /// Runs `read` on a copy with these changes, and perhaps a new revision of the release of this
-    /// namespace and name. What the copy lacks, this snapshot asks for.
-    pub fn supposing<T>(
-        &self,
-        changes: &[Supposed],
-        release: Option<(&str, &str, Release)>,
-        read: impl FnOnce(&Self) -> T,
-    ) -> T {
+    /// Runs `read` on a copy with these changes. What the copy lacks, this snapshot asks for.
+    pub fn supposing<T>(&self, changes: &[Supposed], read: impl FnOnce(&Self) -> T) -> T {
+        if changes.is_empty() {
+            return read(self);
+        }
         let mut copy = Self {
             has_cluster: self.has_cluster,
             is_complete: self.is_complete,
             ..Self::default()
         };
-        for (query, answer) in &self.answers {
-            copy.answers
-                .extend(changed(query, answer, changes).map(|answer| (query.clone(), answer)));
-        }
-        for change in changes {
-            let answer = change.after.clone().map_or(Answer::Absent, Answer::Object);
-            copy.insert(change.query(), answer);
-        }
-        if let Some((namespace, name, release)) = release {
-            copy = copy.with_release(namespace, name, release, None);
+        let supposed = changes.iter().map(|change| (&change.query, &change.answer));
+        for (query, answer) in self.answers.iter().chain(supposed) {
+            if let Some(answer) = changed(query, answer, changes) {
+                copy.insert(query.clone(), answer);
+            }
         }
         let result = read(&copy);
         self.wanted.borrow_mut().extend(copy.wanted.take());
@@ -46,24 +60,7 @@ impl Snapshot {
     }
 }
 
-impl Supposed<'_> {
-    fn resource(&self) -> Option<&'static Resource> {
-        Resource::of(self.object.kind()).filter(|it| it.group() == self.object.group())
-    }
-
-    fn query(&self) -> Query {
-        match self.resource() {
-            Some(resource) => Query::Get {
-                resource,
-                namespace: self.namespace.map(str::to_owned),
-                name: self.object.name().to_owned(),
-            },
-            None => Query::any_kind(self.object, self.namespace),
-        }
-    }
-}
-
-/// `None` for an answer that cannot be carried over.
+/// `answer` with the changes in it, if it is a whole list. `None` when it cannot be carried over.
 fn changed(query: &Query, answer: &Answer, changes: &[Supposed]) -> Option<Answer> {
     Some(match answer {
         Answer::Objects(listed) => {
@@ -76,12 +73,20 @@ fn changed(query: &Query, answer: &Answer, changes: &[Supposed]) -> Option<Answe
                 && selector.is_empty()
             {
                 for change in changes {
-                    let is_in_scope =
-                        namespace.is_none() || namespace.as_deref() == change.namespace;
-                    if is_in_scope && change.resource() == Some(resource) {
-                        let name = (change.namespace, change.object.name());
-                        objects.retain(|old| (old.namespace(), old.name()) != name);
-                        objects.extend(change.after.clone());
+                    if let Query::Get {
+                        resource: kind,
+                        namespace: place,
+                        name,
+                    } = &change.query
+                        && kind == resource
+                        && (namespace.is_none() || namespace == place)
+                    {
+                        objects.retain(|old| {
+                            old.namespace() != place.as_deref() || old.name() != name
+                        });
+                        if let Answer::Object(after) = &change.answer {
+                            objects.push(after.clone());
+                        }
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! `caulk audit`: the risks of each release, from Helm's records and the live objects alone.
+//! The risks of one release, from Helm's records and the live objects alone.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,15 +6,19 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 
-use super::{advice, next_render};
-use crate::cluster::{Cluster, ReleaseName, Snapshot};
+use super::advice;
+use super::next_upgrade::NextUpgrade;
+use super::stored_manifest;
+use crate::cluster::{Cluster, ReleaseName, Snapshot, Supposed};
 use crate::config::Config;
-use crate::context::{Context, Mode};
-use crate::helm::{ChartFacts, Operation, Record, Release};
+use crate::context::Mode;
+use crate::helm::{Helm, Operation, Record, Release};
 use crate::input::Inputs;
-use crate::judge::forecast::{Forecast, Judgement, Verdict, rollback};
+use crate::judge::{Forecast, Session};
 use crate::manifest::{Inventory, Object};
+use crate::rules::unchecked_upgrade;
 
+/// What the audit says of one release.
 pub struct Row {
     pub release: ReleaseName,
     /// The latest one. `None` when the records cannot be read.
@@ -24,14 +28,26 @@ pub struct Row {
     /// `None` when the last upgrade left no trace either way.
     pub used_caulk: Option<bool>,
     /// For each stored revision, oldest first.
-    pub rollbacks: Vec<(u64, Forecast)>,
+    pub rollbacks: Vec<Rollback>,
     pub advice: String,
     /// What could not be read.
     pub blind_spots: BTreeSet<String>,
 }
 
+/// A rollback to one stored revision.
+pub struct Rollback {
+    pub revision: u64,
+    /// Helm's status of that revision.
+    pub status: String,
+    pub forecast: Forecast,
+}
+
+/// What the audits of all releases share.
 pub struct Auditor<'a> {
     pub cluster: &'a Cluster,
+    pub helm: Helm,
+    /// Helm's flags for the same cluster.
+    pub kube_flags: Vec<String>,
     pub config: Arc<Config>,
     pub now: Timestamp,
 }
@@ -48,131 +64,95 @@ impl Auditor<'_> {
             advice: String::new(),
             blind_spots: BTreeSet::new(),
         };
-        match self.cluster.history(release)? {
+        let history = self.cluster.history(release)?;
+        let history = history
+            .as_ref()
+            .map(|all| Vec::from_iter(all.iter().map(Arc::as_ref)));
+        let result = match history {
             Some(history) if is_uninstalled(&history) => return Ok(None),
-            // One broken record or API must not hide the other releases.
-            Some(history) => {
-                if let Err(error) = self.fill(&mut row, &history) {
-                    row.give_up(&format!("{error:#}"));
-                }
-            }
-            None => row.give_up("reading its records is forbidden"),
+            Some(history) => self.fill(&mut row, &history),
+            None => Err(anyhow::anyhow!("reading its records is forbidden")),
+        };
+        // One broken record or API must not hide the other releases.
+        if let Err(error) = result {
+            row.plain_upgrade
+                .findings
+                .push(unchecked_upgrade::because(format!("{error:#}")));
         }
         row.advice = advice::for_release(&row);
         Ok(Some(row))
     }
 
-    fn fill(&self, row: &mut Row, history: &[Arc<Object>]) -> Result<()> {
-        let history: Vec<_> = history.iter().map(Arc::as_ref).collect();
-        row.revision = history.last().map(|latest| Record::revision_of(latest));
-        let stored = Stored::read(&history)?;
-        let (name, namespace) = (row.release.name.clone(), stored.namespace.clone());
-        let inputs = self.inputs(&name, &stored.base);
-        let next = next_render::of(&inputs.objects, &stored.base, stored.earlier.as_ref());
-        row.used_caulk = next_render::used_caulk(inputs.context(&Snapshot::offline()));
+    fn fill(&self, row: &mut Row, history: &[&Object]) -> Result<()> {
+        let (name, latest) = (&row.release.name, &history[history.len() - 1..]);
+        row.revision = Some(Record::revision_of(latest[0]));
+        let base = Release::current(history)?.context("it has been uninstalled")?;
+        // Under Flux, the objects may be in another namespace than the records.
+        let namespace = base.objects.namespace().unwrap_or_default().to_owned();
+        let objects = Inventory::new(base.objects.shared_objects().to_vec(), Some(&namespace));
+        let stored = Inputs {
+            operation: Operation::next_upgrade(Some(name.clone())),
+            ..Inputs::new(Mode::Manifests, objects, self.config.clone(), self.now)
+        };
+        row.used_caulk = Session::new(None).inspect(&stored, stored_manifest::used_caulk)?;
 
-        let mut snapshot =
-            Snapshot::live().with_release(&namespace, &name, stored.base, stored.earlier);
-        row.plain_upgrade = self.cluster.fetch_until_complete(&mut snapshot, |it| {
-            let context = Context {
-                input: &next.objects,
-                kept_fields: &[],
-                ..inputs.context(it)
-            };
-            Judgement::of(context).forecast
-        })?;
-        row.plain_upgrade.extend(next.reasons);
-        if stored.is_pending {
-            let reason = Verdict::Refused.because("another operation is in progress");
-            let help = "Wait for it. If it was interrupted, run `caulk rollback`.";
-            row.plain_upgrade.extend([reason.help(help)]);
-        }
+        let has_failed = base.has_failed;
+        let mut records = history
+            .iter()
+            .rev()
+            .skip_while(|it| Record::revision_of(it) > base.revision);
+        let record = records.next().context("it has been uninstalled")?;
+        let earlier = records.next().and_then(|it| Record::decode(it).ok());
+        let earlier_objects = earlier.as_ref().and_then(|it| it.objects().ok());
+        let snapshot = Snapshot::live().with_release(&namespace, name, base, earlier_objects);
+        let mut session = Session::starting_from(Some(self.cluster), snapshot);
+        let upgrade = NextUpgrade {
+            auditor: self,
+            release: &row.release,
+            stored: &stored,
+            record,
+            earlier,
+        };
+        row.plain_upgrade = upgrade.forecast(&mut session)?.only_reasons();
 
         // A rollback starts from the latest revision, even a failed one.
-        if let Some(latest) = stored.failed_latest {
-            snapshot = snapshot.with_release(&namespace, &name, latest, None);
+        if has_failed && let Some(latest) = Release::current(latest)? {
+            session.suppose([Supposed::release(&namespace, name, latest)]);
         }
         for record in history {
-            let forecast = self.rollback_to(record, &inputs, &mut snapshot)?;
-            row.rollbacks.push((Record::revision_of(record), forecast));
+            row.rollbacks
+                .push(rollback_to(record, &stored, &mut session)?);
         }
-        row.blind_spots
-            .extend(snapshot.blind_spots().into_iter().map(str::to_owned));
+        row.blind_spots = session
+            .blind_spots()
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
         Ok(())
     }
-
-    fn rollback_to(
-        &self,
-        stored: &Object,
-        inputs: &Inputs,
-        snapshot: &mut Snapshot,
-    ) -> Result<Forecast> {
-        let target = Record::decode(stored).and_then(|it| Ok((it.objects()?, it.is_server_side())));
-        match target {
-            Ok((objects, server_side)) => self.cluster.fetch_until_complete(snapshot, |it| {
-                rollback::to(inputs.context(it), &objects, server_side)
-            }),
-            Err(error) => Ok(Verdict::Unknown.because(format!("{error:#}")).into()),
-        }
-    }
-
-    fn inputs(&self, name: &str, base: &Release) -> Inputs {
-        let stored = &base.objects;
-        let objects = Inventory::new(stored.shared_objects().to_vec(), stored.namespace());
-        Inputs {
-            operation: Operation {
-                release: Some(name.to_owned()),
-                is_helm4: base.server_side,
-                server_side: Some(base.server_side),
-                is_render: true,
-                chart: Some(ChartFacts::default()),
-                ..Operation::default()
-            },
-            ..Inputs::new(Mode::Manifests, objects, self.config.clone(), self.now)
-        }
-    }
 }
 
-impl Row {
-    fn give_up(&mut self, why: &str) {
-        self.plain_upgrade.extend([Verdict::Unknown.because(why)]);
+fn rollback_to(record: &Object, stored: &Inputs, session: &mut Session) -> Result<Rollback> {
+    let target = Record::decode(record).and_then(|it| Ok((it.objects()?, it.is_server_side())));
+    let mut forecast = match target {
+        Ok((objects, server_side)) => {
+            session.read(|it| Forecast::of_rollback(stored.context(it), &objects, server_side))?
+        }
+        Err(error) => unchecked_upgrade::because(format!("{error:#}")).into(),
+    };
+    let status = Record::status_of(record);
+    if !matches!(status, "deployed" | "superseded") {
+        let message = format!("this revision is {status}, and has never been seen to work");
+        forecast.findings.push(unchecked_upgrade::because(message));
     }
+    Ok(Rollback {
+        revision: Record::revision_of(record),
+        status: status.to_owned(),
+        forecast: forecast.only_reasons(),
+    })
 }
 
-fn is_uninstalled(history: &[Arc<Object>]) -> bool {
+fn is_uninstalled(history: &[&Object]) -> bool {
     let latest = history.last();
     latest.is_none_or(|latest| Record::status_of(latest) == "uninstalled")
-}
-
-/// What the records say.
-struct Stored {
-    /// Where the objects are, which under Flux is not where the records are.
-    namespace: String,
-    base: Release,
-    /// The revision before `base`.
-    earlier: Option<Inventory>,
-    failed_latest: Option<Release>,
-    is_pending: bool,
-}
-
-impl Stored {
-    fn read(history: &[&Object]) -> Result<Self> {
-        let base = Release::current(history)?.context("it has been uninstalled")?;
-        let latest = &history[history.len() - 1..];
-        let earlier = history
-            .iter()
-            .rfind(|record| Record::revision_of(record) < base.revision)
-            .and_then(|record| Record::decode(record).ok()?.objects().ok());
-        Ok(Self {
-            namespace: base.objects.namespace().unwrap_or_default().to_owned(),
-            failed_latest: if base.has_failed {
-                Release::current(latest)?
-            } else {
-                None
-            },
-            is_pending: Record::status_of(latest[0]).starts_with("pending"),
-            base,
-            earlier,
-        })
-    }
 }

@@ -2,8 +2,9 @@
 
 mod advice;
 mod auditor;
-mod next_render;
+mod next_upgrade;
 mod output;
+mod stored_manifest;
 
 use std::process::ExitCode;
 
@@ -15,12 +16,14 @@ use super::render::namespace_of;
 use crate::cli::common::{Common, FailOn};
 use crate::cli::{FINDINGS, console};
 use crate::cluster::{Cluster, ReleaseName};
-use crate::judge::forecast::Verdict;
+use crate::helm::Helm;
+use crate::judge::Verdict;
 use auditor::{Auditor, Row};
 
 /// Each one holds a whole history in memory, so this does not grow with the number of cores.
 const RELEASES_AT_ONCE: usize = 4;
 
+/// The arguments of `caulk audit`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -50,12 +53,15 @@ enum Format {
     Json,
 }
 
+/// Audits the chosen releases, and prints a row for each.
 pub fn run(args: &Args) -> Result<ExitCode> {
     let flags = args.common.kube_flags()?;
     let namespace = (!args.all_namespaces).then(|| namespace_of(&flags));
     let cluster = Cluster::new(flags);
     let auditor = Auditor {
         cluster: &cluster,
+        helm: Helm::find(),
+        kube_flags: kube_flags_for_helm(&args.common),
         config: args.common.config()?,
         now: args.common.now(),
     };
@@ -70,6 +76,23 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::from(FINDINGS));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn kube_flags_for_helm(common: &Common) -> Vec<String> {
+    let mut flags = Vec::new();
+    flags.extend(
+        common
+            .kubeconfig
+            .iter()
+            .map(|it| format!("--kubeconfig={}", it.display())),
+    );
+    flags.extend(
+        common
+            .kube_context
+            .iter()
+            .map(|it| format!("--kube-context={it}")),
+    );
+    flags
 }
 
 fn chosen(
@@ -106,7 +129,7 @@ fn audit_all(auditor: &Auditor, releases: &[ReleaseName]) -> Result<Vec<Row>> {
 }
 
 fn fails(row: &Row, level: FailOn) -> bool {
-    let upgrade = row.plain_upgrade.outcome();
+    let upgrade = row.plain_upgrade.verdict();
     match level {
         FailOn::Error => upgrade >= Verdict::Breaks,
         FailOn::Warning => upgrade != Verdict::Safe,

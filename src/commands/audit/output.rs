@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::auditor::Row;
-use crate::commands::plan::output::{JsonReason, painted};
-use crate::judge::forecast::Verdict;
+use super::auditor::{Rollback, Row};
+use crate::commands::plan::output::{JsonReason, painted, sentence};
+use crate::judge::Verdict;
 use crate::report::Style;
 use crate::report::text::{self, count, printable};
 
@@ -19,6 +19,7 @@ const HEADINGS: [&str; 5] = [
 ];
 const MOST_NOTES: usize = 12;
 
+/// A table of the releases, and a paragraph for each one that needs attention.
 pub fn human(rows: &[Row], style: Style) -> String {
     if rows.is_empty() {
         return "No releases.\n".to_owned();
@@ -32,7 +33,7 @@ pub fn human(rows: &[Row], style: Style) -> String {
     }
     let mut text = padded(&HEADINGS, widths) + "PLAIN UPGRADE\n";
     for (row, cells) in rows.iter().zip(&table) {
-        let verdict = painted(row.plain_upgrade.outcome(), 0, style);
+        let verdict = painted(row.plain_upgrade.verdict(), 0, style);
         text += &format!("{}{verdict}\n", padded(cells, widths));
     }
     for row in rows.iter().filter(|row| !row.advice.is_empty()) {
@@ -52,8 +53,11 @@ pub fn human(rows: &[Row], style: Style) -> String {
 
 fn cells(row: &Row) -> [String; 5] {
     let mut safe = Vec::new();
-    for (revision, forecast) in &row.rollbacks {
-        if forecast.outcome() == Verdict::Safe && Some(*revision) != row.revision {
+    for Rollback {
+        revision, forecast, ..
+    } in &row.rollbacks
+    {
+        if forecast.verdict() == Verdict::Safe && Some(*revision) != row.revision {
             safe.push(*revision);
         }
     }
@@ -96,11 +100,14 @@ fn padded(cells: &[impl AsRef<str>; 5], widths: [usize; 5]) -> String {
 fn paragraph(row: &Row) -> String {
     let mut lines = vec![format!("{}/{}", row.release.namespace, row.release.name)];
     if let Some(reason) = row.plain_upgrade.reasons().first() {
-        lines.push(format!("  upgrade: {reason}"));
+        lines.push(format!("  upgrade: {}", sentence(reason)));
     }
-    for (revision, forecast) in row.rollbacks.iter().rev().skip(1) {
+    for Rollback {
+        revision, forecast, ..
+    } in row.rollbacks.iter().rev().skip(1)
+    {
         if let Some(reason) = forecast.reasons().first() {
-            lines.push(format!("  rollback to {revision}: {reason}"));
+            lines.push(format!("  rollback to {revision}: {}", sentence(reason)));
             break;
         }
     }
@@ -112,7 +119,7 @@ fn paragraph(row: &Row) -> String {
 fn totals(rows: &[Row]) -> String {
     let (mut at_risk, mut unknown) = (0, 0);
     for row in rows {
-        match row.plain_upgrade.outcome() {
+        match row.plain_upgrade.verdict() {
             Verdict::Safe => {}
             Verdict::Unknown => unknown += 1,
             Verdict::Breaks | Verdict::Refused => at_risk += 1,
@@ -126,6 +133,7 @@ fn notices(rows: &[Row]) -> BTreeSet<&String> {
     rows.iter().flat_map(|row| &row.blind_spots).collect()
 }
 
+/// The JSON report.
 pub fn json(rows: &[Row]) -> String {
     text::json(&Json {
         version: 1,
@@ -157,22 +165,24 @@ struct JsonRelease<'a> {
 #[derive(Serialize)]
 struct JsonRollback<'a> {
     revision: u64,
+    status: &'a str,
     verdict: String,
     reasons: Vec<JsonReason<'a>>,
 }
 
 impl<'a> JsonRelease<'a> {
     fn of(row: &'a Row) -> Self {
-        let rollback = row.rollbacks.iter().map(|(revision, it)| JsonRollback {
-            revision: *revision,
-            verdict: it.outcome().to_string(),
-            reasons: JsonReason::all(it),
+        let rollback = row.rollbacks.iter().map(|it| JsonRollback {
+            revision: it.revision,
+            status: &it.status,
+            verdict: it.forecast.verdict().to_string(),
+            reasons: JsonReason::all(&it.forecast),
         });
         Self {
             name: &row.release.name,
             namespace: &row.release.namespace,
             revision: row.revision,
-            plain_upgrade: row.plain_upgrade.outcome().to_string(),
+            plain_upgrade: row.plain_upgrade.verdict().to_string(),
             reasons: JsonReason::all(&row.plain_upgrade),
             last_upgrade_used_caulk: row.used_caulk,
             rollback: rollback.collect(),

@@ -16,7 +16,6 @@ use crate::helm::{Operation, Record, Release, Storage};
 use crate::input::Inputs;
 use crate::judge::Session;
 use crate::manifest::{self, Fields, MAX_INPUT_BYTES, Object};
-use crate::trust::Graph;
 use crate::{platform, repair};
 
 const SERVER_FIELDS: [&str; 4] = [
@@ -26,6 +25,7 @@ const SERVER_FIELDS: [&str; 4] = [
     "creationTimestamp",
 ];
 
+/// `caulk disown` for one release.
 pub struct Disown<'a> {
     pub cluster: &'a Cluster,
     pub storage: Storage,
@@ -46,6 +46,7 @@ pub struct Rewrites {
     pub namespace: String,
 }
 
+/// The new content of one revision's record.
 pub struct Rewrite {
     pub stored: Object,
     /// What leaves the revision, in words.
@@ -87,20 +88,22 @@ fn namespace_of(stored: &Object) -> Result<String> {
 }
 
 impl Disown<'_> {
+    /// Works out the rewrites, and changes nothing.
     pub fn plan(&self) -> Result<Rewrites> {
         let history = self.history()?;
         let mut rewrites = Rewrites {
             namespace: namespace_of(&history[0])?,
             ..Rewrites::default()
         };
-        let mut snapshot = self.snapshot_with(&history, &rewrites.namespace)?;
+        let snapshot = self.snapshot_with(&history, &rewrites.namespace)?;
+        let mut session = Session::starting_from(Some(self.cluster), snapshot);
         for stored in history {
-            self.plan_revision(&mut snapshot, stored, &mut rewrites)?;
+            self.plan_revision(&mut session, stored, &mut rewrites)?;
         }
         Ok(rewrites)
     }
 
-    /// Each write fails if its record has changed since it was read.
+    /// Stores the rewrites. Each write fails if its record has changed since it was read.
     pub fn apply(&self, rewrites: &Rewrites) -> Result<()> {
         for Rewrite { stored, data, .. } in &rewrites.revisions {
             self.cluster
@@ -153,19 +156,14 @@ impl Disown<'_> {
 
     fn plan_revision(
         &self,
-        snapshot: &mut Snapshot,
+        session: &mut Session,
         stored: Object,
         rewrites: &mut Rewrites,
     ) -> Result<()> {
         let record = Record::decode(&stored)?;
         let manifests = [record.manifest()?, record.hooks()?];
         let inputs = Inputs {
-            operation: Operation {
-                release: Some(self.release.to_owned()),
-                // Only Helm 4 follows the apply method that a release has recorded.
-                is_helm4: true,
-                ..Operation::default()
-            },
+            operation: Operation::next_upgrade(Some(self.release.to_owned())),
             ..Inputs::of_manifests(
                 &manifests,
                 Some(&rewrites.namespace),
@@ -174,18 +172,16 @@ impl Disown<'_> {
             )
         };
         let chart_text = record.chart_text();
-        let plan = self.cluster.fetch_until_complete(snapshot, |snapshot| {
-            repair::disown::plan(&Graph::build(inputs.context(snapshot)), &chart_text)
-        })?;
-        if let Some(blind_spot) = snapshot.blind_spots().first() {
+        let repairs = session.inspect(&inputs, |graph| repair::disown::plan(graph, &chart_text))?;
+        if let Some(blind_spot) = session.blind_spots().first() {
             bail!("cannot tell who writes each field: {blind_spot}");
         }
-        rewrites.notices.extend(plan.notices.iter().cloned());
-        if !plan.is_empty() {
-            let data = record.with_manifest(&manifests[0].rewrite(plan.edits(), &[])?)?;
+        rewrites.notices.extend(repairs.notices.iter().cloned());
+        if !repairs.is_empty() {
+            let data = record.with_manifest(&manifests[0].rewrite(repairs.edits(), &[])?)?;
             rewrites.revisions.push(Rewrite {
                 stored,
-                changes: repair::describe(&plan.changes),
+                changes: repair::describe(&repairs.changes),
                 data,
             });
         }

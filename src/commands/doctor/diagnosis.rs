@@ -50,13 +50,15 @@ impl ClusterCheck<'_> {
             locate: &mut |_| {},
         };
         let Analysis {
-            mut report, plan, ..
+            mut report,
+            repairs,
+            ..
         } = analyse(&mut session, &inputs, request)?;
         report.narrow(&inputs.objects, |site| self.scope.includes(site));
 
         note_unseen(&mut report);
         let called_for: HashSet<_> = report.findings.iter().filter_map(|it| it.remedy).collect();
-        let changes = plan.only(|change| called_for.contains(&change)).changes;
+        let changes = repairs.only(|change| called_for.contains(&change)).changes;
         Ok(Diagnosis {
             report,
             changes,

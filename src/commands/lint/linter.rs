@@ -163,7 +163,7 @@ impl<'a> Linter<'a> {
         checked: &mut Checked,
         is_made: impl Fn(usize) -> bool,
     ) -> Result<()> {
-        let (made, rendering) = (checked.analysis.plan.only(is_made), checked.rendering);
+        let (made, rendering) = (checked.analysis.repairs.only(is_made), checked.rendering);
         let mut locate = |findings: &mut [Finding]| {
             self.loader.locate(loaded, rendering, findings);
         };
@@ -189,7 +189,7 @@ fn candidates<'a>(checked: &'a [Checked]) -> Vec<Candidate<'a>> {
     let candidates = checked.iter().map(|own| Candidate {
         rendering: own.rendering,
         findings: &own.analysis.report.findings,
-        plan: &own.analysis.plan,
+        plan: &own.analysis.repairs,
         lines: &own.lines,
     });
     candidates.collect()

@@ -4,9 +4,10 @@
 use crate::helm::{self, RenderedRelease};
 use crate::manifest::{self, FieldPath, Fields, Manifest};
 
+/// A notice for each template of `manifest` to which that happens.
 pub fn notices(rendering: &RenderedRelease, manifest: &Manifest) -> Vec<String> {
     let mut notices = Vec::new();
-    if rendering.server_side().is_none() {
+    if !rendering.is_from_helm4() {
         return notices;
     }
     let sources = helm::source_files(manifest);

@@ -1,26 +1,22 @@
 //! `caulk plan`: what an upgrade would do.
 
 mod aftermath;
-mod helm_failure;
 mod lost_newlines;
 pub mod output;
-mod prepared;
 mod preview;
 mod record;
-mod second_render;
-mod server;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::render::{self, lookups_of, namespace_of};
+use super::render;
 use crate::cli::common::{Common, FailOn};
 use crate::cli::{FINDINGS, console};
 use crate::cluster::Cluster;
 use crate::helm::{DryRun, Helm};
-use crate::judge::forecast::Verdict;
+use crate::judge::Verdict;
 use crate::report::{self, Format};
 use crate::rules::Severity;
 use preview::{Preview, Request};
@@ -28,6 +24,7 @@ use preview::{Preview, Request};
 /// Each takes a value. All other arguments are Helm's, even those that `Common` knows too.
 const OWN_FLAGS: [&str; 5] = ["--format", "--fail-on", "--config", "--now", "--color"];
 
+/// The arguments of `caulk plan`.
 #[derive(clap::Args)]
 #[command(
     override_usage = "caulk plan RELEASE CHART [HELM UPGRADE'S FLAGS] [OPTIONS]",
@@ -70,6 +67,7 @@ pub fn sorted(arguments: Vec<OsString>) -> Vec<OsString> {
     [own, vec!["--".into()], helms].concat()
 }
 
+/// Previews the upgrade, prints the verdicts, and exits by the one with caulk.
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (dry_run, prepares) = dry_run_of(&args.arguments)?;
     let words: Vec<_> = dry_run
@@ -79,25 +77,18 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         .collect();
     let mut renderer = render::Args::of_words(&words)?;
     renderer.inherit(&args.common);
-    let settings = renderer.settings()?;
-    let command = &dry_run.command;
     let request = Request {
         dry_run: &dry_run,
-        namespace: namespace_of(&command.kube),
-        options: &settings.options,
-        lookups: command.chart.as_deref().and_then(lookups_of),
-        config: settings.config,
-        now: renderer.fixed_time(),
-        is_offline: renderer.is_offline(),
-        stops_at: renderer.stops_at(),
+        renderer: &renderer,
+        settings: renderer.settings()?,
         prepares,
     };
-    let cluster = Cluster::new(command.kube.clone());
+    let cluster = Cluster::new(dry_run.command.kube.clone());
     let preview = preview::preview(&Helm::find(), &cluster, &request)?;
     print(args, &preview)?;
 
     let threshold = args.fail_on.and_then(FailOn::threshold);
-    let fails = preview.with_caulk.outcome() != Verdict::Safe
+    let fails = preview.with_caulk.verdict() != Verdict::Safe
         || threshold.is_some_and(|level| preview.report.has_unfixed(level));
     if fails && args.fail_on != Some(FailOn::Never) {
         return Ok(ExitCode::from(FINDINGS));

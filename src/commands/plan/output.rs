@@ -4,14 +4,15 @@ use anstyle::AnsiColor;
 use serde::Serialize;
 
 use super::preview::Preview;
-use crate::judge::Report;
-use crate::judge::forecast::{Forecast, Reason, Verdict};
+use crate::judge::{Forecast, Report, Verdict};
 use crate::report::text::{self, paint, printable};
 use crate::report::{Style, json, summary};
+use crate::rules::{Consequence, Finding};
 
 /// Keeps the text short enough for a comment on a pull request.
 const MOST_REASONS: usize = 5;
 
+/// The verdicts with their reasons, then the changes and the other findings.
 pub fn human(preview: &Preview, style: Style) -> String {
     let Preview {
         release,
@@ -27,7 +28,7 @@ pub fn human(preview: &Preview, style: Style) -> String {
     }
     text += "\n\n";
     text += &heading("plain Helm", plain, style);
-    if plain != with_caulk {
+    if reasons(plain, false) != reasons(with_caulk, false) {
         text += &reasons(plain, false);
     }
     text += &heading("with caulk", with_caulk, style);
@@ -46,27 +47,32 @@ pub fn human(preview: &Preview, style: Style) -> String {
     text
 }
 
-pub fn painted(outcome: Verdict, width: usize, style: Style) -> String {
-    let color = match outcome {
+/// A verdict in its colour, padded to `width`.
+pub fn painted(verdict: Verdict, width: usize, style: Style) -> String {
+    let color = match verdict {
         Verdict::Safe => AnsiColor::Green,
         Verdict::Unknown => AnsiColor::Yellow,
         Verdict::Breaks | Verdict::Refused => AnsiColor::Red,
     };
-    paint(&format!("{outcome:width$}"), color, style.color)
+    paint(&format!("{verdict:width$}"), color, style.color)
 }
 
 fn heading(name: &str, forecast: &Forecast, style: Style) -> String {
-    format!("{name:12}{}\n", painted(forecast.outcome(), 0, style))
+    format!("{name:12}{}\n", painted(forecast.verdict(), 0, style))
+}
+
+/// A reason, with the object that it is about.
+pub fn sentence(reason: &Finding) -> String {
+    match &reason.object {
+        Some(object) => format!("{object}: {}", reason.message),
+        None => reason.message.clone(),
+    }
 }
 
 fn reasons(forecast: &Forecast, with_help: bool) -> String {
     let (all, mut text) = (forecast.reasons(), String::new());
     for reason in all.iter().take(MOST_REASONS) {
-        text += &format!("  - {}", printable(&reason.to_string()));
-        if let Some(rule) = reason.rule {
-            text += &format!(" [{rule}]");
-        }
-        text += "\n";
+        text += &format!("  - {} [{}]\n", printable(&sentence(reason)), reason.rule);
         if with_help && !reason.help.is_empty() {
             text += &format!("    {}\n", printable(&reason.help));
         }
@@ -78,7 +84,7 @@ fn reasons(forecast: &Forecast, with_help: bool) -> String {
     text
 }
 
-/// The report, less the findings that stand above as reasons.
+/// The report, less the findings that are printed above as reasons.
 fn without_reasons(preview: &Preview) -> Report {
     let (report, reasons) = (&preview.report, preview.with_caulk.reasons());
     let mut findings = report.findings.clone();
@@ -95,13 +101,14 @@ fn without_reasons(preview: &Preview) -> Report {
     }
 }
 
+/// The JSON report, with the verdicts and their reasons added.
 pub fn json(preview: &Preview) -> String {
     text::json(&Json {
         report: json::Report::from(&preview.report),
         outcome: JsonOutcome {
-            plain: preview.plain.outcome().to_string(),
-            with_caulk: preview.with_caulk.outcome().to_string(),
-            rollback: preview.rollback.outcome().to_string(),
+            plain: preview.plain.verdict().to_string(),
+            with_caulk: preview.with_caulk.verdict().to_string(),
+            rollback: preview.rollback.verdict().to_string(),
             restarts: &preview.restarts,
         },
         reasons: JsonReasons {
@@ -140,25 +147,30 @@ struct JsonReasons<'a> {
     rollback: Vec<JsonReason<'a>>,
 }
 
+/// One reason for a verdict, in the JSON of `plan` and `audit`.
 #[derive(Serialize)]
 pub struct JsonReason<'a> {
     verdict: String,
+    /// Null when the verdict is `unknown`.
+    consequence: Option<Consequence>,
     object: Option<String>,
-    rule: Option<&'a str>,
+    rule: &'a str,
     message: &'a str,
     help: &'a str,
 }
 
 impl<'a> JsonReason<'a> {
+    /// The reasons of `forecast`, the worst first.
     pub fn all(forecast: &'a Forecast) -> Vec<Self> {
         forecast.reasons().into_iter().map(Self::of).collect()
     }
 
-    fn of(reason: &'a Reason) -> Self {
+    fn of(reason: &'a Finding) -> Self {
         Self {
-            verdict: reason.outcome.to_string(),
+            verdict: Verdict::of(reason.consequence).to_string(),
+            consequence: reason.consequence.filter(|it| *it != Consequence::Unknown),
             object: reason.object.as_ref().map(ToString::to_string),
-            rule: reason.rule,
+            rule: reason.rule.name,
             message: &reason.message,
             help: &reason.help,
         }

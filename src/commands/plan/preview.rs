@@ -1,26 +1,24 @@
-//! `caulk plan`: what an upgrade would do, with and without caulk. It stores nothing.
+//! What an upgrade would do, with and without caulk. Nothing is stored.
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::server::{Review, Server};
-use super::{aftermath, helm_failure, lost_newlines, prepared, record, second_render};
-use crate::cluster::{Cluster, Snapshot};
-use crate::config::Config;
-use crate::context::{Context, KeptField};
-use crate::helm::{
-    self, ChartFacts, DryRun, Helm, HelmFailure, Operation, RenderedRelease, SecretLookups, Storage,
-};
+use super::{aftermath, lost_newlines, record};
+use crate::cluster::{Cluster, DryRunResult, Unreachable};
+use crate::commands::render::post_renderer::PostRenderer;
+use crate::commands::render::{self, RenderTarget, Settings, namespace_of};
+use crate::commands::upgrade::prepare;
+use crate::context::{Context, DryRuns};
+use crate::helm::{self, DryRun, Helm, HelmFailure, Operation, RenderedRelease, Storage};
 use crate::input::Inputs;
-use crate::judge::forecast::{Forecast, Judgement, Verdict};
-use crate::judge::{Report, Session, locate_and_silence, mark_fixed};
-use crate::manifest::{Manifest, Schemas};
-use crate::repair::{self, Repairs, prepare};
-use crate::rules::{Finding, Location, Severity};
-use crate::trust::Graph;
+use crate::judge::{self, Forecast, Report, Server, Session, Verdict, helm_failure, second_render};
+use crate::manifest::{Manifest, ObjectName, Schemas};
+use crate::rules::{Finding, Location, refused_upgrade, unchecked_upgrade};
 
+/// The verdicts on one upgrade.
+#[derive(Default)]
 pub struct Preview {
     pub release: String,
     pub namespace: String,
@@ -37,130 +35,200 @@ pub struct Preview {
     pub report: Report,
 }
 
+/// The upgrade to preview.
 pub struct Request<'a> {
     pub dry_run: &'a DryRun,
-    pub namespace: String,
-    pub options: &'a repair::Options,
-    /// What the chart reads with `lookup`; `None` unless it is a local one.
-    pub lookups: Option<SecretLookups>,
-    pub config: Arc<Config>,
-    /// `None` for the present.
-    pub now: Option<Timestamp>,
-    /// The post-renderer is told not to read the cluster.
-    pub is_offline: bool,
-    /// The level of an unfixed finding at which it stops Helm.
-    pub stops_at: Option<Severity>,
+    /// The post-renderer's flags.
+    pub renderer: &'a render::Args,
+    pub settings: Settings,
     /// The upgrade will run with `--prepare`.
     pub prepares: bool,
 }
 
-/// A manifest and its hooks, as Helm would apply them.
-pub struct Candidate {
-    pub manifests: [Manifest; 2],
-    pub inputs: Inputs,
+/// What caulk would do on the way to Helm.
+#[derive(Default)]
+struct Intervention {
+    /// `None` when the post-renderer fails.
+    output: Option<Vec<u8>>,
+    report: Report,
+    /// The live objects that `--prepare` changes.
+    prepared: Vec<ObjectName>,
+    /// Why the post-renderer stops Helm.
+    stop: Option<Finding>,
 }
 
+/// Has Helm render the upgrade, and judges it as it is and as the post-renderer leaves it.
 pub fn preview(helm: &Helm, cluster: &Cluster, request: &Request) -> Result<Preview> {
-    let started = Timestamp::now();
-    let rendering = match request.dry_run.run(helm) {
-        Ok(rendering) => rendering,
-        Err(error) => return helm_failure::preview(request, error.downcast::<HelmFailure>()?),
+    let (command, started) = (&request.dry_run.command, Timestamp::now());
+    let render = || request.dry_run.run(helm, None);
+    let rendered = match render() {
+        Ok(rendered) => rendered,
+        Err(error) => return of_failure(request, error.downcast()?),
     };
-    let mut session = Session::new(Some(cluster));
-    let operation = operation_of(request, &rendering, started);
-    let mut plain = Candidate::new(rendering.manifests()?, &operation, request);
-    let plan = make_plan(&mut session, &plain, request)?;
-    let again = second_render::if_needed(helm, &mut session, request, &rendering, &plain.inputs)?;
-    plain.inputs.operation = Operation {
-        // These renders have seen the cluster, so no lookup can hide anything.
-        lookups: Some(SecretLookups::default()),
-        chart: Some(ChartFacts {
-            versions: rendering.chart_versions(),
-            second_render: again.objects,
-            ..ChartFacts::default()
-        }),
-        ..operation
+    let (mut session, mut server) = (Session::new(Some(cluster)), Server::new(cluster));
+    let inputs_of = |manifests: &[Manifest], operation| {
+        let Settings { config, now, .. } = &request.settings;
+        Inputs {
+            operation,
+            ..Inputs::of_manifests(manifests, Some(rendered.namespace()), config.clone(), *now)
+        }
     };
-    let edited = plain.edited(&plan, request)?;
 
-    let mut server = Server::new(cluster);
-    let (mut without, _) = judge(&mut session, &mut server, &plain, &[], &[])?;
-    let kept_fields = &request.config.kept_fields;
-    let writes = session.read(|snapshot| {
-        prepare::writes(
-            &Graph::build(edited.inputs.context(snapshot)),
-            request.options,
-        )
-    })?;
-    let made: &[_] = if request.prepares { &writes } else { &[] };
-    let (mut with, review) = judge(&mut session, &mut server, &edited, kept_fields, made)?;
-    let mut shared = again.doubts;
-    if let Some(storage) = Storage::of_driver(request.dry_run.command.kube.driver.as_deref()) {
-        shared.extend(record::refusal(cluster, storage, &rendering)?);
+    let originals = rendered.manifests()?;
+    let operation = Operation {
+        server_side: rendered.server_side(),
+        ..Operation::of_command(command, rendered.is_from_helm4(), started)
+    };
+    let mut plain = inputs_of(&originals, operation.having_rendered(&rendered, started));
+    let mut shared = second_render::add_if_needed(&mut session, &mut plain, &rendered, render)?;
+    if let Some(storage) = Storage::of_driver(command.kube.driver.as_deref()) {
+        shared.extend(record::refusal(cluster, storage, &rendered)?);
     }
-    without.forecast.extend(shared.iter().cloned());
-    with.forecast.extend(shared);
+    let dry_runs = server.dry_run(&mut session, &plain, &originals, &[])?;
+    let mut without = session.read(|snapshot| {
+        Forecast::of(Context {
+            dry_runs: Some(&dry_runs),
+            kept_fields: &[],
+            ..plain.context(snapshot)
+        })
+    })?;
 
-    let revision = rendering.revision();
-    let restarts = session.read(|it| aftermath::restarts(edited.inputs.context(it), &review))?;
-    let rollback =
-        session.read(|it| aftermath::rollback(edited.inputs.context(it), &review, revision))?;
-    let mut notices = session.blind_spot_notices();
-    notices.extend(review.notices());
-    notices.extend(lost_newlines::notices(&rendering, &plain.manifests[0]));
-    notices.extend(hook_notice(&edited.inputs, &with.forecast));
-    notices.extend(prepared::notices(&writes));
-    notices.extend(plan.notices);
-    let mut preview = Preview {
-        release: rendering.name().to_owned(),
-        namespace: rendering.namespace().to_owned(),
-        revision: Some(revision),
-        plain: without.forecast,
-        with_caulk: with.forecast,
+    let intervention = intervene(&mut session, request, &rendered, &originals, started)?;
+    let mut manifests = rendered.manifests()?;
+    if let Some(output) = intervention.output {
+        manifests[0] = Manifest::parse(&originals[0].file, output, Schemas::Skip)?;
+    }
+    let edited = inputs_of(&manifests, plain.operation.clone());
+    let dry_runs = server.dry_run(&mut session, &edited, &manifests, &intervention.prepared)?;
+    let (mut with, restarts, rollback) = session.read(|snapshot| {
+        let context = Context {
+            dry_runs: Some(&dry_runs),
+            ..edited.context(snapshot)
+        };
+        let forecast = Forecast::of(context);
+        let rollback = aftermath::rollback(context, &forecast, rendered.revision());
+        (forecast, aftermath::restarts(context), rollback)
+    })?;
+
+    let findings = merged(&without, &with, &plain, &originals);
+    without.findings.extend(shared.iter().cloned());
+    with.findings
+        .extend(shared.into_iter().chain(intervention.stop));
+    let mut notices = untried(&dry_runs);
+    let is_judged_by_server = notices.is_empty();
+    notices.extend(session.blind_spot_notices());
+    notices.extend(lost_newlines::notices(&rendered, &originals[0]));
+    notices.extend(hook_notice(&edited, &with));
+    notices.extend(intervention.report.notices);
+    Ok(Preview {
+        release: rendered.name().to_owned(),
+        namespace: rendered.namespace().to_owned(),
+        revision: Some(rendered.revision()),
+        plain: without,
+        with_caulk: with,
         rollback,
         restarts,
-        is_judged_by_server: review.is_complete(),
+        is_judged_by_server,
         report: Report {
-            findings: merged(without.findings, with.findings, &plain),
-            changes: repair::describe(&plan.changes),
+            findings,
+            changes: intervention.report.changes,
             notices,
-            objects_checked: plain.inputs.size(),
+            objects_checked: plain.size(),
             ..Report::default()
         },
-    };
-    if let Some(level) = request.stops_at
-        && preview.report.has_unfixed(level)
-    {
-        let message = format!("the post-renderer stops Helm, because of --fail-on {level}");
-        preview
-            .with_caulk
-            .extend([Verdict::Refused.because(message)]);
-    }
-    Ok(preview)
+    })
 }
 
-/// By the model, as corrected by the API server.
-fn judge(
+/// An error when the failure is not about the upgrade.
+fn of_failure(request: &Request, failure: HelmFailure) -> Result<Preview> {
+    let command = &request.dry_run.command;
+    let forecast = Forecast::from(helm_failure::reason(&failure).ok_or(failure)?);
+    Ok(Preview {
+        release: command.release.clone().unwrap_or_default(),
+        namespace: namespace_of(&command.kube),
+        plain: forecast.clone(),
+        with_caulk: forecast,
+        rollback: unchecked_upgrade::because("Helm rendered nothing").into(),
+        ..Preview::default()
+    })
+}
+
+/// Runs the post-renderer as Helm would. `session` then sees the writes of `--prepare` as made.
+fn intervene(
     session: &mut Session,
-    server: &mut Server,
-    candidate: &Candidate,
-    kept_fields: &[KeptField],
-    writes: &[prepare::Preparation],
-) -> Result<(Judgement, Review)> {
-    let judgement = session.read(|snapshot| {
-        let context = Context {
-            kept_fields,
-            ..candidate.inputs.context(snapshot)
+    request: &Request,
+    rendered: &RenderedRelease,
+    [shown, hidden]: &[Manifest; 2],
+    started: Timestamp,
+) -> Result<Intervention> {
+    let command = &request.dry_run.command;
+    let operation = Operation {
+        is_preview: false,
+        ..Operation::of_command(command, rendered.is_from_helm4(), started)
+    };
+    let mut intervention = Intervention::default();
+    let mut run = || -> Result<()> {
+        let target = RenderTarget::under_helm(request.renderer, command, operation.clone(), shown)?;
+        let mut renderer = PostRenderer::new(request.renderer, target, shown)?;
+        let session = match renderer.cluster {
+            Some(_) => &mut *session,
+            None => &mut Session::new(None),
         };
-        prepared::judge(context, writes)
-    })?;
-    let prepared: Vec<_> = writes.iter().map(|write| &write.live).collect();
-    server.review(session, candidate, &judgement, &prepared)
+        let writes = if request.prepares {
+            renderer.inputs.hidden_hooks.clone_from(&hidden.objects);
+            let writes = prepare::suppose(session, &renderer.inputs, &renderer.options)?;
+            intervention.prepared = writes.iter().map(|write| write.live.full_name()).collect();
+            writes
+        } else {
+            judge::preparations(session, &renderer.inputs, &renderer.options)?
+        };
+        let result = renderer.run(session)?;
+        intervention.stop = request.renderer.stops_at(&result.report).map(|level| {
+            refused_upgrade::because(format!(
+                "the post-renderer stops Helm, because of --fail-on {level}"
+            ))
+        });
+        (intervention.output, intervention.report) = (Some(result.output.into()), result.report);
+        intervention
+            .report
+            .notices
+            .extend(writes.iter().map(|write| {
+                let (live, summary) = (&write.live, &write.summary);
+                format!("for {live}, `caulk upgrade --prepare` would first {summary}")
+            }));
+        Ok(())
+    };
+    match run() {
+        Err(error) if error.is::<Unreachable>() => return Err(error),
+        Err(error) => {
+            let message = format!("the post-renderer stops Helm: {error:#}");
+            intervention.stop = Some(refused_upgrade::because(message));
+        }
+        Ok(()) => {}
+    }
+    Ok(intervention)
+}
+
+/// A notice for each reason why the server gave no opinion on some objects.
+fn untried(dry_runs: &DryRuns) -> BTreeSet<String> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for result in dry_runs.values() {
+        if let DryRunResult::Untried(why) = result {
+            *counts.entry(why).or_default() += 1;
+        }
+    }
+    let notices = counts.iter().map(|(why, count)| {
+        format!(
+            "the API server did not judge {count} of the objects, because {why}; \
+             for those, caulk relied on its own model, which knows no admission policy"
+        )
+    });
+    notices.collect()
 }
 
 /// Some charts delete an object in a hook, to get past a field that cannot change.
 fn hook_notice(inputs: &Inputs, forecast: &Forecast) -> Option<String> {
-    if forecast.outcome() != Verdict::Refused || inputs.operation.skips_hooks {
+    if forecast.verdict() != Verdict::Refused || inputs.operation.skips_hooks {
         return None;
     }
     let mut jobs = inputs.objects.of_kind("Job");
@@ -170,97 +238,34 @@ fn hook_notice(inputs: &Inputs, forecast: &Forecast) -> Option<String> {
     ))
 }
 
-fn operation_of(request: &Request, rendering: &RenderedRelease, started: Timestamp) -> Operation {
-    let command = &request.dry_run.command;
-    Operation {
-        release: Some(rendering.name().to_owned()),
-        is_helm4: rendering.server_side().is_some(),
-        replaces: command.replaces,
-        server_side: rendering.server_side(),
-        forces_conflicts: command.forces_conflicts,
-        is_render: true,
-        skips_hooks: !command.runs_hooks,
-        rendered_since: Some(started),
-        lookups: request.lookups.clone(),
-        ..Operation::default()
-    }
+/// The findings of plain Helm, with those that caulk ends marked as fixed.
+fn merged(
+    without: &Forecast,
+    with: &Forecast,
+    plain: &Inputs,
+    manifests: &[Manifest],
+) -> Vec<Finding> {
+    let mut findings = without.findings.clone();
+    let new = judge::mark_fixed(&mut findings, with.findings.clone(), &without.findings);
+    findings.extend(new);
+    findings.retain(|finding| !finding.is_silenced);
+    judge::locate_and_silence(findings, plain, &mut |it| locate(manifests, it))
 }
 
-/// What the post-renderer would decide from what Helm shows it, which in Helm 3 is no hook.
-fn make_plan(session: &mut Session, plain: &Candidate, request: &Request) -> Result<Repairs> {
-    let operation = &plain.inputs.operation;
-    let shown = if operation.is_helm4 { 2 } else { 1 };
-    let mut inputs = inputs_of(&plain.manifests[..shown], operation, request);
-    inputs.operation.hides_hooks = !operation.is_helm4;
-    if request.prepares && !operation.is_helm4 {
-        inputs.hidden_hooks.clone_from(&plain.manifests[1].objects);
-    }
-    if request.is_offline {
-        return Repairs::make(
-            &Graph::build(inputs.context(&Snapshot::offline())),
-            request.options,
-        );
-    }
-    session
-        .read(|snapshot| Repairs::make(&Graph::build(inputs.context(snapshot)), request.options))?
-}
-
-fn inputs_of(manifests: &[Manifest], operation: &Operation, request: &Request) -> Inputs {
-    let (config, now) = (request.config.clone(), request.now);
-    let now = now.unwrap_or_else(Timestamp::now);
-    Inputs {
-        operation: operation.clone(),
-        ..Inputs::of_manifests(manifests, Some(&request.namespace), config, now)
-    }
-}
-
-impl Candidate {
-    fn new(manifests: [Manifest; 2], operation: &Operation, request: &Request) -> Self {
-        Self {
-            inputs: inputs_of(&manifests, operation, request),
-            manifests,
-        }
-    }
-
-    /// From the very bytes that the post-renderer would hand back.
-    fn edited(&self, plan: &Repairs, request: &Request) -> Result<Self> {
-        let [manifest, hooks] = &self.manifests;
-        let manifests = [
-            rewritten(manifest, plan, &plan.additions)?,
-            rewritten(hooks, plan, &[])?,
-        ];
-        Ok(Self::new(manifests, &self.inputs.operation, request))
-    }
-
-    /// Gives each finding the template that its object came from.
-    fn locate(&self, findings: &mut [Finding]) {
-        for manifest in &self.manifests {
-            let sources = helm::source_files(manifest);
-            for finding in findings.iter_mut() {
-                if let Some(origin) = &finding.origin
-                    && origin.file == manifest.file
-                    && let Some(Some(source)) = sources.get(origin.document)
-                {
-                    finding.location = Some(Location {
-                        file: (*source).to_owned(),
-                        ..Location::default()
-                    });
-                }
+/// Gives each finding the template that its object came from.
+fn locate(manifests: &[Manifest], findings: &mut [Finding]) {
+    for manifest in manifests {
+        let sources = helm::source_files(manifest);
+        for finding in findings.iter_mut() {
+            if let Some(origin) = &finding.origin
+                && origin.file == manifest.file
+                && let Some(Some(source)) = sources.get(origin.document)
+            {
+                finding.location = Some(Location {
+                    file: (*source).to_owned(),
+                    ..Location::default()
+                });
             }
         }
     }
-}
-
-fn rewritten(manifest: &Manifest, plan: &Repairs, added: &[serde_json::Value]) -> Result<Manifest> {
-    let edits = plan.edits().filter(|(at, _)| at.file == manifest.file);
-    let text = manifest.rewrite(edits, added)?.into_owned();
-    Ok(Manifest::parse(&manifest.file, text, Schemas::Skip)?)
-}
-
-/// The findings of plain Helm, with those that caulk ends marked as fixed.
-fn merged(original: Vec<Finding>, remaining: Vec<Finding>, plain: &Candidate) -> Vec<Finding> {
-    let mut findings = original.clone();
-    let new = mark_fixed(&mut findings, remaining, &original);
-    findings.extend(new);
-    locate_and_silence(findings, &plain.inputs, &mut |it| plain.locate(it))
 }

@@ -4,18 +4,17 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::apply::refusal::refusals;
-use crate::cluster::{Cluster, Ruling, Verb, Write};
+use crate::cluster::{Cluster, Ruling, Verb, Write, refusals};
 use crate::helm::{Record, RenderedRelease, Storage};
-use crate::judge::forecast::{Reason, Verdict};
 use crate::pki::encode_base64;
+use crate::rules::{Finding, refused_upgrade};
 
-/// Tries a record of the right name, whose content is filler.
+/// Why the server refuses the record, if it does. It is tried under its name, with filler in it.
 pub fn refusal(
     cluster: &Cluster,
     storage: Storage,
     release: &RenderedRelease,
-) -> Result<Option<Reason>> {
+) -> Result<Option<Finding>> {
     let name = Record::name_of(release.name(), release.revision());
     let filler = "A".repeat(release.stored_size_if_large()?.unwrap_or(4));
     let mut body = json!({
@@ -53,5 +52,5 @@ pub fn refusal(
         ""
     };
     let message = format!("Helm cannot store the release's record: {words}");
-    Ok(Some(Verdict::Refused.because(message).help(help)))
+    Ok(Some(refused_upgrade::because(message).help(help)))
 }

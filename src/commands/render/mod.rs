@@ -10,30 +10,26 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
 use super::upgrade::prepare;
 use crate::cli::common::{Common, FailOn};
 use crate::cli::{FAILURE, FINDINGS, MessageChannel, console};
 use crate::cluster::{Cluster, Unreachable};
-use crate::helm::{self, Caller, Operation, plugin};
-use crate::input::{Inputs, read_manifest, read_previous};
+use crate::helm::{self, Caller, plugin};
+use crate::input::read_manifest;
 use crate::judge::{Report, Session};
-use crate::manifest::{Inventory, Manifest, Schemas};
-use crate::repair::{CaMode, Options};
+use crate::manifest::{Manifest, Schemas};
 use crate::report::text::printable;
 use crate::report::{Format, summary};
 use crate::rules::Severity;
 pub use options::CaArgs;
-use settings::Settings;
-use target::{Doubt, RenderTarget};
-pub use target::{lookups_of, namespace_of};
+use post_renderer::{PostRenderer, Rendered};
+pub use settings::Settings;
+pub use target::{RenderTarget, namespace_of};
 
-use post_renderer::Rendered;
-
-const CHOOSE_A_MODE: &str = "pass --live (with --kube-context and --namespace) or --offline";
-
+/// The flags of `caulk render`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -79,6 +75,7 @@ pub struct Args {
     common: Common,
 }
 
+/// Runs the post-renderer. Its errors go where Helm does not hide them.
 pub fn run(args: &Args) -> ExitCode {
     let caller = Caller::detect();
     let channel = MessageChannel::new(&caller);
@@ -88,13 +85,13 @@ pub fn run(args: &Args) -> ExitCode {
             errors: vec![format!("{error:#}")],
             ..Report::default()
         };
-        // The error has been said; a second one about the report would only bury it.
+        // The error has been reported; a second one about the report would only bury it.
         let _ = report_file::write(args, &report, &channel);
         ExitCode::from(FAILURE)
     })
 }
 
-/// A bad flag must reach the user like any other failure.
+/// Reports a bad flag, which must reach the user like any other failure.
 pub fn usage_error(error: &clap::Error) -> ExitCode {
     MessageChannel::new(&Caller::detect()).fail(&format!("caulk: {}", error.render()));
     ExitCode::from(FAILURE)
@@ -108,9 +105,7 @@ fn render(args: &Args, caller: &Caller, channel: &MessageChannel) -> Result<Exit
     let input = ManuallyDrop::new(input);
     let Rendered { output, report, .. } = correct(args, caller, &input, started)?;
     report_file::write(args, &report, channel)?;
-    if let Some(threshold) = args.fail_on.threshold()
-        && report.has_unfixed(threshold)
-    {
+    if let Some(threshold) = args.stops_at(&report) {
         let findings = Report {
             findings: report.findings,
             ..Report::default()
@@ -153,93 +148,26 @@ fn correct<'a>(
     manifest: &'a Manifest,
     started: Timestamp,
 ) -> Result<Rendered<'a>> {
-    let Settings {
-        config,
-        options,
-        now,
-    } = args.settings()?;
-    let previous = read_previous(args.previous.as_deref())?;
-    let RenderTarget {
-        cluster,
-        namespace,
-        operation,
-        doubt,
-    } = RenderTarget::assess(args, caller, manifest, started)?;
-    if options.mode == CaMode::Live && cluster.is_none() {
-        bail!("--ca live needs the cluster, and this run is offline; pass --live");
-    }
-
-    let inputs = Inputs {
-        previous: previous.map(|objects| Inventory::new(objects, namespace.as_deref())),
-        hidden_hooks: read_previous(args.hooks.as_deref())?.unwrap_or_default(),
-        operation: Operation {
-            is_render: true,
-            ..operation
-        },
-        ..Inputs::of_manifests(
-            std::slice::from_ref(manifest),
-            namespace.as_deref(),
-            config,
-            now,
-        )
-    };
-    let cluster = cluster.map(Cluster::new);
+    let target = RenderTarget::assess(args, caller, manifest, started)?;
+    let mut renderer = PostRenderer::new(args, target, manifest)?;
+    let cluster = renderer.cluster.clone().map(Cluster::new);
     if args.prepare
         && let Some(cluster) = &cluster
     {
         let channel = MessageChannel::new(caller);
         let is_dry_run = caller.helm().is_none_or(|helm| helm.command.dry_run);
-        prepare::prepare(cluster, &inputs, &options, is_dry_run, |line| {
-            channel.say(&format!("caulk: {}\n", printable(line)));
-        })?;
+        prepare::prepare(
+            cluster,
+            &renderer.inputs,
+            &renderer.options,
+            is_dry_run,
+            |line| {
+                channel.say(&format!("caulk: {}\n", printable(line)));
+            },
+        )?;
     }
-    let mut session = Session::new(cluster.as_ref());
-    let rendered = post_renderer::render(
-        &mut session,
-        manifest,
-        &inputs,
-        &options,
-        args.report.is_some(),
-    )
-    .map_err(with_offline_hint)?;
-    match doubt {
-        Some(Doubt::Likely(program)) if options.mode != CaMode::Remove => {
-            refuse_removals(&program, &rendered)?;
-            Ok(rendered)
-        }
-        Some(Doubt::Possible(program))
-            if options.mode == CaMode::Auto && options.supplied.is_none() =>
-        {
-            tracing::debug!("{program} may apply the output, so bundles stay as rendered");
-            let keeping = Options {
-                mode: CaMode::Keep,
-                ..options
-            };
-            let with_lines = args.report.is_some();
-            let mut kept =
-                post_renderer::render(&mut session, manifest, &inputs, &keeping, with_lines)?;
-            if kept.output != rendered.output {
-                kept.report.notices.insert(format!(
-                    "{program} ran caulk through a script and may apply its output to a live \
-                     release, so each caBundle is left as rendered; {CHOOSE_A_MODE}"
-                ));
-            }
-            Ok(kept)
-        }
-        _ => Ok(rendered),
-    }
-}
-
-fn refuse_removals(program: &str, rendered: &Rendered) -> Result<()> {
-    let mut changes = rendered.plan.changes.iter();
-    match changes.find(|change| change.removes_bundle()) {
-        Some(removal) => bail!(
-            "{program} started caulk and may be about to apply its output, where removing the \
-             caBundle of {} could delete the live one; {CHOOSE_A_MODE}",
-            removal.object
-        ),
-        None => Ok(()),
-    }
+    let rendered = renderer.run(&mut Session::new(cluster.as_ref()));
+    rendered.map_err(with_offline_hint)
 }
 
 fn with_offline_hint(error: anyhow::Error) -> anyhow::Error {

@@ -11,6 +11,7 @@ use crate::manifest;
 use crate::pki::{Bundle, Certificate, Issuer, PrivateKey};
 use crate::repair::{CaMode, Options, SecretRef, Supplied};
 
+/// The flags that say what to do about CAs.
 #[derive(clap::Args)]
 pub struct CaArgs {
     /// What to do with each caBundle
@@ -34,6 +35,7 @@ pub struct CaArgs {
 }
 
 impl CaArgs {
+    /// The options for the repairs, with the files that the flags name read in.
     pub fn options(&self, now: Timestamp) -> Result<Options> {
         let certificates = self.ca_file.as_deref().map(read_certificates).transpose()?;
         let mut options = Options {

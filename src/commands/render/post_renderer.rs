@@ -2,21 +2,91 @@
 
 use std::borrow::Cow;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use crate::input::{Inputs, locate_in_files};
+use super::Args;
+use super::target::{Doubt, RenderTarget};
+use crate::helm::KubeFlags;
+use crate::input::{Inputs, locate_in_files, read_previous};
 use crate::judge::{Analysis, Repair, Report, Request, Session, analyse};
-use crate::manifest::Manifest;
-use crate::repair::{self, Repairs};
+use crate::manifest::{Inventory, Manifest};
+use crate::repair::{self, CaMode, Change, Repairs};
 
+const CHOOSE_A_MODE: &str = "pass --live (with --kube-context and --namespace) or --offline";
+
+/// One run of the post-renderer: for Helm, or for `caulk plan` to show what that would do.
+pub struct PostRenderer<'a> {
+    manifest: &'a Manifest,
+    pub inputs: Inputs,
+    pub options: repair::Options,
+    /// `None` offline.
+    pub cluster: Option<KubeFlags>,
+    doubt: Option<Doubt>,
+    with_lines: bool,
+}
+
+/// The corrected manifest, and what was found and changed in it.
 pub struct Rendered<'a> {
     pub output: Cow<'a, [u8]>,
     pub report: Report,
-    pub plan: Repairs,
+    pub repairs: Repairs,
 }
 
-/// Finding a line means parsing its document again, so it is done only `with_lines`, or where
-/// the configuration needs it.
+impl<'a> PostRenderer<'a> {
+    /// Reads the configuration and the files that `args` name.
+    pub fn new(args: &Args, target: RenderTarget, manifest: &'a Manifest) -> Result<Self> {
+        let (settings, namespace) = (args.settings()?, target.namespace.as_deref());
+        if settings.options.mode == CaMode::Live && target.cluster.is_none() {
+            bail!("--ca live needs the cluster, and this run is offline; pass --live");
+        }
+        let (manifests, previous) = (std::slice::from_ref(manifest), args.previous.as_deref());
+        let inputs = Inputs {
+            previous: read_previous(previous)?.map(|objects| Inventory::new(objects, namespace)),
+            hidden_hooks: read_previous(args.hooks.as_deref())?.unwrap_or_default(),
+            operation: target.operation,
+            ..Inputs::of_manifests(manifests, namespace, settings.config, settings.now)
+        };
+        Ok(Self {
+            manifest,
+            inputs,
+            options: settings.options,
+            cluster: target.cluster,
+            doubt: target.doubt,
+            with_lines: args.report.is_some(),
+        })
+    }
+
+    /// Corrects the manifest. A caller that may apply it without a word of the cluster gets no
+    /// removed bundle.
+    pub fn run(&mut self, session: &mut Session) -> Result<Rendered<'a>> {
+        let (manifest, inputs, options) = (self.manifest, &self.inputs, &mut self.options);
+        let rendered = render(session, manifest, inputs, options, self.with_lines)?;
+        match &self.doubt {
+            Some(Doubt::Likely(program)) if options.mode != CaMode::Remove => {
+                refuse_removals(program, &rendered)?;
+                Ok(rendered)
+            }
+            Some(Doubt::Possible(program))
+                if options.mode == CaMode::Auto && options.supplied.is_none() =>
+            {
+                tracing::debug!("{program} may apply the output, so bundles stay as rendered");
+                options.mode = CaMode::Keep;
+                let mut kept = render(session, manifest, inputs, options, self.with_lines)?;
+                if kept.output != rendered.output {
+                    kept.report.notices.insert(format!(
+                        "{program} ran caulk through a script and may apply its output to a live \
+                         release, so each caBundle is left as rendered; {CHOOSE_A_MODE}"
+                    ));
+                }
+                Ok(kept)
+            }
+            _ => Ok(rendered),
+        }
+    }
+}
+
+/// Corrects `manifest`, from which `inputs` were read. Finding a line means parsing its document
+/// again, so that is done only `with_lines`, or where the configuration needs it.
 pub fn render<'a>(
     session: &mut Session,
     manifest: &'a Manifest,
@@ -35,14 +105,29 @@ pub fn render<'a>(
         },
     };
     let Analysis {
-        mut report, plan, ..
+        mut report,
+        repairs,
+        ..
     } = analyse(session, inputs, request)?;
-    let output = manifest.rewrite(plan.edits(), &plan.additions)?;
-    report.changes = repair::describe(&plan.changes);
-    report.notices.extend(plan.notices.iter().cloned());
+    repairs.changes.iter().for_each(Change::log);
+    let output = manifest.rewrite(repairs.edits(), &repairs.additions)?;
+    report.changes = repair::describe(&repairs.changes);
+    report.notices.extend(repairs.notices.iter().cloned());
     Ok(Rendered {
         output,
         report,
-        plan,
+        repairs,
     })
+}
+
+fn refuse_removals(program: &str, rendered: &Rendered) -> Result<()> {
+    let mut changes = rendered.repairs.changes.iter();
+    match changes.find(|change| change.removes_bundle()) {
+        Some(removal) => bail!(
+            "{program} started caulk and may be about to apply its output, where removing the \
+             caBundle of {} could delete the live one; {CHOOSE_A_MODE}",
+            removal.object
+        ),
+        None => Ok(()),
+    }
 }

@@ -28,6 +28,7 @@ pub fn check(args: &Args) -> Result<()> {
     Ok(())
 }
 
+/// Writes the report, if one was asked for.
 pub fn write(args: &Args, report: &Report, channel: &MessageChannel) -> Result<()> {
     let Some(path) = &args.report else {
         return Ok(());

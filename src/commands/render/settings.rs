@@ -10,9 +10,11 @@ use jiff::Timestamp;
 use super::Args;
 use crate::cli::common::Common;
 use crate::config::Config;
+use crate::judge::Report;
 use crate::repair::Options;
 use crate::rules::Severity;
 
+/// What shapes the post-renderer's decisions.
 pub struct Settings {
     pub config: Arc<Config>,
     pub options: Options,
@@ -20,7 +22,7 @@ pub struct Settings {
 }
 
 impl Args {
-    /// `words` are the values of Helm's `--post-renderer-args`.
+    /// Reads the values of Helm's `--post-renderer-args`.
     pub fn of_words(words: &[OsString]) -> Result<Self> {
         let command = Self::augment_args(clap::Command::new("caulk").no_binary_name(true));
         let matches = command
@@ -35,17 +37,11 @@ impl Args {
         self.common.now = outer.now.or(self.common.now);
     }
 
-    pub fn is_offline(&self) -> bool {
-        self.offline
-    }
-
-    pub fn fixed_time(&self) -> Option<Timestamp> {
-        self.common.now
-    }
-
-    /// The level of an unfixed finding at which the post-renderer stops Helm.
-    pub fn stops_at(&self) -> Option<Severity> {
-        self.fail_on.threshold()
+    /// The level of `--fail-on`, if the post-renderer stops Helm on this `report`.
+    pub fn stops_at(&self, report: &Report) -> Option<Severity> {
+        self.fail_on
+            .threshold()
+            .filter(|&level| report.has_unfixed(level))
     }
 
     /// Whether no flag chooses a cluster, a report or an exit status.
@@ -59,6 +55,7 @@ impl Args {
             && self.fail_on.threshold().is_none()
     }
 
+    /// Reads the configuration, and the files that the flags about CAs name.
     pub fn settings(&self) -> Result<Settings> {
         let now = self.common.now();
         Ok(Settings {

@@ -8,11 +8,12 @@ use jiff::Timestamp;
 use super::Args;
 use crate::chart::Chart;
 use crate::cluster::Kubeconfig;
-use crate::helm::{self, Caller, HelmProcess, KubeFlags, Operation, SecretLookups, Verb};
+use crate::helm::{self, Caller, HelmCommand, KubeFlags, Operation, SecretLookups, Verb};
 use crate::input::is_stdin;
 use crate::manifest::Manifest;
 use crate::trust::TlsSecret;
 
+/// Where the post-renderer's output goes.
 pub struct RenderTarget {
     /// `None` offline.
     pub cluster: Option<KubeFlags>,
@@ -30,6 +31,7 @@ pub enum Doubt {
 }
 
 impl RenderTarget {
+    /// Works it out from the flags, the calling program and the input.
     pub fn assess(
         args: &Args,
         caller: &Caller,
@@ -42,7 +44,9 @@ impl RenderTarget {
             .iter()
             .any(|object| helm::is_from_helm4(object));
         if let Some(helm) = caller.helm() {
-            return Self::under_helm(args, helm, manifest, is_helm4 || helm.is_helm4);
+            let operation =
+                Operation::of_command(&helm.command, is_helm4 || helm.is_helm4, helm.started);
+            return Self::under_helm(args, &helm.command, operation, manifest);
         }
         let cluster = args.live.then(|| args.common.kube_flags()).transpose()?;
         let is_from_helm = is_helm4 || manifest.text().starts_with(b"---\n# Source: ");
@@ -56,6 +60,7 @@ impl RenderTarget {
             operation: Operation {
                 release: args.release.clone(),
                 is_helm4,
+                is_render: true,
                 hides_hooks: is_other
                     && is_piped
                     && !is_helm4
@@ -76,15 +81,14 @@ impl RenderTarget {
         })
     }
 
-    /// Our flags choose only the mode; the cluster is always Helm's.
-    fn under_helm(
+    /// The target of Helm's `command`. caulk's flags choose only the mode, never the cluster.
+    pub fn under_helm(
         args: &Args,
-        helm: &HelmProcess,
+        command: &HelmCommand,
+        operation: Operation,
         manifest: &Manifest,
-        is_helm4: bool,
     ) -> Result<Self> {
-        let command = &helm.command;
-        refuse_contradictions(args, helm)?;
+        refuse_contradictions(args, command)?;
         let has_cluster = args.live || !args.offline && command.verb != Verb::Template;
         let lookups = match &command.chart {
             Some(chart) if has_cluster && holds_a_certificate(manifest) => lookups_of(chart),
@@ -95,17 +99,9 @@ impl RenderTarget {
             namespace: Some(namespace_of(&command.kube)),
             operation: Operation {
                 release: command.release.clone().or(args.release.clone()),
-                is_install: command.verb == Verb::Install,
-                is_helm4,
-                replaces: command.replaces,
-                server_side: command.server_side,
-                hides_hooks: !is_helm4,
-                skips_hooks: !command.runs_hooks,
-                is_preview: command.dry_run && !args.live,
-                rendered_since: Some(helm.started),
-                forces_conflicts: command.forces_conflicts,
+                is_preview: operation.is_preview && !args.live,
                 lookups,
-                ..Operation::default()
+                ..operation
             },
             doubt: None,
         })
@@ -119,8 +115,8 @@ fn holds_a_certificate(manifest: &Manifest) -> bool {
     })
 }
 
-/// `None` unless the chart is a local one that can be read.
-pub fn lookups_of(chart: &Path) -> Option<SecretLookups> {
+/// The Secrets that `chart` looks up. `None` unless it is a local one that can be read.
+fn lookups_of(chart: &Path) -> Option<SecretLookups> {
     if !chart.is_file() && !chart.join("Chart.yaml").is_file() {
         tracing::debug!("the chart is not local, so its lookups are unknown");
         return None;
@@ -132,7 +128,7 @@ pub fn lookups_of(chart: &Path) -> Option<SecretLookups> {
     Some(chart.secret_lookups())
 }
 
-/// A broken kubeconfig matters only once the cluster is needed, and is reported then.
+/// The namespace that `flags` choose. A broken kubeconfig is reported once the cluster is needed.
 pub fn namespace_of(flags: &KubeFlags) -> String {
     Kubeconfig::read(flags).map_or_else(
         |_| flags.namespace.clone().unwrap_or("default".into()),
@@ -140,8 +136,8 @@ pub fn namespace_of(flags: &KubeFlags) -> String {
     )
 }
 
-fn refuse_contradictions(args: &Args, helm: &HelmProcess) -> Result<()> {
-    let (ours, theirs) = (&args.common, &helm.command.kube);
+fn refuse_contradictions(args: &Args, command: &HelmCommand) -> Result<()> {
+    let (ours, theirs) = (&args.common, &command.kube);
     if let Some(namespace) = &ours.namespace {
         agree("--namespace", namespace, Some(&namespace_of(theirs)))?;
     }
@@ -159,7 +155,7 @@ fn refuse_contradictions(args: &Args, helm: &HelmProcess) -> Result<()> {
             .collect();
         agree("--kubeconfig", &resolved(path), Some(&files.join(", ")))?;
     }
-    if let (Some(release), Some(helms)) = (&args.release, &helm.command.release) {
+    if let (Some(release), Some(helms)) = (&args.release, &command.release) {
         agree("--release", release, Some(helms))?;
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Corrects the revision that Helm is about to roll back to.
 //!
-//! A rollback runs no post-renderer. So the correction stands in the revision's record while Helm
+//! A rollback runs no post-renderer. So the correction stays in the revision's record while Helm
 //! runs, and Helm copies it into the new revision.
 
 use std::sync::Arc;
@@ -17,8 +17,8 @@ use crate::input::Inputs;
 use crate::judge::{Report, Session};
 use crate::manifest::{Manifest, Object, Schemas};
 use crate::repair::{self, Options};
-use crate::trust::Graph;
 
+/// One run of `caulk rollback`.
 pub struct Rollback<'a> {
     pub cluster: &'a Cluster,
     pub storage: Storage,
@@ -30,7 +30,7 @@ pub struct Rollback<'a> {
     pub now: Timestamp,
 }
 
-/// It has no `Debug`, since a manifest holds Secrets.
+/// The target revision as stored and as corrected. It has no `Debug`, since a manifest holds Secrets.
 pub struct Correction {
     pub revision: u64,
     pub report: Report,
@@ -68,11 +68,8 @@ impl Rollback<'_> {
             target.chart_text(),
         );
         let mut session = Session::new(Some(self.cluster));
-        let undoing = session.read(|snapshot| {
-            repair::rollback::without_past_decisions(
-                &Graph::build(inputs.context(snapshot)),
-                &chart_text,
-            )
+        let undoing = session.inspect(&inputs, |graph| {
+            repair::rollback::without_past_decisions(graph, &chart_text)
         })?;
         if let Some(blind_spot) = session.blind_spots().first()
             && !undoing.is_empty()
@@ -106,6 +103,7 @@ impl Rollback<'_> {
         }))
     }
 
+    /// Puts the corrected manifest into the record.
     pub fn apply(&self, correction: &Correction) -> Result<()> {
         if !self.has_to_write(correction) {
             return Ok(());
@@ -152,17 +150,15 @@ impl Rollback<'_> {
     /// Helm compares with the latest revision, even a failed one, and applies as the target was.
     fn inputs(&self, manifest: &Manifest, target: &Record, latest: &Record) -> Result<Inputs> {
         let command = self.command;
+        let server_side = command.server_side.unwrap_or(target.is_server_side());
         let operation = Operation {
-            release: Some(command.release.clone()),
             is_helm4: self.is_helm4,
             replaces: command.replaces,
-            server_side: command.server_side.or(Some(target.is_server_side())),
             forces_conflicts: command.forces_conflicts,
-            is_render: true,
             hides_hooks: true,
             skips_hooks: true,
             is_preview: command.dry_run,
-            ..Operation::default()
+            ..Operation::rollback(Some(command.release.clone()), server_side)
         };
         let manifests = std::slice::from_ref(manifest);
         Ok(Inputs {

@@ -20,6 +20,7 @@ use correction::Rollback;
 const NOT_ROLLED_BACK: &str =
     "nothing was rolled back (to go ahead without caulk, run `helm rollback`)";
 
+/// The arguments of `caulk rollback`.
 #[derive(clap::Args)]
 pub struct Args {
     /// RELEASE [REVISION] and Helm's flags. Give caulk's own as --post-renderer-args=--config=FILE
@@ -29,6 +30,7 @@ pub struct Args {
     arguments: Vec<OsString>,
 }
 
+/// Corrects the target revision, runs Helm, and puts the record back.
 pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
     let mut words = Words(arguments.clone());
     let verifies = words.take_switch("--verify") | words.take_switch("--verify-calls");

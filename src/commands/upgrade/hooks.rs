@@ -9,20 +9,20 @@ use crate::cli::console::say;
 use crate::helm::{DryRun, Helm};
 use crate::platform::PrivateFolder;
 
-/// A file that holds them. Without it the upgrade is no worse than without `--prepare`.
+/// Saves the hooks to a file. If that fails, the upgrade is no worse than without `--prepare`.
 pub fn save(helm: &Helm, words: &Words, folder: &PrivateFolder) -> Option<PathBuf> {
-    rehearse(helm, words, folder)
+    render_hooks(helm, words, folder)
         .inspect_err(|error| say(&format!("note: the chart's hooks stay hidden: {error:#}")))
         .ok()
 }
 
-fn rehearse(helm: &Helm, words: &Words, folder: &PrivateFolder) -> Result<PathBuf> {
+fn render_hooks(helm: &Helm, words: &Words, folder: &PrivateFolder) -> Result<PathBuf> {
     let arguments = &words.after("upgrade")[1..];
     ensure!(
         !arguments.iter().any(|word| names_a_stream(word)),
         "a value comes from a pipe, which can be read only once"
     );
-    let [_, hooks] = DryRun::new(arguments)?.run(helm)?.manifests()?;
+    let [_, hooks] = DryRun::new(arguments)?.run(helm, None)?.manifests()?;
     Ok(folder.write("hooks.yaml", hooks.text())?)
 }
 

@@ -2,18 +2,16 @@
 
 use anyhow::{Context as _, Result, bail};
 
-use crate::cluster::Cluster;
-use crate::context::Context;
+use crate::cluster::{Cluster, Supposed};
 use crate::input::Inputs;
-use crate::judge::Session;
-use crate::repair::prepare::{self, Preparation};
-use crate::repair::{Options, Repairs};
-use crate::trust::Graph;
+use crate::judge::{self, Session};
+use crate::repair::Options;
+use crate::repair::prepare::Preparation;
 
 /// An object may need a write of each kind, and one more if its writer has just come back.
 const MOST_ROUNDS: usize = 4;
 
-/// Tells `say` of each write before it is made. A dry run only tells.
+/// Makes the writes, and tells `say` of each before it is made. A dry run only tells.
 pub fn prepare(
     cluster: &Cluster,
     inputs: &Inputs,
@@ -22,8 +20,7 @@ pub fn prepare(
     mut say: impl FnMut(&str),
 ) -> Result<()> {
     for _ in 0..MOST_ROUNDS {
-        let mut session = Session::new(Some(cluster));
-        let writes = session.read(|snapshot| writes_for(inputs.context(snapshot), options))??;
+        let writes = judge::preparations(&mut Session::new(Some(cluster)), inputs, options)?;
         for Preparation {
             live,
             path,
@@ -47,12 +44,23 @@ pub fn prepare(
     bail!("something keeps undoing these writes; Helm has changed nothing yet")
 }
 
-/// What the output of a render needs.
-pub fn writes_for(context: Context, options: &Options) -> Result<Vec<Preparation>> {
-    let output = Repairs::make(&Graph::build(context), options)?.applied_to(context.input);
-    let graph = Graph::build(Context {
-        input: &output,
-        ..context
-    });
-    Ok(prepare::writes(&graph, options))
+/// Returns the same writes, and has `session` see the cluster as they would leave it.
+pub fn suppose(
+    session: &mut Session,
+    inputs: &Inputs,
+    options: &Options,
+) -> Result<Vec<Preparation>> {
+    let mut all = Vec::new();
+    for _ in 0..MOST_ROUNDS {
+        let writes = judge::preparations(session, inputs, options)?;
+        if writes.is_empty() {
+            break;
+        }
+        session.suppose(writes.iter().map(|write| {
+            let after = Some(write.result().into());
+            Supposed::object(&write.live, write.live.namespace(), after)
+        }));
+        all.extend(writes);
+    }
+    Ok(all)
 }

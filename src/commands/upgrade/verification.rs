@@ -40,6 +40,7 @@ pub struct Verification {
 }
 
 impl Verification {
+    /// Whether every backend was seen, and works.
     pub fn has_passed(&self) -> bool {
         self.failing.is_empty() && self.unknown.is_empty()
     }
@@ -179,15 +180,14 @@ fn look(cluster: &Cluster, members: &Members) -> Result<Verification> {
         Arc::default(),
         Timestamp::now(),
     );
-    inputs.mode = Mode::Cluster(session.read(|snapshot| probe_for(inputs.context(snapshot)))?);
+    inputs.mode = Mode::Cluster(session.inspect(&inputs, probe_for)?);
     let request = Request {
         repair: Repair::Nothing,
         with_chains: false,
         locate: &mut |_| {},
     };
     let mut report = analyse(&mut session, &inputs, request)?.report;
-    let mut verification = session.read(|snapshot| {
-        let graph = Graph::build(inputs.context(snapshot));
+    let mut verification = session.inspect(&inputs, |graph| {
         let mut verification = Verification::default();
         for (point, summary) in graph.points.iter().zip(&report.trust_points) {
             if point.is_called() && members.includes(&point.site) {
@@ -207,8 +207,7 @@ fn look(cluster: &Cluster, members: &Members) -> Result<Verification> {
 
 /// A cluster IP may be anybody's address on the deployer's network, so it is not dialled unless
 /// there is no pod to forward to and it means this machine.
-fn probe_for(context: Context) -> Probe {
-    let graph = Graph::build(context);
+fn probe_for(graph: &Graph) -> Probe {
     let mut backends = graph.points.iter().map(|point| &point.backend);
     if backends.all(|backend| backend.service.found().is_none() || backend.is_on_loopback()) {
         Probe::Direct

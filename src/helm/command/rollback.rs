@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{Arguments, KubeFlags, boolean};
 
+/// What caulk needs to know of `helm rollback`.
 pub struct RollbackCommand {
     pub release: String,
     /// `None` or zero for the one before the latest.

@@ -239,10 +239,8 @@ fn types_scalars_as_yaml_1_1() {
 
 #[test]
 fn utf16_is_read_and_written_back() {
-    for big_endian in [false, true] {
-        let encode = |text: &str| {
-            Encoding::Utf16 { big_endian }.encode(format!("\u{feff}{HEAD}{text}").into())
-        };
+    for encoding in [encoding_rs::UTF_16LE, encoding_rs::UTF_16BE] {
+        let encode = |text: &str| encode(format!("\u{feff}{HEAD}{text}").into(), encoding);
         let manifest = Manifest::parse("in.yaml", encode("a: é\nca: X\n"), Schemas::Skip).unwrap();
         let origin = manifest.objects[0].origin.as_ref().unwrap();
         assert_eq!(

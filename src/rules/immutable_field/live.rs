@@ -74,7 +74,7 @@ pub fn report(context: Context, object: &Object, path: FieldPath, name: &str) ->
     let message = format!("this upgrade changes {name}, which is immutable");
     RULE.on(object, path, message)
         .help(help)
-        .harm(Consequence::Refused)
+        .causes(Consequence::Refusal)
 }
 
 fn dropped_version<'a>(context: Context<'a>, crd: &'a Object) -> Option<Finding> {
@@ -90,5 +90,5 @@ fn dropped_version<'a>(context: Context<'a>, crd: &'a Object) -> Option<Finding>
             "Keep {version} in the chart, with `storage: false`. It can go once every object has \
              been written again and {version} has been taken out of status.storedVersions."
         ));
-    Some(finding.harm(Consequence::Refused))
+    Some(finding.causes(Consequence::Refusal))
 }

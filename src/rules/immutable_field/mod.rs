@@ -125,7 +125,7 @@ fn changed<'a>(context: Context<'a>, object: &'a Object, field: &FieldPath) -> O
     if may_be_gone {
         Some(finding.at_most(Severity::Warning))
     } else {
-        Some(finding.harm(Consequence::Refused))
+        Some(finding.causes(Consequence::Refusal))
     }
 }
 

@@ -54,7 +54,7 @@ pub fn check(graph: &Graph) -> Vec<Finding> {
         let Some(finding) = late else { continue };
         // A hook that never starts fails the install, with or without --wait.
         if pod.object.is_hook() && context.release(pod.object).is_absent() {
-            findings.push(finding.harm(Consequence::Refused));
+            findings.push(finding.causes(Consequence::Refusal));
         } else {
             findings.push(finding);
         }

@@ -67,6 +67,6 @@ fn in_choice<'a>(
     Some(
         RULE.on(object, path, message)
             .help(help)
-            .harm(Consequence::Refused),
+            .causes(Consequence::Refusal),
     )
 }

@@ -52,6 +52,6 @@ fn report(context: Context, object: &Object, webhook: Option<&str>, owner: &str)
     finding.webhook = webhook.map(str::to_owned);
     finding
         .server_says(refusal)
-        .harm(Consequence::Refused)
+        .causes(Consequence::Refusal)
         .help(help)
 }

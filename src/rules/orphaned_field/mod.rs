@@ -69,7 +69,7 @@ fn report(context: Context, object: &Object, orphan: OrphanedField) -> Finding {
         format!("{place}{field} does not go with {}", orphan.forbidden_by),
     );
     let finding = match orphan.refusal {
-        Some(refusal) => finding.server_says(refusal).harm(Consequence::Refused),
+        Some(refusal) => finding.server_says(refusal).causes(Consequence::Refusal),
         None => finding.at_most(Severity::Note),
     };
     match orphan.remedy {

@@ -53,10 +53,10 @@ fn repeated<'a>(
         return finding.at_most(Severity::Warning);
     }
     match Method::of(context, object) {
-        Method::ServerSide | Method::ForcedServerSide => finding.harm(Consequence::Refused),
-        Method::ThreeWayPatch if drops_override(context, object, path, name) => {
-            finding.at_most(Severity::Warning).harm(Consequence::Breaks)
-        }
+        Method::ServerSide | Method::ForcedServerSide => finding.causes(Consequence::Refusal),
+        Method::ThreeWayPatch if drops_override(context, object, path, name) => finding
+            .at_most(Severity::Warning)
+            .causes(Consequence::Outage),
         _ => finding.at_most(Severity::Warning),
     }
 }
@@ -106,7 +106,7 @@ fn lost<'a>(
     );
     let finding = RULE
         .on(object, path.clone(), message)
-        .harm(Consequence::Breaks);
+        .causes(Consequence::Outage);
     Some(finding.help("Run the same upgrade a second time, which puts it back."))
 }
 

@@ -136,8 +136,8 @@ fn on_field(field: &Field, message: String) -> Finding {
         return finding;
     }
     match field.effect(field.rendered) {
-        Effect::Untouched => finding,
-        Effect::Overwritten | Effect::Deleted => finding.harm(Consequence::Breaks),
-        Effect::Conflict => finding.harm(Consequence::Refused),
+        Effect::Overwritten | Effect::Deleted => finding.causes(Consequence::Gap),
+        // A conflict is for `apply-conflict` to report.
+        Effect::Untouched | Effect::Conflict => finding,
     }
 }

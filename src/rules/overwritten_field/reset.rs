@@ -1,66 +1,73 @@
-//! Live values that a controller has set, and that Helm will reset although the chart stands still.
+//! Live values that someone else has set, and that Helm resets although the chart is unchanged.
 
 use super::RULE;
-use crate::apply::{Effect, Field};
+use crate::apply::{Effect, Field, FieldChange, apply};
 use crate::context::Context;
-use crate::manifest::{FieldPath, Fields, Object};
-use crate::rules::common::{is_kept, last_version};
-use crate::rules::live::is_worth_a_request;
-use crate::rules::live::owned::differences;
+use crate::history::accounts::{AccountFields, NAME, foreign_account};
+use crate::manifest::{FieldPath, Object, Step};
+use crate::rules::common::{is_kept, is_worth_a_request, last_version};
 use crate::rules::{Consequence, Finding};
 use crate::trust::{Site, Workload, looks_like_tls};
 
+/// The findings on the fields of `object` that this upgrade resets.
 pub fn check<'a>(context: Context<'a>, object: &'a Object) -> Vec<Finding> {
     let mut findings = Vec::new();
-    // Trust points have rules of their own.
+    // Objects with a CA bundle have rules of their own.
     if is_worth_a_request(context, object)
         && !Site::can_be_in(object)
         && let Some(last) = last_version(context, object)
-        && let Some(live) = context.live(object).found()
+        && context.live(object).found().is_some()
     {
-        if Workload::of(object).is_some() {
+        if let Some(workload) = Workload::of(object) {
             findings.extend(on_replicas(context, object, last));
+            findings.extend(on_account(context, &workload));
         }
-        for path in paths_at_risk(object, live) {
-            findings.extend(on_field(context, object, path));
+        for change in &apply(context, object).changes {
+            findings.extend(on_change(context, object, change));
         }
     }
     findings
 }
 
-/// The rendered fields that differ, and the keys that someone has added to a Secret or ConfigMap.
-fn paths_at_risk(object: &Object, live: &Object) -> Vec<FieldPath> {
-    let differing = differences(object, live).into_iter();
-    let mut paths: Vec<_> = differing.map(|difference| difference.path).collect();
-    for (key, _) in live.value["data"].entries() {
-        if object.value["data"][key].is_null() && object.value["stringData"][key].is_null() {
-            paths.push(FieldPath::of("data").key(key));
-        }
-    }
+fn on_change(context: Context, object: &Object, change: &FieldChange) -> Option<Finding> {
+    let (path, writer) = (&change.path, change.live.writer()?.name);
+    // Of the fields that the chart does not render, a controller puts all back but data.
+    let is_data = matches!(path.steps(), [Step::Key(section), ..] if section == "data");
+    let is_reset =
+        change.effect == Effect::Overwritten || change.effect == Effect::Deleted && is_data;
     // A certificate's keys are contested fields.
-    paths.retain(|path| object.kind() != "Secret" || !path.last_key().is_some_and(looks_like_tls));
-    paths
-}
-
-fn on_field<'a>(context: Context<'a>, object: &'a Object, path: FieldPath) -> Option<Finding> {
-    let field = Field::of(context, object, path.clone());
-    let writer = field.live.writer()?.name;
-    let is_reset = matches!(
-        field.effect(field.rendered),
-        Effect::Overwritten | Effect::Deleted
-    );
-    if !is_reset || field.stored().found() != field.rendered || is_kept(context, object, &path) {
+    let is_contested = object.kind() == "Secret" && path.last_key().is_some_and(looks_like_tls);
+    if !is_reset || change.is_new || is_contested || is_kept(context, object, path) {
         return None;
     }
     let message = format!("this upgrade resets {path}, which {writer:?} has set");
-    let finding = RULE.on(object, path, message).harm(Consequence::Breaks);
+    let finding = RULE
+        .on(object, path.clone(), message)
+        .causes(Consequence::Gap);
     Some(finding.help("Name the field under `keep`, and upgrade through caulk."))
+}
+
+fn on_account<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<Finding> {
+    if workload.account().is_some() || !workload.mirrors_its_account() {
+        return None;
+    }
+    let theirs = foreign_account(context, workload)?;
+    if AccountFields::of(context, workload).after_render()? == theirs {
+        return None;
+    }
+    let message = format!("it loses the account {theirs}, which someone else gave it");
+    let finding = RULE.on(workload.object, workload.spec_path().key(NAME), message);
+    Some(
+        finding
+            .causes(Consequence::Outage)
+            .help("Name the account in the chart, or upgrade through caulk."),
+    )
 }
 
 fn on_replicas<'a>(context: Context<'a>, object: &'a Object, last: &Object) -> Option<Finding> {
     let path = FieldPath::of("spec.replicas");
     let rendered = path.get(&object.value);
-    // A chart that changes the value means it.
+    // A new count in the chart is deliberate.
     if rendered.is_some_and(|value| value != path.read(&last.value))
         || is_kept(context, object, &path)
     {
@@ -80,6 +87,6 @@ fn on_replicas<'a>(context: Context<'a>, object: &'a Object, last: &Object) -> O
         "this upgrade scales the {running} replicas that {:?} chose to {after}",
         writer.name
     );
-    let finding = RULE.on(object, path, message).harm(Consequence::Breaks);
+    let finding = RULE.on(object, path, message).causes(Consequence::Gap);
     Some(finding.help("Name spec.replicas under `keep`, and upgrade through caulk."))
 }

@@ -104,6 +104,7 @@ impl Knowledge {
             hints: &[],
             kept_fields: &[],
             hidden_hooks: &[],
+            dry_runs: None,
             now: Timestamp::now(),
         }
     }

@@ -134,10 +134,10 @@ impl Release {
             with_chains: false,
             locate: &mut |_| {},
         };
-        let mut session = Session::of_snapshot(self.snapshot());
+        let mut session = Session::starting_from(None, self.snapshot());
         let analysis = analyse(&mut session, &inputs, request).unwrap();
 
-        let edited = analysis.plan.applied_to(&inputs.objects);
+        let edited = analysis.repairs.applied_to(&inputs.objects);
         let unfixed = analysis.report.unfixed();
         Render {
             output: Objects(
@@ -146,8 +146,8 @@ impl Release {
                     .map(|object| object.value.clone())
                     .collect(),
             ),
-            changes: repair::describe(&analysis.plan.changes),
-            notices: Vec::from_iter(analysis.plan.notices.clone()).join("\n"),
+            changes: repair::describe(&analysis.repairs.changes),
+            notices: Vec::from_iter(analysis.repairs.notices.clone()).join("\n"),
             errors: unfixed
                 .filter(|finding| finding.severity == Severity::Error)
                 .map(|finding| finding.rule.name)

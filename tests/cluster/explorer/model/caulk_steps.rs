@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use caulk::apply::Method;
 use caulk::cluster::Snapshot;
-use caulk::commands::upgrade::prepare::writes_for;
 use caulk::context;
 use caulk::helm::{Operation, Release, SecretLookups, StoredChart};
 use caulk::input::Inputs;
-use caulk::judge::forecast::{self, Verdict};
+use caulk::judge::{self, Forecast, Session, Verdict};
 use caulk::manifest::Inventory;
 use caulk::repair::{self, Repairs};
 use caulk::trust::Graph;
@@ -23,7 +22,8 @@ impl Model<'_> {
     }
 
     pub(super) fn prepare(&mut self, inputs: &Inputs) {
-        for write in writes_for(inputs.context(&self.snapshot()), self.options).expect("a plan") {
+        let mut session = Session::starting_from(None, self.snapshot());
+        for write in judge::preparations(&mut session, inputs, self.options).expect("a plan") {
             assert_eq!(write.path.last_key(), Some("managedFields"));
             self.has_taken_a_field = true;
             self.server.set_managed_fields(&write.live, write.value);
@@ -59,8 +59,7 @@ impl Model<'_> {
 
     pub(super) fn forecast(&mut self, inputs: impl FnOnce(&Self) -> Inputs) {
         self.was_called_safe = self.forecasts
-            && forecast::of_trust_and_accounts(&inputs(self), &self.snapshot()).outcome()
-                == Verdict::Safe;
+            && Forecast::of(inputs(self).context(&self.snapshot())).verdict() == Verdict::Safe;
     }
 
     fn decided(&self, inputs: &Inputs) -> Manifest {

@@ -1,6 +1,6 @@
 //! A finding says what this very upgrade comes to only where that is certain.
 
-use caulk::rules::Consequence::{Breaks, Refused};
+use caulk::rules::Consequence::{Gap, Outage, Refusal};
 use serde_json::json;
 
 use crate::fixtures::objects::{Objects, namespaced, plain_app};
@@ -18,7 +18,7 @@ fn with_values(values: &[&str]) -> Objects {
 }
 
 #[test]
-fn each_finding_has_the_harm_of_its_upgrade() {
+fn each_finding_has_the_consequence_of_its_upgrade() {
     let target = json!({"spec": {"scaleTargetRef": {"name": "hook"}}});
     let autoscaler = namespaced("autoscaling/v2", "HorizontalPodAutoscaler", "hook", target);
     let scaled = || plain_app().set(REPLICAS, 1).with(autoscaler.clone());
@@ -30,27 +30,27 @@ fn each_finding_has_the_harm_of_its_upgrade() {
     let exported = |uid| plain_app().set(UID, uid);
     let selecting = |app| plain_app().set("Deployment/spec/selector/matchLabels/app", app);
     let rows = [
-        ("replicas that grew", grown(), scaled(), Some(Breaks)),
+        ("replicas that grew", grown(), scaled(), Some(Gap)),
         (
             "replicas that did not",
             Upgrade::from(scaled()),
             scaled(),
             None,
         ),
-        ("a new override", once(), twice(), Some(Breaks)),
-        ("server-side", once().server_side(), twice(), Some(Refused)),
+        ("a new override", once(), twice(), Some(Outage)),
+        ("server-side", once().server_side(), twice(), Some(Refusal)),
         ("an old override", Upgrade::from(twice()), twice(), None),
         (
             "a removed override",
             Upgrade::from(twice()),
             with_values(&["a"]),
-            Some(Breaks),
+            Some(Outage),
         ),
         (
             "another uid",
             Upgrade::from(exported("1")),
             exported("2"),
-            Some(Refused),
+            Some(Refusal),
         ),
         (
             "its own uid",
@@ -62,12 +62,12 @@ fn each_finding_has_the_harm_of_its_upgrade() {
             "a selector",
             Upgrade::from(selecting("a")),
             selecting("b"),
-            Some(Refused),
+            Some(Refusal),
         ),
     ];
     assert_rows(rows.map(|(name, upgrade, rendered, harm)| {
         let findings = upgrade.findings(&rendered);
-        let harms: Vec<_> = findings.iter().map(|finding| finding.harm).collect();
+        let harms: Vec<_> = findings.iter().map(|finding| finding.consequence).collect();
         (name, harms, [harm])
     }));
 }

@@ -25,6 +25,7 @@ const QUOTING_CAUSES: [&str; 4] = [
 ];
 const DENIAL: &str = "denied the request";
 
+/// One cause for which the API server refused a request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refusal {
     /// In the server's spelling; empty when it names none.
@@ -35,6 +36,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// Whether the cause is a change to an immutable field.
     pub fn is_immutability(&self) -> bool {
         [
             "immutable",
@@ -56,11 +58,47 @@ impl Refusal {
         ours.starts_with(&theirs) || theirs.starts_with(&ours)
     }
 
-    /// The field, as far as it can be followed without knowing a list's keys.
-    pub fn path(&self) -> FieldPath {
-        let start = self.field.split('[').next().unwrap_or_default();
-        self.field.parse().or(start.parse()).unwrap_or_default()
+    /// The field in `object`, as far as it can be followed there.
+    pub fn path_in(&self, object: &Object) -> FieldPath {
+        let (mut path, mut rest) = (FieldPath::default(), self.field.as_str());
+        while !rest.is_empty() {
+            let value = path.read(&object.value);
+            if let Some((selector, tail)) = rest.strip_prefix('[').and_then(|it| it.split_once(']'))
+            {
+                path = match position_in(value, selector) {
+                    Some(index) => path.index(index),
+                    None if value.get(selector).is_some() => path.key(selector),
+                    None => break,
+                };
+                rest = tail;
+            } else {
+                // The server does not quote the dots in a key, such as that of an annotation.
+                let whole = rest.trim_start_matches('.');
+                let end = match value.get(whole) {
+                    Some(_) => whole.len(),
+                    None => whole
+                        .find(['.', '['])
+                        .filter(|&end| end > 0)
+                        .unwrap_or(whole.len()),
+                };
+                (path, rest) = (path.key(&whole[..end]), &whole[end..]);
+            }
+        }
+        path
     }
+}
+
+/// The item of `list` that `selector` names: an index, or keys as in `port=80,protocol="TCP"`.
+fn position_in(list: &Value, selector: &str) -> Option<usize> {
+    if let Ok(index) = selector.parse() {
+        return list.get(index).map(|_| index);
+    }
+    list.items().iter().position(|item| {
+        selector.split(',').all(|term| {
+            let (key, json) = term.split_once('=').unwrap_or_default();
+            item[key].to_string() == json || item[key].is_null() && json == "\"TCP\""
+        })
+    })
 }
 
 /// The causes in a `Status`. `versions` are those of the object, whose values it may quote.

@@ -1,72 +1,60 @@
 //! Tells a Secret value that the chart makes anew from one that the user has changed.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::preview::Request;
+use super::Session;
 use crate::context::Context;
-use crate::helm::{Helm, RenderedRelease};
+use crate::helm::RenderedRelease;
 use crate::input::Inputs;
-use crate::judge::Session;
-use crate::judge::forecast::{Reason, Verdict};
 use crate::manifest::{FieldPath, Fields, Inventory, Object};
 use crate::pki::encode_base64;
+use crate::rules::{Finding, unchecked_upgrade};
 use crate::trust::TlsSecret;
 
-#[derive(Default)]
-pub struct SecondRender {
-    pub objects: Option<Arc<Inventory>>,
-    /// Why one was needed, when it could not be had.
-    pub doubts: Vec<Reason>,
-}
-
-/// A render is most of the run time, so there is none unless a value changes for no visible reason.
-pub fn if_needed(
-    helm: &Helm,
+/// Adds a second render to `inputs`, which are those of the `first`, if a value changes for no
+/// visible reason: a render is most of the run time. Returns the doubts that remain without one.
+pub fn add_if_needed(
     session: &mut Session,
-    request: &Request,
+    inputs: &mut Inputs,
     first: &RenderedRelease,
-    inputs: &Inputs,
-) -> Result<SecondRender> {
-    let mut given = Vec::new();
+    render: impl FnOnce() -> Result<RenderedRelease>,
+) -> Result<Vec<Finding>> {
+    let mut given = HashSet::new();
     FieldPath::for_each_scalar(first.values(), &mut |_, value| {
-        given.push(encode_base64(value.text().as_bytes()));
+        given.insert(encode_base64(value.text().as_bytes()));
     });
     let doubts = session.read(|snapshot| {
         let (context, mut doubts) = (inputs.context(snapshot), Vec::new());
         for secret in inputs.objects.of_kind("Secret") {
             if changes_unasked(context, secret, &given) {
                 let message = "a value changes, and a second render to tell why was not possible";
-                doubts.push(Verdict::Unknown.on(secret, message));
+                doubts.push(unchecked_upgrade::on(secret, message));
             }
         }
         doubts
     })?;
     if doubts.is_empty() {
-        return Ok(SecondRender::default());
+        return Ok(doubts);
     }
     tracing::debug!("a Secret's value changes, so the chart is rendered again");
-    match request.dry_run.run(helm) {
+    match render() {
         // Values from a pipe can be read only once.
         Ok(second) if second.values() == first.values() => {
             let manifests = second.manifests()?.into_iter();
             let objects = manifests.flat_map(|manifest| manifest.objects).collect();
             let objects = Inventory::new(objects, inputs.objects.namespace());
-            Ok(SecondRender {
-                objects: Some(Arc::new(objects)),
-                doubts: Vec::new(),
-            })
+            inputs.operation.chart.get_or_insert_default().second_render = Some(Arc::new(objects));
+            Ok(Vec::new())
         }
-        _ => Ok(SecondRender {
-            objects: None,
-            doubts,
-        }),
+        _ => Ok(doubts),
     }
 }
 
-/// Whether a live value, other than a certificate or its key, gives way to one that is not `given`.
-fn changes_unasked<'a>(context: Context<'a>, secret: &'a Object, given: &[String]) -> bool {
+/// Whether a live value, other than a certificate or its key, is replaced by one that is not `given`.
+fn changes_unasked<'a>(context: Context<'a>, secret: &'a Object, given: &HashSet<String>) -> bool {
     let Some(live) = context.live(secret).found() else {
         return false;
     };

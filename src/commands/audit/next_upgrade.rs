@@ -1,0 +1,181 @@
+//! The next plain upgrade of a release, with the same chart and values.
+//!
+//! Helm renders the stored chart again, against the cluster. Where it cannot, as for a chart with
+//! subcharts, the stored manifest stands in for the render.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use jiff::Timestamp;
+
+use super::auditor::Auditor;
+use super::stored_manifest::{self, Earlier};
+use crate::cluster::{FIELD_MANAGER, ReleaseName};
+use crate::context::{Context, Mode};
+use crate::helm::{ChartFacts, DryRun, HelmFailure, Operation, Record, RenderedRelease};
+use crate::input::Inputs;
+use crate::judge::helm_failure::{self, CHARTS_OWN_REFUSAL};
+use crate::judge::{Forecast, Session, second_render};
+use crate::manifest::{Fields, Object};
+use crate::platform::PrivateFolder;
+use crate::rules::{Finding, unchecked_upgrade};
+
+/// The stored templates are anybody's, and may never finish.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// Helm refuses an upgrade to this chart only for what is wrong with the release itself.
+const EMPTY_CHART: &str = "apiVersion: v2\nname: empty\nversion: 0.0.0\n";
+
+/// What the next upgrade starts from.
+pub struct NextUpgrade<'a> {
+    pub auditor: &'a Auditor<'a>,
+    pub release: &'a ReleaseName,
+    /// The last manifest and its hooks.
+    pub stored: &'a Inputs,
+    /// The Secret or ConfigMap that holds them.
+    pub record: &'a Object,
+    /// The revision before.
+    pub earlier: Option<Record>,
+}
+
+impl NextUpgrade<'_> {
+    /// What comes of it.
+    pub fn forecast(&self, session: &mut Session) -> Result<Forecast> {
+        let record = Record::decode(self.record)?;
+        // Helm renders for the namespace of the records, which under Flux may be another.
+        let is_in_place = self.stored.objects.namespace() == Some(&self.release.namespace);
+        let obstacle = if is_in_place && !record.has_subcharts() {
+            match self.rendered_again(session, &record) {
+                Ok(forecast) => return Ok(forecast),
+                // The chart may have had a library that it did not declare.
+                Err(error)
+                    if error
+                        .downcast_ref()
+                        .is_some_and(helm_failure::is_failed_render) =>
+                {
+                    self.helms_refusal()
+                }
+                Err(error) => Some(reason_for(&error)),
+            }
+        } else {
+            self.helms_refusal()
+        };
+        let mut forecast = self.as_stored(session, &record)?;
+        forecast.findings.extend(obstacle);
+        Ok(forecast)
+    }
+
+    fn rendered_again(&self, session: &mut Session, record: &Record) -> Result<Forecast> {
+        let (files, started) = (record.chart_files(), Timestamp::now());
+        let rendered = self.render(&files)?;
+        let Inputs {
+            objects,
+            config,
+            now,
+            ..
+        } = self.stored;
+        let mut inputs = Inputs {
+            operation: self
+                .stored
+                .operation
+                .clone()
+                .having_rendered(&rendered, started),
+            ..Inputs::of_manifests(
+                &rendered.manifests()?,
+                objects.namespace(),
+                config.clone(),
+                *now,
+            )
+        };
+        let doubts =
+            second_render::add_if_needed(session, &mut inputs, &rendered, || self.render(&files))?;
+        judge(session, &inputs, doubts)
+    }
+
+    fn as_stored(&self, session: &mut Session, record: &Record) -> Result<Forecast> {
+        let earlier = self.earlier.as_ref().and_then(|earlier| {
+            Some(Earlier {
+                objects: earlier.objects().ok()?,
+                has_same_source: earlier.has_same_source(record),
+            })
+        });
+        let Inputs {
+            objects,
+            config,
+            now,
+            operation,
+            ..
+        } = self.stored;
+        let (objects, mut reasons) = session
+            .read(|snapshot| {
+                let release = snapshot
+                    .release(objects.namespace()?, &self.release.name)
+                    .found()?;
+                Some(stored_manifest::next_render(release, earlier.as_ref()))
+            })?
+            .context("it has been uninstalled")?;
+        let mut managers = self.record.value["metadata"]["managedFields"]
+            .items()
+            .iter();
+        if managers.any(|entry| entry["manager"] == FIELD_MANAGER) {
+            let message = "`caulk disown` has removed fields that the chart may still render";
+            reasons.push(unchecked_upgrade::because(message));
+        }
+        let inputs = Inputs {
+            operation: Operation {
+                chart: Some(ChartFacts::default()),
+                ..operation.clone()
+            },
+            ..Inputs::new(Mode::Manifests, objects, config.clone(), *now)
+        };
+        judge(session, &inputs, reasons)
+    }
+
+    /// Why Helm would refuse any upgrade of the release, such as an API that is no longer served.
+    fn helms_refusal(&self) -> Option<Finding> {
+        let rendered = self.render(&[("Chart.yaml".into(), EMPTY_CHART.into())]);
+        rendered.err().map(|error| reason_for(&error))
+    }
+
+    /// A dry run of the upgrade to a chart of these `files`. Given no values, Helm reuses the stored.
+    fn render(&self, files: &[(PathBuf, Vec<u8>)]) -> Result<RenderedRelease> {
+        let chart = PrivateFolder::new().context("cannot make a temporary folder")?;
+        for (path, content) in files {
+            chart
+                .write(path, content)
+                .context("cannot unpack the stored chart")?;
+        }
+        let mut arguments = vec![
+            self.release.name.clone(),
+            chart.path().display().to_string(),
+            format!("--namespace={}", self.release.namespace),
+        ];
+        arguments.extend_from_slice(&self.auditor.kube_flags);
+        DryRun::new(&arguments)?.run(&self.auditor.helm, Some(TIME_LIMIT))
+    }
+}
+
+/// Of applying `inputs` with plain Helm, with `more` reasons.
+fn judge(session: &mut Session, inputs: &Inputs, more: Vec<Finding>) -> Result<Forecast> {
+    let mut forecast = session.read(|snapshot| {
+        Forecast::of(Context {
+            kept_fields: &[],
+            ..inputs.context(snapshot)
+        })
+    })?;
+    forecast.findings.extend(more);
+    Ok(forecast)
+}
+
+/// What a failed dry run means for the real upgrade.
+fn reason_for(error: &anyhow::Error) -> Finding {
+    let reason = error.downcast_ref().and_then(|HelmFailure(words)| {
+        // The chart's own words may quote the stored values, or what it has looked up.
+        let words = match words.split_once("): ") {
+            Some((place, _)) if place.contains(CHARTS_OWN_REFUSAL) => format!("{place})"),
+            _ => words.clone(),
+        };
+        helm_failure::reason(&HelmFailure(words))
+    });
+    reason.unwrap_or_else(|| unchecked_upgrade::because(format!("{error:#}")))
+}

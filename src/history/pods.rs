@@ -1,0 +1,77 @@
+//! When a workload's pods started, and whether an upgrade replaces them.
+
+use jiff::Timestamp;
+
+use crate::apply::{Effect, apply};
+use crate::cluster::DryRunResult;
+use crate::context::Context;
+use crate::manifest::{Fields, Object};
+use crate::trust::Workload;
+
+/// Whether applying `workload` replaces pods that run now.
+pub fn restarts<'a>(context: Context<'a>, workload: &Workload<'a>) -> bool {
+    let (object, template) = (workload.object, &workload.template);
+    if object.origin.is_none() || !workload.rolls_by_itself() || !context.is_applied(object) {
+        return false;
+    }
+    let (Some(live), after) = (context.live(object).found(), apply(context, object)) else {
+        return false;
+    };
+    if let Some(DryRunResult::Accepted(_)) = context.dry_run(object) {
+        return template.read(&after.value) != template.read(&live.value);
+    }
+    // The server respells some values, such as quantities, and fills in defaults. So a field that
+    // the chart leaves unchanged counts only when someone else has edited it.
+    !after.is_refused
+        && after.changes.iter().any(|change| {
+            change.path.steps().starts_with(template.steps())
+                && matches!(change.effect, Effect::Overwritten | Effect::Deleted)
+                && (change.is_new || change.live.other_owner().is_some())
+        })
+}
+
+/// Whether there are pods, and each is younger than the last write to every one of `secrets`.
+pub fn have_pods_started_since<'a>(
+    context: Context<'a>,
+    live: &Workload,
+    secrets: impl Iterator<Item = &'a Object>,
+) -> bool {
+    let Some(written) = secrets.filter_map(last_write).max() else {
+        return false;
+    };
+    let labels = live.object.value["spec"]["selector"]["matchLabels"].entries();
+    let terms: Vec<_> = labels
+        .map(|(key, value)| format!("{key}={}", value.text()))
+        .collect();
+    if terms.is_empty() {
+        return false;
+    }
+    let Some(pods) = context
+        .cluster
+        .list("Pod", live.object.namespace(), &terms.join(","))
+        .found()
+    else {
+        return false;
+    };
+    let oldest = pods
+        .objects()
+        .map(|pod| time_of(&pod.value["metadata"]["creationTimestamp"]))
+        .min();
+    oldest.flatten().is_some_and(|oldest| oldest > written)
+}
+
+fn last_write(secret: &Object) -> Option<Timestamp> {
+    let metadata = &secret.value["metadata"];
+    let writes = metadata["managedFields"]
+        .items()
+        .iter()
+        .map(|entry| &entry["time"]);
+    writes
+        .chain([&metadata["creationTimestamp"]])
+        .filter_map(time_of)
+        .max()
+}
+
+fn time_of(value: &serde_json::Value) -> Option<Timestamp> {
+    value.text().parse().ok()
+}

@@ -1,0 +1,206 @@
+//! Sends each request of Helm's to the API server as a dry run.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Session;
+use crate::apply::{HELM_MANAGER, is_recreated, request_for};
+use crate::cluster::{Cluster, DryRunResult, Ruling, Verb, Write, refusals};
+use crate::context::{Context, DryRuns};
+use crate::input::Inputs;
+use crate::manifest::{self, Fields, Manifest, Object, ObjectName, Origin};
+
+/// The API server as a judge of requests. It remembers its answers, since most requests are the
+/// same with and without caulk.
+pub struct Server<'a> {
+    cluster: &'a Cluster,
+    known: HashMap<String, Vec<(Write, Ruling)>>,
+}
+
+impl<'a> Server<'a> {
+    /// One that has not been asked anything yet.
+    pub fn new(cluster: &'a Cluster) -> Self {
+        Self {
+            cluster,
+            known: HashMap::new(),
+        }
+    }
+
+    /// What it says of each object of `inputs`, which were read from `manifests`. It has no say on
+    /// the live objects that are to be `prepared`, since no dry run keeps a write.
+    pub fn dry_run(
+        &mut self,
+        session: &mut Session,
+        inputs: &Inputs,
+        manifests: &[Manifest],
+        prepared: &[ObjectName],
+    ) -> Result<DryRuns> {
+        let wholes = whole_crds(manifests);
+        let (objects, writes): (Vec<&Object>, Vec<Write>) = session.read(|snapshot| {
+            let requests = inputs.objects.objects().filter_map(|object| {
+                let whole = object.origin.as_ref().and_then(|at| wholes.get(at));
+                let whole = whole.unwrap_or(&object.value).clone();
+                Some((
+                    object,
+                    request_for(inputs.context(snapshot), object, whole)?,
+                ))
+            });
+            requests.unzip()
+        })?;
+        self.send(&writes)?;
+        // The server validates only what does not conflict, so a conflict may hide more.
+        let conflicting = writes.iter().filter(|it| is_conflict(self.ruling(it)));
+        self.send(&conflicting.map(forced).collect::<Vec<_>>())?;
+
+        session.read(|snapshot| {
+            let (context, mut results) = (inputs.context(snapshot), DryRuns::new());
+            for (object, write) in objects.iter().zip(&writes) {
+                let live = context.live(object).found();
+                let result = if live.is_some_and(|live| prepared.contains(&live.full_name())) {
+                    DryRunResult::Untried("--prepare changes them first")
+                } else {
+                    self.decide(context, object, write)
+                };
+                results.extend(object.origin.clone().map(|origin| (origin, result)));
+            }
+            results
+        })
+    }
+
+    fn send(&mut self, writes: &[Write]) -> Result<()> {
+        let new: Vec<_> = writes.iter().filter(|it| self.find(it).is_none()).collect();
+        for (write, ruling) in new.iter().zip(self.cluster.dry_run(&new)?) {
+            let namesakes = self.known.entry(write.name.clone()).or_default();
+            namesakes.push(((*write).clone(), ruling));
+        }
+        Ok(())
+    }
+
+    fn find(&self, write: &Write) -> Option<&Ruling> {
+        let mut namesakes = self.known.get(&write.name)?.iter();
+        Some(&namesakes.find(|(sent, _)| sent == write)?.1)
+    }
+
+    fn ruling(&self, write: &Write) -> &Ruling {
+        self.find(write)
+            .unwrap_or(&Ruling::Untried("they were not sent"))
+    }
+
+    fn decide<'c>(&self, context: Context<'c>, object: &'c Object, write: &Write) -> DryRunResult {
+        let status = match self.ruling(write) {
+            Ruling::Accepted(after) => return DryRunResult::Accepted(after.clone()),
+            Ruling::Untried(why) => return DryRunResult::Untried(why),
+            Ruling::Refused(status) => status,
+        };
+        if status["reason"] == "AlreadyExists" && object.is_hook() && is_recreated(object) {
+            // The hook is valid, and Helm deletes its live version first.
+            return DryRunResult::Accepted(Arc::new(Object::live(object.value.clone())));
+        }
+        if waits_for_the_upgrade(context, status) {
+            return DryRunResult::Untried("they need something that the same upgrade brings");
+        }
+        if is_about_schema(status) && self.changes_crd_of(context, object) {
+            return DryRunResult::Doubted;
+        }
+        let versions: Vec<_> = context
+            .live(object)
+            .found()
+            .into_iter()
+            .chain([object])
+            .collect();
+        let mut found = refusals(status, &versions);
+        if write.verb == Verb::Apply && is_conflict(self.ruling(write)) {
+            if takes_over_own_fields(context, object) {
+                found.retain(|cause| cause.owner.as_deref() != Some(HELM_MANAGER));
+            }
+            match self.ruling(&forced(write)) {
+                Ruling::Refused(status) => found.extend(refusals(status, &versions)),
+                Ruling::Accepted(after) if found.is_empty() => {
+                    return DryRunResult::Accepted(after.clone());
+                }
+                Ruling::Untried(why) if found.is_empty() => return DryRunResult::Untried(why),
+                _ => {}
+            }
+        }
+        DryRunResult::Refused(found)
+    }
+
+    fn changes_crd_of<'c>(&self, context: Context<'c>, object: &Object) -> bool {
+        let mut crds = context.input.of_kind("CustomResourceDefinition");
+        let Some(crd) = crds.find(|crd| {
+            let spec = &crd.value["spec"];
+            spec["group"] == object.group() && spec["names"]["kind"] == object.kind()
+        }) else {
+            return false;
+        };
+        let today = context.live(crd).found().map(generation);
+        let mut rulings = self.known.get(crd.name()).into_iter().flatten();
+        rulings.any(
+            |(_, it)| matches!(it, Ruling::Accepted(after) if Some(generation(after)) != today),
+        )
+    }
+}
+
+/// Each CRD with its schemas, which objects are read without and the server needs.
+fn whole_crds(manifests: &[Manifest]) -> HashMap<Origin, Value> {
+    let mut wholes = HashMap::new();
+    for manifest in manifests {
+        let documents: Vec<_> = manifest.documents().collect();
+        for object in &manifest.objects {
+            if object.kind() == "CustomResourceDefinition"
+                && let Some(origin) = &object.origin
+                && let Some(document) = manifest::read_value(documents[origin.document])
+            {
+                wholes.insert(origin.clone(), origin.path.read(&document).clone());
+            }
+        }
+    }
+    wholes
+}
+
+fn is_conflict(ruling: &Ruling) -> bool {
+    matches!(ruling, Ruling::Refused(status)
+        if status["details"]["causes"][0]["reason"] == "FieldManagerConflict")
+}
+
+fn forced(write: &Write) -> Write {
+    Write {
+        verb: Verb::ForcedApply,
+        ..write.clone()
+    }
+}
+
+/// Whether Helm first converts its own `managedFields` entry, as before its first server-side
+/// apply. A dry run cannot keep that step.
+fn takes_over_own_fields<'a>(context: Context<'a>, object: &'a Object) -> bool {
+    let release = context.release(object).found();
+    release.is_none_or(|release| !release.server_side) || context.last(object).is_absent()
+}
+
+/// Whether the refusal is for want of a namespace or another object that Helm creates first.
+fn waits_for_the_upgrade(context: Context, status: &Value) -> bool {
+    let (message, details) = (status["message"].text(), &status["details"]);
+    if status["reason"] == "NotFound" && details["kind"] == "namespaces" {
+        let name = details["name"].text();
+        // Without its namespace, Helm could not even store the record.
+        return context.input.namespace() == Some(name)
+            || context.input.find("Namespace", None, name).is_some();
+    }
+    context.input.objects().any(|other| {
+        let is_missed = message.contains(&format!("{:?} not found", other.name()))
+            || message.contains(&format!("with name {} was found", other.name()));
+        is_missed && context.live(other).is_absent()
+    })
+}
+
+fn is_about_schema(status: &Value) -> bool {
+    matches!(status["reason"].text(), "Invalid" | "BadRequest")
+        || status["message"].text().contains("typed patch object")
+}
+
+fn generation(object: &Object) -> &Value {
+    &object.value["metadata"]["generation"]
+}
