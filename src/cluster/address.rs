@@ -6,19 +6,21 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;
 use percent_encoding::percent_decode_str;
 
+/// The URL of an API server or proxy. `Display` never shows its login.
 pub struct Address {
     /// Has a scheme and a host, and neither a login nor a query.
     pub url: Uri,
     pub login: Option<Login>,
 }
 
+/// A user name and password, for basic authentication or a SOCKS proxy.
 pub struct Login {
     pub user: String,
     pub password: String,
 }
 
 impl Address {
-    /// As in Go, the scheme is `http` unless another is given.
+    /// Parses a URL. As in Go, the scheme is `http` unless another is given.
     pub fn parse(text: &str) -> Option<Self> {
         let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
         let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
@@ -41,15 +43,17 @@ impl Address {
         Some(Self { url, login })
     }
 
+    /// The scheme, in lower case.
     pub fn scheme(&self) -> &str {
         self.url.scheme_str().unwrap_or_default()
     }
 
-    /// Without the brackets of an IPv6 address.
+    /// The host, without the brackets of an IPv6 address.
     pub fn host(&self) -> &str {
         self.url.host().unwrap_or_default().trim_matches(['[', ']'])
     }
 
+    /// The port in the URL, else the scheme's default.
     pub fn port(&self) -> u16 {
         match (self.url.port_u16(), self.scheme()) {
             (Some(port), _) => port,

@@ -1,4 +1,4 @@
-//! Turns what a decision asks for into requests to the API server.
+//! Turns the queries of a snapshot into requests to the API server.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail};
 use http::{Request, header};
 use serde_json::{Value, json};
 
-use super::handshake;
-use super::resource::{Resource, api_root, escape, is_possible_name};
+use super::resource::{Resource, api_root, collection_url, escape, is_possible_name};
 use super::server::{Reply, Server};
 use super::snapshot::{Answer, Query};
+use super::{handshake, instances};
 use crate::helm::{KubeFlags, Record, Release, Storage};
 use crate::manifest::{Fields, Inventory, Object};
 
@@ -22,12 +22,13 @@ pub(super) const JSON: &str = "application/json";
 pub(super) const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
+/// Reads and updates objects on one API server.
 pub struct Client {
     pub(super) server: Server,
 }
 
 impl<T> Reply<T> {
-    /// `what` names the thing that was asked for.
+    /// The snapshot's form of this reply. `what` names the thing that was asked for.
     fn into_answer(self, what: &str, found: impl FnOnce(T) -> Answer) -> Answer {
         match self {
             Self::Found(value) => found(value),
@@ -37,36 +38,33 @@ impl<T> Reply<T> {
     }
 }
 
-fn forbidden(what: &str) -> Answer {
+/// The answer for a read of `what` that RBAC forbids.
+pub(super) fn forbidden(what: &str) -> Answer {
     Answer::Hidden(format!("reading {what} is forbidden"))
 }
 
 impl Client {
+    /// A client for the cluster that Helm's flags select. It makes no request yet.
     pub async fn connect(flags: &KubeFlags) -> Result<Self> {
         let server = Server::connect(flags).await?;
         Ok(Self { server })
     }
 
+    /// Fetches what `query` asks for. `storage` is where Helm keeps its release records.
     pub async fn answer(&self, query: &Query, storage: Option<Storage>) -> Result<Answer> {
         Ok(match query {
-            Query::Get {
-                name, namespace, ..
-            } if !namespace
-                .iter()
-                .chain([name])
-                .all(|name| is_possible_name(name)) =>
-            {
-                Answer::Absent
-            }
             Query::Get {
                 resource,
                 namespace,
                 name,
             } => {
-                let reply = self
-                    .get(&resource.object_url(namespace.as_deref(), name), JSON)
-                    .await?;
-                let what = scoped(&format!("{}/{name}", resource.kind), namespace.as_deref());
+                let namespace = namespace.as_deref();
+                if !is_possible_name(name) || !namespace.is_none_or(is_possible_name) {
+                    return Ok(Answer::Absent);
+                }
+                let url = resource.object_url(namespace, name);
+                let reply = self.get(&url, JSON).await?;
+                let what = scoped(&format!("{}/{name}", resource.kind), namespace);
                 reply.into_answer(&what, |value| Answer::Object(tidy(value, resource)))
             }
             Query::List {
@@ -74,24 +72,16 @@ impl Client {
                 namespace,
                 selector,
             } => {
-                let reply = self
-                    .list(resource, namespace.as_deref(), selector, JSON)
-                    .await?;
-                reply.into_answer(&scoped(resource.plural, namespace.as_deref()), objects)
+                let namespace = namespace.as_deref();
+                let reply = self.list(resource, namespace, selector, JSON).await?;
+                reply.into_answer(&scoped(&resource.plural(), namespace), objects)
             }
-            Query::Instances { crd, versions } => {
-                super::instances::sample(self, crd, versions).await?
-            }
+            Query::Instances { crd, versions } => instances::sample(self, crd, versions).await?,
             Query::SecretNames { namespace } => {
-                let reply = self
-                    .list(
-                        resource("Secret")?,
-                        Some(namespace),
-                        "owner!=helm",
-                        METADATA_ONLY,
-                    )
-                    .await?;
-                reply.into_answer(&scoped("the names of Secrets", Some(namespace)), objects)
+                let (secrets, namespace) = (resource("Secret")?, Some(namespace.as_str()));
+                let list = self.list(secrets, namespace, "owner!=helm", METADATA_ONLY);
+                let what = scoped("the names of Secrets", namespace);
+                list.await?.into_answer(&what, objects)
             }
             Query::Release { namespace, name } => match storage {
                 Some(storage) => self.release(storage, namespace, name).await?,
@@ -113,10 +103,11 @@ impl Client {
                 namespace,
                 name,
             } => {
+                let namespace = namespace.as_deref();
                 let reply = self
-                    .get_any_kind(api_version, kind, namespace.as_deref(), name)
+                    .get_any_kind(api_version, kind, namespace, name)
                     .await?;
-                let what = scoped(&format!("{kind}/{name}"), namespace.as_deref());
+                let what = scoped(&format!("{kind}/{name}"), namespace);
                 reply.into_answer(&what, |value| Answer::Object(Arc::new(Object::live(value))))
             }
             Query::Handshake(wanted) => {
@@ -126,22 +117,14 @@ impl Client {
     }
 
     async fn release(&self, storage: Storage, namespace: &str, name: &str) -> Result<Answer> {
-        if !name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
-        {
+        let fits_a_label = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+        if !name.bytes().all(fits_a_label) {
             return Ok(Answer::Absent);
         }
         // Superseded revisions are most of a history, and matter only when none is deployed.
         let (kind, all) = (resource(storage.kind())?, Record::selector(name));
-        let mut reply = self
-            .list(
-                kind,
-                Some(namespace),
-                &format!("{all},status!=superseded"),
-                JSON,
-            )
-            .await?;
+        let current = format!("{all},status!=superseded");
+        let mut reply = self.list(kind, Some(namespace), &current, JSON).await?;
         if let Reply::Found(records) = &reply
             && !records.iter().any(|it| Record::status_of(it) == "deployed")
         {
@@ -163,7 +146,7 @@ impl Client {
         }
     }
 
-    /// An earlier revision only refines a decision, so one that cannot be read counts as absent.
+    /// The objects of an earlier revision. They are optional, so unreadable counts as absent.
     async fn revision(
         &self,
         storage: Storage,
@@ -183,7 +166,7 @@ impl Client {
         }
     }
 
-    /// Asks the server what the kind's resource is called.
+    /// Gets an object of a kind that is not built in, after API discovery of its resource.
     async fn get_any_kind(
         &self,
         api_version: &str,
@@ -195,8 +178,7 @@ impl Client {
         if !names.all(is_possible_name) {
             return Ok(Reply::NotFound);
         }
-        let root = api_root(api_version);
-        let listed = match self.get(&root, JSON).await? {
+        let listed = match self.get(&api_root(api_version), JSON).await? {
             Reply::Found(listed) => listed,
             other => return Ok(other),
         };
@@ -206,23 +188,13 @@ impl Client {
         else {
             return Ok(Reply::NotFound);
         };
-        let scope = match namespace {
-            Some(namespace) if found["namespaced"] == true => {
-                format!("/namespaces/{}", escape(namespace))
-            }
-            _ => String::new(),
-        };
-        self.get(
-            &format!(
-                "{root}{scope}/{}/{}",
-                escape(found["name"].text()),
-                escape(name)
-            ),
-            JSON,
-        )
-        .await
+        let namespace = namespace.filter(|_| found["namespaced"] == true);
+        let collection = collection_url(api_version, namespace, found["name"].text());
+        let url = format!("{collection}/{}", escape(name));
+        self.get(&url, JSON).await
     }
 
+    /// Every page of the objects that match a label selector.
     pub(super) async fn list(
         &self,
         resource: &Resource,
@@ -238,11 +210,8 @@ impl Client {
         } else {
             PAGE_SIZE
         };
-        let first_page = format!(
-            "{}?limit={limit}&labelSelector={}",
-            resource.collection_url(namespace),
-            escape(selector)
-        );
+        let (collection, selector) = (resource.collection_url(namespace), escape(selector));
+        let first_page = format!("{collection}?limit={limit}&labelSelector={selector}");
         let mut url = first_page.clone();
         let mut objects = Vec::new();
         let mut tokens = HashSet::new();
@@ -261,7 +230,7 @@ impl Client {
             }
             match page["metadata"]["continue"].non_empty() {
                 Some(token) if !tokens.insert(token.to_owned()) => {
-                    bail!("the cluster's list of {} never ends", resource.plural)
+                    bail!("the cluster's list of {} never ends", resource.plural())
                 }
                 Some(token) => url = format!("{first_page}&continue={}", escape(token)),
                 None => return Ok(Reply::Found(objects)),
@@ -269,16 +238,13 @@ impl Client {
         }
     }
 
+    /// Sends one GET request, with `accept` as its `Accept` header.
     pub(super) async fn get(&self, url: &str, accept: &str) -> Result<Reply<Value>> {
-        self.server
-            .send(
-                Request::get(url)
-                    .header(header::ACCEPT, accept)
-                    .body(Vec::new())?,
-            )
-            .await
+        let request = Request::get(url).header(header::ACCEPT, accept);
+        self.server.send(request.body(Vec::new())?).await
     }
 
+    /// Sets `fields`, given by JSON pointer, unless the object has changed since it was read.
     pub async fn update(&self, object: &Object, fields: &[(String, Value)]) -> Result<Arc<Object>> {
         let version = json!({
             "op": "replace",
@@ -290,19 +256,12 @@ impl Client {
             .map(|(pointer, value)| json!({"op": "add", "path": pointer, "value": value}));
         let patch: Value = [version].into_iter().chain(changes).collect();
         let resource = resource(object.kind())?;
-        let url = format!(
-            "{}?fieldManager={FIELD_MANAGER}",
-            resource.object_url(object.namespace(), object.name())
-        );
-        let request = Request::patch(url)
+        let url = resource.object_url(object.namespace(), object.name());
+        let request = Request::patch(format!("{url}?fieldManager={FIELD_MANAGER}"))
             .header(header::CONTENT_TYPE, "application/json-patch+json")
             .body(serde_json::to_vec(&patch)?)?;
-        match self
-            .server
-            .send(request)
-            .await
-            .with_context(|| format!("cannot update {object}"))?
-        {
+        let reply = self.server.send(request).await;
+        match reply.with_context(|| format!("cannot update {object}"))? {
             Reply::Found(updated) => Ok(tidy(updated, resource)),
             Reply::NotFound => bail!("cannot update {object}: it has been deleted"),
             Reply::Forbidden => bail!("cannot update {object}: it is forbidden"),
@@ -321,11 +280,12 @@ fn objects(objects: Vec<Arc<Object>>) -> Answer {
     Answer::Objects(Inventory::new(objects, None))
 }
 
+/// The built-in resource of `kind`, or an error that names the kind.
 pub(super) fn resource(kind: &str) -> Result<&'static Resource> {
     Resource::of(kind).with_context(|| format!("caulk does not know the kind {kind}"))
 }
 
-/// Items of a list come without their type.
+/// A live object with its `kind` and `apiVersion` set, which the items of a list lack.
 pub(super) fn tidy(mut value: Value, resource: &Resource) -> Arc<Object> {
     if let Value::Object(fields) = &mut value {
         fields.insert("kind".into(), resource.kind.into());

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Read};
 use std::process::{Child, Command, Stdio};
 use std::thread;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::credentials::{Credentials, Identity, authority_of};
@@ -14,25 +14,23 @@ use crate::manifest::{self, Fields, MAX_INPUT_BYTES};
 use crate::pki::encode_base64;
 use crate::platform;
 
-const MAX_COMPLAINT_BYTES: u64 = 4096;
+const MAX_STDERR_BYTES: u64 = 4096;
 
+/// Runs the plugin in Helm's environment, and returns the credentials that it prints.
 pub fn run(exec: &Exec, cluster: &Cluster, flags: &KubeFlags) -> Result<Credentials> {
     let name = exec.command.display();
     tracing::debug!("running the credential helper {name}");
-    let mut child = match command(exec, cluster, flags)?.spawn() {
-        Ok(child) => child,
-        Err(cause) => {
-            let hint = exec.install_hint.trim();
-            let message = format!("cannot run the credential helper {name}: {cause}\n{hint}");
-            bail!("{}", message.trim_end());
-        }
-    };
-    let (output, complaint) = read_streams(&mut child);
+    let mut child = command(exec, cluster, flags)?.spawn().map_err(|cause| {
+        let hint = exec.install_hint.trim();
+        let message = format!("cannot run the credential helper {name}: {cause}\n{hint}");
+        anyhow!("{}", message.trim_end())
+    })?;
+    let (output, error_text) = read_streams(&mut child);
     let status = child.wait()?;
     let output =
         output.with_context(|| format!("cannot read what the credential helper {name} printed"))?;
     if !status.success() {
-        bail!("the credential helper {name} failed ({status}): {complaint}");
+        bail!("the credential helper {name} failed ({status}): {error_text}");
     }
     parse(output).with_context(|| {
         format!("the credential helper {name} printed no ExecCredential with a token or a key")
@@ -74,13 +72,11 @@ fn command(exec: &Exec, cluster: &Cluster, flags: &KubeFlags) -> Result<Command>
 
 fn cluster_info(cluster: &Cluster) -> Result<Value> {
     let mut info = json!({"server": cluster.server, "config": null});
+    let authority = encode_base64(&authority_of(cluster)?);
     for (key, value) in [
         ("tls-server-name", &cluster.tls_server_name),
         ("proxy-url", &cluster.proxy_url),
-        (
-            "certificate-authority-data",
-            &encode_base64(&authority_of(cluster)?),
-        ),
+        ("certificate-authority-data", &authority),
     ] {
         if !value.is_empty() {
             info[key] = value.as_str().into();
@@ -99,14 +95,14 @@ fn cluster_info(cluster: &Cluster) -> Result<Value> {
 
 /// The standard output, and the start of the standard error.
 fn read_streams(child: &mut Child) -> (io::Result<Vec<u8>>, String) {
-    let mut complaint = Vec::new();
+    let mut error_text = Vec::new();
     let output = thread::scope(|scope| {
         if let Some(mut stderr) = child.stderr.take() {
-            let complaint = &mut complaint;
+            let error_text = &mut error_text;
             scope.spawn(move || {
                 (&mut stderr)
-                    .take(MAX_COMPLAINT_BYTES)
-                    .read_to_end(complaint)?;
+                    .take(MAX_STDERR_BYTES)
+                    .read_to_end(error_text)?;
                 io::copy(&mut stderr, &mut io::sink())
             });
         }
@@ -115,8 +111,8 @@ fn read_streams(child: &mut Child) -> (io::Result<Vec<u8>>, String) {
             None => Ok(Vec::new()),
         }
     });
-    let complaint = String::from_utf8_lossy(complaint.trim_ascii()).into_owned();
-    (output, complaint)
+    let error_text = String::from_utf8_lossy(error_text.trim_ascii()).into_owned();
+    (output, error_text)
 }
 
 fn parse(output: Vec<u8>) -> Option<Credentials> {

@@ -17,6 +17,7 @@ use crate::platform;
 /// How often client-go reads a token file again.
 const TOKEN_FILE_LIFETIME: SignedDuration = SignedDuration::from_mins(1);
 
+/// What authenticates requests to the API server, and until when.
 #[derive(Default)]
 pub struct Credentials {
     /// The value of the `Authorization` header.
@@ -33,7 +34,7 @@ pub struct Identity {
 }
 
 impl Credentials {
-    /// May run the credential helper, and so block.
+    /// The credentials that Helm would use. May run the credential helper, and so block.
     pub fn of(user: &User, cluster: &Cluster, server: &Address, flags: &KubeFlags) -> Result<Self> {
         // client-go sends nothing from the kubeconfig over plain HTTP.
         let mut credentials = match server.scheme() {
@@ -74,7 +75,7 @@ impl Credentials {
     }
 }
 
-/// The file outranks a token beside it, which may be stale.
+/// The bearer token. `tokenFile` takes precedence over `token`, which may be stale.
 fn token_of(user: &User) -> Result<Option<String>> {
     let mut token = user.token.trim().to_owned();
     if is_set(&user.token_file) {
@@ -90,11 +91,8 @@ fn token_of(user: &User) -> Result<Option<String>> {
 
 impl Identity {
     fn of(user: &User) -> Result<Option<Self>> {
-        let certificate = load(
-            "client-certificate",
-            &user.client_certificate_data,
-            &user.client_certificate,
-        )?;
+        let (data, path) = (&user.client_certificate_data, &user.client_certificate);
+        let certificate = load("client-certificate", data, path)?;
         if certificate.is_empty() {
             return Ok(None);
         }
@@ -108,9 +106,10 @@ impl Identity {
 
 /// The cluster's CA in PEM; empty when the system's are to be trusted.
 pub fn authority_of(cluster: &Cluster) -> Result<Vec<u8>> {
+    let data = &cluster.certificate_authority_data;
     load(
         "certificate-authority",
-        &cluster.certificate_authority_data,
+        data,
         &cluster.certificate_authority,
     )
 }
@@ -126,7 +125,7 @@ fn load(setting: &str, data: &str, path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-/// The path is left out of the error: people paste the key or token itself in its place.
+/// Reads a setting's file. The error omits the path, where people paste the key or token itself.
 fn read(setting: &str, path: &Path) -> Result<Vec<u8>> {
     platform::read_limited(path, MAX_INPUT_BYTES)
         .with_context(|| format!("cannot read the file that {setting} names"))

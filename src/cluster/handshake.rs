@@ -6,20 +6,20 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::aws_lc_rs::default_provider;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, InvalidMessage, SignatureScheme};
+use rustls::InvalidMessage;
+use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use super::failure::{describe, is_cut_off};
+use super::tls::{self, Verifier};
 use super::{Handshake, Route};
 use crate::pki::Certificate;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
-const COMPLAINT_TIMEOUT: Duration = Duration::from_millis(500);
+const KUBELET_ERROR_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// The certificate chain that a backend served, leaf first, or why it served none.
 pub type Served = Result<Vec<Certificate>, Unserved>;
 
 /// Why a handshake showed no certificate.
@@ -34,6 +34,7 @@ pub enum Unserved {
     Other(String),
 }
 
+/// Makes one TLS handshake, directly or through a port-forward, and returns the chain.
 pub async fn served_chain(client: &kube::Client, wanted: &Handshake) -> Served {
     let attempt = async {
         match &wanted.route {
@@ -48,10 +49,8 @@ pub async fn served_chain(client: &kube::Client, wanted: &Handshake) -> Served {
             }
         }
     };
-    match tokio::time::timeout(TIMEOUT, attempt).await {
-        Ok(served) => served,
-        Err(_) => Err(other("no answer within 5 s")),
-    }
+    let answered = tokio::time::timeout(TIMEOUT, attempt).await;
+    answered.map_err(|_| other("no answer within 5 s"))?
 }
 
 fn other(reason: impl ToString) -> Unserved {
@@ -80,10 +79,10 @@ async fn handshake_with_pod(pods: &kube::Api<Pod>, pod: &str, port: u16, host: &
         return Err(other("port-forward gave no stream"));
     };
     let mut served = handshake(stream, host).await;
-    // When the kubelet cannot reach the pod, the stream just ends, and the reason comes apart.
+    // If the kubelet cannot reach the pod, the stream just ends, and the reason comes separately.
     if matches!(served, Err(Unserved::Other(_)))
-        && let Some(complaint) = forwarder.take_error(port)
-        && let Ok(Some(reason)) = tokio::time::timeout(COMPLAINT_TIMEOUT, complaint).await
+        && let Some(error) = forwarder.take_error(port)
+        && let Ok(Some(reason)) = tokio::time::timeout(KUBELET_ERROR_TIMEOUT, error).await
     {
         served = Err(kubelet_failure(&reason));
     }
@@ -91,7 +90,7 @@ async fn handshake_with_pod(pods: &kube::Api<Pod>, pod: &str, port: u16, host: &
     served
 }
 
-/// The protocol carries only the container runtime's words.
+/// Classifies a port-forward error by its text, since the protocol has no error codes.
 fn kubelet_failure(reason: &str) -> Unserved {
     let words = format!("port-forward failed: {reason}");
     if reason.to_lowercase().contains("connection refused") {
@@ -102,19 +101,14 @@ fn kubelet_failure(reason: &str) -> Unserved {
 }
 
 async fn handshake(stream: impl AsyncRead + AsyncWrite + Unpin, host: &str) -> Served {
-    let recorder = Arc::new(Recorder::default());
-    let config = ClientConfig::builder_with_provider(default_provider().into())
-        .with_safe_default_protocol_versions()
-        .map_err(other)?
-        .dangerous()
-        .with_custom_certificate_verifier(recorder.clone())
-        .with_no_client_auth();
+    let verifier = Arc::new(Verifier::Anyone(OnceLock::new()));
+    let config = tls::config(verifier.clone(), None).map_err(other)?;
     let name = ServerName::try_from(host.to_owned()).map_err(other)?;
     let outcome = tokio_rustls::TlsConnector::from(Arc::new(config))
         .connect(name, stream)
         .await;
     // A backend that goes on to demand a client certificate has still shown its own.
-    match (recorder.0.get(), outcome) {
+    match (verifier.recorded_chain(), outcome) {
         (Some(Some(chain)), _) => Ok(chain.clone()),
         (None, Err(error)) => Err(tls_failure(&error)),
         _ => Err(other("it served a malformed certificate")),
@@ -129,53 +123,5 @@ fn tls_failure(error: &io::Error) -> Unserved {
         other("it hung up during the TLS handshake")
     } else {
         other(format!("the TLS handshake failed: {}", describe(error)))
-    }
-}
-
-/// Accepts any chain and keeps it, for `pki` to judge as the API server would.
-#[derive(Debug, Default)]
-struct Recorder(OnceLock<Option<Vec<Certificate>>>);
-
-impl ServerCertVerifier for Recorder {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        self.0.get_or_init(|| {
-            [leaf]
-                .into_iter()
-                .chain(intermediates)
-                .map(|der| Certificate::from_der(der))
-                .collect()
-        });
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        Ok(HandshakeSignatureValid::assertion())
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        Ok(HandshakeSignatureValid::assertion())
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        default_provider()
-            .signature_verification_algorithms
-            .supported_schemes()
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::client::{Client, METADATA_ONLY};
-use super::resource::{api_root, escape, is_possible_name};
+use super::client::{Client, METADATA_ONLY, forbidden};
+use super::resource::{collection_url, is_possible_name};
 use super::server::Reply;
 use super::snapshot::Answer;
 use crate::manifest::{Fields, Inventory, Object};
@@ -19,8 +19,8 @@ pub async fn sample(client: &Client, crd: &str, versions: &[String]) -> Result<A
         if ![plural, group, version].into_iter().all(is_possible_name) {
             continue;
         }
-        let root = api_root(&format!("{group}/{version}"));
-        let url = format!("{root}/{}?limit={SAMPLE_SIZE}", escape(plural));
+        let collection = collection_url(&format!("{group}/{version}"), None, plural);
+        let url = format!("{collection}?limit={SAMPLE_SIZE}");
         // A conversion webhook that is down makes this one list fail, and must not stop a render.
         match client.get(&url, METADATA_ONLY).await {
             Ok(Reply::Found(page)) => {
@@ -29,9 +29,7 @@ pub async fn sample(client: &Client, crd: &str, versions: &[String]) -> Result<A
                 return Ok(Answer::Objects(Inventory::new(objects, None)));
             }
             Ok(Reply::NotFound) => {}
-            Ok(Reply::Forbidden) => {
-                return Ok(Answer::Hidden(format!("reading {crd} is forbidden")));
-            }
+            Ok(Reply::Forbidden) => return Ok(forbidden(crd)),
             Err(_) => break,
         }
     }

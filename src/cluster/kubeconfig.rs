@@ -47,6 +47,7 @@ struct Context {
     namespace: String,
 }
 
+/// An entry of a kubeconfig's `clusters`.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub(super) struct Cluster {
@@ -59,6 +60,7 @@ pub(super) struct Cluster {
     pub extensions: Vec<Value>,
 }
 
+/// An entry of a kubeconfig's `users`.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub(super) struct User {
@@ -80,6 +82,7 @@ pub(super) struct User {
     pub exec: Option<Exec>,
 }
 
+/// A user's credential plugin.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Exec {
@@ -92,6 +95,7 @@ pub(super) struct Exec {
     pub provide_cluster_info: bool,
 }
 
+/// An environment variable for a credential plugin.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Variable {
@@ -100,7 +104,7 @@ pub(super) struct Variable {
 }
 
 impl<'a> Kubeconfig<'a> {
-    /// Of several files, the first that gives a name, or a current context, wins.
+    /// Reads and merges the files. The first that defines a name, or a current context, wins.
     pub fn read(flags: &'a KubeFlags) -> Result<Self> {
         let mut merged = File::default();
         for path in Self::files(flags) {
@@ -115,6 +119,7 @@ impl<'a> Kubeconfig<'a> {
         Ok(Self { flags, merged })
     }
 
+    /// The paths that Helm was given, else `~/.kube/config`.
     pub fn files(flags: &KubeFlags) -> Vec<PathBuf> {
         if !flags.kubeconfig.is_empty() {
             return flags.kubeconfig.clone();
@@ -125,6 +130,7 @@ impl<'a> Kubeconfig<'a> {
         }
     }
 
+    /// The name of the context that the flags choose, else of the current one.
     pub fn context(&self) -> Option<&str> {
         match (&self.flags.context, self.merged.current_context.as_str()) {
             (Some(chosen), _) => Some(chosen),
@@ -133,6 +139,7 @@ impl<'a> Kubeconfig<'a> {
         }
     }
 
+    /// The namespace from the flags, else the context's, else this pod's, else `default`.
     pub fn namespace(&self) -> String {
         if let Some(namespace) = &self.flags.namespace {
             return namespace.clone();
@@ -178,7 +185,8 @@ impl<'a> Kubeconfig<'a> {
         ))
     }
 
-    /// Helm's last resort is `localhost:8080`, where anything may listen. That is left out.
+    /// The fallbacks when no server is configured. Helm's last one, `localhost:8080`, is left out,
+    /// since anything may listen there.
     fn without_a_server(&self) -> Result<(Cluster, User)> {
         if let Some(account) = pod::service_account(self.flags) {
             tracing::debug!("no server is configured, so this pod's service account is used");
@@ -240,7 +248,7 @@ impl User {
 }
 
 impl File {
-    /// A missing file is an empty one.
+    /// Reads one file. A missing file counts as empty.
     fn read(path: &Path) -> Result<Self> {
         let name = path.display();
         let bytes = match read_repeatably(path) {
@@ -284,6 +292,7 @@ impl File {
     }
 }
 
+/// Whether a kubeconfig's path field is not empty.
 pub(super) fn is_set(path: &Path) -> bool {
     !path.as_os_str().is_empty()
 }

@@ -8,7 +8,7 @@ use crate::helm::KubeFlags;
 
 const ACCOUNT_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/// `None` outside a pod.
+/// The URL of the API server from inside a pod; `None` outside one.
 fn server(flags: &KubeFlags) -> Option<String> {
     let host = flags.variable("KUBERNETES_SERVICE_HOST")?;
     let port = flags.variable("KUBERNETES_SERVICE_PORT")?;
@@ -31,6 +31,7 @@ pub fn namespace(flags: &KubeFlags) -> Option<String> {
     content.split_whitespace().next().map(str::to_owned)
 }
 
+/// The in-cluster configuration: the pod's API server, and its service account's token.
 pub fn service_account(flags: &KubeFlags) -> Option<(Cluster, User)> {
     let folder = Path::new(ACCOUNT_FOLDER);
     let mut cluster = Cluster {

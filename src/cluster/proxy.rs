@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use super::address::Address;
 use crate::helm::KubeFlags;
 
-/// `proxy_url` is the kubeconfig's, to which no exception applies.
+/// The proxy for `server`: the kubeconfig's `proxy_url`, else the environment's unless exempt.
 pub fn choose(server: &Address, proxy_url: &str, flags: &KubeFlags) -> Result<Option<Address>> {
     if !proxy_url.is_empty() {
         return parse("proxy-url", proxy_url).map(Some);

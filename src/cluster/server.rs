@@ -23,6 +23,7 @@ const MAX_RETRIES: u32 = 10;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
+/// Sends requests to one API server, and renews credentials that expire.
 pub struct Server {
     endpoint: Arc<Endpoint>,
     transport: Mutex<Transport>,
@@ -30,6 +31,7 @@ pub struct Server {
     is_confirmed: OnceCell<()>,
 }
 
+/// The answer to a request. Any other HTTP status is an error.
 pub enum Reply<T> {
     Found(T),
     NotFound,
@@ -45,6 +47,7 @@ enum Failure {
 type Exchanged = Result<Response<Vec<u8>>, Failure>;
 
 impl Server {
+    /// Resolves the endpoint and gets credentials, without making a request.
     pub async fn connect(flags: &KubeFlags) -> Result<Self> {
         let endpoint = Arc::new(Endpoint::resolve(flags)?);
         Ok(Self {
@@ -64,6 +67,7 @@ impl Server {
         Ok(transport.kube.clone())
     }
 
+    /// Sends a request, and reads the JSON object in the reply.
     pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Reply<Value>> {
         let server = &self.endpoint.server;
         let response = self.exchange(&request).await?;
@@ -103,6 +107,7 @@ impl Server {
         }
     }
 
+    /// The error for a server whose replies are not those of Kubernetes.
     pub fn not_an_api(&self) -> anyhow::Error {
         anyhow!(
             "{} does not answer as a Kubernetes API server; check the server's URL and its path",
@@ -110,7 +115,7 @@ impl Server {
         )
     }
 
-    /// A kind that is not installed gives the same 404 as a wrong path in the server's URL.
+    /// Checks that this is a Kubernetes API: a wrong path gives the same 404 as a missing kind.
     async fn confirm(&self) -> Result<()> {
         let response = self
             .exchange(&Request::get("/api").body(Vec::new())?)
@@ -122,6 +127,7 @@ impl Server {
         Err(self.not_an_api())
     }
 
+    /// Sends a request, with retries and within the limits, and returns the raw response.
     pub(super) async fn exchange(&self, request: &Request<Vec<u8>>) -> Result<Response<Vec<u8>>> {
         let kube = self.kube().await?;
         let server = match &self.endpoint.proxy {
@@ -172,9 +178,10 @@ async fn attempt_repeatedly(kube: &kube::Client, request: &Request<Vec<u8>>) -> 
     }
 }
 
-/// A write is sent again only when the server asks for that: it may have taken effect.
+/// How long to wait before a retry, if one is due. A write may have taken effect, so it is sent
+/// again only when the server asks for that.
 fn pause_before_retry(method: &Method, outcome: &Exchanged, retries: u32) -> Option<Duration> {
-    let is_passing = match outcome {
+    let is_transient = match outcome {
         Ok(response) => {
             let code = response.status().as_u16();
             if matches!(code, 429 | 500..)
@@ -186,7 +193,7 @@ fn pause_before_retry(method: &Method, outcome: &Exchanged, retries: u32) -> Opt
         }
         Err(failure) => matches!(failure, Failure::CutOff),
     };
-    if is_passing && method == Method::GET {
+    if is_transient && method == Method::GET {
         Some(LONGEST_PAUSE.min(FIRST_PAUSE * 2u32.pow(retries)))
     } else {
         None

@@ -1,6 +1,6 @@
-//! TLS to the API server, with the certificates that Go accepts and rustls alone does not.
+//! Client TLS settings, which accept the certificates that Go accepts and rustls alone does not.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -18,78 +18,78 @@ use super::credentials::{Identity, authority_of};
 use super::kubeconfig::Cluster;
 use crate::pki::{self, Certificate};
 
-pub fn config(cluster: &Cluster, identity: Option<&Identity>) -> Result<ClientConfig> {
-    let provider = Arc::new(default_provider());
-    let verifier = Verifier {
-        trust: Trust::of(cluster, &provider)?,
-        provider: provider.clone(),
-    };
-    let builder = ClientConfig::builder_with_provider(provider.clone())
+static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| default_provider().into());
+
+/// TLS settings that check the server with `verifier`, and log in with `identity` if given.
+pub fn config(verifier: Arc<Verifier>, identity: Option<&Identity>) -> Result<ClientConfig> {
+    let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
+        .with_custom_certificate_verifier(verifier);
     Ok(match identity {
-        Some(identity) => builder.with_client_cert_resolver(Arc::new(load(identity, &provider)?)),
+        Some(identity) => builder.with_client_cert_resolver(Arc::new(load(identity)?)),
         None => builder.with_no_client_auth(),
     })
 }
 
-/// rustls's own loader refuses an X.509 v1 certificate, which `openssl x509 -req` long made.
-fn load(identity: &Identity, provider: &CryptoProvider) -> Result<SingleCertAndKey> {
-    let chain: Vec<_> = Certificate::salvage(&identity.certificate)
-        .iter()
-        .map(der_of)
-        .collect();
+/// Loads a client certificate. rustls's own loader refuses X.509 v1, which OpenSSL long made.
+fn load(identity: &Identity) -> Result<SingleCertAndKey> {
+    let chain = Certificate::salvage(&identity.certificate);
     ensure!(!chain.is_empty(), "the client certificate is not PEM");
     // The parser's error can quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(&identity.key)
         .ok()
         .context("the client key is not an unencrypted PEM key")?;
-    let key = provider
+    let key = PROVIDER
         .key_provider
         .load_private_key(key)
         .context("cannot use the client key")?;
-    Ok(CertifiedKey::new(chain, key).into())
+    Ok(CertifiedKey::new(chain.iter().map(der_of).collect(), key).into())
 }
 
 fn der_of(certificate: &Certificate) -> CertificateDer<'static> {
     certificate.der.clone().into()
 }
 
+/// Which server certificates a connection accepts.
 #[derive(Debug)]
-enum Trust {
-    Anyone,
+pub enum Verifier {
+    /// Accepts any chain, and records the first: `None` if it is malformed.
+    Anyone(OnceLock<Option<Vec<Certificate>>>),
     Nobody,
     System(rustls_platform_verifier::Verifier),
     Roots(Arc<WebPkiServerVerifier>, Vec<Certificate>),
 }
 
-impl Trust {
-    fn of(cluster: &Cluster, provider: &Arc<CryptoProvider>) -> Result<Self> {
+impl Verifier {
+    /// The verifier that a kubeconfig's cluster entry asks for.
+    pub fn of(cluster: &Cluster) -> Result<Self> {
         if cluster.insecure_skip_tls_verify {
-            return Ok(Self::Anyone);
+            return Ok(Self::Anyone(OnceLock::new()));
         }
         let pem = authority_of(cluster)?;
         if pem.is_empty() {
-            let system = rustls_platform_verifier::Verifier::new(provider.clone());
+            let system = rustls_platform_verifier::Verifier::new(PROVIDER.clone());
             // Without any CA on the system, plain HTTP must still work.
             return Ok(system.map_or(Self::Nobody, Self::System));
         }
         let roots = Certificate::salvage(&pem);
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(roots.iter().map(der_of));
-        let verifier = WebPkiServerVerifier::builder_with_provider(store.into(), provider.clone())
+        let verifier = WebPkiServerVerifier::builder_with_provider(store.into(), PROVIDER.clone())
             .build()
             .ok()
             .context("the certificate-authority holds no certificate")?;
         Ok(Self::Roots(verifier, roots))
     }
-}
 
-#[derive(Debug)]
-struct Verifier {
-    trust: Trust,
-    provider: Arc<CryptoProvider>,
+    /// What [`Self::Anyone`] has recorded, once a server has shown its certificate.
+    pub fn recorded_chain(&self) -> Option<&Option<Vec<Certificate>>> {
+        match self {
+            Self::Anyone(recorded) => recorded.get(),
+            _ => None,
+        }
+    }
 }
 
 impl ServerCertVerifier for Verifier {
@@ -101,13 +101,15 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        match &self.trust {
-            Trust::Anyone => Ok(ServerCertVerified::assertion()),
-            Trust::Nobody => Err(rustls::CertificateError::UnknownIssuer.into()),
-            Trust::System(system) => {
-                system.verify_server_cert(leaf, intermediates, name, ocsp, now)
+        match self {
+            Self::Anyone(recorded) => {
+                let chain = [leaf].into_iter().chain(intermediates);
+                recorded.get_or_init(|| chain.map(|der| Certificate::from_der(der)).collect());
+                Ok(ServerCertVerified::assertion())
             }
-            Trust::Roots(webpki, roots) => {
+            Self::Nobody => Err(rustls::CertificateError::UnknownIssuer.into()),
+            Self::System(system) => system.verify_server_cert(leaf, intermediates, name, ocsp, now),
+            Self::Roots(webpki, roots) => {
                 match webpki.verify_server_cert(leaf, intermediates, name, ocsp, now) {
                     Err(_) if only_go_accepts(leaf, intermediates, name, roots) => {
                         Ok(ServerCertVerified::assertion())
@@ -124,10 +126,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        if matches!(self.trust, Trust::Anyone) {
+        if matches!(self, Self::Anyone(_)) {
             return Ok(HandshakeSignatureValid::assertion());
         }
-        let algorithms = &self.provider.signature_verification_algorithms;
+        let algorithms = &PROVIDER.signature_verification_algorithms;
         verify_tls12_signature(message, certificate, signature, algorithms)
     }
 
@@ -137,15 +139,15 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        if matches!(self.trust, Trust::Anyone) {
+        if matches!(self, Self::Anyone(_)) {
             return Ok(HandshakeSignatureValid::assertion());
         }
-        let algorithms = &self.provider.signature_verification_algorithms;
+        let algorithms = &PROVIDER.signature_verification_algorithms;
         verify_tls13_signature(message, certificate, signature, algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        let algorithms = &self.provider.signature_verification_algorithms;
+        let algorithms = &PROVIDER.signature_verification_algorithms;
         algorithms.supported_schemes()
     }
 }
@@ -164,26 +166,22 @@ fn only_go_accepts(
         return false;
     }
     let mut served = vec![leaf];
-    served.extend(
-        intermediates
-            .iter()
-            .filter_map(|der| Certificate::from_der(der)),
-    );
+    for der in intermediates {
+        served.extend(Certificate::from_der(der));
+    }
     let Ok(path) = pki::verify(&served, roots, Timestamp::now()) else {
         return false;
     };
     path.windows(2).all(|link| is_signed_by(&link[0], &link[1]))
 }
 
-/// `pki` gives a signature that it cannot check the benefit of the doubt. Here it must not.
+/// Whether `parent` signed `child`. Unlike `pki`, it refuses a signature that it cannot check.
 fn is_signed_by(child: &Certificate, parent: &Certificate) -> bool {
-    match (
+    let (Ok((_, child)), Ok((_, parent))) = (
         parse_x509_certificate(&child.der),
         parse_x509_certificate(&parent.der),
-    ) {
-        (Ok((_, child)), Ok((_, parent))) => {
-            child.verify_signature(Some(parent.public_key())).is_ok()
-        }
-        _ => false,
-    }
+    ) else {
+        return false;
+    };
+    child.verify_signature(Some(parent.public_key())).is_ok()
 }

@@ -30,6 +30,7 @@ pub struct Endpoint {
     flags: KubeFlags,
 }
 
+/// An HTTP client that holds one set of credentials.
 pub struct Transport {
     pub kube: kube::Client,
     /// When the credentials must be fetched again.
@@ -42,6 +43,7 @@ struct Tls {
 }
 
 impl Endpoint {
+    /// Finds the server, proxy and user in the kubeconfig and Helm's flags.
     pub fn resolve(flags: &KubeFlags) -> Result<Self> {
         let (cluster, user) = Kubeconfig::read(flags)?.selection()?;
         let server =
@@ -56,7 +58,7 @@ impl Endpoint {
         })
     }
 
-    /// Dials nothing yet, but may run the credential helper, and so block.
+    /// Builds the client. It dials nothing yet, but may run the credential helper, and so block.
     pub fn open(&self) -> Result<Transport> {
         let server = &self.server;
         let credentials = Credentials::of(&self.user, &self.cluster, server, &self.flags)
@@ -102,8 +104,9 @@ impl Endpoint {
             "" => None,
             name => Some(ServerName::try_from(name.to_owned()).context("tls-server-name")?),
         };
+        let verifier = tls::Verifier::of(&self.cluster)?;
         Ok(Tls {
-            config: tls::config(&self.cluster, credentials.identity.as_ref())?,
+            config: tls::config(verifier.into(), credentials.identity.as_ref())?,
             server_name,
         })
     }
