@@ -15,80 +15,60 @@ pub(super) struct Grant<'a> {
     pub role: &'a str,
     /// `None` for every object of the kind.
     pub name: Option<&'a str>,
-    /// `*` on every group proves little: it is mostly there for something else.
+    /// False for `*` on every group and resource, which is mostly granted for something else.
     pub is_deliberate: bool,
 }
 
+/// By account name (`None` for a group of all accounts), then namespace (`None` for any).
+type RolesByAccount<'a> = HashMap<Option<&'a str>, HashMap<Option<&'a str>, Vec<&'a str>>>;
+
 /// The roles bound to each account. Only a ClusterRoleBinding reaches cluster-scoped objects.
 pub(super) struct Bindings<'a> {
-    /// By account name (`None` for a group of all accounts), then namespace (`None` for any).
-    roles: HashMap<Option<&'a str>, HashMap<Option<&'a str>, Vec<&'a str>>>,
+    roles: RolesByAccount<'a>,
     grants: HashMap<&'a str, Vec<Grant<'a>>>,
 }
 
 impl<'a> Bindings<'a> {
+    /// Indexes the ClusterRoleBindings whose roles grant any such permission.
     pub fn of(manifests: &'a Inventory) -> Self {
-        let index = LabelIndex::new(
-            manifests
-                .of_kind("ClusterRole")
-                .map(|role| (None, role.labels(), role)),
-        );
-        let mut bindings = Self {
-            roles: HashMap::new(),
-            grants: HashMap::new(),
-        };
+        let cluster_roles = manifests.of_kind("ClusterRole");
+        let index = LabelIndex::new(cluster_roles.map(|role| (None, role.labels(), role)));
+        let (mut roles, mut grants) = (RolesByAccount::new(), HashMap::new());
         for binding in manifests.of_kind("ClusterRoleBinding") {
             let role = binding.value["roleRef"]["name"].text();
-            if bindings
-                .grants
+            let granted = grants
                 .entry(role)
-                .or_insert_with(|| grants_of(role, manifests, &index))
-                .is_empty()
-            {
+                .or_insert_with(|| grants_of(role, manifests, &index));
+            if granted.is_empty() {
                 continue;
             }
-            for (namespace, name) in binding.value["subjects"]
-                .items()
-                .iter()
-                .filter_map(account_of)
-            {
-                bindings
-                    .roles
-                    .entry(name)
-                    .or_default()
-                    .entry(namespace)
-                    .or_default()
-                    .push(role);
+            let subjects = binding.value["subjects"].items();
+            for (namespace, name) in subjects.iter().filter_map(account_of) {
+                let by_namespace = roles.entry(name).or_default();
+                by_namespace.entry(namespace).or_default().push(role);
             }
         }
-        bindings
+        Self { roles, grants }
     }
 
-    /// In the order of their roles' names. An unknown namespace matches any.
+    /// What a service account may update, ordered by role name. An unknown namespace matches any.
     pub fn grants(&self, namespace: Option<&str>, account: &str) -> Vec<Grant<'a>> {
         let mut roles = Vec::<&str>::new();
-        for by_namespace in [Some(account), None]
-            .iter()
-            .filter_map(|name| self.roles.get(name))
-        {
+        for name in [Some(account), None] {
+            let Some(by_namespace) = self.roles.get(&name) else {
+                continue;
+            };
             if namespace.is_some() {
-                roles.extend(
-                    [namespace, None]
-                        .iter()
-                        .filter_map(|namespace| by_namespace.get(namespace))
-                        .flatten(),
-                );
+                roles.extend(by_namespace.get(&namespace).into_iter().flatten());
+                roles.extend(by_namespace.get(&None).into_iter().flatten());
             } else {
                 roles.extend(by_namespace.values().flatten());
             }
         }
         roles.sort_unstable();
         roles.dedup();
-        roles
-            .into_iter()
-            .flat_map(|role| &self.grants[role])
-            .copied()
-            .collect()
+        let grants = roles.into_iter().flat_map(|role| &self.grants[role]);
+        grants.copied().collect()
     }
 }
 
@@ -98,16 +78,14 @@ fn account_of(subject: &Value) -> Option<(Option<&str>, Option<&str>)> {
     match subject["kind"].text() {
         "ServiceAccount" => Some((subject["namespace"].non_empty(), Some(name))),
         "User" => {
-            let (namespace, name) = name
-                .strip_prefix("system:serviceaccount:")?
-                .split_once(':')?;
+            let account = name.strip_prefix("system:serviceaccount:")?;
+            let (namespace, name) = account.split_once(':')?;
             Some((Some(namespace), Some(name)))
         }
-        "Group" => Some((
-            name.strip_prefix("system:serviceaccounts")?
-                .strip_prefix(':'),
-            None,
-        )),
+        "Group" => {
+            let suffix = name.strip_prefix("system:serviceaccounts")?;
+            Some((suffix.strip_prefix(':'), None))
+        }
         _ => None,
     }
 }
@@ -132,18 +110,13 @@ fn grants_of<'a>(
     };
     let mut members = vec![object];
     for selector in object.value["aggregationRule"]["clusterRoleSelectors"].items() {
-        let candidates: Vec<_> = match selector["matchLabels"].entries().next() {
-            Some(_) => index
-                .matching(None, &selector["matchLabels"])
-                .copied()
-                .collect(),
+        let labels = &selector["matchLabels"];
+        let mut selected: Vec<_> = match labels.entries().next() {
+            Some(_) => index.matching(None, labels).copied().collect(),
             None => manifests.of_kind("ClusterRole").collect(),
         };
-        members.extend(
-            candidates
-                .into_iter()
-                .filter(|member| selects(selector, member.labels())),
-        );
+        selected.retain(|member| selects(selector, member.labels()));
+        members.extend(selected);
     }
     members
         .into_iter()
@@ -153,41 +126,28 @@ fn grants_of<'a>(
 }
 
 fn grants_in<'a>(rule: &'a Value, role: &'a str) -> Vec<Grant<'a>> {
+    let lists = |field: &str, word: &str| rule[field].strings().any(|listed| listed == word);
     let mut grants = Vec::new();
-    if !["update", "patch", "*"]
-        .iter()
-        .any(|verb| lists(&rule["verbs"], verb))
-    {
+    if !(lists("verbs", "update") || lists("verbs", "patch") || lists("verbs", "*")) {
         return grants;
     }
+    let names = match rule["resourceNames"].items() {
+        [] => vec![None],
+        _ => rule["resourceNames"].strings().map(Some).collect(),
+    };
     for (kind, group) in TRUST_KINDS {
-        let names_group = lists(&rule["apiGroups"], group);
-        let names_resource = rule["resources"]
-            .strings()
-            .any(|resource| is_plural_of(resource, kind));
-        if (names_group || lists(&rule["apiGroups"], "*"))
-            && (names_resource || lists(&rule["resources"], "*"))
-        {
-            let grant = Grant {
+        let names_group = lists("apiGroups", group);
+        let names_resource = rule["resources"].strings().any(|it| is_plural_of(it, kind));
+        if (names_group || lists("apiGroups", "*")) && (names_resource || lists("resources", "*")) {
+            grants.extend(names.iter().map(|&name| Grant {
                 kind,
                 role,
-                name: None,
+                name,
                 is_deliberate: names_group || names_resource,
-            };
-            match rule["resourceNames"].items() {
-                [] => grants.push(grant),
-                _ => grants.extend(rule["resourceNames"].strings().map(|name| Grant {
-                    name: Some(name),
-                    ..grant
-                })),
-            }
+            }));
         }
     }
     grants
-}
-
-fn lists(list: &Value, word: &str) -> bool {
-    list.strings().any(|listed| listed == word)
 }
 
 fn is_plural_of(resource: &str, kind: &str) -> bool {

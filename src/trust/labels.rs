@@ -25,6 +25,7 @@ fn satisfies(labels: &Value, expression: &Value) -> bool {
     }
 }
 
+/// Whether `labels` has every key of `wanted`, with the same value.
 pub fn has_all(wanted: &Value, labels: &Value) -> bool {
     wanted
         .entries()
@@ -38,22 +39,17 @@ pub struct LabelIndex<'a, T> {
 }
 
 impl<'a, T> LabelIndex<'a, T> {
+    /// Indexes items, each given with its namespace and labels.
     pub fn new(entries: impl IntoIterator<Item = (Option<&'a str>, &'a Value, T)>) -> Self {
-        let mut index = Self {
-            items: Vec::new(),
-            by_label: HashMap::new(),
-        };
+        let (mut items, mut by_label) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         for (namespace, labels, item) in entries {
             for (key, value) in labels.entries() {
-                index
-                    .by_label
-                    .entry((namespace, key, value.text()))
-                    .or_default()
-                    .push(index.items.len());
+                let labelled = by_label.entry((namespace, key, value.text())).or_default();
+                labelled.push(items.len());
             }
-            index.items.push((labels, item));
+            items.push((labels, item));
         }
-        index
+        Self { items, by_label }
     }
 
     /// The items that have all of `wanted`. None, if it is empty.

@@ -6,8 +6,8 @@ use super::{Observation, TrustPoint};
 use crate::pki::{self, Certificate, Refusal};
 
 impl TrustPoint<'_> {
-    /// The certificate whose end stops calls, or has stopped them. A CA that was issued again with
-    /// the same key takes over from the old one.
+    /// The certificate whose expiry stops calls, or has stopped them. A CA that was issued again
+    /// with the same key takes over from the old one.
     pub fn first_to_end(&self, observation: &Observation, now: Timestamp) -> Option<Certificate> {
         if let Err(Refusal::Expired(expired)) = &observation.verdict {
             return Some(expired.clone());

@@ -1,4 +1,4 @@
-//! What names suggest, where nothing firmer is known.
+//! What names suggest, where there is no better evidence.
 
 /// Whether the name of a Secret, key or folder suggests certificates.
 pub fn looks_like_tls(name: &str) -> bool {
@@ -9,6 +9,7 @@ pub fn looks_like_tls(name: &str) -> bool {
         || is_named_ca(&name)
 }
 
+/// Whether a word of the name, such as `ca` or `root`, suggests a CA.
 pub fn is_named_ca(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     words(&name).any(|word| matches!(word, "ca" | "cacert" | "cabundle" | "rootca" | "root"))
@@ -30,6 +31,7 @@ pub(super) fn looks_like_credentials(name: &str) -> bool {
     words(name).any(|word| HINTS.contains(&word))
 }
 
+/// Whether two names, split at `.`, `-` and `_`, have a word in common.
 pub fn shares_a_word(one: &str, other: &str) -> bool {
     words(one).any(|word| words(other).any(|theirs| theirs == word))
 }

@@ -14,13 +14,14 @@ use crate::context::{CaSource, Context};
 use crate::manifest::Object;
 use crate::pki::{self, Bundle, Certificate, Refusal};
 
+/// A webhook, conversion webhook or APIService, with its CA bundle and its backend.
 pub struct TrustPoint<'a> {
     pub site: Site<'a>,
     pub bundle: Bundle,
     pub backend: Rc<Backend<'a>>,
     pub source: CaSource,
     pub evidence: String,
-    /// The strongest sign that something sets the bundle at run time. Not sought in a live check.
+    /// What is likeliest to set the bundle at run time. `None` when live objects are checked.
     pub writer: Option<Writer<'a>>,
     /// The serving certificate in the input.
     pub rendered: Option<Serving<'a>>,
@@ -47,6 +48,7 @@ pub struct Observation {
 }
 
 impl<'a> TrustPoint<'a> {
+    /// Reads the rendered and live bundles. The caller fills in `source`, `evidence` and `writer`.
     pub(super) fn new(
         context: Context<'a>,
         site: Site<'a>,
@@ -67,7 +69,6 @@ impl<'a> TrustPoint<'a> {
             })
         });
         let rendered = resolver.rendered_serving(&backend, &bundle.intended);
-        let (serving, observations) = (OnceCell::new(), OnceCell::new());
         Self {
             site,
             bundle,
@@ -78,25 +79,26 @@ impl<'a> TrustPoint<'a> {
             rendered,
             live,
             context,
-            serving,
-            observations,
+            serving: OnceCell::new(),
+            observations: OnceCell::new(),
         }
     }
 
+    /// The bundle in the cluster, if it was found.
     pub fn live_bundle(&self) -> Option<&LiveBundle<'a>> {
-        if let Seen::Found(live) = &self.live {
-            Some(live)
-        } else {
-            None
+        match &self.live {
+            Seen::Found(live) => Some(live),
+            _ => None,
         }
     }
 
+    /// The certificates in the live bundle; none if it was not found.
     pub fn live_certificates(&self) -> &[Certificate] {
         self.live_bundle()
             .map_or(&[], |live| &live.bundle.certificates)
     }
 
-    /// The bundle field in the last manifest.
+    /// The `caBundle` field in the release's last manifest.
     pub fn last_field(&self) -> Seen<&'a Value> {
         self.context
             .last(self.site.object)
@@ -108,40 +110,39 @@ impl<'a> TrustPoint<'a> {
         self.site.is_ever_called() && !self.backend.is_api_server()
     }
 
-    /// Whether it then uses the bundle.
+    /// Whether the API server dials the backend, and checks its certificate against the bundle.
     pub fn is_verified(&self) -> bool {
         self.is_called() && !self.site.is_insecure()
     }
 
+    /// Whether something is known, and not just suspected, to write the bundle at run time.
     pub fn has_confirmed_writer(&self) -> bool {
         self.writer
             .as_ref()
             .is_some_and(|writer| writer.is_confirmed)
     }
 
-    /// The manager that wrote the live bundle, unless it is an injector whose annotation is going
-    /// away.
+    /// The field manager of the live bundle, unless it is an injector that is being turned off.
     pub fn active_writer(&self) -> Option<&Manager<'a>> {
         let live = self.live_bundle()?;
         let writer = live.field.writer()?;
-        if injection::is_injector(writer.name) && self.dismisses_injector(live.site.object) {
+        if injection::is_injector(writer.name) && self.drops_injection(live.site.object) {
             return None;
         }
         Some(writer)
     }
 
-    /// An annotation that the chart never had stays on the live object.
-    fn dismisses_injector(&self, live: &Object) -> bool {
+    /// Whether no injection annotation will be left after the upgrade. Helm removes one only if the
+    /// chart previously rendered it.
+    fn drops_injection(&self, live: &Object) -> bool {
         if injection::requested(self.site.object).is_some() {
             return false;
         }
-        injection::requested(live).is_none()
-            || self
-                .context
-                .last(self.site.object)
-                .found()
-                .and_then(injection::requested)
-                .is_some()
+        if injection::requested(live).is_none() {
+            return true;
+        }
+        let last = self.context.last(self.site.object).found();
+        last.and_then(injection::requested).is_some()
     }
 
     /// The certificate that the backend will mount: rendered, else live.
@@ -154,7 +155,7 @@ impl<'a> TrustPoint<'a> {
             && self.context.is_applied(rendered.secret.object)
         {
             return self
-                .outside_rival_of(rendered)
+                .outside_alternative_to(rendered)
                 .or_else(|| Some(rendered.clone()));
         }
         if let Some(mounted) = self.mounted_live() {
@@ -170,7 +171,7 @@ impl<'a> TrustPoint<'a> {
 
     /// A certificate from outside the input that the bundle signed, when it did not sign
     /// `rendered`, which is then for something else, such as metrics.
-    fn outside_rival_of(&self, rendered: &Serving) -> Option<Serving<'a>> {
+    fn outside_alternative_to(&self, rendered: &Serving) -> Option<Serving<'a>> {
         let bundle = &self.bundle.intended;
         if bundle.is_empty() || rendered.is_signed_by(bundle) {
             return None;
@@ -188,39 +189,35 @@ impl<'a> TrustPoint<'a> {
         if let Some(picked) = Serving::pick(candidates, host, &known) {
             return Some(picked.clone());
         }
-        // With the wrong name, it counts only when there is nothing else to serve.
+        // A certificate for another host name counts only when the pod mounts no other Secret.
         candidates
             .first()
             .filter(|only| self.backend.mounts.len() == 1 && only.was_meant_for(host))
             .cloned()
     }
 
-    /// Whether to look for Secrets that the backend does not mount. That costs requests, so it
-    /// needs a reason.
+    /// Whether to look for Secrets that the backend does not mount. That costs requests, so it is
+    /// done only when handshakes have not shown that the bundle works.
     pub fn searches_nearby(&self) -> bool {
         if !self.context.checks_live_objects() {
             return false;
         }
         let (backend, replicas) = (&self.backend, self.backend.replicas());
-        let all_is_well = !replicas.is_empty()
+        let all_verify = !replicas.is_empty()
             && replicas.iter().all(|replica| {
                 replica.served.is_pending()
                     || replica.chain().is_some_and(|chain| {
                         pki::verify(chain, &self.bundle.certificates, self.context.now).is_ok()
                     })
             });
-        let is_there = !backend.workloads.is_empty()
+        let backend_exists = !backend.workloads.is_empty()
             || replicas.iter().any(|replica| replica.chain().is_some())
             || backend.is_down();
-        !all_is_well
-            && is_there
-            && backend
-                .mounts
-                .iter()
-                .all(|mount| backend.live_secret(mount).is_known())
+        let mut mounts = backend.mounts.iter();
+        !all_verify && backend_exists && mounts.all(|mount| backend.live_secret(mount).is_known())
     }
 
-    /// Each handshake, then the Secret.
+    /// The certificate from each handshake, then the one in the Secret, each with its verdict.
     pub fn observations(&self) -> &[Observation] {
         self.observations.get_or_init(|| {
             let mut observations = Vec::new();
@@ -246,8 +243,8 @@ impl<'a> TrustPoint<'a> {
         }
     }
 
-    /// The observations that decide whether calls succeed. In a manifest, a writer will replace the
-    /// bundle first.
+    /// The observations that decide whether calls succeed. There are none for a rendered bundle
+    /// that a writer will replace.
     pub fn decisive_observations(&self) -> &[Observation] {
         let is_overwritten = self.source.is_writer() && !self.context.checks_live_objects();
         if is_overwritten || !self.is_verified() {
@@ -262,10 +259,12 @@ impl<'a> TrustPoint<'a> {
         self.is_served_under(&self.bundle.certificates)
     }
 
+    /// Whether the live bundle verifies the certificate that the backend will mount.
     pub fn live_bundle_verifies_serving(&self) -> bool {
         self.is_served_under(self.live_certificates())
     }
 
+    /// Whether `roots` verify the certificate that the backend will mount.
     pub fn is_served_under(&self, roots: &[Certificate]) -> bool {
         !roots.is_empty()
             && self
@@ -294,34 +293,23 @@ impl<'a> TrustPoint<'a> {
     /// A CA for `chain` from the backend's own Secrets.
     pub fn stored_authority(&self, chain: &[Certificate]) -> Option<Certificate> {
         let (backend, now) = (&self.backend, self.context.now);
-        if let Some(own) = self
-            .serving()
-            .and_then(|serving| authority_for(chain, serving.secret.certificates(), now))
+        if let Some(serving) = self.serving()
+            && let Some(own) = authority_for(chain, serving.secret.certificates(), now)
         {
             return Some(own);
         }
-        for secret in backend
-            .mounts
-            .iter()
-            .filter_map(|mount| backend.live_secret(mount).found())
-        {
-            if let Some(mounted) = authority_for(chain, TlsSecret::read(secret).certificates(), now)
+        for mount in &backend.mounts {
+            if let Some(secret) = backend.live_secret(mount).found().map(TlsSecret::read)
+                && let Some(mounted) = authority_for(chain, secret.certificates(), now)
             {
                 return Some(mounted);
             }
         }
-        // With the pair in a mounted Secret and no CA beside it, a search would read Secrets for
-        // nothing.
+        // If a mounted Secret has the serving certificate, a search would read others for nothing.
         if !backend.live_candidates().is_empty() || !self.searches_nearby() {
             return None;
         }
-        authority_for(
-            chain,
-            backend
-                .nearby_secrets()
-                .iter()
-                .flat_map(|secret| secret.certificates()),
-            now,
-        )
+        let nearby = backend.nearby_secrets().iter();
+        authority_for(chain, nearby.flat_map(|secret| secret.certificates()), now)
     }
 }

@@ -21,14 +21,17 @@ pub struct Replica<'a> {
 }
 
 impl<'a> Replica<'a> {
+    /// The certificates that it served, leaf first.
     pub fn chain(&self) -> Option<&'a [Certificate]> {
         self.served.found()?.as_deref().ok()
     }
 
+    /// Why its handshake showed no certificate.
     pub fn failure(&self) -> Option<&'a Unserved> {
         self.served.found()?.as_ref().err()
     }
 
+    /// Whether nothing listens on its port.
     pub fn is_refused(&self) -> bool {
         matches!(self.failure(), Some(Unserved::Refused(_)))
     }
@@ -38,6 +41,7 @@ impl<'a> Replica<'a> {
     }
 }
 
+/// The live pods that a Service selects.
 pub(super) fn pods_behind<'a>(
     context: Context<'a>,
     service: &Object,
@@ -55,7 +59,7 @@ pub(super) fn pods_behind<'a>(
 }
 
 impl<'a> Backend<'a> {
-    /// One handshake for each pod, or one for the Service. Only a live check makes any.
+    /// One handshake for each pod, or one for the Service. None unless a cluster is probed.
     pub fn replicas(&self) -> Vec<Replica<'a>> {
         match self.context.mode {
             Mode::Manifests | Mode::Forecast | Mode::Cluster(Probe::None) => Vec::new(),
@@ -103,7 +107,7 @@ impl<'a> Backend<'a> {
         self.context.cluster.handshake(Handshake { route, host })
     }
 
-    /// An external name is as foreign as a URL, and is not dialled unless it means this machine.
+    /// The Service's cluster IP and port. An external name is dialled only if it is loopback.
     fn socket_address(&self) -> Option<SocketAddr> {
         let Address::Service { port, .. } = self.address else {
             return None;
@@ -157,14 +161,15 @@ impl<'a> Backend<'a> {
         self.running_pods().filter(|pod| self.takes_calls(pod))
     }
 
+    /// Whether the Service routes to `pod`: it is ready, or unready addresses are published.
     pub fn takes_calls(&self, pod: &Object) -> bool {
         let service = self.service.found();
         is_ready(pod)
             || service.is_some_and(|it| it.value["spec"]["publishNotReadyAddresses"] == true)
     }
 
-    /// Whether `replica` gets calls, and the handshake proved that they fail. Silence or a hang-up
-    /// proves nothing, since the API server takes another route.
+    /// Whether `replica` gets calls, and the handshake proved that they fail. A time-out or a
+    /// hang-up proves nothing, since the API server takes another route.
     pub fn turns_calls_away(&self, replica: &Replica) -> bool {
         match replica.pod {
             Some(pod) if !self.takes_calls(pod) => false,
@@ -233,7 +238,7 @@ fn has_ready_endpoint(slices: &Inventory) -> bool {
         .any(|endpoint| endpoint["conditions"]["ready"] != false)
 }
 
-/// Sidecars are among the init containers, and a Service can name their ports too.
+/// The ports of all containers, including sidecars among the init containers.
 fn declared_ports(pod: &Object) -> impl Iterator<Item = &Value> {
     let spec = &pod.value["spec"];
     let containers = spec["containers"].items().iter();
@@ -242,8 +247,8 @@ fn declared_ports(pod: &Object) -> impl Iterator<Item = &Value> {
         .flat_map(|container| container["ports"].items())
 }
 
-/// Port-forward dials the pod's loopback address. A sandbox hides that one, and a server that is
-/// told the pod's address may listen there alone.
+/// Whether the pod may not listen on loopback, which port-forward dials: it runs in a sandbox, or
+/// is told to bind its own address.
 fn may_ignore_port_forward(pod: &Object) -> bool {
     let spec = &pod.value["spec"];
     let containers = spec["containers"].items().iter();

@@ -7,19 +7,20 @@ use super::{Workload, looks_like_tls};
 use crate::manifest::{Fields, Inventory, Object};
 
 /// A workload that may update an object.
-pub(super) struct Claim<'a> {
+pub(super) struct Candidate<'a> {
     pub workload: Workload<'a>,
     pub role: &'a str,
-    pub standing: Standing,
+    pub relation: Relation,
 }
 
+/// How a workload that may update an object is related to it, likeliest writer first.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Relation {
     /// A Job that names the object in order to patch its bundle.
     PatchJob,
     /// It serves the trust point itself.
     Backend,
-    Bystander,
+    Other,
 }
 
 /// A kind, and the name of one object or `None` for all.
@@ -31,6 +32,7 @@ struct Holder<'a> {
     roles: HashMap<Target<'a>, &'a str>,
 }
 
+/// The workloads that RBAC lets update webhook configurations, CRDs or APIServices.
 #[derive(Default)]
 pub(super) struct Rights<'a> {
     holders: Vec<Holder<'a>>,
@@ -41,14 +43,12 @@ pub(super) struct Rights<'a> {
 }
 
 impl<'a> Rights<'a> {
+    /// Indexes the workloads of `manifests` by what their service accounts may update.
     pub fn of(manifests: &'a Inventory) -> Self {
         let bindings = Bindings::of(manifests);
         let mut rights = Self::default();
-        for workload in manifests
-            .objects()
-            .filter_map(Workload::of)
-            .filter(can_write_in_time)
-        {
+        let workloads = manifests.objects().filter_map(Workload::of);
+        for workload in workloads.filter(can_write_in_time) {
             let mut roles = HashMap::new();
             let account = workload.account().unwrap_or("default");
             for grant in bindings.grants(manifests.namespace_of(workload.object), account) {
@@ -80,52 +80,51 @@ impl<'a> Rights<'a> {
         self.holders.push(holder);
     }
 
-    /// The best claim on `object`, whose backend is `servers`.
-    pub fn claim_on(&self, object: &'a Object, servers: &[Workload]) -> Option<Claim<'a>> {
-        let jobs = self
-            .patch_jobs_by_word
-            .get(object.name())
-            .into_iter()
-            .flatten();
-        let jobs = jobs.filter_map(|&job| self.claim(job, object, Standing::PatchJob));
-        // A Job that makes the Secret may name the object too; the one that patches runs
-        // afterwards.
-        if let Some(job) = jobs.min_by_key(|job| {
-            (
-                runs_beforehand(&job.workload),
-                !runs_at_upgrade(&job.workload),
-            )
-        }) {
+    /// The workload that is likeliest to update `object`, whose backend is `servers`.
+    pub fn likeliest_writer(
+        &self,
+        object: &'a Object,
+        servers: &[Workload],
+    ) -> Option<Candidate<'a>> {
+        let jobs = self.patch_jobs_by_word.get(object.name()).into_iter();
+        let jobs = jobs
+            .flatten()
+            .filter_map(|&job| self.candidate(job, object, Relation::PatchJob));
+        if let Some(job) = jobs.min_by_key(|job| patch_job_rank(job.workload.object)) {
             return Some(job);
         }
         for server in servers {
             if let Some(&index) = self.by_object.get(&std::ptr::from_ref(server.object))
-                && let Some(claim) = self.claim(index, object, Standing::Backend)
+                && let Some(candidate) = self.candidate(index, object, Relation::Backend)
             {
-                return Some(claim);
+                return Some(candidate);
             }
         }
         for is_job in [false, true] {
-            if let Some(&index) = targets(object)
-                .iter()
-                .find_map(|&target| self.first.get(&(is_job, target)))
-            {
-                return self.claim(index, object, Standing::Bystander);
+            for target in targets(object) {
+                if let Some(&index) = self.first.get(&(is_job, target)) {
+                    return self.candidate(index, object, Relation::Other);
+                }
             }
         }
         None
     }
 
-    fn claim(&self, holder: usize, object: &'a Object, standing: Standing) -> Option<Claim<'a>> {
+    fn candidate(
+        &self,
+        holder: usize,
+        object: &'a Object,
+        relation: Relation,
+    ) -> Option<Candidate<'a>> {
         let Holder { workload, roles } = &self.holders[holder];
         let role = targets(object)
             .iter()
             .filter_map(|target| roles.get(target))
             .min()?;
-        Some(Claim {
+        Some(Candidate {
             workload: workload.clone(),
             role,
-            standing,
+            relation,
         })
     }
 }
@@ -134,57 +133,46 @@ fn targets(object: &Object) -> [Target<'_>; 2] {
     [(object.kind(), Some(object.name())), (object.kind(), None)]
 }
 
-fn runs_beforehand(job: &Workload) -> bool {
-    job.object
-        .hook_events()
-        .any(|event| event.starts_with("pre-"))
+/// Lowest for the Job that is likeliest to patch the bundle. A pre-hook that makes the Secret may
+/// name the object too, and an install-only hook does not run at an upgrade.
+fn patch_job_rank(job: &Object) -> (bool, bool) {
+    let runs_beforehand = job.hook_events().any(|event| event.starts_with("pre-"));
+    let runs_at_upgrade = job.hook_events().any(|event| event.ends_with("-upgrade"));
+    (runs_beforehand, !runs_at_upgrade)
 }
 
-fn runs_at_upgrade(job: &Workload) -> bool {
-    job.object
-        .hook_events()
-        .any(|event| event.ends_with("-upgrade"))
-}
-
-/// A hook that runs only for tests or at uninstall sets up nothing.
+/// False for a hook that runs only for tests or at uninstall, and so sets up nothing.
 fn can_write_in_time(workload: &Workload) -> bool {
     let mut events = workload.object.hook_events();
     !workload.object.is_hook()
         || events.any(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
 }
 
-/// A script spells out the field that it sets. A program made for the job only hints at it.
+/// Whether a Job's words suggest that it patches a bundle. A kubectl script must name the field;
+/// for any other program, `patch` or a TLS-like word is enough.
 fn sets_a_bundle(words: &HashSet<String>) -> bool {
-    let words: Vec<_> = words.iter().map(|word| word.to_ascii_lowercase()).collect();
-    if words
-        .iter()
-        .any(|word| word.replace('-', "").contains("cabundle"))
-    {
-        return true;
-    }
-    let is_script = words.iter().any(|word| {
-        word == "kubectl"
+    let (mut is_script, mut has_hint) = (false, false);
+    for word in words.iter().map(|word| word.to_ascii_lowercase()) {
+        if word.replace('-', "").contains("cabundle") {
+            return true;
+        }
+        is_script |= word == "kubectl"
             || word.starts_with("validatingwebhookconfig")
-            || word.starts_with("mutatingwebhookconfig")
-    });
-    !is_script
-        && words
-            .iter()
-            .any(|word| word == "patch" || looks_like_tls(word))
+            || word.starts_with("mutatingwebhookconfig");
+        has_hint |= word == "patch" || looks_like_tls(&word);
+    }
+    has_hint && !is_script
 }
 
 /// The names in a Job's arguments, variables and mounted scripts.
 fn words_of(job: &Workload, manifests: &Inventory) -> HashSet<String> {
-    let mut texts = job.settings();
+    let (mut texts, namespace) = (job.settings(), manifests.namespace_of(job.object));
     for volume in job.volumes() {
         let name = volume["configMap"]["name"].text();
-        if let Some(scripts) = manifests.find("ConfigMap", manifests.namespace_of(job.object), name)
-        {
-            texts.extend(
-                scripts.value["data"]
-                    .entries()
-                    .map(|(_, script)| script.text().to_owned()),
-            );
+        if let Some(scripts) = manifests.find("ConfigMap", namespace, name) {
+            for (_, script) in scripts.value["data"].entries() {
+                texts.push(script.text().to_owned());
+            }
         }
     }
     let words = texts.iter().flat_map(|text| {

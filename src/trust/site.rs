@@ -1,4 +1,4 @@
-//! The places in an object where the API server is told whom to trust.
+//! The places in an object where the API server is given a CA bundle.
 
 use serde_json::Value;
 
@@ -6,20 +6,17 @@ use super::Address;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::pki::{Bundle, BundleState, Defect};
 
-/// The kinds that hold trust points, each with its API group.
+const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
+
+/// The kinds that hold CA bundles, each with its API group.
 pub const TRUST_KINDS: [(&str, &str); 4] = [
-    (
-        "ValidatingWebhookConfiguration",
-        "admissionregistration.k8s.io",
-    ),
-    (
-        "MutatingWebhookConfiguration",
-        "admissionregistration.k8s.io",
-    ),
+    ("ValidatingWebhookConfiguration", ADMISSION_GROUP),
+    ("MutatingWebhookConfiguration", ADMISSION_GROUP),
     ("CustomResourceDefinition", "apiextensions.k8s.io"),
     ("APIService", "apiregistration.k8s.io"),
 ];
 
+/// Where in its object a webhook, conversion webhook or APIService has its client config.
 #[derive(Clone)]
 pub struct Site<'a> {
     pub object: &'a Object,
@@ -30,10 +27,12 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
+    /// Whether `object` is of one of the [`TRUST_KINDS`].
     pub fn can_be_in(object: &Object) -> bool {
         TRUST_KINDS.contains(&(object.kind(), object.group()))
     }
 
+    /// The sites of `object` that have a client config. A local APIService has none.
     pub fn all_in(object: &'a Object) -> Vec<Self> {
         if !Self::can_be_in(object) {
             return Vec::new();
@@ -78,30 +77,32 @@ impl<'a> Site<'a> {
         let Some((_, path)) = &self.webhook else {
             return Site::all_in(other).pop();
         };
-        Some(Site::of_webhook(
-            other,
-            path.counterpart(&self.object.value, &other.value)?,
-        ))
+        let path = path.counterpart(&self.object.value, &other.value)?;
+        Some(Site::of_webhook(other, path))
     }
 
+    /// The name of the admission webhook; `None` for a CRD or APIService.
     pub fn webhook_name(&self) -> Option<&'a str> {
-        self.webhook
-            .as_ref()
-            .map(|(webhook, _)| webhook["name"].text())
+        let (webhook, _) = self.webhook.as_ref()?;
+        Some(webhook["name"].text())
     }
 
+    /// The mapping that holds `caBundle` and `service`.
     pub fn config(&self) -> &'a Value {
         self.config.read(&self.object.value)
     }
 
+    /// The path of `caBundle`, whether or not the field is present.
     pub fn bundle_path(&self) -> FieldPath {
         self.config.key("caBundle")
     }
 
+    /// The value of `caBundle`, if the field is present.
     pub fn bundle_field(&self) -> Option<&'a Value> {
         self.config().get("caBundle")
     }
 
+    /// The decoded `caBundle`.
     pub fn bundle(&self) -> Bundle {
         bundle_of(self.bundle_field())
     }
@@ -111,14 +112,12 @@ impl<'a> Site<'a> {
         self.object.version_count() != Some(1)
     }
 
-    pub fn is_api_service(&self) -> bool {
-        self.object.kind() == "APIService"
-    }
-
+    /// Whether this is an APIService with `insecureSkipTLSVerify`.
     pub fn is_insecure(&self) -> bool {
-        self.is_api_service() && self.config()["insecureSkipTLSVerify"] == true
+        self.object.kind() == "APIService" && self.config()["insecureSkipTLSVerify"] == true
     }
 
+    /// The Service or URL that the API server dials.
     pub fn address(&self) -> Address<'a> {
         let service = &self.config()["service"];
         if !service.is_object() {

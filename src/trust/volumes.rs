@@ -37,14 +37,11 @@ impl<'a> Workload<'a> {
 
     /// Every Secret that the containers receive, whatever it is called.
     pub fn secret_names(&self) -> Vec<&'a str> {
-        let volumes = self.secret_volumes().into_iter().map(|mount| mount.secret);
-        volumes
-            .chain(
-                self.secret_variables()
-                    .into_iter()
-                    .filter_map(|(reference, _)| reference["name"].non_empty()),
-            )
-            .collect()
+        let mut names: Vec<_> = self.secret_volumes().iter().map(|it| it.secret).collect();
+        for (reference, _) in self.secret_variables() {
+            names.extend(reference["name"].non_empty());
+        }
+        names
     }
 
     /// Whether a container sees `key` of `secret`, as a file or a variable.
@@ -72,12 +69,7 @@ impl<'a> Workload<'a> {
     /// False when each use of the volume picks another file with `subPath`.
     fn shows_file(&self, volume: &'a Value, file: &str) -> bool {
         let mut uses = self.uses_of(volume).peekable();
-        uses.peek().is_none()
-            || uses.any(|used| {
-                used["subPath"]
-                    .non_empty()
-                    .is_none_or(|picked| file.starts_with(picked))
-            })
+        uses.peek().is_none() || uses.any(|used| file.starts_with(used["subPath"].text()))
     }
 
     fn uses_of(&self, volume: &'a Value) -> impl Iterator<Item = &'a Value> {
@@ -112,12 +104,9 @@ impl<'a> Workload<'a> {
                 let reference = &variable["valueFrom"]["secretKeyRef"];
                 references.push((reference, Some(reference["key"].text())));
             }
-            references.extend(
-                container["envFrom"]
-                    .items()
-                    .iter()
-                    .map(|source| (&source["secretRef"], None)),
-            );
+            for source in container["envFrom"].items() {
+                references.push((&source["secretRef"], None));
+            }
         }
         references
     }
@@ -125,9 +114,8 @@ impl<'a> Workload<'a> {
     /// Whether a volume is made to deliver secrets from somewhere that caulk cannot read.
     pub fn has_opaque_volume(&self) -> bool {
         self.volumes().iter().any(|volume| {
-            let mut projected = volume["projected"]["sources"].items().iter();
             volume["csi"].is_object()
-                || projected.any(|source| source["podCertificate"].is_object())
+                || projected_sources(volume).any(|source| source["podCertificate"].is_object())
         })
     }
 
@@ -139,25 +127,21 @@ impl<'a> Workload<'a> {
     }
 }
 
+fn projected_sources(volume: &Value) -> impl Iterator<Item = &Value> {
+    volume["projected"]["sources"].items().iter()
+}
+
 /// The name of each Secret in a volume, with the mapping that names it.
 fn secret_sources(volume: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    let projected = volume["projected"]["sources"]
-        .items()
-        .iter()
-        .map(|source| (&source["secret"], "name"));
-    let sources = [(&volume["secret"], "secretName")]
-        .into_iter()
-        .chain(projected);
+    let projected = projected_sources(volume).map(|source| (&source["secret"], "name"));
+    let sources = std::iter::once((&volume["secret"], "secretName")).chain(projected);
     sources.filter_map(|(source, name)| Some((source[name].non_empty()?, source)))
 }
 
 fn is_from_elsewhere(volume: &Value) -> bool {
     if volume["projected"].is_object() {
         // The usual stand-in for an automounted token brings no serving certificate.
-        let mut parts = volume["projected"]["sources"]
-            .items()
-            .iter()
-            .flat_map(Fields::entries);
+        let mut parts = projected_sources(volume).flat_map(Fields::entries);
         return parts.any(|(kind, source)| {
             !matches!(kind, "serviceAccountToken" | "downwardAPI" | "secret")
                 && source["name"] != "kube-root-ca.crt"

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::manifest::{FieldPath, Fields, Object};
 
+/// A Pod, or an object with a pod template.
 #[derive(Clone)]
 pub struct Workload<'a> {
     pub object: &'a Object,
@@ -12,6 +13,7 @@ pub struct Workload<'a> {
 }
 
 impl<'a> Workload<'a> {
+    /// `object` as a workload, if it is of a known kind and has a pod spec.
     pub fn of(object: &'a Object) -> Option<Self> {
         let template = match (object.group(), object.kind()) {
             ("", "Pod") => FieldPath::default(),
@@ -26,23 +28,27 @@ impl<'a> Workload<'a> {
         Some(Self { object, template }).filter(|workload| workload.spec().is_object())
     }
 
+    /// The path of the pod spec within the object.
     pub fn spec_path(&self) -> FieldPath {
         self.template.key("spec")
     }
 
+    /// The pod spec.
     pub fn spec(&self) -> &'a Value {
         &self.template.read(&self.object.value)["spec"]
     }
 
+    /// The `metadata` that its pods get.
     pub fn pod_metadata(&self) -> &'a Value {
         &self.template.read(&self.object.value)["metadata"]
     }
 
+    /// The labels that its pods get, which Services select by.
     pub fn pod_labels(&self) -> &'a Value {
         &self.pod_metadata()["labels"]
     }
 
-    /// Runs to completion.
+    /// Whether it runs to completion: a Job, a CronJob, or a Pod that is a Helm hook.
     pub fn is_job(&self) -> bool {
         matches!(self.object.kind(), "Job" | "CronJob")
             || self.object.kind() == "Pod" && self.object.is_hook()
@@ -57,7 +63,7 @@ impl<'a> Workload<'a> {
         )
     }
 
-    /// Whether a change to the pod template replaces the pods, with nobody's help.
+    /// Whether a change to the pod template starts a rollout, with no pod deleted by hand.
     pub fn rolls_by_itself(&self) -> bool {
         let spec = &self.object.value["spec"];
         matches!(
@@ -67,22 +73,20 @@ impl<'a> Workload<'a> {
             && spec["paused"] != true
     }
 
-    /// The account that is named, under either spelling.
+    /// The pod's `serviceAccountName`, else its deprecated `serviceAccount`.
     pub fn account(&self) -> Option<&'a str> {
         self.spec()["serviceAccountName"]
             .non_empty()
             .or(self.spec()["serviceAccount"].non_empty())
     }
 
+    /// The init containers, then the others, each with its path.
     pub fn containers(&self) -> impl Iterator<Item = (FieldPath, &'a Value)> {
-        ["initContainers", "containers"]
-            .into_iter()
-            .flat_map(move |list| {
-                let containers = self.spec()[list].items().iter().enumerate();
-                containers.map(move |(index, container)| {
-                    (self.spec_path().key(list).index(index), container)
-                })
-            })
+        let lists = ["initContainers", "containers"].into_iter();
+        lists.flat_map(move |list| {
+            let containers = self.spec()[list].items().iter().enumerate();
+            containers.map(move |(index, it)| (self.spec_path().key(list).index(index), it))
+        })
     }
 
     /// Each container's command and arguments, and its variables as `NAME=value`.
@@ -108,12 +112,13 @@ impl<'a> Workload<'a> {
         settings
     }
 
+    /// The entries of the pod spec's `volumes`.
     pub fn volumes(&self) -> &'a [Value] {
         self.spec()["volumes"].items()
     }
 
-    /// Whether the server copies either spelling of the account into the other on an update. It
-    /// does not for a custom kind, and a Pod is never updated.
+    /// Whether the API server keeps `serviceAccount` and `serviceAccountName` equal on an update.
+    /// It does not for a custom kind, and a Pod is never updated.
     pub fn mirrors_its_account(&self) -> bool {
         !matches!(self.object.kind(), "Pod" | "Rollout" | "DeploymentConfig")
     }

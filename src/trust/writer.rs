@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::injection::{self, Injection};
-use super::rights::{Claim, Rights, Standing};
+use super::rights::{Candidate, Relation, Rights};
 use super::{Backend, TrustPoint, Workload};
 use crate::context::{CaSource, Context};
 use crate::manifest::{Fields, Inventory};
@@ -14,18 +14,20 @@ const OPENSHIFT_SERVING_SECRET: [&str; 2] = [
     "service.alpha.openshift.io/serving-cert-secret-name",
 ];
 
+/// An injector, Job or controller that is confirmed or suspected to write a bundle.
 #[derive(Clone)]
 pub struct Writer<'a> {
     pub source: CaSource,
     pub evidence: String,
-    /// The Job or controller, when it is known by its rights.
+    /// The Job or controller, when it is known by its RBAC permissions.
     pub workload: Option<Workload<'a>>,
-    /// Only a firm writer justifies taking an unexpired certificate out of a bundle.
+    /// Only a confirmed writer justifies taking an unexpired certificate out of a bundle.
     pub is_confirmed: bool,
     /// An injector, or a hook of this operation: it will fill a new entry unprompted.
     pub is_about_to_run: bool,
 }
 
+/// Finds the writers of bundles, reading the RBAC of each set of manifests once.
 pub(super) struct Writers<'a> {
     context: Context<'a>,
     /// For the input, and for each last manifest that is asked about.
@@ -33,6 +35,7 @@ pub(super) struct Writers<'a> {
 }
 
 impl<'a> Writers<'a> {
+    /// Reads no RBAC until a writer is asked for.
     pub fn new(context: Context<'a>) -> Self {
         Self {
             context,
@@ -40,19 +43,21 @@ impl<'a> Writers<'a> {
         }
     }
 
-    /// The first firm sign of a writer, else the first weak one.
+    /// The writer that the configuration names, else the first confirmed, else the first suspected.
     pub fn strongest(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
-        if self
-            .context
-            .hint_for(point.site.object)
-            .is_some_and(|hint| hint.source.is_some())
+        if let Some(hint) = self.context.hint_for(point.site.object)
+            && let Some(source) = hint.source
         {
-            return self.configured(point);
+            return source.is_writer().then(|| Writer {
+                is_confirmed: true,
+                is_about_to_run: matches!(source, CaSource::CertManager | CaSource::Openshift),
+                ..Writer::suspected(source, "the configuration says so".into())
+            });
         }
         let mut suspected = None;
         for sign in [
             Self::injector,
-            Self::rights_holder,
+            Self::permitted_by_rbac,
             Self::live_manager,
             Self::hidden_hook,
         ] {
@@ -64,31 +69,17 @@ impl<'a> Writers<'a> {
         suspected
     }
 
-    fn configured(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
-        let source = self.context.hint_for(point.site.object)?.source?;
-        source.is_writer().then(|| Writer {
-            source,
-            workload: None,
-            evidence: "the configuration says so".into(),
-            is_confirmed: true,
-            is_about_to_run: matches!(source, CaSource::CertManager | CaSource::Openshift),
-        })
-    }
-
     fn injector(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
         let request = injection::requested(point.site.object)?;
         let is_confirmed = self.is_mounted(&request, &point.backend);
         Some(Writer {
-            source: request.source,
-            workload: None,
-            evidence: request.to_string(),
             is_confirmed,
             is_about_to_run: is_confirmed,
+            ..Writer::suspected(request.source, request.to_string())
         })
     }
 
-    /// Whether the CA that is asked for is in sight, and is that of a Secret which the backend
-    /// mounts.
+    /// Whether the CA to be injected exists, and is that of a Secret which the backend mounts.
     fn is_mounted(&self, request: &Injection, backend: &Backend<'a>) -> bool {
         if request.source == CaSource::Openshift {
             let Some(service) = backend.service.found() else {
@@ -105,97 +96,96 @@ impl<'a> Writers<'a> {
         if backend.namespace() != Some(namespace) || backend.mounts.is_empty() {
             return false;
         }
+        let find = |kind| self.context.find(kind, Some(namespace), name).found();
         if request.annotation == injection::FROM_SECRET {
-            return backend.mounts_secret(name) && self.is_secret_in_sight(namespace, name);
+            let mut certificates = self.context.input.of_kind("Certificate");
+            return backend.mounts_secret(name)
+                && (certificates.any(|it| it.value["spec"]["secretName"] == name)
+                    || find("Secret").is_some());
         }
-        let certificate = self
-            .context
-            .find("Certificate", Some(namespace), name)
-            .found();
-        certificate
+        find("Certificate")
             .is_some_and(|found| backend.mounts_secret(found.value["spec"]["secretName"].text()))
     }
 
-    fn is_secret_in_sight(&self, namespace: &str, name: &str) -> bool {
-        let mut certificates = self.context.input.of_kind("Certificate");
-        certificates.any(|certificate| certificate.value["spec"]["secretName"] == name)
-            || self
-                .context
-                .find("Secret", Some(namespace), name)
-                .found()
-                .is_some()
-    }
-
-    pub fn rights_holder(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
+    /// The workload whose RBAC permissions make it the likeliest to update the object.
+    pub fn permitted_by_rbac(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
         let context = self.context;
         let manifests = if context.checks_live_objects() {
             context.last_manifest(point.site.object).found()?
         } else {
             context.input
         };
-        let claim = self.claim_in(manifests, point)?;
-        let will_run =
-            claim.standing == Standing::PatchJob && context.is_applied(claim.workload.object);
-        let signs_its_own =
-            claim.standing == Standing::Backend && !point.backend.may_be_handed_a_certificate();
+        let candidate = self.candidate_in(manifests, point)?;
+        let will_run = candidate.relation == Relation::PatchJob
+            && context.is_applied(candidate.workload.object);
+        let signs_own_certificate =
+            candidate.relation == Relation::Backend && !point.backend.may_be_handed_a_certificate();
         Some(Writer {
-            is_confirmed: will_run || signs_its_own,
-            is_about_to_run: will_run && claim.workload.object.is_hook(),
-            ..Writer::suspected(&claim)
+            is_confirmed: will_run || signs_own_certificate,
+            is_about_to_run: will_run && candidate.workload.object.is_hook(),
+            ..Writer::of_candidate(&candidate)
         })
     }
 
-    fn live_manager(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
-        Some(Writer {
-            source: CaSource::Controller,
-            workload: None,
-            evidence: format!(
-                "the field manager {:?} owns the live bundle",
-                point.active_writer()?.name
-            ),
-            is_confirmed: false,
-            is_about_to_run: false,
-        })
+    /// The field manager of the live bundle, as a suspected writer.
+    pub fn live_manager(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
+        let name = point.active_writer()?.name;
+        let evidence = format!("the field manager {name:?} owns the live bundle");
+        Some(Writer::suspected(CaSource::Controller, evidence))
     }
 
-    /// Helm 3 hides this revision's hooks, but the last one's are on record.
+    /// A hook of the last revision that may update the object. Helm 3 hides this revision's.
     fn hidden_hook(&self, point: &TrustPoint<'a>) -> Option<Writer<'a>> {
         let context = self.context;
         if !context.operation.hides_hooks {
             return None;
         }
-        let claim = self.claim_in(&context.release(point.site.object).found()?.objects, point)?;
-        let job = claim.workload.object;
+        let candidate =
+            self.candidate_in(&context.release(point.site.object).found()?.objects, point)?;
+        let job = candidate.workload.object;
         job.is_hook().then(|| Writer {
-            is_about_to_run: claim.standing == Standing::PatchJob && context.is_applied(job),
-            ..Writer::suspected(&claim)
+            is_about_to_run: candidate.relation == Relation::PatchJob && context.is_applied(job),
+            ..Writer::of_candidate(&candidate)
         })
     }
 
-    fn claim_in(&self, manifests: &'a Inventory, point: &TrustPoint<'a>) -> Option<Claim<'a>> {
+    fn candidate_in(
+        &self,
+        manifests: &'a Inventory,
+        point: &TrustPoint<'a>,
+    ) -> Option<Candidate<'a>> {
         let mut rights = self.rights.borrow_mut();
         let rights = rights
             .entry(manifests)
             .or_insert_with(|| Rights::of(manifests));
-        rights.claim_on(point.site.object, &point.backend.workloads)
+        rights.likeliest_writer(point.site.object, &point.backend.workloads)
     }
 }
 
 impl<'a> Writer<'a> {
-    fn suspected(claim: &Claim<'a>) -> Self {
+    fn suspected(source: CaSource, evidence: String) -> Self {
         Self {
-            workload: Some(claim.workload.clone()),
-            source: if claim.workload.is_job() {
-                CaSource::Job
-            } else {
-                CaSource::Controller
-            },
-            evidence: format!(
-                "{} may update it through ClusterRole/{}",
-                claim.workload.object, claim.role
-            ),
+            source,
+            evidence,
+            workload: None,
             is_confirmed: false,
             is_about_to_run: false,
+        }
+    }
+
+    fn of_candidate(Candidate { workload, role, .. }: &Candidate<'a>) -> Self {
+        let source = if workload.is_job() {
+            CaSource::Job
+        } else {
+            CaSource::Controller
+        };
+        let evidence = format!(
+            "{} may update it through ClusterRole/{role}",
+            workload.object
+        );
+        Self {
+            workload: Some(workload.clone()),
+            ..Self::suspected(source, evidence)
         }
     }
 }
