@@ -1,4 +1,4 @@
-//! The value of an object, which can be put away until someone asks for it.
+//! The value of an object, which can be dropped and parsed again when it is asked for.
 //!
 //! As a value, a small document takes some twenty times the memory of its text, and most small
 //! objects are of no concern to any rule.
@@ -9,27 +9,27 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::everyday;
+use super::quick_reader;
 
 /// Past this size, a second reading costs more than the memory is worth.
-const LARGEST_PUT_AWAY: usize = 512;
+const LARGEST_LAZY_BYTES: usize = 512;
 
-/// Stands for its [`Value`]. It is not `Clone`, so that `clone` gives that value.
+/// Dereferences to an object's [`Value`]. It is not `Clone`, so that `clone` gives that value.
 pub struct Content {
     value: OnceLock<Box<Value>>,
     source: Option<Source>,
 }
 
-/// A document that [`everyday::read`] has read before.
+/// A document that [`quick_reader::read`] has read before.
 pub(super) struct Source {
     stream: Arc<Vec<u8>>,
     range: Range<usize>,
 }
 
 impl Source {
-    /// `None` unless the document is small, and has no escape or tag that could disguise a key.
+    /// The document at `range`, if it is small and has no escape or tag that could disguise a key.
     pub fn of(stream: &Arc<Vec<u8>>, range: Range<usize>) -> Option<Self> {
-        let is_suitable = range.len() <= LARGEST_PUT_AWAY
+        let is_suitable = range.len() <= LARGEST_LAZY_BYTES
             && memchr::memchr2(b'\\', b'!', &stream[range.clone()]).is_none();
         is_suitable.then(|| Self {
             stream: stream.clone(),
@@ -43,6 +43,7 @@ impl Source {
 }
 
 impl Content {
+    /// Content that is parsed from `source` on first use.
     pub(super) fn put_away(source: Source) -> Self {
         Self {
             value: OnceLock::new(),
@@ -50,8 +51,8 @@ impl Content {
         }
     }
 
-    /// The field under these keys, or null. For a question that is put to every object: the value
-    /// is not fetched when the text lacks one of the keys.
+    /// The field under these keys, or null. It skips parsing when the text lacks one of the keys,
+    /// which matters for a question that is put to every object.
     pub fn peek(&self, keys: &[&str]) -> &Value {
         if self.value.get().is_none()
             && let Some(text) = self.source.as_ref().map(Source::text)
@@ -78,7 +79,7 @@ impl Deref for Content {
     fn deref(&self) -> &Value {
         self.value.get_or_init(|| {
             let text = self.source.as_ref().map(Source::text);
-            Box::new(text.and_then(everyday::read).unwrap_or_default())
+            Box::new(text.and_then(quick_reader::read).unwrap_or_default())
         })
     }
 }

@@ -1,4 +1,4 @@
-//! YAML and JSON that is no manifest, read within the same limits. No error quotes the input.
+//! YAML and JSON that is not a manifest, read within the same limits. No error quotes the input.
 
 use serde_json::Value;
 
@@ -6,6 +6,7 @@ use super::locate::Lines;
 use super::syntax::{self, AliasBudget, Failure, MAX_DEPTH};
 use super::{split, to_utf8};
 
+/// Why a file or reply could not be read as YAML or JSON.
 #[derive(Debug, thiserror::Error)]
 pub enum DataError {
     #[error("it starts as UTF-16 but is cut short or damaged")]
@@ -38,7 +39,7 @@ pub fn read_first_document(bytes: Vec<u8>) -> Result<Value, DataError> {
             Ok(Value::Null) => {}
             Ok(value) => return Ok(value),
             Err(Failure::Limit(limit)) => return Err(DataError::Limit(limit)),
-            Err(Failure::Syntax { offset, problem }) => {
+            Err(Failure::Syntax(offset, problem)) => {
                 let (line, _) = Lines::of(&text).at(&text, range.start + offset);
                 return Err(DataError::Yaml { line, problem });
             }
@@ -47,7 +48,7 @@ pub fn read_first_document(bytes: Vec<u8>) -> Result<Value, DataError> {
     Ok(Value::Null)
 }
 
-/// CRD schemas go deeper than serde_json's own limit, so ours takes its place.
+/// Parses JSON up to caulk's depth limit. CRD schemas go deeper than serde_json's own.
 pub fn read_json(text: &[u8]) -> Result<Value, DataError> {
     if let Ok(value) = serde_json::from_slice(text) {
         return Ok(value);

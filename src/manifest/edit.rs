@@ -3,16 +3,18 @@
 use serde_json::{Map, Value};
 
 use super::splice::{self, Splice};
-use super::syntax::{self, AliasBudget};
+use super::syntax::parse_alone;
 use super::tree::Tree;
-use super::{FieldPath, Step, emit, everyday, split};
+use super::{FieldPath, Step, emit, quick_reader, split};
 
+/// A change to one field of an object.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Edit {
     pub path: FieldPath,
     pub action: Action,
 }
 
+/// What an [`Edit`] does to its field.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Action {
     Remove,
@@ -47,6 +49,7 @@ impl Edit {
     }
 }
 
+/// The value at `steps`, with any missing keys on the way created.
 pub(super) fn descend<'a>(root: &'a mut Value, steps: &[Step]) -> Option<&'a mut Value> {
     steps.iter().try_fold(root, |value, step| match step {
         Step::Index(index) => value.get_mut(index),
@@ -66,20 +69,21 @@ pub(super) fn descend<'a>(root: &'a mut Value, steps: &[Step]) -> Option<&'a mut
 /// splice is tried again.
 pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
     let mut text = document.to_owned();
-    let mut tree = parse(&text)?;
+    let mut tree = parse_alone(&text)?;
     let mut intended = tree.root.to_value();
-    edits
-        .iter()
-        .try_for_each(|edit| edit.apply_to(&mut intended))?;
+    for edit in edits {
+        edit.apply_to(&mut intended)?;
+    }
     loop {
         let splices = splice::plan(&text, &tree.root, edits)?;
         let attempt = |splices: &[Splice]| {
             let edited = splice::apply(&text, splices)?;
-            let is_exact = keeps_its_bounds(document, &edited)
+            let is_exact = is_still_one_document(document, &edited)
                 && value_of(&edited).as_ref() == Some(&intended);
             is_exact.then_some(edited)
         };
-        let edited = attempt(&splices).or_else(|| attempt(&splice::leaving_marks(&text, &splices)));
+        let edited =
+            attempt(&splices).or_else(|| attempt(&splice::with_comment_markers(&text, &splices)));
         if edited.is_some() {
             return edited;
         }
@@ -88,30 +92,26 @@ pub(super) fn apply(document: &str, edits: &[Edit]) -> Option<String> {
             return None;
         }
         text = splice::apply(&text, &expansions)?;
-        tree = parse(&text)?;
+        tree = parse_alone(&text)?;
     }
 }
 
-/// A document can parse well alone, and yet swallow the next separator or gain one.
-fn keeps_its_bounds(original: &str, edited: &str) -> bool {
+/// False if the edit added a document separator, or would swallow the next one.
+fn is_still_one_document(original: &str, edited: &str) -> bool {
     let is_whole =
         matches!(&split::documents(edited.as_bytes())[..], [only] if only.len() == edited.len());
     is_whole && (edited.ends_with('\n') || !original.ends_with('\n'))
 }
 
-fn parse(text: &str) -> Option<Tree> {
-    syntax::parse(text, &mut AliasBudget::default()).ok()
-}
-
 fn value_of(text: &str) -> Option<Value> {
-    everyday::read(text).or_else(|| Some(parse(text)?.root.to_value()))
+    quick_reader::read(text).or_else(|| Some(parse_alone(text)?.root.to_value()))
 }
 
 /// Writes out each alias whose target one of `splices` touches.
 fn expand_aliases(tree: &Tree, splices: &[Splice]) -> Vec<Splice> {
     let mut expansions = Vec::new();
     for (span, target) in &tree.aliases {
-        // Splices are in order and apart, so the last to start in time is the last to end.
+        // Splices are sorted and disjoint, so only the last that starts early enough can overlap.
         let beyond = splices.partition_point(|splice| splice.range.start <= target.span.end);
         let last = splices[..beyond].last();
         if last.is_some_and(|splice| splice.range.end >= target.span.start) {

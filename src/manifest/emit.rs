@@ -6,21 +6,25 @@ use serde_json::{Map, Value};
 
 use super::scalar;
 
-/// JSON, which is valid YAML in any position.
+/// The value as JSON, which is valid YAML in any position.
 pub fn flow(value: &Value) -> String {
     let mut text = String::new();
     for character in value.to_string().chars() {
-        // JSON leaves these bare; YAML refuses them or reads a line break.
-        if matches!(
-            character,
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        ) {
+        if needs_escape(character) {
             let _ = write!(text, "\\u{:04x}", u32::from(character));
         } else {
             text.push(character);
         }
     }
     text
+}
+
+/// Whether JSON leaves the character bare, but YAML refuses it or reads a line break.
+pub fn needs_escape(character: char) -> bool {
+    matches!(
+        character,
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+    )
 }
 
 /// A value on one line of a block mapping: bare where that is safe.
@@ -64,6 +68,7 @@ pub fn flow_entries(entries: &Map<String, Value>) -> String {
     spelt.join(", ")
 }
 
+/// Adds `object` to the end of a stream, as a document in block style.
 pub fn append_document(stream: &mut Vec<u8>, object: &Value) {
     if stream.last().is_some_and(|&last| last != b'\n') {
         stream.push(b'\n');

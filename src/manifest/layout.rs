@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::tree::Entry;
 
+/// The text of a document, for questions about the lines around a byte offset.
 #[derive(Clone, Copy)]
 pub struct Layout<'a>(pub &'a str);
 
@@ -12,7 +13,7 @@ impl<'a> Layout<'a> {
         self.0.as_bytes()
     }
 
-    /// From the key, or the `?` before it, to the end of the value.
+    /// The bytes of an entry: from the key, or the `?` before it, to the end of the value.
     pub fn entry_span(self, entry: &Entry) -> Range<usize> {
         let before = self.0.get(..entry.key.start).unwrap_or_default();
         let explicit = before
@@ -21,20 +22,23 @@ impl<'a> Layout<'a> {
         explicit.map_or(entry.key.start, str::len)..entry.value.span.end.max(entry.key.end)
     }
 
+    /// The offset at which the line that holds `offset` starts.
     pub fn line_start(self, offset: usize) -> usize {
         memchr::memrchr(b'\n', &self.bytes()[..offset]).map_or(0, |newline| newline + 1)
     }
 
-    /// Past the line break.
+    /// The offset just past the line break of the line that holds `offset`.
     pub fn line_end(self, offset: usize) -> usize {
         memchr::memchr(b'\n', &self.bytes()[offset..])
             .map_or(self.0.len(), |newline| offset + newline + 1)
     }
 
+    /// `span`, widened to whole lines.
     pub fn whole_lines(self, span: &Range<usize>) -> Range<usize> {
         self.line_start(span.start)..self.line_end(span.end)
     }
 
+    /// `span`, widened over the white space before it.
     pub fn with_spaces_before(self, span: &Range<usize>) -> Range<usize> {
         self.bytes()[..span.start].trim_ascii_end().len()..span.end
     }
@@ -46,6 +50,7 @@ impl<'a> Layout<'a> {
         (span.end <= end && !line.contains(['|', '>'])).then_some(end)
     }
 
+    /// Whether only indentation precedes `offset` on its line.
     pub fn starts_line(self, offset: usize) -> bool {
         self.bytes()[..offset]
             .iter()
@@ -60,7 +65,7 @@ impl<'a> Layout<'a> {
         above.trim_ascii_start().starts_with(b"#")
     }
 
-    /// `gap` lies between two tokens, where a `#` can only begin a comment.
+    /// Whether `gap` holds a comment. It must lie between tokens, where every `#` begins one.
     pub fn has_comment(self, gap: &Range<usize>) -> bool {
         self.bytes()[gap.clone()].contains(&b'#')
     }
@@ -79,7 +84,7 @@ impl<'a> Layout<'a> {
         None
     }
 
-    /// The one that ends the line at `offset`, or the line before a last one that has none.
+    /// The line break that ends the line at `offset`, or the line before if that one has none.
     pub fn line_break_at(self, offset: usize) -> &'static str {
         let up_to_here = &self.bytes()[..self.line_end(offset)];
         let is_crlf = memchr::memrchr(b'\n', up_to_here)

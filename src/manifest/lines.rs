@@ -1,5 +1,6 @@
 //! The lines of a document, with their indentation.
 
+/// One line, by its byte offsets in the document.
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub start: usize,
@@ -11,6 +12,7 @@ pub struct Line<'a> {
 }
 
 impl Line<'_> {
+    /// Whether it is neither blank nor a comment.
     pub fn has_content(&self) -> bool {
         !matches!(self.content.first(), None | Some(b'#'))
     }
@@ -31,6 +33,7 @@ impl Line<'_> {
     }
 }
 
+/// The line that begins at `start`; `None` at the end of the document.
 pub fn line_at(document: &[u8], start: usize) -> Option<Line<'_>> {
     let rest = document.get(start..).filter(|rest| !rest.is_empty())?;
     let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
@@ -43,6 +46,7 @@ pub fn line_at(document: &[u8], start: usize) -> Option<Line<'_>> {
     })
 }
 
+/// The lines from `start` on, without blank lines and comments.
 pub fn content_lines(document: &[u8], start: usize) -> impl Iterator<Item = Line<'_>> {
     std::iter::successors(line_at(document, start), |line| line_at(document, line.end))
         .filter(Line::has_content)

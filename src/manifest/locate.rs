@@ -2,20 +2,17 @@
 
 use std::collections::HashMap;
 
-use super::syntax::{self, AliasBudget};
 use super::tree::{Entry, KeyIndex, Kind, Tree};
-use super::{FieldPath, Manifest, Origin, Step};
+use super::{FieldPath, Manifest, Origin, Step, split, syntax};
 
 /// The offset at which each line starts.
 pub(super) struct Lines(Vec<usize>);
 
 impl Lines {
+    /// Indexes the lines of `text`.
     pub fn of(text: &[u8]) -> Self {
-        Self(
-            [0].into_iter()
-                .chain(memchr::memchr_iter(b'\n', text).map(|newline| newline + 1))
-                .collect(),
-        )
+        let later = memchr::memchr_iter(b'\n', text).map(|newline| newline + 1);
+        Self([0].into_iter().chain(later).collect())
     }
 
     /// The line and column of `offset`, counted from one.
@@ -48,7 +45,7 @@ pub struct Position<'a> {
     pub scalar: Option<&'a str>,
 }
 
-/// Parses each document that it is asked about once.
+/// Finds where fields are written in a manifest, parsing each document at most once.
 pub struct Locator<'a> {
     manifest: &'a Manifest,
     lines: Lines,
@@ -57,6 +54,7 @@ pub struct Locator<'a> {
 }
 
 impl<'a> Locator<'a> {
+    /// Indexes the manifest's lines. Documents are parsed when they are first asked about.
     pub fn new(manifest: &'a Manifest) -> Self {
         Self {
             manifest,
@@ -78,10 +76,7 @@ impl<'a> Locator<'a> {
         let text: &'a str = text;
         let entry = nearest_entry(tree, &mut self.keys, &origin.path.join(path))?;
 
-        let padding = bytes[entry.key.end..]
-            .iter()
-            .take_while(|byte| b" \t".contains(byte))
-            .count();
+        let padding = split::leading_blanks(&bytes[entry.key.end..]);
         let scalar = match entry.value.kind {
             Kind::Scalar { .. } | Kind::Alias(_) => text.get(entry.value.span.clone()),
             _ => None,
@@ -102,7 +97,7 @@ impl<'a> Locator<'a> {
 
 fn parse(document: &[u8]) -> Option<(&str, Tree)> {
     let text = str::from_utf8(document).ok()?;
-    Some((text, syntax::parse(text, &mut AliasBudget::default()).ok()?))
+    Some((text, syntax::parse_alone(text)?))
 }
 
 fn nearest_entry<'t>(tree: &'t Tree, keys: &mut KeyIndex, path: &FieldPath) -> Option<&'t Entry> {

@@ -9,7 +9,6 @@ mod dialect;
 mod edit;
 mod emit;
 mod encoding;
-mod everyday;
 mod inventory;
 mod layout;
 mod lines;
@@ -18,6 +17,7 @@ mod mask;
 mod object;
 mod one_line;
 mod path;
+mod quick_reader;
 mod read;
 mod scalar;
 mod schema;
@@ -58,6 +58,7 @@ pub const STDIN_NAME: &str = "<stdin>";
 /// The largest input that caulk reads.
 pub const MAX_INPUT_BYTES: usize = 256 << 20;
 
+/// Why a stream could not be read or edited.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{file} is over the input limit of 256 MiB")]
@@ -115,6 +116,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// Reads UTF-8 or UTF-16 `bytes`. A document with a syntax error goes to `unreadable`.
     pub fn parse(file: &str, bytes: Vec<u8>, schemas: Schemas) -> Result<Self, Error> {
         let file = Arc::<str>::from(file);
         if bytes.len() > MAX_INPUT_BYTES {
@@ -154,13 +156,12 @@ impl Manifest {
     ) -> Result<Cow<'_, [u8]>, Error> {
         let mut by_document = BTreeMap::<usize, Vec<Edit>>::new();
         for (origin, edit) in edits {
-            let path = origin.path.join(&edit.path);
             by_document.entry(origin.document).or_default().push(Edit {
-                path,
+                path: origin.path.join(&edit.path),
                 action: edit.action.clone(),
             });
         }
-        // A function's whole output is its one list, so new objects join the items.
+        // A kustomize function prints one `ResourceList`, so new objects join its items.
         let list = match self.objects.first() {
             Some(item) if self.is_resource_list => item.origin.as_ref(),
             _ => None,

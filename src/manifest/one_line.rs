@@ -31,6 +31,7 @@ fn split_word(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().position(ends_it).unwrap_or(text.len()))
 }
 
+/// The scalar, or simple list in brackets, that is `written` after a key or dash.
 pub fn value(written: &str) -> Option<Value> {
     match written.as_bytes() {
         b"{}" => Some(Map::new().into()),

@@ -9,12 +9,12 @@ use super::content::Source;
 use super::locate::Lines;
 use super::syntax::{self, AliasBudget, Failure};
 use super::{
-    Error, FieldPath, Manifest, Object, Origin, Schemas, Unreadable, everyday, object, schema,
+    Error, FieldPath, Manifest, Object, Origin, Schemas, Unreadable, object, quick_reader, schema,
 };
 
-/// A smaller stream is read sooner than threads start.
-const SMALLEST_SHARED: usize = 256 << 10;
-/// Documents that are read at one time. It bounds the memory that waits to be gathered.
+/// A smaller stream takes less time to read than threads take to start.
+const SMALLEST_PARALLEL: usize = 256 << 10;
+/// Documents that are read at one time. It bounds the memory that uncollected results take.
 const BATCH: usize = 4096;
 
 /// What one document holds.
@@ -24,12 +24,13 @@ struct Document {
 }
 
 impl Manifest {
+    /// Fills in `objects` and `unreadable`, in parallel for a large stream.
     pub(super) fn read_documents(&mut self, schemas: Schemas) -> Result<(), Error> {
         let (mut budget, mut lines) = (AliasBudget::default(), None);
         for first in (0..self.documents.len()).step_by(BATCH) {
             let batch = first..self.documents.len().min(first + BATCH);
             let read_quickly = |index| self.read_quickly(index, schemas);
-            let quick: Vec<_> = if self.text.len() < SMALLEST_SHARED {
+            let quick: Vec<_> = if self.text.len() < SMALLEST_PARALLEL {
                 batch.clone().map(read_quickly).collect()
             } else {
                 batch.clone().into_par_iter().map(read_quickly).collect()
@@ -41,7 +42,7 @@ impl Manifest {
                         self.objects.extend(document.objects);
                     }
                     Err(Failure::Limit(limit)) => return Err(self.past_limit(index, limit)),
-                    Err(Failure::Syntax { offset, problem }) => {
+                    Err(Failure::Syntax(offset, problem)) => {
                         let lines = lines.get_or_insert_with(|| Lines::of(&self.text));
                         let offset = self.documents[index].start + offset;
                         let (line, column) = lines.at(&self.text, offset);
@@ -59,7 +60,7 @@ impl Manifest {
         Ok(())
     }
 
-    /// These ways take no document with an alias, so they need no share of the stream's budget.
+    /// Reads a document by a fast path, if one applies. None takes aliases, so none needs a budget.
     fn read_quickly(&self, index: usize, schemas: Schemas) -> Option<Document> {
         let range = self.documents[index].clone();
         let text = &self.text[range.clone()];
@@ -68,7 +69,7 @@ impl Manifest {
         {
             return Some(self.document(index, value, None));
         }
-        let value = everyday::read(str::from_utf8(text).ok()?)?;
+        let value = quick_reader::read(str::from_utf8(text).ok()?)?;
         Some(self.document(index, value, Source::of(&self.text, range)))
     }
 

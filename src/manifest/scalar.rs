@@ -3,14 +3,15 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+/// The value of a scalar, by its tag, and by its text if it is plain (not quoted or a block).
 pub fn resolve(text: String, tag: Option<&str>, is_plain: bool) -> Value {
     match tag.map(|tag| tag.trim_start_matches("tag:yaml.org,2002:")) {
         Some("binary") => {
             let compact: String = text.split_ascii_whitespace().collect();
-            let decoded = BASE64_STANDARD.decode(compact).ok();
-            Value::String(
-                decoded.map_or(text, |bytes| String::from_utf8_lossy(&bytes).into_owned()),
-            )
+            match BASE64_STANDARD.decode(compact) {
+                Ok(bytes) => String::from_utf8_lossy(&bytes).into(),
+                Err(_) => Value::String(text),
+            }
         }
         Some("null" | "bool" | "int" | "float") => typed(&text).unwrap_or(Value::String(text)),
         None if is_plain => typed(&text).unwrap_or(Value::String(text)),
@@ -41,17 +42,13 @@ fn number(text: &str) -> Option<Value> {
         Some(digits) => ("-", digits),
         None => ("", text.strip_prefix('+').unwrap_or(&text)),
     };
-    let (radix, digits) = [("0x", 16), ("0X", 16), ("0o", 8), ("0b", 2), ("0", 8)]
-        .into_iter()
-        .find_map(|(prefix, radix)| {
-            Some((
-                radix,
-                digits
-                    .strip_prefix(prefix)
-                    .filter(|rest| !rest.is_empty())?,
-            ))
-        })
-        .unwrap_or((10, digits));
+    let (radix, digits) = match digits.as_bytes() {
+        [b'0', b'x' | b'X', _, ..] => (16, &digits[2..]),
+        [b'0', b'o', _, ..] => (8, &digits[2..]),
+        [b'0', b'b', _, ..] => (2, &digits[2..]),
+        [b'0', _, ..] => (8, &digits[1..]),
+        _ => (10, digits),
+    };
     if digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         if let Ok(integer) = i64::from_str_radix(&format!("{sign}{digits}"), radix) {
             return Some(integer.into());

@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::lines::{Line, content_lines, line_at};
 use super::syntax::{self, AliasBudget};
-use super::tree::Node;
+use super::tree::KeyIndex;
 
+/// Whether the OpenAPI schemas in CRDs are parsed, or skipped for speed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Schemas {
     Skip,
@@ -18,16 +19,18 @@ pub enum Schemas {
     Parse,
 }
 
-/// Of a version, only the name is read. The block is found by indentation alone, so any doubt
-/// gives `None`, which means a full parse.
+/// The value of a CRD, with only the name of each version. The block is found by indentation alone,
+/// so any doubt gives `None`, which means a full parse.
 pub fn read_without_versions(document: &[u8]) -> Option<Value> {
     let (key, block) = find_versions(document)?;
     let rest = [&document[..block.start], &document[block.end..]].concat();
-    let tree = syntax::parse(str::from_utf8(&rest).ok()?, &mut AliasBudget::default()).ok()?;
-    let (_, spec) = child(&tree.root, "spec")?;
-    let (found_at, versions) = child(spec, "versions")?;
+    let tree = syntax::parse_alone(str::from_utf8(&rest).ok()?)?;
+    let mut keys = KeyIndex::default();
+    let (_, _, spec) = keys.definitions_of(&tree.root, "spec").pop()?;
+    let (_, _, entry) = keys.definitions_of(&spec.value, "versions").pop()?;
     let mut value = tree.root.to_value();
-    let is_certain = tree.anchors.is_empty() && found_at == key && versions.span.is_empty();
+    let is_certain =
+        tree.anchors.is_empty() && entry.key.start == key && entry.value.span.is_empty();
     if !is_certain || value["kind"] != "CustomResourceDefinition" {
         return None;
     }
@@ -70,14 +73,6 @@ fn lines_up_to_depth(text: &[u8], start: usize, depth: usize) -> impl Iterator<I
         .filter(Line::has_content)
 }
 
-fn child<'a>(node: &'a Node, name: &str) -> Option<(usize, &'a Node)> {
-    let (_, _, entry) = node
-        .definitions()
-        .into_iter()
-        .rfind(|(_, _, entry)| entry.name == name)?;
-    Some((entry.key.start, &entry.value))
-}
-
 /// The offset of the `versions` key, and the lines under it.
 fn find_versions(document: &[u8]) -> Option<(usize, Range<usize>)> {
     memmem::find(document, b"CustomResourceDefinition")?;
@@ -100,11 +95,8 @@ fn find_versions(document: &[u8]) -> Option<(usize, Range<usize>)> {
 }
 
 fn is_plain_entry(line: &[u8]) -> bool {
-    let key = line
-        .iter()
-        .take_while(|byte| byte.is_ascii_alphanumeric())
-        .count();
-    key > 0 && line.get(key) == Some(&b':') && !leaves_quote_open(line)
+    let key_end = line.iter().position(|byte| !byte.is_ascii_alphanumeric());
+    key_end.is_some_and(|end| end > 0 && line[end] == b':') && !leaves_quote_open(line)
 }
 
 fn leaves_quote_open(line: &[u8]) -> bool {

@@ -11,7 +11,7 @@ impl Manifest {
     /// This stream with each such alias written out, so that every document stands alone.
     ///
     /// The annotation `source` names the file that a document came from. Anchors do not cross
-    /// from one file to another, and copies do not take the annotation along.
+    /// from one file to another, and an expanded alias does not take the annotation along.
     pub fn with_shared_anchors_written_out(self, source: &str) -> Result<Self, Error> {
         let mut problems = self.unreadable.iter().map(|document| document.problem);
         if !problems.any(|problem| problem == UNKNOWN_ANCHOR) {
@@ -26,7 +26,7 @@ impl Manifest {
         for (document, range) in self.documents.iter().enumerate() {
             let tree = match syntax::parse_after(&text[range.clone()], &anchors, &mut budget) {
                 Ok(tree) => tree,
-                Err(Failure::Syntax { .. }) => continue,
+                Err(Failure::Syntax(..)) => continue,
                 Err(Failure::Limit(limit)) => return Err(self.past_limit(document, limit)),
             };
             let file = tree.root.to_value()["metadata"]["annotations"][source].clone();
@@ -54,10 +54,8 @@ fn write_out(tree: &Tree, document_start: usize, source: &str) -> Vec<Splice> {
     for (span, target) in &tree.inherited_aliases {
         let mut value = target.to_value();
         remove_annotation(&mut value, source);
-        splices.push(Splice {
-            range: document_start + span.start..document_start + span.end,
-            text: emit::flow(&value),
-        });
+        let range = document_start + span.start..document_start + span.end;
+        splices.push(Splice::new(range, emit::flow(&value)));
     }
     splices
 }

@@ -11,6 +11,7 @@ use super::splice_mapping::{self, MappingChanges};
 use super::tree::{Entry, KeyIndex, Kind, Node};
 use super::{Action, Edit, Step, emit};
 
+/// A range of bytes, and the text that replaces it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Splice {
     pub range: Range<usize>,
@@ -18,13 +19,14 @@ pub struct Splice {
 }
 
 impl Splice {
+    /// Replaces `range` with `text`. An empty range inserts, and empty text deletes.
     pub fn new(range: Range<usize>, text: impl Into<String>) -> Self {
         let text = text.into();
         Self { range, text }
     }
 }
 
-/// `None` when splices overlap.
+/// `text` after the splices; `None` if they overlap or are out of order.
 pub fn apply(text: &str, splices: &[Splice]) -> Option<String> {
     let mut edited = String::with_capacity(text.len());
     let mut copied = 0;
@@ -39,7 +41,7 @@ pub fn apply(text: &str, splices: &[Splice]) -> Option<String> {
 
 /// The same splices, with a bare `#` for removed lines that a comment or a blank line follows.
 /// Without it, a block scalar above them would take those in.
-pub fn leaving_marks(text: &str, splices: &[Splice]) -> Vec<Splice> {
+pub fn with_comment_markers(text: &str, splices: &[Splice]) -> Vec<Splice> {
     let layout = Layout(text);
     let mut marked = splices.to_vec();
     for Splice { range, text: new } in &mut marked {
@@ -59,7 +61,7 @@ pub fn leaving_marks(text: &str, splices: &[Splice]) -> Vec<Splice> {
 
 /// The splices for `edits`, in order, following aliases and merges to where a field is written.
 pub fn plan(text: &str, root: &Node, edits: &[Edit]) -> Option<Vec<Splice>> {
-    let mut planner = Repairer {
+    let mut planner = Planner {
         text,
         keys: KeyIndex::default(),
         splices: Vec::new(),
@@ -72,19 +74,16 @@ pub fn plan(text: &str, root: &Node, edits: &[Edit]) -> Option<Vec<Splice>> {
     for (entry, flow, value) in std::mem::take(&mut planner.replacements).into_values() {
         planner.replace(entry, flow, &value)?;
     }
-    for changes in std::mem::take(&mut planner.mappings).into_values() {
-        planner
-            .splices
-            .extend(splice_mapping::plan(Layout(text), &changes)?);
+    let mut splices = planner.splices;
+    for changes in planner.mappings.into_values() {
+        splices.extend(splice_mapping::plan(Layout(text), &changes)?);
     }
-    planner
-        .splices
-        .sort_by_key(|splice| (splice.range.start, splice.range.end));
-    planner.splices.dedup();
-    Some(planner.splices)
+    splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
+    splices.dedup();
+    Some(splices)
 }
 
-struct Repairer<'a> {
+struct Planner<'a> {
     text: &'a str,
     keys: KeyIndex,
     splices: Vec<Splice>,
@@ -93,27 +92,19 @@ struct Repairer<'a> {
     replacements: BTreeMap<usize, (&'a Entry, bool, Value)>,
 }
 
-impl<'a> Repairer<'a> {
+impl<'a> Planner<'a> {
     fn edit(&mut self, node: &'a Node, steps: &[Step], action: &Action) -> Option<()> {
         let node = node.resolved();
         let (key, rest) = match (steps.split_first(), &node.kind, action) {
             (Some((Step::Key(key), rest)), ..) => (key, rest),
             (Some((Step::Index(index), rest)), Kind::Sequence { items, flow }, _) => {
                 let item = items.get(*index)?;
-                return match action {
-                    Action::Set(value) if rest.is_empty() => {
-                        self.splice(
-                            item.span.clone(),
-                            if *flow {
-                                emit::flow(value)
-                            } else {
-                                emit::inline(value)
-                            },
-                        );
-                        Some(())
-                    }
-                    _ => self.edit(item, rest, action),
+                let (Action::Set(value), []) = (action, rest) else {
+                    return self.edit(item, rest, action);
                 };
+                let spell = if *flow { emit::flow } else { emit::inline };
+                self.splice(item.span.clone(), spell(value));
+                return Some(());
             }
             (None, Kind::Sequence { items, flow }, Action::Prepend(new)) => {
                 return self.prepend(items.first()?, *flow, new);
@@ -127,16 +118,14 @@ impl<'a> Repairer<'a> {
             }
             (None, _) => {}
             (Some(&(mapping, _, entry)), Action::Set(value))
-                if rest.is_empty() || is_null(&entry.value) =>
+                if rest.is_empty() || entry.value.is_null() =>
             {
                 let flow = matches!(mapping.kind, Kind::Mapping { flow: true, .. });
-                let (_, _, replacement) =
-                    self.replacements
-                        .entry(entry.key.start)
-                        .or_insert((entry, flow, Value::Null));
+                let slot = self.replacements.entry(entry.key.start);
+                let (_, _, replacement) = slot.or_insert((entry, flow, Value::Null));
                 *descend(replacement, rest)? = value.clone();
             }
-            // Every duplicate goes, or an earlier one would take effect.
+            // Remove every duplicate, or an earlier one would take effect.
             (_, Action::Remove) if rest.is_empty() => {
                 for (mapping, index, _) in definitions {
                     self.changes_to(mapping).removed.insert(index);
@@ -144,10 +133,8 @@ impl<'a> Repairer<'a> {
             }
             (_, Action::Rename(name)) if rest.is_empty() => {
                 for (_, _, entry) in definitions {
-                    self.splice(
-                        entry.key.clone(),
-                        self.text.get(entry.key.clone())?.replace(key, name),
-                    );
+                    let renamed = self.text.get(entry.key.clone())?.replace(key, name);
+                    self.splice(entry.key.clone(), renamed);
                 }
             }
             (Some((_, _, entry)), _) => self.edit(&entry.value, rest, action)?,
@@ -178,11 +165,7 @@ impl<'a> Repairer<'a> {
             emit::inline(value)
         };
         let layout = Layout(self.text);
-        let is_block = matches!(
-            old.kind,
-            Kind::Mapping { flow: false, .. } | Kind::Sequence { flow: false, .. }
-        );
-        if !old.span.is_empty() && !is_block && !layout.starts_line(old.span.start) {
+        if !old.span.is_empty() && !old.is_block() && !layout.starts_line(old.span.start) {
             self.splice(old.span.clone(), new);
             return Some(());
         }
@@ -192,7 +175,7 @@ impl<'a> Repairer<'a> {
             self.splice(after_colon..after_colon, format!(" {new}"));
         } else if !layout.has_comment(&gap) {
             self.splice(after_colon..old.span.end, format!(" {new}"));
-        } else if is_block {
+        } else if old.is_block() {
             self.splice(after_colon..after_colon, format!(" {new}"));
             self.splice(layout.whole_lines(&old.span), String::new());
         } else {
@@ -203,10 +186,8 @@ impl<'a> Repairer<'a> {
 
     fn prepend(&mut self, first: &Node, flow: bool, items: &[Value]) -> Option<()> {
         let (at, text) = if flow {
-            (
-                first.span.start,
-                items.iter().map(|item| emit::flow(item) + ", ").collect(),
-            )
+            let text = items.iter().map(|item| emit::flow(item) + ", ").collect();
+            (first.span.start, text)
         } else {
             let dash = self.text.get(..first.span.start)?.rfind('-')?;
             let separator = Layout(self.text).separator_at(dash);
@@ -220,14 +201,4 @@ impl<'a> Repairer<'a> {
         self.splice(at..at, text);
         Some(())
     }
-}
-
-fn is_null(node: &Node) -> bool {
-    matches!(
-        node.resolved().kind,
-        Kind::Scalar {
-            value: Value::Null,
-            ..
-        }
-    )
 }

@@ -18,16 +18,14 @@ pub struct MappingChanges<'a> {
     pub added: Value,
 }
 
+/// The splices that make `changes`, in the mapping's own block or flow style.
 pub fn plan(layout: Layout, changes: &MappingChanges) -> Option<Vec<Splice>> {
     let Kind::Mapping { entries, flow } = &changes.mapping.kind else {
         return None;
     };
     let mapping = Mapping {
         layout,
-        spans: entries
-            .iter()
-            .map(|entry| layout.entry_span(entry))
-            .collect(),
+        spans: entries.iter().map(|it| layout.entry_span(it)).collect(),
         kept: (0..entries.len())
             .filter(|index| !changes.removed.contains(index))
             .collect(),
@@ -57,16 +55,13 @@ impl Mapping<'_> {
         // The entries before this one are dealt with; the others go with their whole lines.
         let mut next = 0;
         match self.kept.first() {
-            None if self.added.is_empty() => {
-                splices.push(Splice::new(first.clone(), "{}"));
-                next = 1;
-            }
             None => {
-                let separator = layout.separator_at(first.start);
-                splices.push(Splice::new(
-                    first.clone(),
-                    emit::block(self.added, &separator),
-                ));
+                let text = if self.added.is_empty() {
+                    "{}".to_owned()
+                } else {
+                    emit::block(self.added, &layout.separator_at(first.start))
+                };
+                splices.push(Splice::new(first.clone(), text));
                 next = 1;
             }
             Some(&first_kept) => {
@@ -97,7 +92,7 @@ impl Mapping<'_> {
         self.layout.line_end(before.end) == self.layout.line_start(entry.start)
     }
 
-    /// Before `entry`, unless that would part it from its dash or from the comment above it.
+    /// Adds the new entries before `entry`, or after it if it has a dash or a comment above it.
     fn add_beside(&self, entry: &Range<usize>) -> Splice {
         let layout = self.layout;
         let separator = layout.separator_at(entry.start);
@@ -141,7 +136,8 @@ impl Mapping<'_> {
         Some(splices)
     }
 
-    /// May leave a comma before the brace, which YAML allows; JSON has no comments to keep.
+    /// Removes an entry and its comma from a flow mapping with comments. That may leave a trailing
+    /// comma, which YAML allows; JSON has no comments, and never gets here.
     fn remove_with_comma(&self, entry: &Range<usize>, gap: &Range<usize>) -> Vec<Splice> {
         let layout = self.layout;
         let mut range = entry.clone();

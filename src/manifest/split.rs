@@ -40,16 +40,19 @@ fn line_starts<'a>(text: &'a [u8], marker: &'a [u8]) -> impl Iterator<Item = usi
     memmem::find_iter(text, marker).map(|newline| newline + 1)
 }
 
+/// How many spaces and tabs `text` starts with.
+pub fn leading_blanks(text: &[u8]) -> usize {
+    text.iter().take_while(|byte| b" \t".contains(byte)).count()
+}
+
 fn content_start(text: &[u8], after_marker: usize) -> usize {
-    let blanks = text[after_marker..]
-        .iter()
-        .take_while(|byte| b" \t".contains(byte))
-        .count();
-    let start = after_marker + blanks;
-    let line_break = [&b"\r\n"[..], b"\n"]
-        .into_iter()
-        .find(|ending| text[start..].starts_with(ending));
-    skip_byte_order_mark(text, start + line_break.map_or(0, <[u8]>::len))
+    let start = after_marker + leading_blanks(&text[after_marker..]);
+    let line_break = match text[start..] {
+        [b'\r', b'\n', ..] => 2,
+        [b'\n', ..] => 1,
+        _ => 0,
+    };
+    skip_byte_order_mark(text, start + line_break)
 }
 
 fn skip_byte_order_mark(text: &[u8], at: usize) -> usize {
@@ -60,7 +63,7 @@ fn skip_byte_order_mark(text: &[u8], at: usize) -> usize {
     }
 }
 
-/// Directives, comments and blank lines hold no object.
+/// Whether the text is only `%` directives, comments and blank lines, and so holds no object.
 fn is_directives(document: &[u8]) -> bool {
     document.starts_with(b"%")
         && document

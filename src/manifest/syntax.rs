@@ -1,5 +1,6 @@
 //! Parses one document into a tree, within the limits.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
@@ -13,7 +14,7 @@ use serde_json::Value;
 
 use super::dialect::respell;
 use super::scalar;
-use super::tree::{Alias, Entry, Kind, Node, Tree};
+use super::tree::{Entry, Kind, Node, Tree};
 
 pub const MAX_DEPTH: usize = 256;
 const MAX_ALIASED_NODES: usize = 1_000_000;
@@ -26,14 +27,14 @@ const MAX_DIALECT_RETRIES: usize = 32;
 const MAX_NESTED_KEY_BYTES: usize = 64;
 pub const UNKNOWN_ANCHOR: &str = "found an alias without an anchor";
 
+/// The node that each anchor names.
 pub type Anchors = HashMap<String, Rc<Node>>;
 
+/// Why a document was not parsed: a syntax error, or a limit that it exceeds.
 #[derive(Debug)]
 pub enum Failure {
-    Syntax {
-        offset: usize,
-        problem: &'static str,
-    },
+    /// The byte offset of a syntax error, and a description that never quotes the input.
+    Syntax(usize, &'static str),
     Limit(&'static str),
 }
 
@@ -45,12 +46,10 @@ pub struct AliasBudget(usize);
 pub fn read(document: &[u8], budget: &mut AliasBudget) -> Result<Value, Failure> {
     if let Some(offset) = memchr::memchr(0, document) {
         let problem = "found a NUL byte, as in UTF-16 without a byte-order mark; save it as UTF-8";
-        return Err(Failure::Syntax { offset, problem });
+        return Err(Failure::Syntax(offset, problem));
     }
-    let text = str::from_utf8(document).map_err(|error| Failure::Syntax {
-        offset: error.valid_up_to(),
-        problem: "found bytes that are not UTF-8",
-    })?;
+    let text = str::from_utf8(document)
+        .map_err(|error| Failure::Syntax(error.valid_up_to(), "found bytes that are not UTF-8"))?;
     Ok(parse(text, budget)?.root.to_value())
 }
 
@@ -59,33 +58,29 @@ pub fn parse(text: &str, budget: &mut AliasBudget) -> Result<Tree, Failure> {
     parse_after(text, &Anchors::new(), budget)
 }
 
-/// Like [`parse`], with the anchors of earlier documents in sight.
+/// Like [`parse`], with an alias budget of its own, for a caller that needs no error.
+pub fn parse_alone(text: &str) -> Option<Tree> {
+    parse(text, &mut AliasBudget::default()).ok()
+}
+
+/// Like [`parse`], but aliases may also refer to the anchors of `earlier` documents.
 pub fn parse_after(
     text: &str,
     earlier: &Anchors,
     budget: &mut AliasBudget,
 ) -> Result<Tree, Failure> {
-    let mut respelt: Option<String> = None;
+    let mut current = Cow::Borrowed(text);
     let mut retries = 0..MAX_DIALECT_RETRIES;
     loop {
-        let current = respelt.as_deref().unwrap_or(text);
         let mut spent = budget.clone();
-        match without_panic(|| Builder::new(current, earlier, &mut spent).document()) {
-            Err(Failure::Syntax { offset, problem }) => {
-                match retries.next().and(respell(current, offset, problem)) {
-                    Some(text) => respelt = Some(text),
-                    None => {
-                        return Err(Failure::Syntax {
-                            offset: offset.min(text.len()),
-                            problem,
-                        });
-                    }
-                }
-            }
-            result => {
-                *budget = spent;
-                return result;
-            }
+        let result = without_panic(|| Builder::new(&current, earlier, &mut spent).document());
+        let Err(Failure::Syntax(offset, problem)) = result else {
+            *budget = spent;
+            return result;
+        };
+        match retries.next().and(respell(&current, offset, problem)) {
+            Some(respelt) => current = respelt.into(),
+            None => return Err(Failure::Syntax(offset.min(text.len()), problem)),
         }
     }
 }
@@ -105,13 +100,10 @@ fn without_panic(parse: impl FnOnce() -> Result<Tree, Failure>) -> Result<Tree, 
     PARSING.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(parse));
     PARSING.set(false);
-    result.unwrap_or(Err(Failure::Syntax {
-        offset: 0,
-        problem: "found a malformed tag or scalar",
-    }))
+    result.unwrap_or(Err(Failure::Syntax(0, "found a malformed tag or scalar")))
 }
 
-/// The parser reports such a character without saying where.
+/// Whether the parser refuses this character, which it does without saying where.
 fn is_refused(character: char) -> bool {
     character.is_control() && !character.is_whitespace()
 }
@@ -120,9 +112,7 @@ struct Builder<'a> {
     text: &'a str,
     parser: Parser<Box<dyn BufRead + 'a>>,
     earlier: &'a Anchors,
-    anchors: Anchors,
-    aliases: Vec<Alias>,
-    inherited_aliases: Vec<Alias>,
+    tree: Tree,
     budget: &'a mut AliasBudget,
 }
 
@@ -138,49 +128,41 @@ impl<'a> Builder<'a> {
             text,
             parser,
             earlier,
-            anchors: Anchors::new(),
-            inherited_aliases: Vec::new(),
-            aliases: Vec::new(),
+            tree: Tree::default(),
             budget,
         }
     }
 
     fn next(&mut self) -> Result<Event, Failure> {
-        self.parser.parse().map_err(|error| Failure::Syntax {
-            offset: match error.problem_mark() {
+        self.parser.parse().map_err(|error| {
+            let offset = match error.problem_mark() {
                 Some(mark) => mark.index as usize,
                 None => self.text.find(is_refused).unwrap_or(0),
-            },
-            problem: error.problem(),
+            };
+            Failure::Syntax(offset, error.problem())
         })
     }
 
     fn document(mut self) -> Result<Tree, Failure> {
-        let mut root = None;
+        let mut has_root = false;
         loop {
             let event = self.next()?;
             match event.data {
-                EventData::StreamEnd => break,
+                EventData::StreamEnd => return Ok(self.tree),
                 EventData::StreamStart { .. }
                 | EventData::DocumentStart { .. }
                 | EventData::DocumentEnd { .. } => {}
-                _ if root.is_some() => {
-                    let offset = event.start_mark.index as usize;
-                    return Err(Failure::Syntax {
-                        offset,
-                        problem: "found a second document; Helm splits only at `---` after a \
-                             line feed, not after a lone CR",
-                    });
+                _ if has_root => {
+                    let problem = "found a second document; Helm splits only at `---` after a \
+                                   line feed, not after a lone CR";
+                    return Err(Failure::Syntax(event.start_mark.index as usize, problem));
                 }
-                _ => root = Some(self.node(event, 1)?),
+                _ => {
+                    self.tree.root = self.node(event, 1)?;
+                    has_root = true;
+                }
             }
         }
-        Ok(Tree {
-            root: root.unwrap_or_else(|| Rc::new(Node::null())),
-            aliases: self.aliases,
-            inherited_aliases: self.inherited_aliases,
-            anchors: self.anchors,
-        })
     }
 
     fn node(&mut self, event: Event, depth: usize) -> Result<Rc<Node>, Failure> {
@@ -194,73 +176,57 @@ impl<'a> Builder<'a> {
                 value,
                 style,
                 ..
-            } => {
-                let weight = 1 + value.len() / SCALAR_BYTES_PER_NODE;
-                let kind = Kind::Scalar {
-                    value: scalar::resolve(value, tag.as_deref(), style == ScalarStyle::Plain),
-                    quoted: matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted),
-                };
-                // The missing value of `? key` is marked at the next token, so it moves back.
-                let trimmed = self.text.as_bytes()[..end].trim_ascii_end().len();
-                let end = if start == end && !self.text.as_bytes()[trimmed..end].contains(&b'\n') {
-                    end
-                } else {
-                    trimmed
-                };
-                (
-                    anchor,
-                    Node {
-                        span: start.min(end)..end,
-                        kind,
-                        weight,
-                        height: 0,
-                    },
-                )
-            }
+            } => (anchor, self.scalar(value, tag, style, start..end)),
             EventData::SequenceStart { anchor, style, .. } => {
                 let flow = style == SequenceStyle::Flow;
-                (
-                    anchor,
-                    self.collection(start, flow, depth, |items, _| Kind::Sequence {
-                        items,
-                        flow,
-                    })?,
-                )
+                let kind = |items| Kind::Sequence { items, flow };
+                (anchor, self.collection(start, flow, depth, kind)?)
             }
             EventData::MappingStart { anchor, style, .. } => {
-                let flow = style == MappingStyle::Flow;
-                (
-                    anchor,
-                    self.collection(start, flow, depth, |nodes, text| Kind::Mapping {
-                        entries: entries(&nodes, text),
-                        flow,
-                    })?,
-                )
+                let (flow, text) = (style == MappingStyle::Flow, self.text);
+                let kind = |nodes: Vec<_>| Kind::Mapping {
+                    entries: entries(&nodes, text),
+                    flow,
+                };
+                (anchor, self.collection(start, flow, depth, kind)?)
             }
-            _ => {
-                return Err(Failure::Syntax {
-                    offset: start,
-                    problem: "did not find expected node content",
-                });
-            }
+            _ => return Err(Failure::Syntax(start, "did not find expected node content")),
         };
         let node = Rc::new(node);
         if let Some(anchor) = anchor {
-            self.anchors.insert(anchor, node.clone());
+            self.tree.anchors.insert(anchor, node.clone());
         }
         Ok(node)
     }
 
+    fn scalar(
+        &self,
+        text: String,
+        tag: Option<String>,
+        style: ScalarStyle,
+        span: Range<usize>,
+    ) -> Node {
+        // The missing value of `? key` is marked at the next token, so it moves back.
+        let before = &self.text.as_bytes()[..span.end];
+        let trimmed = before.trim_ascii_end().len();
+        let stays = span.is_empty() && !before[trimmed..].contains(&b'\n');
+        let end = if stays { span.end } else { trimmed };
+        Node {
+            span: span.start.min(end)..end,
+            weight: 1 + text.len() / SCALAR_BYTES_PER_NODE,
+            height: 0,
+            kind: Kind::Scalar {
+                value: scalar::resolve(text, tag.as_deref(), style == ScalarStyle::Plain),
+                quoted: matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted),
+            },
+        }
+    }
+
     fn alias(&mut self, anchor: &str, span: Range<usize>, depth: usize) -> Result<Node, Failure> {
-        let (target, uses) = match (self.anchors.get(anchor), self.earlier.get(anchor)) {
-            (Some(own), _) => (own.clone(), &mut self.aliases),
-            (None, Some(inherited)) => (inherited.clone(), &mut self.inherited_aliases),
-            (None, None) => {
-                return Err(Failure::Syntax {
-                    offset: span.start,
-                    problem: UNKNOWN_ANCHOR,
-                });
-            }
+        let (target, uses) = match (self.tree.anchors.get(anchor), self.earlier.get(anchor)) {
+            (Some(own), _) => (own.clone(), &mut self.tree.aliases),
+            (None, Some(inherited)) => (inherited.clone(), &mut self.tree.inherited_aliases),
+            (None, None) => return Err(Failure::Syntax(span.start, UNKNOWN_ANCHOR)),
         };
         self.budget.0 += target.weight;
         if self.budget.0 > MAX_ALIASED_NODES {
@@ -283,7 +249,7 @@ impl<'a> Builder<'a> {
         start: usize,
         flow: bool,
         depth: usize,
-        kind: impl FnOnce(Vec<Rc<Node>>, &str) -> Kind,
+        kind: impl FnOnce(Vec<Rc<Node>>) -> Kind,
     ) -> Result<Node, Failure> {
         if depth > MAX_DEPTH {
             return Err(TOO_DEEP);
@@ -305,7 +271,7 @@ impl<'a> Builder<'a> {
             span: start..end.max(start),
             weight: 1 + children.iter().map(|child| child.weight).sum::<usize>(),
             height: 1 + children.iter().map(|child| child.height).max().unwrap_or(0),
-            kind: kind(children, self.text),
+            kind: kind(children),
         })
     }
 }
@@ -326,7 +292,7 @@ fn entries(nodes: &[Rc<Node>], text: &str) -> Vec<Entry> {
     entries
 }
 
-/// Helm refuses a key that is not a scalar, but `{{ x }}` in an unrendered file is one.
+/// A key as a string. Helm refuses keys that are not scalars, but an unrendered `{{ x }}` has one.
 fn name_of(key: &Node, written: &str) -> String {
     // As JSON, a key within a key would double its escapes at each level.
     if key.height > 1 {

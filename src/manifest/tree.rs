@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
+/// A scalar, collection or alias, with the bytes that it was read from.
 pub struct Node {
     /// Includes the anchor and tag; excludes trailing blanks and comments.
     pub span: Range<usize>,
@@ -15,6 +16,7 @@ pub struct Node {
     pub height: usize,
 }
 
+/// What a node holds, and in which style it is written.
 pub enum Kind {
     Scalar { value: Value, quoted: bool },
     Sequence { items: Vec<Rc<Node>>, flow: bool },
@@ -22,6 +24,7 @@ pub enum Kind {
     Alias(Rc<Node>),
 }
 
+/// A key of a mapping, with its value.
 pub struct Entry {
     pub name: String,
     pub is_merge: bool,
@@ -35,6 +38,8 @@ pub type Definition<'a> = (&'a Node, usize, &'a Entry);
 /// The span of an alias, with its target.
 pub type Alias = (Range<usize>, Rc<Node>);
 
+/// A parsed document, with its anchors and aliases.
+#[derive(Default)]
 pub struct Tree {
     pub root: Rc<Node>,
     pub aliases: Vec<Alias>,
@@ -43,8 +48,9 @@ pub struct Tree {
     pub anchors: HashMap<String, Rc<Node>>,
 }
 
-impl Node {
-    pub fn null() -> Self {
+/// The root of an empty document.
+impl Default for Node {
+    fn default() -> Self {
         Self {
             span: 0..0,
             kind: Kind::Scalar {
@@ -55,7 +61,20 @@ impl Node {
             height: 1,
         }
     }
+}
 
+impl Node {
+    /// Whether this is null, or an alias of null.
+    pub fn is_null(&self) -> bool {
+        matches!(&self.resolved().kind, Kind::Scalar { value, .. } if value.is_null())
+    }
+
+    /// Whether this is a mapping or sequence in block style.
+    pub fn is_block(&self) -> bool {
+        matches!(self.kind, Kind::Mapping { flow, .. } | Kind::Sequence { flow, .. } if !flow)
+    }
+
+    /// The target of an alias; any other node itself.
     pub fn resolved(&self) -> &Self {
         match &self.kind {
             Kind::Alias(target) => target,
@@ -65,7 +84,7 @@ impl Node {
 
     /// Every entry that gives this mapping a key, with the mapping that holds
     /// it. Of duplicates and merges, Helm's reader lets the last one win.
-    pub fn definitions(&self) -> Vec<Definition<'_>> {
+    fn definitions(&self) -> Vec<Definition<'_>> {
         let mapping = self.resolved();
         let Kind::Mapping { entries, .. } = &mapping.kind else {
             return Vec::new();
@@ -85,6 +104,7 @@ impl Node {
         definitions
     }
 
+    /// The value that Helm reads, with aliases and merges expanded.
     pub fn to_value(&self) -> Value {
         match &self.kind {
             Kind::Scalar { value, .. } => value.clone(),
@@ -110,7 +130,7 @@ pub struct KeyIndex(HashMap<*const Node, Option<Positions>>);
 type Positions = HashMap<String, Vec<usize>>;
 
 impl KeyIndex {
-    /// Those of [`Node::definitions`] that have this name.
+    /// The entries that give a mapping the key `name`, merged ones too. The last takes effect.
     pub fn definitions_of<'a>(&mut self, node: &'a Node, name: &str) -> Vec<Definition<'a>> {
         const WIDE: usize = 32;
         let mapping = node.resolved();

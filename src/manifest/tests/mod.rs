@@ -274,8 +274,8 @@ fn locates_the_nearest_key() {
     assert_eq!(locator.find(origin, &item.key("absent")).unwrap().key, "b");
 }
 
-mod everyday;
 mod properties;
+mod quick_reader;
 
 #[test]
 fn the_versions_of_a_crd_are_counted_with_or_without_their_schemas() {

@@ -1,24 +1,28 @@
 //! Reads the block YAML that charts are made of, straight into a value.
 //!
-//! This is several times faster than the full parser, which stays the judge: it gets each entry
-//! that is spelt in any other way, and the whole document at the least doubt.
+//! This is several times faster than the full parser, which still reads each entry that is spelt
+//! in any other way, and the whole document if anything is uncertain.
 
 use serde_json::{Map, Value};
 
+use super::emit::needs_escape;
 use super::lines::{Line, content_lines, line_at};
 use super::one_line::{self, split_key};
-use super::syntax::{self, AliasBudget, MAX_DEPTH};
-use super::tree::Kind;
+use super::syntax::{self, MAX_DEPTH};
 
-/// Half of the limit is for the levels read here, half for those of an entry that is handed on.
+/// Half of the limit is for the levels read here, half for those of a fully parsed entry.
 const DEEPEST: usize = MAX_DEPTH / 2 - 1;
 
-/// `None` says nothing of the document but that it needs the full parser.
+/// The value of a document; `None` if it needs the full parser, whether or not it is valid.
 pub fn read(text: &str) -> Option<Value> {
     if !text.ends_with('\n') || !is_ordinary_text(text) {
         return None;
     }
-    let mut reader = Reader::at_start(text);
+    let mut reader = Reader {
+        text,
+        next: content_lines(text.as_bytes(), 0).next(),
+        tabs_in_blocks: 0,
+    };
     let first = reader.next?;
     split_key(reader.content(first))?;
     let value = reader.mapping(first, 1)?;
@@ -32,13 +36,7 @@ fn is_ordinary_text(text: &str) -> bool {
     let has_control = text.bytes().fold(false, |found, byte| {
         found | (byte.is_ascii_control() & (byte != b'\n') & (byte != b'\t'))
     });
-    let is_special = |character| {
-        matches!(
-            character,
-            '\u{80}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}'
-        ) || matches!(character, '\u{fffe}' | '\u{ffff}')
-    };
-    !has_control && (text.is_ascii() || !text.contains(is_special))
+    !has_control && (text.is_ascii() || !text.contains(needs_escape))
 }
 
 fn tabs_in(text: &str) -> usize {
@@ -49,20 +47,11 @@ struct Reader<'a> {
     text: &'a str,
     /// The first line with content that has not been read.
     next: Option<Line<'a>>,
-    /// Only within the text of a block is a tab a character like any other.
+    /// Tabs read inside block scalars. A tab anywhere else needs the full parser.
     tabs_in_blocks: usize,
 }
 
 impl<'a> Reader<'a> {
-    fn at_start(text: &'a str) -> Self {
-        let next = content_lines(text.as_bytes(), 0).next();
-        Self {
-            text,
-            next,
-            tabs_in_blocks: 0,
-        }
-    }
-
     fn resume_at(&mut self, offset: usize) {
         self.next = content_lines(self.text.as_bytes(), offset).next();
     }
@@ -106,7 +95,7 @@ impl<'a> Reader<'a> {
         } else if !content.starts_with(|first: char| first.is_alphanumeric() || first == '"') {
             return None;
         }
-        let Value::Object(parsed) = self.hand_on(line)? else {
+        let Value::Object(parsed) = self.parse_in_full(line)? else {
             return None;
         };
         entries.extend(parsed);
@@ -145,7 +134,7 @@ impl<'a> Reader<'a> {
         if let Some(value) = self.scalar(line, content) {
             return Some(value);
         }
-        self.hand_on(line)?.as_array_mut()?.pop()
+        self.parse_in_full(line)?.as_array_mut()?.pop()
     }
 
     /// The value that is `written` at the end of `line`.
@@ -192,16 +181,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Has the full parser read `line` and what is under it, as a collection of one.
-    fn hand_on(&mut self, line: Line) -> Option<Value> {
+    fn parse_in_full(&mut self, line: Line) -> Option<Value> {
         let last = self.lines_from(line.end, line.indent + 1).last();
         let end = last.unwrap_or(line).end;
         let part = " ".repeat(line.indent) + &self.text[line.start + line.indent..end];
-        let tree = syntax::parse(&part, &mut AliasBudget::default()).ok()?;
-        let is_block = matches!(
-            tree.root.kind,
-            Kind::Mapping { flow: false, .. } | Kind::Sequence { flow: false, .. }
-        );
-        if !is_block || !tree.anchors.is_empty() || tree.root.height > DEEPEST {
+        let tree = syntax::parse_alone(&part)?;
+        if !tree.root.is_block() || !tree.anchors.is_empty() || tree.root.height > DEEPEST {
             return None;
         }
         self.resume_at(end);

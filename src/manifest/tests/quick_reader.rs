@@ -1,4 +1,4 @@
-//! The quick reader and the values that are put away must be invisible: the full parser is the judge.
+//! The quick reader, and values that are parsed again on demand, must agree with the full parser.
 
 use fastrand::Rng;
 
@@ -55,7 +55,7 @@ fn what_the_quick_reader_accepts_it_reads_as_the_full_parser_does() {
     let mut accepted = 0;
     for seed in 0..std::env::var("CAULK_SEEDS").map_or(60_000, |seeds| seeds.parse().unwrap()) {
         let text = document(&mut Rng::with_seed(seed));
-        let Some(quick) = crate::manifest::everyday::read(&text) else {
+        let Some(quick) = crate::manifest::quick_reader::read(&text) else {
             continue;
         };
         let full = syntax::parse(&text, &mut AliasBudget::default());
@@ -74,7 +74,7 @@ fn the_quick_reader_takes_what_charts_emit() {
         let text = str::from_utf8(document).unwrap();
         let full = syntax::parse(text, &mut AliasBudget::default()).unwrap();
         let expected = Some(full.root.to_value()).filter(Value::is_object);
-        assert_eq!(crate::manifest::everyday::read(text), expected);
+        assert_eq!(crate::manifest::quick_reader::read(text), expected);
     }
 }
 
