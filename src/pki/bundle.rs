@@ -32,18 +32,17 @@ pub fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
     if memchr::memchr2(b'\r', b'\n', text).is_none() {
         return GO.decode(text).ok();
     }
-    let compact: Vec<u8> = text
-        .iter()
-        .copied()
-        .filter(|byte| !b"\r\n".contains(byte))
-        .collect();
+    let mut compact = text.to_vec();
+    compact.retain(|byte| !b"\r\n".contains(byte));
     GO.decode(compact).ok()
 }
 
+/// Standard base64 with padding, on one line.
 pub fn encode_base64(bytes: &[u8]) -> String {
     GO.encode(bytes)
 }
 
+/// What a `caBundle` field holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BundleState {
     Absent,
@@ -53,6 +52,7 @@ pub enum BundleState {
     Pem,
 }
 
+/// What is wrong with an invalid bundle.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Defect {
     NotBase64,
@@ -65,6 +65,7 @@ pub enum Defect {
 }
 
 impl BundleState {
+    /// The state as reports spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Absent => "absent",
@@ -76,6 +77,7 @@ impl BundleState {
     }
 }
 
+/// A decoded `caBundle` field.
 #[derive(Debug, Clone)]
 pub struct Bundle {
     pub state: BundleState,
@@ -86,6 +88,7 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    /// A bundle in `state` that holds no certificate.
     pub fn without_certificates(state: BundleState) -> Self {
         Self {
             state,
@@ -94,16 +97,13 @@ impl Bundle {
         }
     }
 
+    /// Decodes a field as the API server would, and diagnoses it if that gives no certificate.
     pub fn decode(field: &str) -> Self {
         let decoded = decode_base64(field.as_bytes());
-        let certificates = decoded
-            .as_deref()
-            .map(Certificate::all_in)
-            .unwrap_or_default();
-        if let Some(decoded) = &decoded
-            && !certificates.is_empty()
-        {
-            let state = if pem::mentions_private_key(decoded) {
+        let bytes = decoded.as_deref().unwrap_or_default();
+        let certificates = Certificate::all_in(bytes);
+        if !certificates.is_empty() {
+            let state = if pem::mentions_private_key(bytes) {
                 BundleState::Invalid(Defect::PrivateKey)
             } else {
                 BundleState::Pem
@@ -134,7 +134,7 @@ impl Bundle {
         encode_base64(text.as_bytes())
     }
 
-    /// The API server stores no object whose bundle is not base64.
+    /// Whether the API server would store the field, which it does only if it is base64.
     pub fn is_storable(field: &str) -> bool {
         decode_base64(field.as_bytes()).is_some()
     }
@@ -187,7 +187,8 @@ fn diagnose(field: &str, is_base64: bool) -> (Defect, Vec<Certificate>) {
     }
 }
 
-/// What is wrong with certificates under `depth` layers. One is right, which leaves `of_content`.
+/// The defect of certificates found under `depth` layers of base64. One layer is correct, so then
+/// the defect is that of the content.
 fn defect_at(depth: usize, is_base64: bool, of_content: Defect) -> Defect {
     match depth {
         0 => Defect::RawPem,

@@ -15,12 +15,12 @@ use x509_parser::prelude::{
 use x509_parser::public_key::PublicKey;
 
 use super::pem;
-use super::signature::Seal;
 
-/// Cheap to clone. Two certificates are equal when their bytes are.
+/// An X.509 certificate. It is cheap to clone, and equal to another when their bytes are.
 #[derive(Clone)]
 pub struct Certificate(Arc<Parsed>);
 
+/// The fields of a [`Certificate`], which dereferences to them.
 #[derive(Default)]
 pub struct Parsed {
     pub der: Vec<u8>,
@@ -34,14 +34,14 @@ pub struct Parsed {
     pub is_ca: bool,
     fingerprint: String,
     key_type: KeyType,
-    pub(super) seal: Seal,
+    has_both_usages: bool,
     pub(super) raw_subject: Vec<u8>,
     pub(super) raw_issuer: Vec<u8>,
     pub(super) public_key: Vec<u8>,
     pub(super) is_v3: bool,
     pub(super) max_path_length: Option<u32>,
     pub(super) forbids_signing: bool,
-    pub(super) usages: Option<Usages>,
+    pub(super) forbids_serving: bool,
     pub(super) permitted_names: Vec<String>,
     pub(super) excluded_names: Vec<String>,
     pub(super) has_unknown_critical_extension: bool,
@@ -55,27 +55,16 @@ struct KeyType {
     rsa_bits: Option<usize>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Usages {
-    pub server: bool,
-    pub client: bool,
-}
-
 impl Certificate {
+    /// Parses exactly one certificate. As Go does, it refuses a negative serial number.
     pub fn from_der(der: &[u8]) -> Option<Self> {
         let (rest, x509) = X509Certificate::from_der(der).ok()?;
-        let has_negative_serial = x509
-            .raw_serial()
-            .first()
-            .is_some_and(|first| first & 0x80 != 0);
+        let has_negative_serial = matches!(x509.raw_serial(), [0x80..=0xff, ..]);
         if !rest.is_empty() || has_negative_serial {
             return None;
         }
-        let common_name = x509
-            .subject()
-            .iter_common_name()
-            .next()
-            .and_then(|name| name.as_str().ok());
+        let common_name = x509.subject().iter_common_name().next();
+        let common_name = common_name.and_then(|name| name.as_str().ok());
         let mut parsed = Parsed {
             der: der.to_vec(),
             subject: x509.subject().to_string(),
@@ -85,7 +74,6 @@ impl Certificate {
             not_after: timestamp(x509.validity().not_after),
             fingerprint: sha256_hex(der),
             key_type: KeyType::of(x509.public_key()),
-            seal: Seal::of(&x509),
             raw_subject: x509.subject().as_raw().to_vec(),
             raw_issuer: x509.issuer().as_raw().to_vec(),
             public_key: x509.public_key().subject_public_key.data.to_vec(),
@@ -100,15 +88,14 @@ impl Certificate {
 
     /// The certificates that Go finds in PEM text.
     pub fn all_in(text: &[u8]) -> Vec<Self> {
-        let blocks = pem::blocks(text);
-        blocks
+        pem::blocks(text)
             .iter()
             .filter(|block| block.label == pem::CERTIFICATE)
             .filter_map(|block| Self::from_der(&block.der))
             .collect()
     }
 
-    /// The certificates in PEM text as people save it.
+    /// The certificates in PEM text, even if it is indented, escaped or on one line.
     pub fn salvage(text: &[u8]) -> Vec<Self> {
         pem::salvage(text)
             .iter()
@@ -117,7 +104,7 @@ impl Certificate {
             .collect()
     }
 
-    /// OpenSSL's "trusted" form appends its own data to the certificate.
+    /// The certificate that `bytes` start with. OpenSSL's "trusted" form appends its own data.
     fn at_start_of(bytes: &[u8]) -> Option<Self> {
         let (rest, _) = X509Certificate::from_der(bytes).ok()?;
         Self::from_der(&bytes[..bytes.len() - rest.len()])
@@ -128,17 +115,19 @@ impl Certificate {
         &self.fingerprint
     }
 
+    /// The certificate as one PEM block.
     pub fn pem(&self) -> String {
         pem::encode(pem::CERTIFICATE, &self.der)
     }
 
+    /// Whether one of its DNS names matches `host`. As in Go, the common name does not count.
     pub fn covers(&self, host: &str) -> bool {
         self.dns_names
             .iter()
             .any(|name| Self::name_covers(name, host))
     }
 
-    /// A wildcard stands for exactly one whole label, the first.
+    /// Whether the DNS name `name` matches `host`. A wildcard stands for the whole first label.
     pub fn name_covers(name: &str, host: &str) -> bool {
         match (name.strip_prefix("*."), host.split_once('.')) {
             (Some(domain), Some((_, rest))) => domain.eq_ignore_ascii_case(rest),
@@ -146,6 +135,7 @@ impl Certificate {
         }
     }
 
+    /// Whether the common name, DNS names and IP addresses are the same, in any order.
     pub fn has_same_names(&self, other: &Self) -> bool {
         self.common_name == other.common_name
             && as_set(&self.dns_names) == as_set(&other.dns_names)
@@ -157,28 +147,33 @@ impl Certificate {
         self.key_type == other.key_type
     }
 
+    /// Whether its subject is also its issuer. The signature is not checked.
     pub fn is_self_issued(&self) -> bool {
         self.subject == self.issuer
     }
 
+    /// Whether `now` is past its last valid second.
     pub fn is_expired(&self, now: Timestamp) -> bool {
         now > self.not_after
     }
 
+    /// The length of its validity period.
     pub fn lifetime(&self) -> SignedDuration {
         self.not_after.duration_since(self.not_before)
     }
 
+    /// The time until it expires; negative once it has.
     pub fn remaining(&self, now: Timestamp) -> SignedDuration {
         self.not_after.duration_since(now)
     }
 
-    /// Helm's `genCA` and its siblings put both usages on everything they make, CAs too.
+    /// Whether it has both extended key usages, as all that Helm's `genCA` and its siblings make
+    /// do.
     pub fn has_server_and_client_usage(&self) -> bool {
-        self.usages
-            .is_some_and(|usages| usages.server && usages.client)
+        self.has_both_usages
     }
 
+    /// What a report shows of it, labelled with its `role` in the finding.
     pub fn facts(&self, role: &'static str) -> Facts {
         Facts {
             role,
@@ -202,10 +197,8 @@ impl Parsed {
                 self.forbids_signing = usage.flags != 0 && !usage.key_cert_sign()
             }
             ParsedExtension::ExtendedKeyUsage(usage) => {
-                self.usages = Some(Usages {
-                    server: usage.any || usage.server_auth,
-                    client: usage.client_auth,
-                });
+                self.forbids_serving = !usage.any && !usage.server_auth;
+                self.has_both_usages = !self.forbids_serving && usage.client_auth;
             }
             ParsedExtension::SubjectAlternativeName(names) => {
                 for name in &names.general_names {
@@ -232,17 +225,15 @@ impl Parsed {
 
 impl KeyType {
     fn of(key: &SubjectPublicKeyInfo) -> Self {
-        let mut key_type = Self {
+        let parameters = key.algorithm.parameters.as_ref();
+        Self {
             algorithm: key.algorithm.algorithm.as_bytes().to_vec(),
-            ..Self::default()
-        };
-        if let Some(parameters) = &key.algorithm.parameters {
-            key_type.parameters = parameters.data.to_vec();
+            parameters: parameters.map_or(Vec::new(), |it| it.data.to_vec()),
+            rsa_bits: match key.parsed() {
+                Ok(PublicKey::RSA(rsa)) => Some(bit_length(rsa.modulus)),
+                _ => None,
+            },
         }
-        if let Ok(PublicKey::RSA(rsa)) = key.parsed() {
-            key_type.rsa_bits = Some(bit_length(rsa.modulus));
-        }
-        key_type
     }
 }
 
@@ -253,7 +244,7 @@ fn bit_length(big_endian: &[u8]) -> usize {
     }
 }
 
-/// The year 9999, which means "never", is just past what a timestamp holds.
+/// Converts a date. The year 9999, which means "never", is out of range and becomes the maximum.
 fn timestamp(time: ASN1Time) -> Timestamp {
     Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX)
 }
@@ -311,6 +302,7 @@ pub struct Facts {
     pub sha256: String,
 }
 
+/// The SHA-256 of `bytes`, in lower-case hex.
 pub fn sha256_hex(bytes: &[u8]) -> String {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
     let mut hex = String::with_capacity(2 * digest::SHA256_OUTPUT_LEN);

@@ -1,5 +1,7 @@
 //! Issues serving certificates, under a new CA or the user's own.
 
+use std::slice::from_ref;
+
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
@@ -8,12 +10,13 @@ use rcgen::{
 
 use super::{Certificate, PrivateKey, Refusal, verify};
 
-/// Only an upgrade can renew it, and a release may go years without one.
+/// Ten years, since only an upgrade renews a certificate, and a release may go years without one.
 const VALIDITY: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 const AUTHORITY_PREFIX: &str = "caulk CA for ";
 const LONGEST_COMMON_NAME: usize = 64;
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
+/// Why a certificate could not be issued.
 #[derive(Debug, thiserror::Error)]
 pub enum IssueError {
     #[error(
@@ -29,13 +32,14 @@ pub enum IssueError {
     Refused(&'static str),
 }
 
+/// A new serving certificate, with its key and the CA that signed it.
 pub struct Issued {
     pub authority: Certificate,
     pub certificate: Certificate,
     pub key_pem: String,
 }
 
-/// The source of new keys.
+/// Issues serving certificates, each with a new key.
 pub struct Issuer {
     /// Without one, each certificate gets a CA of its own, whose key is then dropped.
     authority: Option<(Certificate, PrivateKey)>,
@@ -44,7 +48,7 @@ pub struct Issuer {
 }
 
 impl Issuer {
-    /// Certificates last from `now`, but are valid already by the API server's `real` clock.
+    /// An issuer whose certificates last from `now`, but are already valid by the `real` clock.
     pub fn new(now: Timestamp, real: Timestamp) -> Self {
         Self {
             authority: None,
@@ -53,6 +57,7 @@ impl Issuer {
         }
     }
 
+    /// This issuer, signing with the one of `authorities` that `key` belongs to.
     pub fn signing_with(
         self,
         authorities: &[Certificate],
@@ -71,6 +76,7 @@ impl Issuer {
         })
     }
 
+    /// The user's own CA, if one was given.
     pub fn authority(&self) -> Option<&Certificate> {
         self.authority.as_ref().map(|(certificate, _)| certificate)
     }
@@ -85,8 +91,8 @@ impl Issuer {
 
     /// Whether `certificate` is in the second half of its life, and a new one would do better.
     pub fn should_renew(&self, certificate: &Certificate) -> bool {
-        let on_offer = self.not_after().duration_since(self.now);
-        certificate.remaining(self.now) < certificate.lifetime().min(on_offer) / 2
+        let new_lifetime = self.not_after().duration_since(self.now);
+        certificate.remaining(self.now) < certificate.lifetime().min(new_lifetime) / 2
     }
 
     fn not_after(&self) -> Timestamp {
@@ -114,12 +120,7 @@ impl Issuer {
         let key = KeyPair::generate()?;
         let certificate = parse(&params.signed_by(&key, &signer)?)?;
 
-        verify(
-            std::slice::from_ref(&certificate),
-            std::slice::from_ref(&authority),
-            self.now,
-        )
-        .map_err(refused)?;
+        verify(from_ref(&certificate), from_ref(&authority), self.now).map_err(refused)?;
         Ok(Issued {
             authority,
             certificate,
@@ -135,11 +136,7 @@ impl Issuer {
         Ok((parse(&params.self_signed(&key)?)?, key))
     }
 
-    fn params(
-        &self,
-        common_name: &str,
-        names: &[String],
-    ) -> Result<CertificateParams, rcgen::Error> {
+    fn params(&self, common_name: &str, names: &[String]) -> Result<CertificateParams, IssueError> {
         let common_name: String = common_name.chars().take(LONGEST_COMMON_NAME).collect();
         let mut params = CertificateParams::new(names)?;
         params.distinguished_name = DistinguishedName::new();

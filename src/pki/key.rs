@@ -7,7 +7,7 @@ use rcgen::{KeyPair, PublicKeyData};
 
 use super::{Certificate, pem};
 
-/// Has no `Debug` or `Display`, so that no message can show it.
+/// A private key. It has no `Debug` or `Display`, so that no message can show it.
 #[derive(Clone)]
 pub struct PrivateKey {
     block: pem::Block,
@@ -25,6 +25,7 @@ impl PrivateKey {
             .collect()
     }
 
+    /// The key in `der`, if it can be loaded.
     pub(super) fn from_der(der: &[u8]) -> Option<Self> {
         let key = Self::new(pem::Block {
             label: "PRIVATE KEY".into(),
@@ -46,26 +47,30 @@ impl PrivateKey {
         self.public_key.get_or_init(load).as_ref()
     }
 
+    /// Whether the key can be loaded: it is not encrypted, and is of a supported kind.
     pub fn is_readable(&self) -> bool {
         self.public_key().is_some()
     }
 
+    /// Whether this is the private half of the certificate's public key.
     pub fn belongs_to(&self, certificate: &Certificate) -> bool {
         self.public_key() == Some(&certificate.public_key)
     }
 
-    /// Whether it spells out the certificate's public key, as most formats do. That shows what it
-    /// was made for without loading it, but not that it is sound.
+    /// Whether its bytes contain the certificate's public key, as in most formats. This is faster
+    /// than [`Self::belongs_to`], but does not prove that the key is valid.
     pub fn names(&self, certificate: &Certificate) -> bool {
         const RSA_HEADER: usize = 4;
         let public_key = certificate.public_key.get(RSA_HEADER..).unwrap_or_default();
         !public_key.is_empty() && memmem::find(&self.block.der, public_key).is_some()
     }
 
+    /// The key as one PEM block, under its original label.
     pub fn pem(&self) -> String {
         pem::encode(&self.block.label, &self.block.der)
     }
 
+    /// Loads the key, for signing.
     pub(super) fn key_pair(&self) -> Result<KeyPair, rcgen::Error> {
         KeyPair::try_from(self.block.der.as_slice())
     }

@@ -10,6 +10,7 @@ const DASHES: &str = "-----";
 const LINE_LENGTH: usize = 64;
 pub const CERTIFICATE: &str = "CERTIFICATE";
 
+/// One PEM block, decoded.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Block {
     pub label: String,
@@ -17,6 +18,7 @@ pub struct Block {
 }
 
 impl Block {
+    /// Whether the label is that of a private key, in any format.
     pub fn is_private_key(&self) -> bool {
         self.label.ends_with("PRIVATE KEY")
     }
@@ -74,21 +76,16 @@ fn block(label: &[u8], body: &[u8]) -> Option<Block> {
     })
 }
 
+/// Whether `text` has a private key's marker, even in a malformed block.
 pub fn mentions_private_key(text: &[u8]) -> bool {
     memmem::find(text, b"PRIVATE KEY-----").is_some()
 }
 
+/// One PEM block, in lines of 64 characters.
 pub fn encode(label: &str, der: &[u8]) -> String {
-    let body = encode_base64(der);
-    let lines: Vec<_> = body
-        .as_bytes()
-        .chunks(LINE_LENGTH)
-        .map(String::from_utf8_lossy)
-        .collect();
-    format!(
-        "-----BEGIN {label}-----\n{}\n-----END {label}-----\n",
-        lines.join("\n")
-    )
+    let lines: Vec<_> = der.chunks(LINE_LENGTH / 4 * 3).map(encode_base64).collect();
+    let body = lines.join("\n");
+    format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n")
 }
 
 /// Whether `text` holds the block `encoded`, however indented.

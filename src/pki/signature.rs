@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use aws_lc_rs::signature::{self as aws, UnparsedPublicKey, VerificationAlgorithm};
-use x509_parser::prelude::X509Certificate;
+use x509_parser::prelude::{FromDer, X509Certificate};
 
 use super::Certificate;
 
@@ -14,22 +14,13 @@ const MOST_REMEMBERED: usize = 16_384;
 /// Results by the fingerprints of child and parent.
 type Results = HashMap<[String; 2], Signature>;
 
-type Algorithms = &'static [&'static dyn VerificationAlgorithm];
-
+/// The result of checking a certificate's signature against one key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Signature {
     Good,
     /// Made with SHA-1 or MD5, which Go refuses without looking further.
     Insecure,
     Bad,
-}
-
-/// A certificate's signature, with the bytes that it covers.
-#[derive(Default)]
-pub struct Seal {
-    algorithm: String,
-    signed_bytes: Vec<u8>,
-    signature: Vec<u8>,
 }
 
 /// Whether `parent`'s key signed `child`.
@@ -40,7 +31,7 @@ pub fn check(child: &Certificate, parent: &Certificate) -> Signature {
     if let Some(&known) = remembered().get(&pair) {
         return known;
     }
-    let result = child.seal.check(&parent.public_key);
+    let result = check_uncached(child, parent);
     let mut results = remembered();
     if results.len() >= MOST_REMEMBERED {
         results.clear();
@@ -54,27 +45,22 @@ fn remembered() -> MutexGuard<'static, Results> {
     RESULTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Seal {
-    pub fn of(x509: &X509Certificate) -> Self {
-        Self {
-            algorithm: x509.signature_algorithm.algorithm.to_id_string(),
-            signed_bytes: x509.tbs_certificate.as_ref().to_vec(),
-            signature: x509.signature_value.data.to_vec(),
+fn check_uncached(child: &Certificate, parent: &Certificate) -> Signature {
+    let Ok((_, x509)) = X509Certificate::from_der(&child.der) else {
+        return Signature::Bad;
+    };
+    let oid = x509.signature_algorithm.algorithm.to_id_string();
+    if uses_md5_or_sha1(&oid) {
+        return Signature::Insecure;
+    }
+    let (signed, signature) = (x509.tbs_certificate.as_ref(), &x509.signature_value.data);
+    for &algorithm in candidates(&oid) {
+        let key = UnparsedPublicKey::new(algorithm, &parent.public_key);
+        if key.verify(signed, signature).is_ok() {
+            return Signature::Good;
         }
     }
-
-    fn check(&self, public_key: &[u8]) -> Signature {
-        if uses_md5_or_sha1(&self.algorithm) {
-            return Signature::Insecure;
-        }
-        for &algorithm in candidates(&self.algorithm) {
-            let key = UnparsedPublicKey::new(algorithm, public_key);
-            if key.verify(&self.signed_bytes, &self.signature).is_ok() {
-                return Signature::Good;
-            }
-        }
-        Signature::Bad
-    }
+    Signature::Bad
 }
 
 fn uses_md5_or_sha1(oid: &str) -> bool {
@@ -84,8 +70,8 @@ fn uses_md5_or_sha1(oid: &str) -> bool {
     )
 }
 
-/// The key decides among the candidates: only one curve or size can load it.
-fn candidates(oid: &str) -> Algorithms {
+/// The algorithms that a signature OID may stand for, by the key's curve or size.
+fn candidates(oid: &str) -> &'static [&'static dyn VerificationAlgorithm] {
     match oid {
         "1.2.840.113549.1.1.10" => &[
             &aws::RSA_PSS_2048_8192_SHA256,

@@ -26,7 +26,7 @@ pub enum Refusal {
 
 /// The path from the leaf of `served` to one of `roots`.
 ///
-/// Host names are checked apart, by [`Certificate::covers`].
+/// Host names are checked separately, by [`Certificate::covers`].
 pub fn verify(
     served: &[Certificate],
     roots: &[Certificate],
@@ -98,8 +98,13 @@ impl Search<'_> {
             if self.checks > MAX_SIGNATURE_CHECKS {
                 break;
             }
-            let is_root = index < self.roots.len();
-            match self.extend_through(path, parent, is_root) {
+            let longer = || [path, std::slice::from_ref(parent)].concat();
+            let outcome = match check_link(path, parent, self.now) {
+                Ok(()) if index < self.roots.len() => Ok(longer()),
+                Ok(()) => self.extend(&longer()),
+                Err(reason) => Err(reason),
+            };
+            match outcome {
                 Ok(whole) => return Ok(whole),
                 Err(Refusal::UnknownAuthority { impostor: None }) => {}
                 Err(reason) if matches!(refusal, Refusal::UnknownAuthority { .. }) => {
@@ -109,21 +114,6 @@ impl Search<'_> {
             }
         }
         Err(refusal)
-    }
-
-    fn extend_through(
-        &mut self,
-        path: &[Certificate],
-        parent: &Certificate,
-        is_root: bool,
-    ) -> Result<Vec<Certificate>, Refusal> {
-        check_link(path, parent, self.now)?;
-        let longer = [path, std::slice::from_ref(parent)].concat();
-        if is_root {
-            Ok(longer)
-        } else {
-            self.extend(&longer)
-        }
     }
 }
 
@@ -141,7 +131,7 @@ fn check_alone(certificate: &Certificate, now: Timestamp) -> Result<(), Refusal>
         Err(Refusal::NotYetValid(certificate.clone()))
     } else if certificate.is_expired(now) {
         Err(Refusal::Expired(certificate.clone()))
-    } else if certificate.usages.is_some_and(|usages| !usages.server) {
+    } else if certificate.forbids_serving {
         unusable(
             certificate,
             "certificate specifies an incompatible key usage",
@@ -187,15 +177,9 @@ fn check_link(path: &[Certificate], parent: &Certificate, now: Timestamp) -> Res
 }
 
 fn may_sign_for(authority: &Certificate, name: &str) -> bool {
-    let permitted = &authority.permitted_names;
-    (permitted.is_empty() || is_within_any(name, permitted))
-        && !is_within_any(name, &authority.excluded_names)
-}
-
-fn is_within_any(name: &str, constraints: &[String]) -> bool {
-    constraints
-        .iter()
-        .any(|constraint| is_within(name.as_bytes(), constraint.as_bytes()))
+    let (permitted, excluded) = (&authority.permitted_names, &authority.excluded_names);
+    let applies = |constraint: &String| is_within(name.as_bytes(), constraint.as_bytes());
+    (permitted.is_empty() || permitted.iter().any(applies)) && !excluded.iter().any(applies)
 }
 
 fn is_within(name: &[u8], constraint: &[u8]) -> bool {

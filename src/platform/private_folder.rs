@@ -17,6 +17,7 @@ pub struct PrivateFolder {
 }
 
 impl PrivateFolder {
+    /// Creates the folder in the system's temporary directory.
     pub fn new() -> io::Result<Self> {
         signals::catch()?;
         let mut builder = tempfile::Builder::new();
@@ -28,6 +29,7 @@ impl PrivateFolder {
         Ok(Self { path })
     }
 
+    /// Where the folder is.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -64,7 +66,7 @@ fn lock_folders() -> RwLockWriteGuard<'static, Vec<PathBuf>> {
     FOLDERS.write().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A child process may add a file while the folder is being emptied.
+/// Removes a folder, with retries: a child process may add a file while it is being emptied.
 fn remove(path: &Path) {
     const ATTEMPTS: usize = 5;
     for _ in 0..ATTEMPTS {

@@ -10,12 +10,14 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 /// Far more wrappers than anyone puts between Helm and its post-renderer.
 const MAX_ANCESTORS: usize = 12;
 
+/// One of our ancestor processes, with its command line.
 pub struct Process {
     pub pid: u32,
     pub arguments: Vec<String>,
     executable: Option<PathBuf>,
 }
 
+/// The environment, working directory and start time of a process.
 pub struct ProcessDetails {
     pub environment: HashMap<String, String>,
     pub directory: PathBuf,
@@ -32,14 +34,11 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
             .with_exe(UpdateKind::Always);
         let process = inspect(&mut system, next?, wanted)?;
         next = process.parent();
-        let arguments = process
-            .cmd()
-            .iter()
-            .map(|argument| argument.to_string_lossy().into_owned())
-            .collect();
+        let pid = process.pid().as_u32();
+        let arguments = process.cmd().iter().map(|it| it.to_string_lossy().into());
         Some(Process {
-            pid: process.pid().as_u32(),
-            arguments: exact_arguments(process.pid().as_u32()).unwrap_or(arguments),
+            pid,
+            arguments: exact_arguments(pid).unwrap_or_else(|| arguments.collect()),
             executable: process.exe().map(Path::to_owned),
         })
     });
@@ -47,34 +46,25 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
 }
 
 fn inspect(system: &mut System, pid: Pid, wanted: ProcessRefreshKind) -> Option<&sysinfo::Process> {
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::Some(&[pid]),
-        false,
-        wanted.without_tasks(),
-    );
+    let only = ProcessesToUpdate::Some(&[pid]);
+    system.refresh_processes_specifics(only, false, wanted.without_tasks());
     system.process(pid)
 }
 
 impl Process {
     /// The program's name in lower case, without its folder or extension.
     pub fn program(&self) -> String {
-        let path = self
-            .arguments
-            .first()
-            .map(Path::new)
-            .or(self.executable.as_deref());
-        let name = path
-            .and_then(Path::file_name)
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
+        let invoked_as = self.arguments.first().map(Path::new);
+        let path = invoked_as.or(self.executable.as_deref());
+        let name = path.and_then(Path::file_name).unwrap_or_default();
+        let name = name.to_string_lossy().to_lowercase();
         // A login shell's name starts with a dash.
         name.trim_start_matches('-')
             .trim_end_matches(".exe")
             .to_owned()
     }
 
-    /// Falls back on our own environment and directory, which we inherited.
+    /// Reads its details. Where they cannot be read, ours stand in, since we inherited them.
     pub fn details(&self) -> ProcessDetails {
         let mut details = ProcessDetails {
             environment: environment(),
@@ -120,7 +110,7 @@ pub fn environment() -> HashMap<String, String> {
     variables
 }
 
-/// Windows ignores the case of a variable's name.
+/// The name under which a variable is stored: upper case on Windows, which ignores case.
 fn variable_name(name: &str) -> String {
     if cfg!(windows) {
         name.to_uppercase()
@@ -129,7 +119,7 @@ fn variable_name(name: &str) -> String {
     }
 }
 
-/// On Linux sysinfo drops empty arguments, and `--kube-context ""` would take the next word.
+/// The arguments from `/proc`. sysinfo drops empty ones, as in `--kube-context ""`.
 fn exact_arguments(pid: u32) -> Option<Vec<String>> {
     let line = String::from_utf8_lossy(&read_proc(pid, "cmdline")?).into_owned();
     Some(line.split_terminator('\0').map(str::to_owned).collect())
@@ -142,25 +132,17 @@ fn read_proc(pid: u32, file: &str) -> Option<Vec<u8>> {
     fs::read(format!("/proc/{pid}/{file}")).ok()
 }
 
-/// On Linux sysinfo's start time is up to two seconds early, as it rounds twice.
+/// The start time from `/proc`. sysinfo's is up to two seconds early, as it rounds twice.
 fn exact_start(pid: u32, rough: Timestamp) -> Option<Timestamp> {
     const TICKS_PER_SECOND: f64 = 100.0;
     const START_TIME_FIELD: usize = 19;
     let stat = String::from_utf8(read_proc(pid, "stat")?).ok()?;
-    let ticks: f64 = stat
-        .rsplit_once(')')?
-        .1
-        .split_whitespace()
-        .nth(START_TIME_FIELD)?
-        .parse()
-        .ok()?;
+    let (_, after_name) = stat.rsplit_once(')')?;
+    let ticks = after_name.split_whitespace().nth(START_TIME_FIELD)?;
+    let ticks: f64 = ticks.parse().ok()?;
     let now = Timestamp::now();
-    let uptime: f64 = fs::read_to_string("/proc/uptime")
-        .ok()?
-        .split(' ')
-        .next()?
-        .parse()
-        .ok()?;
+    let uptime = fs::read_to_string("/proc/uptime").ok()?;
+    let uptime: f64 = uptime.split(' ').next()?.parse().ok()?;
     let age = jiff::SignedDuration::try_from_secs_f64(uptime - ticks / TICKS_PER_SECOND).ok()?;
     // Some containers report an uptime of their own.
     now.checked_sub(age)
@@ -170,11 +152,8 @@ fn exact_start(pid: u32, rough: Timestamp) -> Option<Timestamp> {
 
 /// Asks a child process to stop, as Ctrl-C would.
 pub fn interrupt(pid: u32) {
-    if let Some(process) = inspect(
-        &mut System::new(),
-        Pid::from_u32(pid),
-        ProcessRefreshKind::nothing(),
-    ) {
+    let wanted = ProcessRefreshKind::nothing();
+    if let Some(process) = inspect(&mut System::new(), Pid::from_u32(pid), wanted) {
         // Windows has no such signal; its console has already told the child.
         process.kill_with(sysinfo::Signal::Interrupt);
     }

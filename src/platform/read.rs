@@ -27,7 +27,7 @@ pub fn read_stream_limited(source: impl Read, limit: usize) -> io::Result<Vec<u8
     read_in_chunks(source, FIRST_CHUNK_BYTES, limit)
 }
 
-/// Left to itself, the buffer would double to twice the limit.
+/// Reads to the end, growing the buffer by hand: `Vec` would double it to twice the limit.
 fn read_in_chunks(mut source: impl Read, first_chunk: usize, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut chunk = first_chunk;
@@ -49,18 +49,20 @@ fn read_in_chunks(mut source: impl Read, first_chunk: usize, limit: usize) -> io
     Err(too_large(limit))
 }
 
+/// Whether `path` is a pipe, as with `<(...)`. Always false outside Unix.
 #[cfg(unix)]
 pub fn is_pipe(path: &Path) -> bool {
     use std::os::unix::fs::FileTypeExt;
     fs::metadata(path).is_ok_and(|metadata| metadata.file_type().is_fifo())
 }
 
+/// Whether `path` is a pipe, as with `<(...)`. Always false outside Unix.
 #[cfg(not(unix))]
 pub fn is_pipe(_path: &Path) -> bool {
     false
 }
 
-/// A link in a checkout can lead to a terminal, which would wait for ever.
+/// Whether a path outside `/dev` leads to a device, such as a terminal that would block for ever.
 #[cfg(unix)]
 fn is_disguised_device(path: &Path, metadata: &Metadata) -> bool {
     use std::os::unix::fs::FileTypeExt;

@@ -24,12 +24,14 @@ static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
 pub struct Interruption(());
 
 impl Interruption {
+    /// Holds back stop signals until the result is dropped.
     pub fn defer() -> io::Result<Self> {
         IS_DEFERRED.store(true, Ordering::SeqCst);
         catch()?;
         Ok(Self(()))
     }
 
+    /// Whether a stop signal has arrived.
     pub fn has_happened(&self) -> bool {
         RECEIVED.load(Ordering::SeqCst) != 0
     }

@@ -16,10 +16,12 @@ pub fn is_standard_output(path: &Path) -> bool {
     system::is_behind(path, io::stdout())
 }
 
+/// Whether `path` is the file or pipe behind our standard error.
 pub fn is_standard_error(path: &Path) -> bool {
     system::is_behind(path, io::stderr())
 }
 
+/// Opens the user's terminal for writing, wherever the standard streams lead.
 pub fn controlling_terminal() -> Option<File> {
     let path = if cfg!(windows) { "CONOUT$" } else { "/dev/tty" };
     OpenOptions::new().write(true).open(path).ok()
@@ -43,18 +45,19 @@ mod system {
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
     use std::path::Path;
 
-    /// Opens neither, which for a pipe would wait.
+    /// Whether two paths lead to one file. It opens neither, which for a pipe would block.
     pub fn is_same_file(one: &Path, other: &Path) -> bool {
         is_same(fs::metadata(one), fs::metadata(other))
     }
 
-    /// A terminal or `/dev/null` holds nothing that a second writer could spoil.
+    /// Whether `stream` leads to `path`. False for a terminal or `/dev/null`, which can be shared.
     pub fn is_behind(path: &Path, stream: impl AsFd) -> bool {
         let stream = stream.as_fd().try_clone_to_owned().map(File::from);
         let stream = stream.and_then(|stream| stream.metadata());
         is_same(fs::metadata(path), stream) && !is_device(path).unwrap_or(false)
     }
 
+    /// Whether `path` is a character device, such as a terminal.
     pub fn is_device(path: &Path) -> io::Result<bool> {
         Ok(fs::metadata(path)?.file_type().is_char_device())
     }
@@ -87,10 +90,12 @@ mod system {
 
     use same_file::Handle;
 
+    /// Whether two paths lead to one file.
     pub fn is_same_file(one: &Path, other: &Path) -> bool {
         same_file::is_same_file(one, other).unwrap_or(false)
     }
 
+    /// Whether `stream` leads to `path`.
     pub fn is_behind(path: &Path, stream: impl AsHandle) -> bool {
         let stream = stream.as_handle().try_clone_to_owned().map(File::from);
         match (Handle::from_path(path), stream.and_then(Handle::from_file)) {
@@ -99,10 +104,12 @@ mod system {
         }
     }
 
+    /// Always an error: Windows cannot tell.
     pub fn is_device(_path: &Path) -> io::Result<bool> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    /// Always `None`: Windows does not expose another process's streams.
     pub fn stderr_of(_pid: u32) -> Option<File> {
         None
     }
