@@ -1,4 +1,4 @@
-//! One line for each fault, in the form that editors can jump to.
+//! One line for each finding, in the form that editors can jump to.
 
 use super::groups::{self, FindingGroup};
 use super::text::{paint_severity, printable};
@@ -6,12 +6,13 @@ use super::wording::{and_others, helm_flags, place, subject, totals};
 use super::{Style, table};
 use crate::judge::Report;
 
+/// The report with one line for each finding, then the totals.
 pub fn format(report: &Report, style: Style) -> String {
     let mut text = table::format(&report.trust_points, style);
-    let faults = groups::by_object(report.unfixed());
-    for fault in &faults {
-        if fault.first.severity >= style.least_shown {
-            text += &line(fault, style.color);
+    let groups = groups::by_object(report.unfixed());
+    for group in &groups {
+        if group.first.severity >= style.least_shown {
+            text += &line(group, style.color);
         }
     }
     for change in &report.changes {
@@ -20,11 +21,11 @@ pub fn format(report: &Report, style: Style) -> String {
     for notice in &report.notices {
         text += &format!("note: {}\n", printable(notice));
     }
-    text + &totals(report, &faults, style.least_shown) + "\n"
+    text + &totals(report, &groups, style.least_shown) + "\n"
 }
 
-fn line(fault: &FindingGroup, color: bool) -> String {
-    let finding = fault.first;
+fn line(group: &FindingGroup, color: bool) -> String {
+    let finding = group.first;
     let mut start = String::new();
     if let Some(location) = &finding.location {
         start += &place(location);
@@ -35,7 +36,7 @@ fn line(fault: &FindingGroup, color: bool) -> String {
     }
     let mut words = finding.message.clone();
     if finding.object.is_some() {
-        words = format!("{}{}: {words}", subject(finding), and_others(fault));
+        words = format!("{}{}: {words}", subject(finding), and_others(group));
     }
     if let Some(flags) = helm_flags(finding) {
         words += &format!(" (with {flags})");

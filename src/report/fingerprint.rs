@@ -2,18 +2,17 @@
 
 use std::collections::HashMap;
 
+use super::groups::{self, FindingGroup};
 use super::wording::subject;
+use crate::judge::Report;
 use crate::pki::sha256_hex;
-use crate::rules::Finding;
 
-#[derive(Default)]
-pub struct Fingerprints {
-    times_seen: HashMap<String, usize>,
-}
-
-impl Fingerprints {
-    /// Unique in a report, and the same after lines have moved.
-    pub fn of(&mut self, finding: &Finding) -> String {
+/// The unfixed findings by object, each group with a fingerprint that is unique in the report and
+/// stays the same when lines move.
+pub fn fingerprinted(report: &Report) -> Vec<(FindingGroup<'_>, String)> {
+    let (mut named, mut times_seen) = (Vec::new(), HashMap::new());
+    for group in groups::by_object(report.unfixed()) {
+        let finding = group.first;
         let file = finding.location.as_ref().map(|place| place.file.as_str());
         let object = finding.object.as_ref();
         let namespace = object.and_then(|object| object.namespace.as_deref());
@@ -25,8 +24,9 @@ impl Fingerprints {
             subject(finding),
             finding.path.without_indices()
         );
-        let times = self.times_seen.entry(identity.clone()).or_default();
+        let times = times_seen.entry(identity.clone()).or_insert(0_usize);
         *times += 1;
-        sha256_hex(format!("{identity}\n{times}").as_bytes())
+        named.push((group, sha256_hex(format!("{identity}\n{times}").as_bytes())));
     }
+    named
 }

@@ -7,11 +7,12 @@ use super::wording::paragraph;
 use crate::judge::Report;
 use crate::rules::Severity;
 
+/// An annotation for each finding and each error.
 pub fn format(report: &Report, style: Style) -> String {
     let mut text = String::new();
-    for fault in groups::by_object(report.unfixed()) {
-        if fault.first.severity >= style.least_shown {
-            text += &annotation(&fault);
+    for group in groups::by_object(report.unfixed()) {
+        if group.first.severity >= style.least_shown {
+            text += &annotation(&group);
         }
     }
     for error in &report.errors {
@@ -20,8 +21,8 @@ pub fn format(report: &Report, style: Style) -> String {
     text
 }
 
-fn annotation(fault: &FindingGroup) -> String {
-    let finding = fault.first;
+fn annotation(group: &FindingGroup) -> String {
+    let finding = group.first;
     let level = match finding.severity {
         Severity::Error => "error",
         Severity::Warning => "warning",
@@ -38,11 +39,11 @@ fn annotation(fault: &FindingGroup) -> String {
             properties += &format!("col={column},");
         }
     }
-    let text = escape(&paragraph(fault));
+    let text = escape(&paragraph(group));
     format!("::{level} {properties}title={}::{text}\n", finding.rule)
 }
 
-/// Line breaks are gone already.
+/// Escapes a workflow command's text, from which `printable` has removed line breaks.
 fn escape(text: &str) -> String {
     text.replace('%', "%25")
 }

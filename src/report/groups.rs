@@ -1,4 +1,4 @@
-//! Gathers the findings that show one fault. Rules and baselines have one for each webhook.
+//! Groups the findings that have one cause. Rules and baselines have a finding for each webhook.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -7,42 +7,33 @@ use std::hash::Hash;
 use crate::manifest::ObjectName;
 use crate::rules::{Finding, Severity};
 
+/// Findings with one cause, which a report shows once.
 pub struct FindingGroup<'a> {
     pub first: &'a Finding,
-    /// The other places that show it.
+    /// The findings at the other places.
     pub others: Vec<&'a Finding>,
 }
 
-/// A message names the cause and not the webhook, so findings with one cause read alike.
-#[derive(PartialEq, Eq, Hash)]
-struct GroupKey<'a> {
-    rule: &'a str,
-    severity: Severity,
-    fixed: bool,
-    message: &'a str,
-    help: &'a str,
+/// What findings with one cause share. A message names the cause, and not the webhook.
+fn cause_of(finding: &Finding) -> (&str, Severity, bool, &str, &str) {
+    let (rule, severity) = (finding.rule.name, finding.severity);
+    (
+        rule,
+        severity,
+        finding.fixed,
+        &finding.message,
+        &finding.help,
+    )
 }
 
-impl<'a> GroupKey<'a> {
-    fn of(finding: &'a Finding) -> Self {
-        Self {
-            rule: finding.rule.name,
-            severity: finding.severity,
-            fixed: finding.fixed,
-            message: &finding.message,
-            help: &finding.help,
-        }
-    }
-}
-
-/// For people: one fault for each cause, the gravest first.
+/// One group for each cause, the most severe first. For formats that people read.
 pub fn by_cause<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<FindingGroup<'a>> {
-    let mut faults = gather(findings, GroupKey::of);
-    faults.sort_by_key(|fault| Reverse(fault.first.severity));
-    faults
+    let mut groups = gather(findings, cause_of);
+    groups.sort_by_key(|group| Reverse(group.first.severity));
+    groups
 }
 
-/// For tools, which file a finding under one object: the webhooks of a configuration share a fault.
+/// One group for each cause and object, for tools that file a finding under one object.
 pub fn by_object<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<FindingGroup<'a>> {
     #[derive(PartialEq, Eq, Hash)]
     enum Scope<'a> {
@@ -57,7 +48,7 @@ pub fn by_object<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Fin
             }
             _ => Scope::Alone(finding),
         };
-        (GroupKey::of(finding), finding.fixable, scope)
+        (cause_of(finding), finding.fixable, scope)
     })
 }
 
@@ -65,17 +56,17 @@ fn gather<'a, Key: Eq + Hash>(
     findings: impl IntoIterator<Item = &'a Finding>,
     key_of: impl Fn(&'a Finding) -> Key,
 ) -> Vec<FindingGroup<'a>> {
-    let mut faults: Vec<FindingGroup> = Vec::new();
+    let mut groups: Vec<FindingGroup> = Vec::new();
     let mut positions = HashMap::new();
     for finding in findings {
-        let position = *positions.entry(key_of(finding)).or_insert(faults.len());
-        match faults.get_mut(position) {
-            Some(fault) => fault.others.push(finding),
-            None => faults.push(FindingGroup {
+        let position = *positions.entry(key_of(finding)).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some(group) => group.others.push(finding),
+            None => groups.push(FindingGroup {
                 first: finding,
                 others: Vec::new(),
             }),
         }
     }
-    faults
+    groups
 }

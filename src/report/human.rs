@@ -1,10 +1,8 @@
 //! Findings for a person, drawn by miette.
 
-use std::fmt;
-
 use anstyle::AnsiColor;
 use miette::{
-    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError,
+    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError,
     MietteSpanContents, SourceCode, SourceSpan, SpanContents,
 };
 
@@ -23,6 +21,7 @@ const MOST_PLACES: usize = 3;
 /// Deeper keys are shown at this indentation, to fit.
 const DEEPEST_INDENT: usize = 16;
 
+/// The report for a terminal: the table of live CA bundles, each finding, then the totals.
 pub fn format(report: &Report, style: Style) -> String {
     let width = style
         .width
@@ -30,15 +29,15 @@ pub fn format(report: &Report, style: Style) -> String {
         .clamp(NARROWEST, WIDEST);
     let handler = handler(style.color, width);
     let mut text = table::format(&report.trust_points, style);
-    let faults = groups::by_cause(report.unfixed());
-    for fault in &faults {
-        if fault.first.severity < style.least_shown {
+    let groups = groups::by_cause(report.unfixed());
+    for group in &groups {
+        if group.first.severity < style.least_shown {
             continue;
         }
-        let _ = handler.render_report(&mut text, &Cause::new(fault));
+        let _ = handler.render_report(&mut text, &drawing(group));
         text.truncate(text.trim_end().len());
         text += "\n";
-        for (label, line) in details(fault) {
+        for (label, line) in details(group) {
             let label = format!("{label:>8}: ");
             text += &wrap(&printable(&line), width, &label, &" ".repeat(label.len()));
             text += "\n";
@@ -51,7 +50,7 @@ pub fn format(report: &Report, style: Style) -> String {
     for notice in &report.notices {
         text += &labelled("note: ", AnsiColor::Cyan, notice, style.color, width);
     }
-    text + &wrap(&totals(report, &faults, style.least_shown), width, "", "") + "\n"
+    text + &wrap(&totals(report, &groups, style.least_shown), width, "", "") + "\n"
 }
 
 fn handler(color: bool, width: usize) -> GraphicalReportHandler {
@@ -75,8 +74,8 @@ fn labelled(label: &str, hue: AnsiColor, line: &str, color: bool, width: usize) 
 }
 
 /// What follows the snippet: where else, what the server says, the certificates, and what to do.
-fn details(fault: &FindingGroup) -> Vec<(&'static str, String)> {
-    let finding = fault.first;
+fn details(group: &FindingGroup) -> Vec<(&'static str, String)> {
+    let finding = group.first;
     let mut lines = Vec::new();
     if finding.object.is_some() {
         lines.push(("object", subject(finding)));
@@ -95,8 +94,8 @@ fn details(fault: &FindingGroup) -> Vec<(&'static str, String)> {
     if let Some(flags) = helm_flags(finding) {
         lines.push(("with", flags));
     }
-    if !fault.others.is_empty() {
-        lines.push(("also", other_places(fault)));
+    if !group.others.is_empty() {
+        lines.push(("also", other_places(group)));
     }
     if let Some(words) = &finding.api_server_error {
         lines.push(("server", words.clone()));
@@ -120,17 +119,17 @@ fn certificate(facts: &Facts) -> String {
     )
 }
 
-fn other_places(fault: &FindingGroup) -> String {
-    let shown = fault.others.iter().take(MOST_PLACES);
-    let shown: Vec<_> = shown.map(|other| told_apart(other, fault.first)).collect();
-    match fault.others.len() - shown.len() {
+fn other_places(group: &FindingGroup) -> String {
+    let shown = group.others.iter().take(MOST_PLACES);
+    let shown: Vec<_> = shown.map(|other| short_place(other, group.first)).collect();
+    match group.others.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 
-/// The fewest words that tell `other` from `first`.
-fn told_apart(other: &Finding, first: &Finding) -> String {
+/// The place of `other`, in the fewest words that distinguish it from `first`.
+fn short_place(other: &Finding, first: &Finding) -> String {
     if let (Some(here), Some(there)) = (&other.location, &first.location) {
         if here.file != there.file {
             return place(here);
@@ -147,63 +146,34 @@ fn told_apart(other: &Finding, first: &Finding) -> String {
     }
 }
 
-/// A fault in the form that miette draws.
-#[derive(Debug)]
-struct Cause<'a> {
-    finding: &'a Finding,
-    occurrences: usize,
+/// A group of findings in the form that miette draws.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("{diagnostic}")]
+#[diagnostic(forward(diagnostic))]
+struct Drawing {
+    diagnostic: MietteDiagnostic,
+    #[source_code]
     line: Option<Line>,
 }
 
-impl<'a> Cause<'a> {
-    fn new(fault: &FindingGroup<'a>) -> Self {
-        Self {
-            finding: fault.first,
-            occurrences: fault.others.len() + 1,
-            line: Line::of(fault.first),
-        }
+fn drawing(group: &FindingGroup) -> Drawing {
+    let finding = group.first;
+    let mut code = format!("{}[{}]", finding.severity, finding.rule);
+    if !group.others.is_empty() {
+        code += &format!(" ({} times)", group.others.len() + 1);
     }
-}
-
-impl fmt::Display for Cause<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&printable(&self.finding.message))
-    }
-}
-
-impl std::error::Error for Cause<'_> {}
-
-impl Diagnostic for Cause<'_> {
-    fn code(&self) -> Option<Box<dyn fmt::Display + '_>> {
-        let times = if self.occurrences > 1 {
-            format!(" ({} times)", self.occurrences)
-        } else {
-            String::new()
-        };
-        Some(Box::new(format!(
-            "{}[{}]{times}",
-            self.finding.severity, self.finding.rule
-        )))
-    }
-
-    fn severity(&self) -> Option<miette::Severity> {
-        Some(match self.finding.severity {
+    let mut diagnostic = MietteDiagnostic::new(printable(&finding.message))
+        .with_code(code)
+        .with_severity(match finding.severity {
             Severity::Error => miette::Severity::Error,
             Severity::Warning => miette::Severity::Warning,
             Severity::Note => miette::Severity::Advice,
-        })
+        });
+    let line = Line::of(finding);
+    if let Some(line) = &line {
+        diagnostic = diagnostic.with_label(LabeledSpan::underline(line.indent..line.text.len()));
     }
-
-    fn source_code(&self) -> Option<&dyn SourceCode> {
-        self.line.as_ref().map(|line| line as &dyn SourceCode)
-    }
-
-    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
-        let line = self.line.as_ref()?;
-        Some(Box::new(std::iter::once(LabeledSpan::underline(
-            line.indent..line.text.len(),
-        ))))
-    }
+    Drawing { diagnostic, line }
 }
 
 /// A source of one line that knows its number, since the rest of the file must not be shown.

@@ -8,6 +8,7 @@ use super::wording::{paragraph, place, subject};
 use crate::judge::Report;
 use crate::rules::Severity;
 
+/// The report as one test suite. A note is a skipped test.
 pub fn format(report: &Report) -> String {
     let mut suite = TestSuite::new("caulk");
     suite.add_test_cases(groups::by_object(report.unfixed()).iter().map(case));
@@ -27,15 +28,15 @@ pub fn format(report: &Report) -> String {
         .expect("writing XML to memory cannot fail")
 }
 
-fn case(fault: &FindingGroup) -> TestCase {
-    let finding = fault.first;
+fn case(group: &FindingGroup) -> TestCase {
+    let finding = group.first;
     let mut status = match finding.severity {
         Severity::Note => TestCaseStatus::skipped(),
         _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
     let description = match &finding.location {
-        Some(location) => format!("{}: {}", printable(&place(location)), paragraph(fault)),
-        None => paragraph(fault),
+        Some(location) => format!("{}: {}", printable(&place(location)), paragraph(group)),
+        None => paragraph(group),
     };
     status
         .set_type(finding.severity.to_string())

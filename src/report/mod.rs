@@ -19,6 +19,7 @@ mod wording;
 use crate::judge::Report;
 use crate::rules::Severity;
 
+/// The output formats of a report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Human,
@@ -36,6 +37,7 @@ pub enum Format {
     Prometheus,
 }
 
+/// How a report looks, and how much of it is shown.
 #[derive(Debug, Clone, Copy)]
 pub struct Style {
     pub color: bool,
@@ -45,6 +47,7 @@ pub struct Style {
     pub least_shown: Severity,
 }
 
+/// The text of `report` in `format`.
 pub fn format(report: &Report, format: Format, style: Style) -> String {
     match format {
         Format::Human => human::format(report, style),

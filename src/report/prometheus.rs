@@ -5,77 +5,61 @@ use std::collections::BTreeMap;
 use super::text::printable;
 use crate::judge::{Health, LiveSummary, PointSummary, Report};
 
-/// A gauge. Its samples are keyed by their labels, since a repeated series fails a whole scrape.
-struct Gauge {
-    name: &'static str,
-    help: &'static str,
-    samples: BTreeMap<String, i64>,
-}
+/// The values of a gauge by their labels, since a repeated series fails a whole scrape.
+type Samples = BTreeMap<String, i64>;
 
+/// The report as gauges.
 pub fn format(report: &Report) -> String {
-    let mut points = Vec::new();
+    let (mut verdicts, mut expiries) = (Samples::new(), Samples::new());
     for point in &report.trust_points {
-        if let Some(live) = &point.live {
-            points.push((point, live));
+        let Some(live) = &point.live else { continue };
+        let labels = point_labels(point, live);
+        for verdict in Health::ALL {
+            let labels = format!("{labels},verdict=\"{verdict}\"");
+            *verdicts.entry(labels).or_default() |= i64::from(verdict == live.verdict);
+        }
+        if let Some(Ok(time)) = live.expires.as_deref().map(str::parse::<jiff::Timestamp>) {
+            let earliest = expiries.entry(labels).or_insert(i64::MAX);
+            *earliest = time.as_second().min(*earliest);
         }
     }
     let gauges = [
-        verdicts(&points),
-        expiries(&points),
-        findings(report),
-        Gauge::single(
+        gauge(
+            "caulk_trust_point_verdict",
+            "1 for the verdict on a CA bundle, and 0 for the others.",
+            verdicts,
+        ),
+        gauge(
+            "caulk_trust_point_expiry_timestamp_seconds",
+            "When the first certificate that a webhook or APIService depends on expires.",
+            expiries,
+        ),
+        gauge(
+            "caulk_findings",
+            "Findings that are not fixed, by rule and object.",
+            findings(report),
+        ),
+        gauge(
             "caulk_objects_checked",
             "Objects that were checked.",
-            report.objects_checked,
+            unlabelled(report.objects_checked),
         ),
-        Gauge::single(
+        gauge(
             "caulk_notices",
             "Things that could not be seen, or were left out.",
-            report.notices.len(),
+            unlabelled(report.notices.len()),
         ),
-        Gauge::single(
+        gauge(
             "caulk_errors",
             "Things that could not be done.",
-            report.errors.len(),
+            unlabelled(report.errors.len()),
         ),
     ];
-    gauges.iter().map(Gauge::text).collect()
+    gauges.concat()
 }
 
-fn verdicts(points: &[(&PointSummary, &LiveSummary)]) -> Gauge {
-    let mut gauge = Gauge::new(
-        "caulk_trust_point_verdict",
-        "1 for the verdict on a trust point, and 0 for the others.",
-    );
-    for (point, live) in points {
-        for verdict in Health::ALL {
-            let labels = format!("{},verdict=\"{verdict}\"", point_labels(point, live));
-            *gauge.samples.entry(labels).or_default() |= i64::from(verdict == live.verdict);
-        }
-    }
-    gauge
-}
-
-fn expiries(points: &[(&PointSummary, &LiveSummary)]) -> Gauge {
-    let mut gauge = Gauge::new(
-        "caulk_trust_point_expiry_timestamp_seconds",
-        "When the first certificate that a trust point depends on expires.",
-    );
-    for (point, live) in points {
-        if let Some(Ok(time)) = live.expires.as_deref().map(str::parse::<jiff::Timestamp>) {
-            let (labels, second) = (point_labels(point, live), time.as_second());
-            let earliest = gauge.samples.entry(labels).or_insert(second);
-            *earliest = second.min(*earliest);
-        }
-    }
-    gauge
-}
-
-fn findings(report: &Report) -> Gauge {
-    let mut gauge = Gauge::new(
-        "caulk_findings",
-        "Findings that are not fixed, by rule and object.",
-    );
+fn findings(report: &Report) -> Samples {
+    let mut samples = Samples::new();
     for finding in report.unfixed() {
         let object = finding.object.as_ref();
         let namespace = object.and_then(|it| it.namespace.as_deref());
@@ -87,9 +71,9 @@ fn findings(report: &Report) -> Gauge {
             ("object_namespace", namespace.unwrap_or_default()),
             ("name", object.map_or("", |it| &it.name)),
         ]);
-        *gauge.samples.entry(labels).or_default() += 1;
+        *samples.entry(labels).or_default() += 1;
     }
-    gauge
+    samples
 }
 
 fn point_labels(point: &PointSummary, live: &LiveSummary) -> String {
@@ -111,32 +95,18 @@ fn labels(pairs: &[(&str, &str)]) -> String {
     written.join(",")
 }
 
-impl Gauge {
-    fn new(name: &'static str, help: &'static str) -> Self {
-        Self {
-            name,
-            help,
-            samples: BTreeMap::new(),
-        }
-    }
+fn unlabelled(count: usize) -> Samples {
+    [(String::new(), count.try_into().unwrap_or(i64::MAX))].into()
+}
 
-    fn single(name: &'static str, help: &'static str, count: usize) -> Self {
-        Self {
-            samples: [(String::new(), count.try_into().unwrap_or(i64::MAX))].into(),
-            ..Self::new(name, help)
+fn gauge(name: &str, help: &str, samples: Samples) -> String {
+    let mut text = format!("# HELP {name} {help}\n# TYPE {name} gauge\n");
+    for (labels, value) in samples {
+        if labels.is_empty() {
+            text += &format!("{name} {value}\n");
+        } else {
+            text += &format!("{name}{{{labels}}} {value}\n");
         }
     }
-
-    fn text(&self) -> String {
-        let Self { name, help, .. } = self;
-        let mut text = format!("# HELP {name} {help}\n# TYPE {name} gauge\n");
-        for (labels, value) in &self.samples {
-            if labels.is_empty() {
-                text += &format!("{name} {value}\n");
-            } else {
-                text += &format!("{name}{{{labels}}} {value}\n");
-            }
-        }
-        text
-    }
+    text
 }

@@ -16,6 +16,7 @@ outside the input, a finding is at most a warning and says what caulk could not 
 |---|---|---|
 ";
 
+/// A list of every rule, with its level and summary.
 pub fn index() -> String {
     let mut text = String::new();
     for rule in RULES {
@@ -27,19 +28,16 @@ pub fn index() -> String {
     text
 }
 
+/// One rule's explanation, wrapped for a terminal.
 pub fn explain(rule: &Rule) -> String {
     format!("{} ({})\n\n{}\n", rule.name, rule.level, body(rule))
 }
 
+/// The text of `docs/rules.md`.
 pub fn markdown() -> String {
     let mut text = PREFACE.to_owned();
-    for Rule {
-        name,
-        level,
-        summary,
-        ..
-    } in RULES
-    {
+    for rule in RULES {
+        let (name, level, summary) = (rule.name, rule.level, rule.summary);
         text += &format!("| [`{name}`](#{name}) | {level} | {summary} |\n");
     }
     for rule in RULES {

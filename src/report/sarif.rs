@@ -2,23 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::fingerprint::Fingerprints;
-use super::groups::{self, FindingGroup};
+use super::fingerprint::fingerprinted;
+use super::groups::FindingGroup;
 use super::text::printable;
 use super::wording::{paragraph, subject};
 use crate::judge::Report;
 use crate::rules::{Finding, RULES, Rule};
 
+/// The SARIF log: one run, with every rule and a result for each finding.
 pub fn log(report: &Report) -> Value {
     let rules: Vec<_> = RULES.iter().copied().map(descriptor).collect();
     let mut notifications = Vec::new();
     for error in &report.errors {
         notifications.push(json!({"level": "error", "message": message(&printable(error))}));
     }
-    let (mut results, mut fingerprints) = (Vec::new(), Fingerprints::default());
-    for fault in groups::by_object(report.unfixed()) {
-        results.push(result(&fault, &fingerprints.of(fault.first)));
-    }
+    let results: Vec<_> = fingerprinted(report).iter().map(result).collect();
     let driver = json!({"name": "caulk", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -45,18 +43,18 @@ fn descriptor(rule: &Rule) -> Value {
     })
 }
 
-fn result(fault: &FindingGroup, fingerprint: &str) -> Value {
-    let finding = fault.first;
+fn result((group, fingerprint): &(FindingGroup, String)) -> Value {
+    let finding = group.first;
     let mut result = json!({
         "ruleId": finding.rule.name,
         "ruleIndex": RULES.iter().position(|rule| rule.name == finding.rule.name),
         "level": finding.severity.to_string(),
-        "message": message(&paragraph(fault)),
+        "message": message(&paragraph(group)),
         "locations": [location(finding)],
         "partialFingerprints": {"caulk/v1": fingerprint},
     });
     let mut related = Vec::new();
-    for (id, other) in fault.others.iter().enumerate() {
+    for (id, other) in group.others.iter().enumerate() {
         let mut location = location(other);
         location["id"] = id.into();
         related.push(location);
@@ -81,7 +79,7 @@ fn location(finding: &Finding) -> Value {
     location
 }
 
-/// Brackets would make a link, braces a placeholder, and viewers render the rest as HTML.
+/// An escaped message: brackets would make a link, braces a placeholder, and `<` an HTML tag.
 fn message(text: &str) -> Value {
     let escaped = text
         .replace('\\', "\\\\")

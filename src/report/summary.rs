@@ -8,10 +8,10 @@ use crate::rules::Severity;
 
 const MOST_LINES_OF_A_KIND: usize = 12;
 
-/// Leaves out findings below `least`.
+/// A line for each change, finding and notice. It leaves out findings below `least`.
 pub fn format(report: &Report, least: Severity) -> String {
-    let faults = groups::by_cause(report.unfixed().filter(|finding| finding.severity >= least));
-    let findings: Vec<_> = faults.iter().map(line).collect();
+    let groups = groups::by_cause(report.unfixed().filter(|finding| finding.severity >= least));
+    let findings: Vec<_> = groups.iter().map(line).collect();
     let notices = report.notices.iter();
     let notices: Vec<_> = notices.map(|notice| format!("note: {notice}")).collect();
     [&report.changes, &findings, &notices]
@@ -19,8 +19,8 @@ pub fn format(report: &Report, least: Severity) -> String {
         .concat()
 }
 
-fn line(fault: &FindingGroup) -> String {
-    let finding = fault.first;
+fn line(group: &FindingGroup) -> String {
+    let finding = group.first;
     let mut line = format!(
         "{}[{}] {}",
         finding.severity,
@@ -33,7 +33,7 @@ fn line(fault: &FindingGroup) -> String {
     {
         line += &format!(":{number}");
     }
-    line += &format!("{}: {}", and_others(fault), finding.message);
+    line += &format!("{}: {}", and_others(group), finding.message);
     if finding.severity == Severity::Error {
         line += &format!(". {}", finding.help);
     }

@@ -1,4 +1,4 @@
-//! The trust points of a cluster, as a table.
+//! The CA bundles of a cluster, as a table.
 
 use anstyle::AnsiColor;
 
@@ -8,7 +8,7 @@ use crate::judge::{Health, LiveSummary, PointSummary};
 
 /// The verdict follows these, and needs no padding.
 const HEADINGS: [&str; 6] = [
-    "TRUST POINT",
+    "CA BUNDLE",
     "BACKEND",
     "SOURCE",
     "RELEASE",
@@ -23,7 +23,7 @@ struct Row {
     verdict: Health,
 }
 
-/// Empty unless the points are live.
+/// The table, or paragraphs if the terminal is too narrow. Empty unless the points are live.
 pub fn format(points: &[PointSummary], style: Style) -> String {
     let mut rows = Vec::new();
     for alike in points.chunk_by(share_a_row) {

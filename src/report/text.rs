@@ -1,4 +1,4 @@
-//! Keeps text from a manifest inert, wherever it is shown.
+//! Escapes, colours and wraps text, so that nothing in a manifest can act on a terminal or CI log.
 
 use std::fmt::Write;
 
@@ -32,6 +32,7 @@ pub fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
+/// Whether the character is a control, or one that can hide or reorder text.
 pub fn is_invisible(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
@@ -41,7 +42,7 @@ pub fn is_invisible(character: char) -> bool {
         )
 }
 
-/// Pretty JSON that means the same, and is as inert in a log.
+/// Pretty JSON, with escapes for the characters that a terminal or CI runner would act on.
 pub fn json(value: &impl serde::Serialize) -> String {
     let text = serde_json::to_string_pretty(value).expect("reports have only strings as keys");
     let mut safe = String::with_capacity(text.len() + 1);
@@ -55,10 +56,12 @@ pub fn json(value: &impl serde::Serialize) -> String {
     safe + "\n"
 }
 
+/// A number with its noun, as in `1 object` or `2 objects`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `text` in bold and `color`, if colours are `enabled`.
 pub fn paint(text: &str, color: AnsiColor, enabled: bool) -> String {
     let style = color.on_default().bold();
     if enabled {
@@ -68,6 +71,7 @@ pub fn paint(text: &str, color: AnsiColor, enabled: bool) -> String {
     }
 }
 
+/// The name of a severity in its colour, if colours are `enabled`.
 pub fn paint_severity(severity: Severity, enabled: bool) -> String {
     let color = match severity {
         Severity::Error => AnsiColor::Red,

@@ -16,9 +16,9 @@ pub fn subject(finding: &Finding) -> String {
     }
 }
 
-/// ` and 2 more`, or nothing for a fault with one place.
-pub fn and_others(fault: &FindingGroup) -> String {
-    match fault.others.len() {
+/// ` and 2 more`, or nothing for a group with one place.
+pub fn and_others(group: &FindingGroup) -> String {
+    match group.others.len() {
         0 => String::new(),
         others => format!(" and {others} more"),
     }
@@ -32,11 +32,12 @@ pub fn place(location: &Location) -> String {
     }
 }
 
+/// The key in a values file that the faulty value comes from, if it is known.
 pub fn values_key(finding: &Finding) -> Option<&ValuesLocation> {
     finding.location.as_ref()?.values.as_ref()
 }
 
-/// The flags and the installation that render the fault. `None` when the defaults do.
+/// The flags and the installation that render the finding. `None` when the defaults do.
 pub fn helm_flags(finding: &Finding) -> Option<String> {
     let rendered_with = finding.rendered_with.as_ref()?;
     let mut flags = Vec::new();
@@ -53,13 +54,13 @@ pub fn helm_flags(finding: &Finding) -> Option<String> {
     (!flags.is_empty()).then(|| flags.join(" "))
 }
 
-/// A fault as one paragraph, for formats that have room for no more.
-pub fn paragraph(fault: &FindingGroup) -> String {
-    let finding = fault.first;
+/// A group as one paragraph, for formats that have room for no more.
+pub fn paragraph(group: &FindingGroup) -> String {
+    let finding = group.first;
     let mut text = format!(
         "{}{}: {}.",
         subject(finding),
-        and_others(fault),
+        and_others(group),
         finding.message
     );
     if let Some(values) = values_key(finding) {
@@ -71,11 +72,11 @@ pub fn paragraph(fault: &FindingGroup) -> String {
     printable(&format!("{text} {}", finding.help))
 }
 
-/// The last line of a report for people. It counts the `faults` that are hidden, too.
-pub fn totals(report: &Report, faults: &[FindingGroup], least_shown: Severity) -> String {
+/// The last line of a report for people. It counts the `groups` that are hidden, too.
+pub fn totals(report: &Report, groups: &[FindingGroup], least_shown: Severity) -> String {
     let (mut shown, mut hidden) = (Vec::new(), String::new());
     for severity in [Severity::Error, Severity::Warning, Severity::Note] {
-        let at_level = faults.iter().filter(|at| at.first.severity == severity);
+        let at_level = groups.iter().filter(|at| at.first.severity == severity);
         let number = at_level.count();
         if number == 0 {
             continue;
@@ -97,9 +98,9 @@ pub fn totals(report: &Report, faults: &[FindingGroup], least_shown: Severity) -
     let mut totals = format!(
         "{found} in {} with {}.{hidden}",
         count(report.objects_checked, "object"),
-        count(report.trust_points.len(), "trust point")
+        count(report.trust_points.len(), "CA bundle")
     );
-    let fixable = faults.iter().filter(|fault| is_fixable(fault)).count();
+    let fixable = groups.iter().filter(|group| is_fixable(group)).count();
     if fixable > 0 {
         totals += &format!(" --fix can repair {fixable}.");
     }
@@ -110,6 +111,6 @@ pub fn totals(report: &Report, faults: &[FindingGroup], least_shown: Severity) -
     totals
 }
 
-fn is_fixable(fault: &FindingGroup) -> bool {
-    fault.first.fixable || fault.others.iter().any(|finding| finding.fixable)
+fn is_fixable(group: &FindingGroup) -> bool {
+    group.first.fixable || group.others.iter().any(|finding| finding.fixable)
 }

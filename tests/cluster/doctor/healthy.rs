@@ -66,7 +66,7 @@ fn the_table_has_a_row_for_the_trust_point() {
     };
     for (heading, cell) in [
         (
-            "TRUST POINT",
+            "CA BUNDLE",
             format!("validating/{} ({})", web.name, web.webhook()),
         ),
         (
