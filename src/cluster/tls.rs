@@ -175,7 +175,7 @@ fn only_go_accepts(
     path.windows(2).all(|link| is_signed_by(&link[0], &link[1]))
 }
 
-/// Whether `parent` signed `child`. Unlike `pki`, it refuses a signature that it cannot check.
+/// Whether `parent` signed `child`, checked again so that no connection rests on `pki` alone.
 fn is_signed_by(child: &Certificate, parent: &Certificate) -> bool {
     let (Ok((_, child)), Ok((_, parent))) = (
         parse_x509_certificate(&child.der),
