@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use flate2::read::GzDecoder;
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use crate::manifest::{self, MAX_INPUT_BYTES};
 use crate::platform;
 
 /// What an archive spends on each entry besides its content, so that empty files count too.
-const HEADER_BYTES: usize = 512;
+const HEADER_BYTES: u64 = 512;
 
 pub struct Entry {
     /// The folder at the top of the archive.
@@ -22,14 +22,9 @@ pub struct Entry {
     pub content: Vec<u8>,
 }
 
-/// How much more a chart may unpack to, nested archives included.
-pub struct Budget(usize);
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self(MAX_INPUT_BYTES)
-    }
-}
+/// How many bytes a chart has unpacked to so far, nested archives included.
+#[derive(Default)]
+pub struct Budget(u64);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Limit {
@@ -44,12 +39,8 @@ pub const MAX_SUBCHART_DEPTH: usize = 16;
 
 impl Budget {
     pub fn spend(&mut self, bytes: u64) -> Result<()> {
-        let cost =
-            usize::try_from(bytes).map_or(usize::MAX, |own| own.saturating_add(HEADER_BYTES));
-        match self.0.checked_sub(cost) {
-            Some(left) => self.0 = left,
-            None => bail!(Limit::Size),
-        }
+        self.0 = self.0.saturating_add(bytes).saturating_add(HEADER_BYTES);
+        ensure!(self.0 <= MAX_INPUT_BYTES as u64, Limit::Size);
         Ok(())
     }
 }

@@ -48,7 +48,7 @@ const CERT_MANAGER: [&str; 4] = [
     "cert-manager.io/v1/ClusterIssuer",
 ];
 
-/// Helm lists these and has no flag to take them away, though Kubernetes 1.22 did.
+/// Removed in Kubernetes 1.22. `helm template` lists them regardless, and has no flag against it.
 const WITHDRAWN: [&str; 2] = [
     "admissionregistration.k8s.io/v1beta1",
     "apiextensions.k8s.io/v1beta1",
@@ -60,10 +60,10 @@ impl Chart {
     /// asks about, as in `policy/v1/PodDisruptionBudget`.
     pub fn served_api_versions(&self) -> Vec<String> {
         let mut served = BTreeSet::from(SERVED);
+        if self.templates_mention(&OLD_CERT_MANAGER) {
+            served.extend(CERT_MANAGER);
+        }
         for (_, text) in self.templates() {
-            if OLD_CERT_MANAGER.iter().any(|old| text.contains(old)) {
-                served.extend(CERT_MANAGER);
-            }
             for quoted in text.split('"') {
                 if let Some((version, kind)) = quoted.rsplit_once('/')
                     && SERVED.contains(&version)
@@ -78,11 +78,7 @@ impl Chart {
     }
 
     pub fn asks_for_withdrawn_apis(&self) -> bool {
-        self.templates().any(|(_, text)| {
-            WITHDRAWN
-                .iter()
-                .any(|version| text.contains(&question(version)))
-        })
+        self.templates_mention(&WITHDRAWN.map(question))
     }
 
     /// The newest version of Kubernetes that `kubeVersion` allows, up to just past those it names.
@@ -108,7 +104,7 @@ pub fn serves_withdrawn_apis(kube_version: Option<&str>, api_versions: &[String]
             .any(|given| WITHDRAWN.iter().any(|version| given.contains(version)))
 }
 
-/// A template whose questions about withdrawn versions get no for an answer. No offset moves.
+/// Rewrites a template so that `.Has` is false for the withdrawn versions. No offset moves.
 pub fn deny_withdrawn_apis(template: &[u8]) -> Vec<u8> {
     let Ok(mut text) = String::from_utf8(template.to_vec()) else {
         return template.to_vec();

@@ -30,11 +30,11 @@ pub struct Completion {
 }
 
 impl Chart {
-    /// Adds the dependencies that `shelf` has, and strikes the others off the list.
-    pub fn complete(&mut self, folder: &Path, shelf: &DependencySources) -> Result<Completion> {
+    /// Adds the dependencies that `sources` has, and removes the others from its list of them.
+    pub fn complete(&mut self, folder: &Path, sources: &DependencySources) -> Result<Completion> {
         let mut completion = Completion::default();
         let lineage = &mut vec![folder.canonicalize().unwrap_or_default()];
-        self.complete_part("", shelf, lineage, &mut completion)?;
+        self.complete_part("", sources, lineage, &mut completion)?;
         completion.is_changed |= self.drop_remote_schemas();
         if completion.is_changed {
             self.find_parts();
@@ -46,28 +46,24 @@ impl Chart {
         Ok(completion)
     }
 
-    /// Helm would fetch what a schema refers to. Returns whether there was such a schema.
+    /// Removes the schemas that would make Helm fetch another. Returns whether there were any.
     fn drop_remote_schemas(&mut self) -> bool {
-        let schemas = self
-            .files
-            .keys()
-            .filter(|name| name.ends_with("values.schema.json"));
-        let remote: Vec<_> = schemas
-            .filter(|name| refers_elsewhere(&self.document(name)))
-            .cloned()
-            .collect();
-        for name in &remote {
-            tracing::debug!("{name} refers to another schema, so it is left out");
-            self.files.remove(name);
+        let mut remote = Vec::new();
+        for name in self.files.keys() {
+            if name.ends_with("values.schema.json") && refers_elsewhere(&self.document(name)) {
+                tracing::debug!("{name} refers to another schema, so it is left out");
+                remote.push(name.clone());
+            }
         }
+        self.files.retain(|name, _| !remote.contains(name));
         !remote.is_empty()
     }
 
-    /// `lineage` holds the borrowed charts on the way here, none of which may contain itself.
+    /// Completes the chart at `prefix`. `lineage` lists the charts that it lies in, to stop cycles.
     fn complete_part(
         &mut self,
         prefix: &str,
-        shelf: &DependencySources,
+        sources: &DependencySources,
         lineage: &mut Vec<PathBuf>,
         completion: &mut Completion,
     ) -> Result<()> {
@@ -82,37 +78,35 @@ impl Chart {
         let present = self.subcharts(prefix);
         for (own, _) in &present {
             if self.files[&format!("{own}{CHART_FILE}")].home != Home::Archive {
-                self.complete_part(own, shelf, lineage, completion)?;
+                self.complete_part(own, sources, lineage, completion)?;
             }
         }
 
-        let (mut entries, mut added) = (Vec::new(), Vec::<(String, Value)>::new());
+        let (mut entries, mut added) = (Vec::new(), BTreeMap::new());
         for mut entry in declaration["dependencies"].items().to_vec() {
             let name = entry["name"].text().to_owned();
             if !entry.is_object() || present.iter().any(|(_, own)| *own == name) {
                 entries.push(entry);
                 continue;
             }
-            if !added.iter().any(|(own, _)| *own == name) {
+            if !added.contains_key(&name) {
                 let wanted = self.locked(prefix, &entry);
-                let Some((source, found)) = shelf.fetch(&wanted, &folder, lineage)? else {
+                let Some((source, found)) = sources.fetch(&wanted, &folder, lineage)? else {
                     let switch = switch_of(&entry).filter(|_| prefix.is_empty());
                     completion.absent.push(Absent { name, switch });
                     continue;
                 };
                 tracing::debug!("the dependency {name} comes from {}", source.display());
-                added.push((name.clone(), found.document(CHART_FILE)["version"].take()));
+                added.insert(name.clone(), found.document(CHART_FILE)["version"].take());
                 let own = format!("{prefix}charts/caulk-{}/", added.len());
                 self.embed(&own, found)
                     .with_context(|| format!("cannot add the dependency {name}"))?;
                 lineage.push(source);
-                self.complete_part(&own, shelf, lineage, completion)?;
+                self.complete_part(&own, sources, lineage, completion)?;
                 lineage.pop();
             }
             // Helm ignores the alias and condition of an entry whose version does not match.
-            if let Some((_, version)) = added.iter().find(|(own, _)| *own == name) {
-                entry["version"] = version.clone();
-            }
+            entry["version"] = added[&name].clone();
             entries.push(entry);
         }
         if !added.is_empty() || entries.len() < declaration["dependencies"].items().len() {

@@ -20,7 +20,7 @@ use crate::platform::PrivateFolder;
 type Catalogue = HashMap<String, Vec<(PathBuf, Value)>>;
 
 pub struct DependencySources<'a> {
-    helm: &'a Helm,
+    pub helm: &'a Helm,
     charts: Vec<PathBuf>,
     may_download: bool,
     in_tree: OnceLock<Catalogue>,
@@ -67,7 +67,8 @@ impl<'a> DependencySources<'a> {
         let name = dependency["name"].text();
         // When one chart is named, the run has not seen its neighbours.
         let mut near = vec![folder.join("..").join(name)];
-        near.extend(entries(&folder.join("../..")).map(|group| group.join(name)));
+        let groups = sorted_entries(&folder.join("../.."));
+        near.extend(groups.iter().map(|group| group.join(name)));
         best_match(&catalogue(near), dependency, lineage)
             .or_else(|| {
                 let in_tree = self.in_tree.get_or_init(|| catalogue(self.charts.clone()));
@@ -83,8 +84,8 @@ impl<'a> DependencySources<'a> {
     fn cached(&self) -> Vec<PathBuf> {
         let mut archives = Vec::new();
         for cache in self.helm.cache_folders() {
-            for entry in entries(&cache) {
-                archives.extend(entries(&entry));
+            for entry in sorted_entries(&cache) {
+                archives.extend(sorted_entries(&entry));
                 archives.push(entry);
             }
         }
@@ -113,7 +114,8 @@ impl<'a> DependencySources<'a> {
             .download_dependencies(folder.path())
             .with_context(|| format!("cannot download the dependency {name}"))?;
         let charts = folder.path().join("charts");
-        let archive = entries(&charts)
+        let archive = sorted_entries(&charts)
+            .into_iter()
             .next()
             .with_context(|| format!("Helm did not download the dependency {name}"))?;
         let mut chart = Chart::load(&archive)?;
@@ -133,11 +135,12 @@ pub fn chart_metadata(path: &Path) -> Option<Value> {
     Some(ValuesFile::read(&path.join(CHART_FILE)).ok()?.values)
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+/// The paths in `folder`, sorted. Empty if it cannot be read.
+pub fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.sort();
-    paths.into_iter()
+    paths
 }
 
 fn catalogue(paths: Vec<PathBuf>) -> Catalogue {

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use ignore::gitignore::Gitignore;
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
-use super::Subchart;
 use super::archive::{self, Budget, Limit, MAX_SUBCHART_DEPTH};
-use super::values::{ValuesFile, merge_values, set_value};
+use super::values::{ValuesFile, merge_values, nested, read_document};
+use super::{Subchart, read_file};
 use crate::helm::SecretLookups;
-use crate::manifest::{self, Fields, MAX_INPUT_BYTES};
-use crate::platform::{self, PrivateFolder};
+use crate::manifest::{Fields, MAX_INPUT_BYTES};
+use crate::platform::PrivateFolder;
 
 pub const CHART_FILE: &str = "Chart.yaml";
 
@@ -48,17 +48,16 @@ impl Chart {
     pub fn load(path: &Path) -> Result<Self> {
         let mut chart = Self::default();
         if path.is_file() {
-            chart.add_archive("", path, &read(path)?)?;
+            ensure!(
+                path.metadata()?.len() <= MAX_INPUT_BYTES as u64,
+                Limit::Size
+            );
+            chart.add_archive("", path, &read_file(path)?)?;
         } else {
             chart.add_folder(path)?;
         }
         chart.find_parts();
         Ok(chart)
-    }
-
-    /// Whether [`Chart::load`] failed for a reason that is not Helm's to judge.
-    pub fn is_past_a_limit(error: &anyhow::Error) -> bool {
-        error.is::<Limit>()
     }
 
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
@@ -75,7 +74,7 @@ impl Chart {
             let file = ChartFile {
                 shown: path.strip_prefix(".").unwrap_or(path).to_owned(),
                 home: Home::Folder,
-                content: read(path)?,
+                content: read_file(path)?,
             };
             self.add(slashed(path.strip_prefix(folder)?), file)?;
         }
@@ -158,6 +157,12 @@ impl Chart {
             .filter_map(|(name, file)| Some((name.as_str(), str::from_utf8(&file.content).ok()?)))
     }
 
+    /// Whether some template contains one of `words`.
+    pub fn templates_mention(&self, words: &[impl AsRef<str>]) -> bool {
+        self.templates()
+            .any(|(_, text)| words.iter().any(|word| text.contains(word.as_ref())))
+    }
+
     pub fn secret_lookups(&self) -> SecretLookups {
         SecretLookups::in_templates(self.templates())
     }
@@ -175,17 +180,13 @@ impl Chart {
             "htpasswd",
             "bcrypt",
         ];
-        self.templates()
-            .any(|(_, text)| FUNCTIONS.iter().any(|function| text.contains(function)))
+        self.templates_mention(&FUNCTIONS)
     }
 
     /// A YAML or JSON file of the chart, or null.
     pub(super) fn document(&self, name: &str) -> Value {
-        let Some(file) = self.files.get(name) else {
-            return Value::Null;
-        };
-        manifest::to_utf8(file.content.clone())
-            .and_then(|text| manifest::read_value(&text))
+        let file = self.files.get(name);
+        file.and_then(|file| read_document(&file.content))
             .unwrap_or_default()
     }
 
@@ -214,26 +215,13 @@ impl Chart {
             };
             let own = ValuesFile::parse(file.shown.display().to_string(), file.content.clone())?;
             if own.values.is_object() {
-                let mut nested = Value::Null;
-                set_value(&mut nested, &part.keys, own.values.clone());
-                merge_values(&mut sum, &nested);
+                merge_values(&mut sum, &nested(&part.keys, own.values.clone()));
             }
             files.push(own);
         }
         files.reverse();
         Ok((files, sum))
     }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    if path
-        .metadata()
-        .is_ok_and(|own| own.len() > MAX_INPUT_BYTES as u64)
-    {
-        bail!(Limit::Size);
-    }
-    platform::read_limited(path, MAX_INPUT_BYTES)
-        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn is_left_out(entry: &DirEntry, helmignore: &Gitignore) -> bool {

@@ -32,7 +32,7 @@ pub struct TrustLine {
     pub kind: &'static str,
 }
 
-/// The trust points in the chart's own templates. A packaged or borrowed chart is not this one's.
+/// The trust points in the chart's own templates. Packaged or fetched subcharts are left out.
 pub fn trust_lines(chart: &Chart, index: &TemplateIndex) -> Vec<TrustLine> {
     let mut found = Vec::new();
     for (file, indexed) in index.files.iter().enumerate() {
@@ -70,7 +70,8 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// Whether some `caBundle` of the chart is taken from its values.
-pub fn takes_bundle_from_values(index: &TemplateIndex) -> bool {
+pub fn takes_bundle_from_values(chart: &Chart) -> bool {
+    let index = TemplateIndex::new(chart);
     for (file, indexed) in index.files.iter().enumerate() {
         let template = &indexed.template;
         for (offset, line) in lines(template.text).filter(|(_, line)| line.contains("caBundle:")) {
@@ -121,7 +122,8 @@ pub fn goals(index: &TemplateIndex, trust_lines: &[TrustLine]) -> Vec<Goal> {
     goals
 }
 
-/// A CA that the user would supply shows nothing about the chart, so these take no stand-in.
+/// The goals for each way in which `file` may get a CA. They take no stand-in, since a CA that
+/// the user would supply shows nothing about the chart.
 fn source_goals(index: &TemplateIndex, file: usize) -> Vec<Goal> {
     let template = &index.files[file].template;
     let mut conditions = Vec::new();
@@ -173,7 +175,7 @@ fn reach(index: &TemplateIndex, place: Place, depth: usize) -> Term {
 }
 
 /// The fewest additions to the choices of `solver` that meet each goal.
-pub fn modes(goals: &[&Goal], mut solver: Solver) -> Vec<Choices> {
+pub fn modes(goals: &[Goal], mut solver: Solver) -> Vec<Choices> {
     let base = solver.choices.clone();
     let mut modes = Vec::<Choices>::new();
     for goal in goals {
@@ -207,12 +209,10 @@ pub fn switches_around(index: &TemplateIndex, files: &[&str]) -> Vec<Vec<String>
                 terms.push(index.guard(Place { file, offset }));
             }
         }
-        for keys in terms
-            .iter()
-            .flat_map(Term::parts)
-            .filter_map(Term::values_keys)
-        {
-            if !switches.iter().any(|own| own == keys) {
+        for part in terms.iter().flat_map(Term::parts) {
+            if let Some(keys) = part.values_keys()
+                && !switches.iter().any(|own| own == keys)
+            {
                 switches.push(keys.to_vec());
             }
         }

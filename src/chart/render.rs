@@ -6,7 +6,6 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::template::Choices;
-use super::values::set_value;
 use crate::helm::Helm;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -34,10 +33,7 @@ impl Helm {
         for file in &options.values {
             command.arg("--values").arg(file);
         }
-        let mut values = options.inline_values.clone();
-        for (keys, value) in &options.choices.values {
-            set_value(&mut values, keys, value.clone());
-        }
+        let values = options.choices.applied_to(options.inline_values.clone());
         let mut input = String::new();
         if !values.is_null() {
             command.args(["--values", "-"]);
@@ -49,11 +45,8 @@ impl Helm {
         if let Some(version) = &options.kube_version {
             command.args(["--kube-version", version]);
         }
-        for version in options
-            .api_versions
-            .iter()
-            .chain(&options.choices.api_versions)
-        {
+        let chosen_versions = &options.choices.api_versions;
+        for version in options.api_versions.iter().chain(chosen_versions) {
             command.args(["--api-versions", version]);
         }
         if options.is_upgrade {

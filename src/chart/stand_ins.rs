@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::Chart;
 use super::template::{Place, Solver, TemplateIndex, Term};
 use super::values::{STAND_IN, STAND_IN_NUMBER, is_empty};
+use super::{Chart, Subchart};
 use crate::manifest::Fields;
 
 const SCHEMA_FILE: &str = "values.schema.json";
@@ -50,11 +50,10 @@ impl Failure<'_> {
     /// The file without which Helm would get further.
     pub fn culprit(&self) -> Option<String> {
         if self.is_from_schema() {
-            let mut charts = self
+            let part = self
                 .message
                 .lines()
-                .filter_map(|line| line.strip_suffix(':'));
-            let part = charts.find_map(|called| self.chart.part_called(called))?;
+                .find_map(|line| self.chart_headed_by(line))?;
             return Some(format!("{}{SCHEMA_FILE}", part.prefix));
         }
         let (name, _) = self.position()?;
@@ -64,6 +63,12 @@ impl Failure<'_> {
 
     fn is_from_schema(&self) -> bool {
         self.message.contains("specifications of the schema")
+    }
+
+    /// The chart whose part of Helm's schema report starts at `line`, which reads `NAME:`.
+    fn chart_headed_by(&self, line: &str) -> Option<&Subchart> {
+        let name = line.strip_suffix(':')?;
+        self.chart.parts.iter().find(|part| part.is_called(name))
     }
 
     /// The first template that the message names, with the line if it gives one.
@@ -122,9 +127,8 @@ impl Failure<'_> {
 
     fn is_raised_by(&self, place: Place, message: &Term, words: &str) -> bool {
         let file = &self.index.files[place.file];
-        let line = file.template.text[..place.offset].matches('\n').count() + 1;
         let mut texts = message.parts().into_iter().filter_map(Term::text);
-        self.position() == Some((file.name, Some(line)))
+        self.position() == Some((file.name, Some(file.template.line_of(place.offset))))
             || texts.any(|text| {
                 let longest = text.split(['%', '\n']).max_by_key(|own| own.len());
                 let fixed = longest.and_then(|own| own.get(1..)).unwrap_or_default();
@@ -147,27 +151,20 @@ impl Failure<'_> {
                 let schema = self.chart.document(SCHEMA_FILE);
                 stand_in(solver, keys.to_vec(), schema_at(&schema, keys));
             }
-            None => {
-                solver.make(value, true);
-            }
+            None => _ = solver.make(value, true),
         }
     }
 
     fn satisfy_schema(&self, solver: &mut Solver) -> FailureCause {
         let (mut prefix, mut schema) = (&[][..], Value::Null);
         for line in self.message.lines() {
-            if let Some(called) = line.strip_suffix(':')
-                && let Some(part) = self.chart.part_called(called)
-            {
-                prefix = &part.keys;
-                schema = self
-                    .chart
-                    .document(&format!("{}{SCHEMA_FILE}", part.prefix));
+            if let Some(part) = self.chart_headed_by(line) {
+                let file = format!("{}{SCHEMA_FILE}", part.prefix);
+                (prefix, schema) = (&part.keys, self.chart.document(&file));
             }
             for own in keys_in_complaint(line) {
                 let keys = [prefix, &own].concat();
-                let is_chosen = solver.choices.values.iter().any(|(own, _)| *own == keys);
-                if !is_chosen && !is_empty(solver.value(&keys)) {
+                if solver.choices.get(&keys).is_none() && !is_empty(solver.value(&keys)) {
                     return FailureCause::Other;
                 }
                 stand_in(solver, keys, schema_at(&schema, &own));
@@ -216,8 +213,7 @@ fn dereferenced<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
 
 /// Chooses a value of the type that `schema` asks for, unless one has been tried.
 fn stand_in(solver: &mut Solver, keys: Vec<String>, schema: &Value) {
-    let is_tried = solver.choices.values.iter().any(|(own, _)| *own == keys);
-    if keys.is_empty() || is_tried || !is_empty(solver.value(&keys)) {
+    if keys.is_empty() || solver.choices.get(&keys).is_some() || !is_empty(solver.value(&keys)) {
         return;
     }
     let allowed = schema["enum"].items().iter().find(|own| !is_empty(own));

@@ -16,7 +16,7 @@ pub struct Subchart {
     pub keys: Vec<String>,
     /// The keys of the conditions on it and on its parents.
     pub switches: Vec<Vec<String>>,
-    pub(super) name: String,
+    name: String,
     aliases: Vec<String>,
     parent: Option<usize>,
 }
@@ -95,11 +95,6 @@ impl Chart {
             .rfind(|part| name.starts_with(&part.prefix))
     }
 
-    /// The chart that Helm's messages call `called`.
-    pub(super) fn part_called(&self, called: &str) -> Option<&Subchart> {
-        self.parts.iter().find(|part| part.is_called(called))
-    }
-
     /// The file that Helm's `# Source:` comment names. Helm calls a subchart
     /// by its name or alias, which need not be its folder's.
     pub fn resolve(&self, source: &str) -> Option<&str> {
@@ -120,7 +115,8 @@ impl Chart {
 }
 
 impl Subchart {
-    fn is_called(&self, called: &str) -> bool {
+    /// Whether `called` is its name or one of its aliases.
+    pub(super) fn is_called(&self, called: &str) -> bool {
         self.name == called || self.aliases.iter().any(|alias| alias == called)
     }
 }

@@ -1,21 +1,17 @@
-//! A chart's values: reading and merging them, and finding the key that holds a literal.
+//! A chart's values: reading, merging and setting them.
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
-use crate::manifest::{self, FieldPath, MAX_INPUT_BYTES, Manifest, Schemas};
-use crate::pki::decode_base64;
-use crate::platform;
+use super::read_file;
+use crate::manifest::{self, Manifest, Schemas};
 
 /// What caulk supplies for a value that a chart requires. It is a valid name, and unlike any.
 pub const STAND_IN: &str = "caulk-stand-in";
 /// The same for a number. It is a valid port.
 pub const STAND_IN_NUMBER: u16 = 48731;
-
-/// Text this long does not turn up twice by chance.
-const DISTINCTIVE_LENGTH: usize = 64;
 
 pub struct ValuesFile {
     pub shown: String,
@@ -24,16 +20,12 @@ pub struct ValuesFile {
 
 impl ValuesFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let shown = path.display().to_string();
-        let content = platform::read_limited(path, MAX_INPUT_BYTES)
-            .with_context(|| format!("cannot read {shown}"))?;
-        Self::parse(shown, content)
+        Self::parse(path.display().to_string(), read_file(path)?)
     }
 
     /// Fails only past a limit. Bad syntax is left to Helm, whose verdict is the one that counts.
     pub fn parse(shown: String, content: Vec<u8>) -> Result<Self> {
-        let values =
-            manifest::to_utf8(content.clone()).and_then(|text| manifest::read_value(&text));
+        let values = read_document(&content);
         if values.is_none() {
             Manifest::parse(&shown, content, Schemas::Skip)?;
         }
@@ -42,6 +34,11 @@ impl ValuesFile {
             values: values.unwrap_or_default(),
         })
     }
+}
+
+/// The first document with content in a YAML or JSON file, which may be in UTF-16.
+pub(super) fn read_document(content: &[u8]) -> Option<Value> {
+    manifest::read_value(&manifest::to_utf8(content.to_vec())?)
 }
 
 pub fn value_at<'a>(values: &'a Value, keys: &[String]) -> &'a Value {
@@ -60,8 +57,22 @@ pub fn set_value(values: &mut Value, keys: &[String], value: Value) {
     *place = value;
 }
 
+/// Values that hold `value` at `keys`, and nothing else.
+pub fn nested(keys: &[String], value: Value) -> Value {
+    let mut values = Value::Null;
+    set_value(&mut values, keys, value);
+    values
+}
+
+/// Merges `stronger` into `values`, unless it is no mapping, as when a values file is empty.
+pub fn add_layer(values: &mut Value, stronger: &Value) {
+    if stronger.is_object() {
+        merge_values(values, stronger);
+    }
+}
+
 /// Lays `stronger` over `values`, as Helm does with values files.
-pub fn merge_values(values: &mut Value, stronger: &Value) {
+pub(super) fn merge_values(values: &mut Value, stronger: &Value) {
     match (values, stronger) {
         (Value::Object(own), Value::Object(theirs)) => {
             for (key, value) in theirs {
@@ -115,53 +126,12 @@ pub fn dotted(keys: &[String]) -> String {
     escaped.join(".")
 }
 
-pub struct ValuesKey {
-    pub file: String,
-    pub key: FieldPath,
-}
-
-/// Searches `files`, strongest first, for the source of the field `name: rendered`.
-///
-/// With the `template` line known, a key counts if the line names it, or if the
-/// line computes a value that only this key holds. Without it, the key must
-/// have the field's own name, as after `toYaml`.
-pub fn find_values_key(
-    files: &[&ValuesFile],
-    name: &str,
-    rendered: &Value,
-    template: Option<&str>,
-) -> Option<ValuesKey> {
-    if template.is_some_and(|line| !line.contains("{{")) {
-        return None;
+/// A value as `--set` would give it: a string without its quotes.
+pub fn plain_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        _ => value.to_string(),
     }
-    let is_distinctive = rendered.as_str().unwrap_or_default().trim().len() >= DISTINCTIVE_LENGTH;
-    for file in files {
-        let mut keys = keys_holding(&file.values, rendered);
-        match template {
-            Some(_) if is_distinctive && keys.len() == 1 => {}
-            Some(line) => keys.retain(|key| line.contains(&format!(".{key}"))),
-            None => keys.retain(|key| key.last_key() == Some(name)),
-        }
-        if let Ok([key]) = <[FieldPath; 1]>::try_from(keys) {
-            let file = file.shown.clone();
-            return Some(ValuesKey { file, key });
-        }
-    }
-    None
-}
-
-/// The keys whose value is `rendered`, or becomes it in base64.
-fn keys_holding(values: &Value, rendered: &Value) -> Vec<FieldPath> {
-    let text = rendered.as_str().unwrap_or_default().trim().as_bytes();
-    let decoded = decode_base64(text).unwrap_or_default();
-    let mut keys = Vec::new();
-    FieldPath::for_each_scalar(values, &mut |path, value| {
-        let own = value.as_str().unwrap_or_default().trim().as_bytes();
-        if value == rendered || !own.is_empty() && (own == text || own == decoded.trim_ascii()) {
-            keys.push(path.clone());
-        }
-    });
-    keys
 }
 
 #[cfg(test)]

@@ -10,8 +10,10 @@ use clap::ColorChoice;
 use jiff::Timestamp;
 
 use super::{FAILURE, FINDINGS, console};
+use crate::cluster::{Cluster, Kubeconfig};
 use crate::config::Config;
 use crate::helm::KubeFlags;
+use crate::input::{Depth, InputLoader, Settings};
 use crate::judge::Report;
 use crate::report::{self, Format, Style};
 use crate::rules::Severity;
@@ -77,6 +79,28 @@ impl Common {
             namespace: self.namespace.clone().or(inherited.namespace),
             ..inherited
         })
+    }
+
+    /// The loader of the inputs that `sources` name, and the cluster if `--live` asks for it.
+    pub fn open(&self, sources: &Settings, depth: Depth) -> Result<(InputLoader, Option<Cluster>)> {
+        let mut settings = Settings {
+            namespace: self.chosen_namespace(),
+            config: self.config.clone(),
+            now: self.now,
+            depth,
+            ..sources.clone()
+        };
+        // Only the values of the real release can be compared with that release.
+        if sources.live || sources.previous.is_some() {
+            settings.depth = depth.min(Depth::Deployed);
+        }
+        let mut cluster = None;
+        if sources.live {
+            let flags = self.kube_flags()?;
+            settings.namespace = Some(Kubeconfig::read(&flags)?.namespace());
+            cluster = Some(Cluster::new(flags));
+        }
+        Ok((InputLoader::new(settings)?, cluster))
     }
 
     pub fn stdout_style(&self) -> Style {

@@ -1,7 +1,7 @@
 //! The standard streams.
 
 use std::fmt::Display;
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 
 use anyhow::{Context, Result, bail};
 
@@ -28,12 +28,8 @@ pub fn error_text(error: &impl Display) -> String {
 pub fn confirm(question: &str) -> Result<bool> {
     print_error(&format!("{question} [y/N] "));
     let mut answer = String::new();
-    if io::stdin()
-        .lock()
-        .read_line(&mut answer)
-        .context("cannot read the answer")?
-        == 0
-    {
+    let length = io::stdin().read_line(&mut answer);
+    if length.context("cannot read the answer")? == 0 {
         print_error("\n");
         bail!("there is nobody to ask, so nothing was changed; pass --yes to go ahead");
     }

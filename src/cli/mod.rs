@@ -4,7 +4,6 @@ mod channel;
 pub mod common;
 pub mod console;
 pub mod log;
-pub mod sources;
 
 pub use channel::{MESSAGES_VARIABLE, MessageChannel};
 

@@ -57,7 +57,7 @@ enum Command {
     Plan(plan::Args),
     /// List the releases of a cluster with the risks of an upgrade or a rollback
     Audit(audit::Args),
-    /// Check the trust points of a live cluster
+    /// Check the CA bundles of a live cluster
     Doctor(doctor::Args),
     /// Draw the trust chains of a chart or a cluster
     Graph(graph::Args),
@@ -157,13 +157,9 @@ fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
 fn takes_value(cli: &clap::Command, flag: &str) -> bool {
     let mut options = cli.get_subcommands().flat_map(clap::Command::get_opts);
     options.any(|option| {
-        let is_long = option
-            .get_long()
-            .is_some_and(|long| flag == format!("--{long}"));
-        let is_short = option
-            .get_short()
-            .is_some_and(|short| flag == format!("-{short}"));
-        (is_long || is_short) && option.get_action().takes_values()
+        let long = option.get_long().map(|long| format!("--{long}"));
+        let short = option.get_short().map(|short| format!("-{short}"));
+        [long, short].contains(&Some(flag.to_owned())) && option.get_action().takes_values()
     })
 }
 

@@ -14,31 +14,20 @@ pub fn run() -> Result<()> {
              For a Helm 4 elsewhere, run `HELM_BIN=PATH caulk setup`.\n";
         return console::print(advice.as_bytes());
     }
-    let plugins = helm
-        .plugin_folders()?
-        .into_iter()
-        .next()
-        .context("Helm names no plugin folder")?;
-    let folder = plugin::register(
-        &plugins,
-        &std::env::current_exe().context("cannot find caulk's own path")?,
-    )?;
-    console::print(
-        format!(
-            "Registered {0} in {1}\nUse `--post-renderer {0}`.\n",
-            plugin::POST_RENDERER,
-            folder.display()
-        )
-        .as_bytes(),
-    )?;
+    let folders = helm.plugin_folders()?;
+    let plugins = folders.first().context("Helm names no plugin folder")?;
+    let program = std::env::current_exe().context("cannot find caulk's own path")?;
+    let folder = plugin::register(plugins, &program)?;
+    let (name, folder) = (plugin::POST_RENDERER, folder.display());
+    let done = format!("Registered {name} in {folder}\nUse `--post-renderer {name}`.\n");
+    console::print(done.as_bytes())?;
 
-    if let Some(helm3) = Helm::all_on_path().find(|other| is_helm3_using(other, &plugins)) {
+    if let Some(helm3) = Helm::all_on_path().find(|other| is_helm3_using(other, plugins)) {
         console::print_error(&format!(
             "caulk: warning: Helm 3 ({helm3}) shares this folder, and loads no plugins while a \
              Helm 4 plugin is in it.\n\
-             Give each Helm its own HELM_DATA_HOME, or delete {} and use `helm caulk upgrade`, \
-             which works on both.\n",
-            folder.display()
+             Give each Helm its own HELM_DATA_HOME, or delete {folder} and use \
+             `helm caulk upgrade`, which works on both.\n"
         ));
     }
     Ok(())

@@ -33,13 +33,14 @@ pub struct ChartSettings {
 impl Config {
     pub fn chart(&self, path: &Path) -> ChartSettings {
         let relative = relative_to(path, &self.folder);
-        let found = self
+        match self
             .charts
             .iter()
-            .find(|(glob, _)| glob.is_match(&relative));
-        found
-            .map(|(_, settings)| settings.clone())
-            .unwrap_or_default()
+            .find(|(glob, _)| glob.is_match(&relative))
+        {
+            Some((_, settings)) => settings.clone(),
+            None => ChartSettings::default(),
+        }
     }
 
     /// The sets of values files for a chart. A pattern makes one set for each file that it matches.
@@ -60,7 +61,7 @@ impl Config {
         Ok(all)
     }
 
-    /// Seeks in the chart, then beside the configuration.
+    /// The files that `pattern` matches in the chart, or else beside the configuration.
     fn values_files(&self, chart: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
         for folder in [chart, &shortest_spelling(&absolute(&self.folder))] {
             let files = matching_files(folder, pattern)?;

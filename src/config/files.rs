@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 
-use crate::manifest::{self, MAX_INPUT_BYTES, Manifest, Schemas};
-use crate::platform;
+use crate::chart::read_file;
+use crate::manifest::{self, Manifest, Schemas};
 
 /// An error quotes no text of the file, except a key's name or a choice if `may_quote_words`.
 pub fn read_yaml<T: DeserializeOwned>(path: &Path, may_quote_words: bool) -> Result<T> {
     let name = path.display().to_string();
-    let bytes = platform::read_limited(path, MAX_INPUT_BYTES)
-        .with_context(|| format!("cannot read {name}"))?;
-    let text = manifest::to_utf8(bytes)
+    let text = manifest::to_utf8(read_file(path)?)
         .and_then(|text| String::from_utf8(text).ok())
         .with_context(|| format!("{name} is neither UTF-8 nor UTF-16; save it as UTF-8"))?;
     let text = text.trim_start_matches('\u{feff}');
@@ -44,11 +42,6 @@ fn describe(error: &serde_yaml::Error, may_quote_words: bool) -> String {
     }
 }
 
-/// A link in a checkout may lead to any file of the machine, so its content must not be shown.
-pub fn is_link(path: &Path) -> bool {
-    path.is_symlink() && path.is_file()
-}
-
 /// Resolves links in the part of `path` that exists; the rest may be inside an archive.
 pub fn absolute(path: &Path) -> PathBuf {
     let whole = std::path::absolute(path).unwrap_or(path.to_owned());
@@ -73,8 +66,5 @@ pub fn relative_to(path: &Path, folder: &Path) -> PathBuf {
 }
 
 pub fn folder_of(file: &Path) -> PathBuf {
-    absolute(file)
-        .parent()
-        .map(Path::to_owned)
-        .unwrap_or_default()
+    absolute(file).parent().unwrap_or(Path::new("")).to_owned()
 }

@@ -13,9 +13,9 @@ use globset::GlobMatcher;
 use serde::Deserialize;
 
 pub use baseline::Baseline;
-pub use charts::ChartSettings;
+use charts::ChartSettings;
 pub use files::{absolute, relative_to};
-use files::{folder_of, is_link, read_yaml};
+use files::{folder_of, read_yaml};
 pub use globs::{Exclusions, object_glob};
 use globs::{covers, path_glob};
 
@@ -92,19 +92,6 @@ struct KeepEntry {
     field: String,
 }
 
-impl KeepEntry {
-    fn compile(self) -> Result<KeptField> {
-        let field = self
-            .field
-            .parse()
-            .with_context(|| format!("under `keep`, {:?} is not a field", self.field))?;
-        Ok(KeptField {
-            object: object_glob(&self.object)?,
-            field,
-        })
-    }
-}
-
 impl IgnoreEntry {
     fn compile(self) -> Result<Ignore> {
         if self.rule.is_none() && self.object.is_none() && self.path.is_none() {
@@ -119,17 +106,6 @@ impl IgnoreEntry {
     }
 }
 
-impl TrustEntry {
-    fn compile(self) -> Result<Hint> {
-        Ok(Hint {
-            object: object_glob(&self.object)?,
-            source: self.source,
-            secret: self.secret,
-            keys: self.keys,
-        })
-    }
-}
-
 fn check_rule_name(name: &str) -> Result<()> {
     if rules::named(name).is_none() {
         bail!("there is no rule {name:?}; `caulk explain` lists them");
@@ -139,9 +115,11 @@ fn check_rule_name(name: &str) -> Result<()> {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
-        let file: Option<File> = read_yaml(path, !is_link(path))?;
+        // A link in a checkout may lead to any file of the machine, so errors must not quote it.
+        let is_link = path.is_symlink() && path.is_file();
+        let file: Option<File> = read_yaml(path, !is_link)?;
         match Self::compile(file.unwrap_or_default(), folder_of(path)) {
-            Err(_) if is_link(path) => bail!(
+            Err(_) if is_link => bail!(
                 "{} is a link to a file that is no valid configuration; pass that file to \
                  --config to see why",
                 path.display()
@@ -173,10 +151,18 @@ impl Config {
             config.ignores.push(entry.compile()?);
         }
         for entry in file.trust.unwrap_or_default() {
-            config.hints.push(entry.compile()?);
+            config.hints.push(Hint {
+                object: object_glob(&entry.object)?,
+                source: entry.source,
+                secret: entry.secret,
+                keys: entry.keys,
+            });
         }
-        for entry in file.keep.unwrap_or_default() {
-            config.kept_fields.push(entry.compile()?);
+        for KeepEntry { object, field } in file.keep.unwrap_or_default() {
+            let problem = || format!("under `keep`, {field:?} is not a field");
+            let field = field.parse().with_context(problem)?;
+            let object = object_glob(&object)?;
+            config.kept_fields.push(KeptField { object, field });
         }
         for chart in file.charts.unwrap_or_default() {
             config.charts.push((path_glob(&chart.path)?, chart));
@@ -205,10 +191,9 @@ impl Config {
         {
             return false;
         }
+        let mut names = finding.object_names();
         if let Some(glob) = &ignore.object
-            && !finding
-                .object_names()
-                .any(|name| glob.is_match(name.to_string()))
+            && !names.any(|name| glob.is_match(name.to_string()))
         {
             return false;
         }
@@ -226,13 +211,10 @@ impl Config {
 
     /// Whether nothing at all would be reported under `path`, so that it need not be read.
     pub fn ignores_all_of(&self, path: &Path) -> bool {
-        self.ignores.iter().any(|ignore| match ignore {
-            Ignore {
-                rule: None,
-                object: None,
-                path: Some(glob),
-            } => covers(glob, path, &self.folder),
-            _ => false,
-        })
+        self.ignores
+            .iter()
+            .filter(|ignore| ignore.rule.is_none() && ignore.object.is_none())
+            .filter_map(|ignore| ignore.path.as_ref())
+            .any(|glob| covers(glob, path, &self.folder))
     }
 }

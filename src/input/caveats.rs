@@ -1,9 +1,11 @@
 //! Weakens the findings that rest on a guess, or on something that caulk could not see.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::Inputs;
+use super::locate_in_files::by_origin;
 use super::unknowns::Unknowns;
 use crate::manifest::{Fields, Inventory, Object, Step};
 use crate::pki::{Bundle, BundleState};
@@ -37,12 +39,13 @@ impl Caveats {
         self.is_installed || self.has_guessed_values()
     }
 
-    pub fn apply(self, findings: &mut [Finding], objects: &Inventory) {
+    /// Weakens those of `findings` that rest on a guess, or on something that is not in `inputs`.
+    pub fn apply(self, findings: &mut [Finding], inputs: &Inputs) {
         if findings.is_empty() {
             return;
         }
-        let by_origin: HashMap<_, _> = objects.objects().map(|own| (&own.origin, own)).collect();
-        let unknown_parts = self.unknown_parts(objects);
+        let by_origin = by_origin(inputs.objects.shared_objects());
+        let unknown_parts = self.unknown_parts(&inputs.objects);
         let mut withdrawn = HashSet::new();
         for finding in findings {
             if self.is_explored {
@@ -55,7 +58,7 @@ impl Caveats {
                 || self.may_await_ca && awaits_ca(finding, object)
             {
                 self.withdraw(finding);
-                // One note says it for all the rules.
+                // One note for each field is enough, whatever the rules.
                 finding.is_silenced |= !withdrawn.insert((&object.origin, finding.path.clone()));
             } else if shows_in_its_field(finding, object) {
                 continue;
@@ -69,20 +72,16 @@ impl Caveats {
         }
     }
 
+    /// Turns a finding into a note that says why it cannot be checked.
     fn withdraw(self, finding: &mut Finding) {
-        let (what, help) = if self.unknowns.stand_ins || self.may_await_ca {
-            (
-                "a value that the chart expects",
-                "Give it with -f or --set.",
-            )
+        finding.message = "caulk cannot check this, because it depends on ".into();
+        if self.unknowns.stand_ins || self.may_await_ca {
+            finding.message += "a value that the chart expects";
+            finding.help = "Give it with -f or --set.".into();
         } else {
-            (
-                "a variable",
-                "Pipe the finished manifests to `caulk lint -`.",
-            )
-        };
-        finding.message = format!("caulk cannot check this, because it depends on {what}");
-        finding.help = help.to_owned();
+            finding.message += "a variable";
+            finding.help = "Pipe the finished manifests to `caulk lint -`.".into();
+        }
         finding.severity = Severity::Note;
         (finding.remedy, finding.fixable) = (None, false);
         finding.api_server_error = None;
@@ -122,29 +121,19 @@ impl Caveats {
         if !self.unknowns.are_possible() {
             return parts;
         }
-        for (kind, affected) in [
-            ("Service", &[Component::Service][..]),
-            (
-                "Secret",
-                &[
-                    Component::Secret,
-                    Component::Certificate,
-                    Component::Authority,
-                ],
-            ),
-            (
-                "Certificate",
-                &[
-                    Component::Secret,
-                    Component::Certificate,
-                    Component::Authority,
-                ],
-            ),
-        ] {
+        let has_unknown = |kind| {
             let mut of_kind = objects.of_kind(kind);
-            if of_kind.any(|object| has_unknown_link(self.unknowns, object)) {
-                parts.extend(affected);
-            }
+            of_kind.any(|object| has_unknown_link(self.unknowns, object))
+        };
+        if has_unknown("Service") {
+            parts.insert(Component::Service);
+        }
+        if has_unknown("Secret") || has_unknown("Certificate") {
+            parts.extend([
+                Component::Secret,
+                Component::Certificate,
+                Component::Authority,
+            ]);
         }
         parts
     }
@@ -152,10 +141,8 @@ impl Caveats {
 
 /// Whether the finding is only that a bundle or its certificate has not been filled in.
 fn awaits_ca(finding: &Finding, object: &Object) -> bool {
-    let snippet = finding
-        .location
-        .as_ref()
-        .and_then(|own| own.snippet.as_deref());
+    let location = finding.location.as_ref();
+    let snippet = location.and_then(|own| own.snippet.as_deref());
     let is_literal = snippet.is_some_and(|own| own.starts_with("caBundle") && !own.contains("{{"));
     let is_about_ca = finding.path.last_key() == Some("caBundle")
         || object.kind() == "Secret" && finding.rule.component == Component::Certificate;

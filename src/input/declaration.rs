@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::manifest::{self, Fields, Object};
 use crate::pki::sha256_hex;
 
-const LONGEST_RELEASE_NAME: usize = 53;
+pub(super) const LONGEST_RELEASE_NAME: usize = 53;
 const DIGEST_LENGTH: usize = 12;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -77,15 +77,23 @@ impl Declaration {
         if sources.is_empty() {
             sources.push(&spec["source"]);
         }
-        // The others only lend their values files.
+        // A source with neither only supplies values files.
         sources.retain(|source| source["chart"].is_string() || source["path"].is_string());
         let helm = (sources.iter().find_map(|source| source.get("helm"))).unwrap_or(&Value::Null);
+        Self {
+            sources: sources.len().max(1),
+            ..Self::of_source(object, helm)
+        }
+    }
+
+    /// An Application as if it had one source, with these `helm` settings.
+    pub(super) fn of_source(object: &Object, helm: &Value) -> Self {
         let values = match &helm["valuesObject"] {
             Value::Null => manifest::read_value(helm["values"].text().as_bytes()),
             values => Some(values.clone()),
         };
         let release = helm["releaseName"].non_empty().unwrap_or(object.name());
-        let namespace = spec["destination"]["namespace"].non_empty();
+        let namespace = object.value["spec"]["destination"]["namespace"].non_empty();
         Self {
             tool: Tool::Argocd,
             file: file_of(object),
@@ -99,7 +107,7 @@ impl Declaration {
             has_other_values: ["parameters", "fileParameters"]
                 .iter()
                 .any(|key| !helm[key].items().is_empty()),
-            sources: sources.len().max(1),
+            sources: 1,
         }
     }
 

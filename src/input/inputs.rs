@@ -43,22 +43,15 @@ impl Inputs {
         config: Arc<Config>,
         now: Timestamp,
     ) -> Self {
-        let objects = manifests
-            .iter()
-            .flat_map(|manifest| manifest.objects.iter().cloned())
-            .collect();
-        let unreadable = manifests
-            .iter()
-            .flat_map(|manifest| manifest.unreadable.iter().cloned())
-            .collect();
+        let (mut objects, mut unreadable) = (Vec::new(), Vec::new());
+        for manifest in manifests {
+            objects.extend_from_slice(&manifest.objects);
+            unreadable.extend_from_slice(&manifest.unreadable);
+        }
+        let objects = Inventory::new(objects, namespace);
         Self {
             unreadable,
-            ..Self::new(
-                Mode::Manifests,
-                Inventory::new(objects, namespace),
-                config,
-                now,
-            )
+            ..Self::new(Mode::Manifests, objects, config, now)
         }
     }
 

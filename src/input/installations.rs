@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Declaration;
 use super::tree::{self, is_chart_folder};
+use super::{Declaration, Depth, Loaded, Recipe, Tool};
 use crate::chart::shortest_spelling;
-use crate::chart::values::{merge_values, set_value, settings_in};
+use crate::chart::values::{add_layer, nested, settings_in};
 use crate::manifest::{self, Fields, Inventory, Object};
 use crate::pki::decode_base64;
 
 /// A chart, with the names and values that a GitOps controller gives it.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub struct Installation {
     /// Canonical.
     pub chart: PathBuf,
@@ -21,25 +21,38 @@ pub struct Installation {
     pub namespace: Option<String>,
     pub values_files: Vec<PathBuf>,
     pub values: Value,
-    /// Some values come from a file, ConfigMap or Secret that is out of sight.
+    /// Some values come from a file, ConfigMap or Secret that is not in the input.
     pub lacks_values: bool,
 }
 
-/// What `object`, which is written in `file`, installs from the tree.
-pub fn declared_by(object: &Object, file: &Path, objects: &Inventory) -> Vec<Installation> {
-    let spec = &object.value["spec"];
-    match (object.group(), object.kind()) {
-        ("helm.toolkit.fluxcd.io", "HelmRelease") => {
-            helm_release(object, file, objects).into_iter().collect()
-        }
-        ("argoproj.io", "Application") => spec["sources"]
-            .items()
-            .iter()
-            .chain([&spec["source"]])
-            .filter_map(|source| application(object, source, file))
-            .collect(),
-        _ => Vec::new(),
+/// The charts in the tree that the HelmReleases and Applications of `loaded` install.
+pub fn declared_in(loaded: &Loaded) -> Vec<Installation> {
+    let mut found = Vec::new();
+    if loaded.loader.settings.depth < Depth::Deployed || loaded.chart.is_some() {
+        return found;
     }
+    for rendering in &loaded.renderings {
+        let objects = &rendering.inputs.objects;
+        let helm_releases = objects.of_kind("HelmRelease");
+        for object in helm_releases.chain(objects.of_kind("Application")) {
+            let file = match (&rendering.recipe, &object.origin) {
+                (Recipe::Kustomize(built), Some(origin)) => built.source_of(origin),
+                (_, origin) => origin.as_ref().map(|own| Path::new(&*own.file)),
+            };
+            let (Some(file), Some(declaration)) = (file, Declaration::of(object)) else {
+                continue;
+            };
+            if declaration.tool == Tool::Flux {
+                found.extend(helm_release(object, file, objects));
+                continue;
+            }
+            let spec = &object.value["spec"];
+            for source in spec["sources"].items().iter().chain([&spec["source"]]) {
+                found.extend(application(object, source, file));
+            }
+        }
+    }
+    found
 }
 
 fn helm_release(object: &Object, file: &Path, objects: &Inventory) -> Option<Installation> {
@@ -48,19 +61,18 @@ fn helm_release(object: &Object, file: &Path, objects: &Inventory) -> Option<Ins
     if source["sourceRef"]["kind"] == "HelmRepository" {
         return None;
     }
-    let (root, mut found) = Installation::of_chart(source["chart"].non_empty()?, file)?;
     let declaration = Declaration::of(object)?;
-    (found.release, found.namespace) = (Some(declaration.release), declaration.namespace);
-    for name in source["valuesFiles"].strings() {
+    let (root, mut found) = locate_chart(source["chart"].non_empty()?, file, &declaration)?;
+    for name in &declaration.values_files {
         found.add_file(&root, &root.join(name.trim_start_matches('/')));
     }
     for reference in spec["valuesFrom"].items() {
         match referenced_values(reference, objects.namespace_of(object), objects) {
-            Some(values) => found.add_values(&values),
+            Some(values) => add_layer(&mut found.values, &values),
             None => found.lacks_values |= reference["optional"] != true,
         }
     }
-    found.add_values(&spec["values"]);
+    add_layer(&mut found.values, &spec["values"]);
     Some(found)
 }
 
@@ -69,11 +81,8 @@ fn referenced_values(
     namespace: Option<&str>,
     objects: &Inventory,
 ) -> Option<Value> {
-    let holder = objects.find(
-        reference["kind"].text(),
-        namespace,
-        reference["name"].text(),
-    )?;
+    let (kind, name) = (reference["kind"].text(), reference["name"].text());
+    let holder = objects.find(kind, namespace, name)?;
     let key = reference["valuesKey"].non_empty().unwrap_or("values.yaml");
     let content = match (holder.value["stringData"][key].as_str(), holder.kind()) {
         (Some(text), _) => text.into(),
@@ -87,16 +96,9 @@ fn referenced_values(
 }
 
 fn application(object: &Object, source: &Value, file: &Path) -> Option<Installation> {
-    let (root, mut found) = Installation::of_chart(source["path"].non_empty()?, file)?;
-    let (helm, destination) = (&source["helm"], &object.value["spec"]["destination"]);
-    found.namespace = destination["namespace"].non_empty().map(str::to_owned);
-    found.release = Some(
-        helm["releaseName"]
-            .non_empty()
-            .unwrap_or(object.name())
-            .to_owned(),
-    );
-    for name in helm["valueFiles"].strings() {
+    let declaration = Declaration::of_source(object, &source["helm"]);
+    let (root, mut found) = locate_chart(source["path"].non_empty()?, file, &declaration)?;
+    for name in &declaration.values_files {
         // `$values/` names another source, which is often this same repository.
         let path = match name.split_once('/') {
             Some((first, rest)) if first.is_empty() || first.starts_with('$') => root.join(rest),
@@ -104,14 +106,8 @@ fn application(object: &Object, source: &Value, file: &Path) -> Option<Installat
         };
         found.add_file(&root, &path);
     }
-    match &helm["valuesObject"] {
-        Value::Null => {
-            let text = helm["values"].text();
-            found.add_values(&manifest::read_value(text.as_bytes()).unwrap_or_default());
-        }
-        values => found.add_values(values),
-    }
-    for parameter in helm["parameters"].items() {
+    add_layer(&mut found.values, &declaration.values);
+    for parameter in source["helm"]["parameters"].items() {
         let text = parameter["value"].text();
         let value = match serde_json::from_str(text) {
             Ok(typed @ (Value::Bool(_) | Value::Number(_))) if parameter["forceString"] != true => {
@@ -120,7 +116,7 @@ fn application(object: &Object, source: &Value, file: &Path) -> Option<Installat
             _ => text.into(),
         };
         match setting(parameter["name"].text(), value) {
-            Some(values) => found.add_values(&values),
+            Some(values) => add_layer(&mut found.values, &values),
             None => found.lacks_values = true,
         }
     }
@@ -133,45 +129,43 @@ fn setting(key: &str, value: Value) -> Option<Value> {
         return None;
     }
     let (keys, _) = settings_in(&format!("{key}=")).pop()?;
-    let mut values = Value::Null;
-    set_value(&mut values, &keys, value);
-    Some(values)
+    Some(nested(&keys, value))
+}
+
+/// Finds the chart at `path`, which starts at the root of a repository. Returns that root too.
+fn locate_chart(
+    path: &str,
+    file: &Path,
+    declaration: &Declaration,
+) -> Option<(PathBuf, Installation)> {
+    let file = file.canonicalize().ok()?;
+    let repository = tree::repository_of(&file);
+    for root in file.ancestors().skip(1) {
+        if let Ok(chart) = root.join(path.trim_start_matches('/')).canonicalize()
+            && chart.starts_with(root)
+            && is_chart_folder(&chart)
+        {
+            let found = Installation {
+                chart,
+                declared_in: shortest_spelling(&file).display().to_string(),
+                release: Some(declaration.release.clone()),
+                namespace: declaration.namespace.clone(),
+                ..Installation::default()
+            };
+            return Some((root.to_owned(), found));
+        }
+        if Some(root) == repository.as_deref() {
+            break;
+        }
+    }
+    None
 }
 
 impl Installation {
-    /// `path` starts at the root of a repository. Returns that root too.
-    fn of_chart(path: &str, file: &Path) -> Option<(PathBuf, Self)> {
-        let file = file.canonicalize().ok()?;
-        let repository = tree::repository_of(&file);
-        for root in file.ancestors().skip(1) {
-            if let Ok(chart) = root.join(path.trim_start_matches('/')).canonicalize()
-                && chart.starts_with(root)
-                && is_chart_folder(&chart)
-            {
-                let found = Self {
-                    chart,
-                    declared_in: shortest_spelling(&file).display().to_string(),
-                    ..Self::default()
-                };
-                return Some((root.to_owned(), found));
-            }
-            if Some(root) == repository.as_deref() {
-                break;
-            }
-        }
-        None
-    }
-
     fn add_file(&mut self, root: &Path, path: &Path) {
         match path.canonicalize() {
             Ok(path) if path.starts_with(root) => self.values_files.push(shortest_spelling(&path)),
             _ => self.lacks_values = true,
-        }
-    }
-
-    fn add_values(&mut self, values: &Value) {
-        if values.is_object() {
-            merge_values(&mut self.values, values);
         }
     }
 }

@@ -1,21 +1,30 @@
 //! An input once it has been read, rendered or built.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
 
 use super::caveats::Caveats;
 use super::kustomize::Built;
-use super::{ChartSource, Input, Inputs};
+use super::{ChartSource, Input, InputLoader, Inputs, files, locate_in_files};
 use crate::chart::RenderOptions;
 use crate::chart::template::TemplateLine;
 use crate::config::Config;
-use crate::manifest::{FieldPath, Manifest, Origin};
-use crate::rules::RenderedWith;
+use crate::manifest::{FieldPath, Inventory, Manifest, Origin};
+use crate::rules::{Finding, RenderedWith};
 
+/// Content that takes the place of files, by their names in a chart, or else by their paths.
+pub type Replacements = BTreeMap<String, Vec<u8>>;
+
+/// An input with its configuration, and the sets of objects that it gave.
 pub struct Loaded<'a> {
+    pub loader: &'a InputLoader,
     pub input: &'a Input,
     pub config: Arc<Config>,
-    pub chart: Option<ChartSource>,
+    pub chart: Option<ChartSource<'a>>,
     /// Those that the user's own values give come first.
     pub renderings: Vec<Rendering>,
 }
@@ -26,6 +35,92 @@ impl Loaded<'_> {
         match self.chart {
             Some(_) => &self.renderings[..self.renderings.len().min(1)],
             None => &self.renderings,
+        }
+    }
+
+    /// Gives each finding its place in the sources, and silences what is excluded there.
+    pub fn locate(&self, rendering: &Rendering, findings: &mut [Finding]) -> Lines {
+        let lines = match (&rendering.recipe, &self.chart) {
+            (Recipe::Helm(options, _), Some(chart)) => {
+                chart.locate(options, &rendering.manifests[0], findings)
+            }
+            (Recipe::Kustomize(built), _) => built.locate(&rendering.manifests[0], findings),
+            _ => {
+                locate_in_files(&rendering.manifests, findings);
+                Lines::new()
+            }
+        };
+        for finding in findings {
+            if let Recipe::Helm(_, rendered_with) = &rendering.recipe {
+                finding.rendered_with = Some(rendered_with.clone());
+            }
+            if let Some(location) = &finding.location {
+                let file = Path::new(&location.file);
+                finding.is_silenced |=
+                    self.loader.exclusions.contains(file) || self.config.exclusions.contains(file);
+            }
+        }
+        lines
+    }
+
+    /// Further renderings that use `files`, in which a fix to them must be right too. `options`
+    /// are the keys of values that the fix must keep working.
+    pub fn other_uses(&self, files: &[&str], options: &[&[String]]) -> Vec<Rendering> {
+        match (self.input, &self.chart) {
+            (Input::Kustomizations(family), _) => {
+                self.load_builds(&family.relatives, &mut Problems::default())
+            }
+            (_, Some(chart)) => self.other_modes(chart, files, options),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Renders or builds `rendering` again, as if the files in `replaced` had that content.
+    pub fn remake(&self, rendering: &Rendering, replaced: &Replacements) -> Result<Manifest> {
+        match (&rendering.recipe, &self.chart) {
+            (Recipe::Helm(options, _), Some(chart)) => chart.render(options, replaced),
+            (Recipe::Kustomize(built), _) => built.build.run_with(replaced),
+            _ => bail!("it is neither rendered nor built"),
+        }
+    }
+
+    /// Reads manifest files as one rendering. An ignored file adds no problem.
+    pub(super) fn load_files(&self, files: &[PathBuf], problems: &mut Problems) -> Rendering {
+        let mut manifests = Vec::new();
+        for file in files {
+            let mut own = Problems::default();
+            manifests.extend(files::read_source(file, &mut own));
+            if !self.config.ignores_all_of(file) {
+                problems.absorb(own);
+            }
+        }
+        let mut rendering = self.rendering(manifests, Recipe::AsWritten);
+        // A pipe, such as `<(helm template)`, is finished output.
+        let is_source = files.iter().all(|file| file.is_file());
+        rendering.caveats.unknowns.variables = is_source;
+        rendering.caveats.unknowns.blanks = is_source;
+        rendering
+    }
+
+    /// A rendering of `manifests` under the user's settings, with no caveats yet.
+    pub(super) fn rendering(&self, manifests: Vec<Manifest>, recipe: Recipe) -> Rendering {
+        let settings = &self.loader.settings;
+        let namespace = match &recipe {
+            Recipe::Helm(options, _) => Some(options.namespace.as_str()),
+            _ => settings.namespace.as_deref(),
+        };
+        let now = settings.now.unwrap_or_else(Timestamp::now);
+        let mut inputs = Inputs::of_manifests(&manifests, namespace, self.config.clone(), now);
+        let previous = self.loader.previous.clone();
+        inputs.previous = previous.map(|objects| Inventory::new(objects, namespace));
+        inputs.operation.release = settings.release.clone();
+        // Only Helm 4 follows the apply method that a release has recorded.
+        inputs.operation.is_helm4 = true;
+        Rendering {
+            manifests,
+            inputs,
+            recipe,
+            caveats: Caveats::default(),
         }
     }
 }
@@ -64,6 +159,11 @@ pub struct Problems {
 }
 
 impl Problems {
+    /// Records an error under the path of its input.
+    pub(super) fn add_error(&mut self, path: &Path, error: &anyhow::Error) {
+        self.errors.push(format!("{}: {error:#}", path.display()));
+    }
+
     pub(super) fn absorb(&mut self, other: Self) {
         self.errors.extend(other.errors);
         self.notices.extend(other.notices);

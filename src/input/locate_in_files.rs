@@ -1,10 +1,12 @@
 //! Gives each finding in a plain manifest its line there.
 
 use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
 
 use super::comments::Comments;
 use super::snippet;
-use crate::manifest::{FieldPath, Locator, Manifest, Origin};
+use crate::manifest::{FieldPath, Locator, Manifest, Object, Origin};
 use crate::rules::{Finding, Location};
 
 pub fn locate_in_files(manifests: &[Manifest], findings: &mut [Finding]) {
@@ -35,19 +37,25 @@ pub fn location_of(
     origin: &Origin,
     path: &FieldPath,
 ) -> Location {
-    let mut location = Location {
-        file: origin.file.to_string(),
-        ..Location::default()
-    };
+    let mut location = whole_file(Path::new(&*origin.file));
     if let Some(position) = locator.find(origin, path) {
-        let value = if finding.may_show_value() {
-            position.scalar
-        } else {
-            None
-        };
+        let value = position.scalar.filter(|_| finding.may_show_value());
         location.line = Some(position.line);
         location.column = Some(position.column);
         location.snippet = Some(snippet::entry(position.key, value));
     }
     location
+}
+
+/// A location with no line.
+pub fn whole_file(file: &Path) -> Location {
+    Location {
+        file: file.display().to_string(),
+        ..Location::default()
+    }
+}
+
+/// Indexes objects by their origin, which is how a finding refers to one.
+pub fn by_origin(objects: &[Arc<Object>]) -> HashMap<&Option<Origin>, &Object> {
+    objects.iter().map(|own| (&own.origin, &**own)).collect()
 }

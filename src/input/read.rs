@@ -1,4 +1,4 @@
-//! Reads one manifest from a file or standard input.
+//! Reads one file, or standard input.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -31,6 +31,12 @@ pub fn read_manifest(path: &Path, schemas: Schemas) -> Result<Manifest> {
     }
 }
 
+/// The text of a file in UTF-8 or UTF-16. Empty if it cannot be read.
+pub fn read_text(file: &Path) -> String {
+    let bytes = platform::read_limited(file, MAX_INPUT_BYTES).unwrap_or_default();
+    String::from_utf8_lossy(&manifest::to_utf8(bytes).unwrap_or_default()).into_owned()
+}
+
 /// The objects of `--previous`.
 pub fn read_previous(path: Option<&Path>) -> Result<Option<Vec<Arc<Object>>>> {
     let Some(path) = path else { return Ok(None) };
@@ -38,12 +44,8 @@ pub fn read_previous(path: Option<&Path>) -> Result<Option<Vec<Arc<Object>>>> {
     if manifest.objects.is_empty()
         && let Some(unreadable) = manifest.unreadable.first()
     {
-        bail!(
-            "--previous: {}:{}: {}",
-            unreadable.file,
-            unreadable.line,
-            unreadable.problem
-        );
+        let (file, line) = (&unreadable.file, unreadable.line);
+        bail!("--previous: {file}:{line}: {}", unreadable.problem);
     }
     Ok(Some(manifest.objects))
 }

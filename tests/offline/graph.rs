@@ -58,7 +58,10 @@ fn a_flowchart_joins_trust_points_that_share_a_backend() {
 
 #[test]
 fn an_input_without_trust_points_says_so() {
-    assert_eq!(draw(&objects::plain_app(), "text"), "No trust points.\n");
+    assert_eq!(
+        draw(&objects::plain_app(), "text"),
+        "No webhooks or APIServices.\n"
+    );
 }
 
 #[test]

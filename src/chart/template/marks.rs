@@ -24,20 +24,16 @@ pub struct TemplateLine {
 impl TemplateLine {
     /// What follows the key and its colon on this line of `template`.
     pub fn value_in<'a>(&self, template: &'a [u8]) -> &'a str {
-        let line = template[self.offset + self.key.len()..]
-            .split(|&byte| byte == b'\n')
-            .next()
-            .unwrap_or_default();
-        str::from_utf8(line)
-            .ok()
-            .and_then(|line| line.split_once(':'))
-            .map_or("", |(_, value)| value.trim())
+        let rest = &template[self.offset + self.key.len()..];
+        let end = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+        let line = str::from_utf8(&rest[..end]).unwrap_or_default();
+        line.split_once(':').map_or("", |(_, value)| value.trim())
     }
 }
 
 /// Every place in a chart's templates where one of some keys is written.
 pub struct Marks {
-    places: Vec<TemplateLine>,
+    pub places: Vec<TemplateLine>,
 }
 
 impl Marks {
@@ -52,10 +48,6 @@ impl Marks {
         }
         places.sort();
         Self { places }
-    }
-
-    pub fn places(&self) -> &[TemplateLine] {
-        &self.places
     }
 
     pub fn place_at(&self, file: &str, offset: usize) -> Option<&TemplateLine> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Term;
-use crate::chart::values::{STAND_IN, is_empty, value_at};
+use crate::chart::values::{STAND_IN, is_empty, plain_text, set_value, value_at};
 
 /// Values and API versions that caulk chose for a render.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -13,9 +13,26 @@ pub struct Choices {
     pub api_versions: Vec<String>,
 }
 
+impl Choices {
+    /// The value that was chosen for `keys`.
+    pub fn get(&self, keys: &[String]) -> Option<&Value> {
+        let (_, value) = self.values.iter().find(|(own, _)| own == keys)?;
+        Some(value)
+    }
+
+    /// `values` with the chosen ones set in them.
+    pub fn applied_to(&self, mut values: Value) -> Value {
+        for (keys, value) in &self.values {
+            set_value(&mut values, keys, value.clone());
+        }
+        values
+    }
+}
+
 /// What the solver may do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Means {
+    /// Set booleans and compared values, but supply no stand-in.
     Switches,
     /// Fill in what is empty, and change nothing that is set.
     StandIns,
@@ -50,7 +67,7 @@ impl Solver<'_> {
             return self.change_value(keys, wanted);
         }
         let Term::Call(function, arguments) = term else {
-            return self.may_hope();
+            return self.may_assume();
         };
         match (function.as_str(), &arguments[..]) {
             ("not" | "empty", [inner]) => self.make(inner, !wanted),
@@ -67,17 +84,17 @@ impl Solver<'_> {
                 true
             }
             (name, [.., last]) if passes_through(name) => self.make(last, wanted),
-            _ => self.may_hope(),
+            _ => self.may_assume(),
         }
     }
 
-    /// A condition that cannot be read may hold already, and a render will tell. But it is no
-    /// answer to a render that has just failed.
-    fn may_hope(&self) -> bool {
+    /// Whether a condition that cannot be evaluated may be assumed to hold, for a render to
+    /// confirm. Not when choosing stand-ins, since then a render has just failed.
+    fn may_assume(&self) -> bool {
         self.means != Means::StandIns
     }
 
-    /// Prefers a switch to a stand-in, and either to a hope.
+    /// Makes one of `terms` be `wanted`: by a switch, else by a stand-in, else by assuming it.
     fn make_one(&mut self, terms: &[Term], wanted: bool) -> bool {
         let means = self.means;
         let (known, unknown): (Vec<_>, Vec<_>) =
@@ -99,7 +116,7 @@ impl Solver<'_> {
     fn make_equal(&mut self, left: &Term, right: &Term, wanted: bool) -> bool {
         let ((Term::Literal(literal), other) | (other, Term::Literal(literal))) = (left, right)
         else {
-            return self.may_hope();
+            return self.may_assume();
         };
         if let Some(truth) = truth_meant_by(literal) {
             return self.make(other, truth == wanted);
@@ -107,7 +124,7 @@ impl Solver<'_> {
         match unwrapped(other).values_keys() {
             Some(keys) if wanted => self.choose(keys, literal.clone()),
             Some(_) => false,
-            None => self.may_hope(),
+            None => self.may_assume(),
         }
     }
 
@@ -124,12 +141,11 @@ impl Solver<'_> {
     }
 
     fn choose(&mut self, keys: &[String], value: Value) -> bool {
-        let is_taken = self.choices.values.iter().any(|(own, _)| own == keys);
         let is_off_limits = match self.means {
             Means::StandIns => !is_empty(self.value(keys)),
             Means::Switches | Means::Both => !value_at(self.pinned, keys).is_null(),
         };
-        if keys.is_empty() || is_taken || is_off_limits {
+        if keys.is_empty() || self.choices.get(keys).is_some() || is_off_limits {
             return false;
         }
         self.choices.values.push((keys.to_vec(), value));
@@ -137,10 +153,8 @@ impl Solver<'_> {
     }
 
     pub fn value(&self, keys: &[String]) -> &Value {
-        match self.choices.values.iter().find(|(own, _)| own == keys) {
-            Some((_, chosen)) => chosen,
-            None => value_at(self.values, keys),
-        }
+        let chosen = self.choices.get(keys);
+        chosen.unwrap_or_else(|| value_at(self.values, keys))
     }
 
     /// `None` when only a render can tell.
@@ -227,12 +241,6 @@ fn truth_meant_by(literal: &Value) -> Option<bool> {
         "false" | "" => Some(false),
         _ => None,
     }
-}
-
-fn plain_text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn is_truthy(value: &Value) -> bool {

@@ -1,7 +1,9 @@
 //! Splits a template into its actions, and nests them in branches.
 
 use std::collections::HashMap;
-use std::ops::Range;
+use std::ops;
+
+use ActionKind::{Assignment, Comment, Define, Else, End, If, Output, Range, With};
 
 /// Far deeper than any chart nests, and shallow enough to walk for each line.
 const MAX_NESTING: usize = 64;
@@ -23,7 +25,7 @@ pub enum ActionKind {
 pub struct Action<'a> {
     pub kind: ActionKind,
     /// With the braces.
-    pub span: Range<usize>,
+    pub span: ops::Range<usize>,
     /// What follows the keyword, or the variable that is assigned.
     pub pipeline: &'a str,
     /// The branch that holds the text after this action.
@@ -69,7 +71,11 @@ impl<'a> Template<'a> {
     }
 
     /// Returns the branch that is open after the action.
-    fn add_action(&mut self, span: Range<usize>, open: Option<usize>) -> Option<Option<usize>> {
+    fn add_action(
+        &mut self,
+        span: ops::Range<usize>,
+        open: Option<usize>,
+    ) -> Option<Option<usize>> {
         let index = self.actions.len();
         let body = action_body(&self.text[span.clone()]);
         let (is_else, body) = match split_keyword(body) {
@@ -77,22 +83,22 @@ impl<'a> Template<'a> {
             _ => (false, body),
         };
         let (kind, pipeline) = match split_keyword(body) {
-            ("if", rest) => (ActionKind::If, rest),
-            ("with", rest) => (ActionKind::With, rest),
-            ("range", rest) => (ActionKind::Range, rest),
-            ("define" | "block", rest) => (ActionKind::Define, rest),
-            ("end", _) => (ActionKind::End, ""),
-            _ if is_else => (ActionKind::Else, ""),
-            _ if body.starts_with("/*") => (ActionKind::Comment, ""),
+            ("if", rest) => (If, rest),
+            ("with", rest) => (With, rest),
+            ("range", rest) => (Range, rest),
+            ("define" | "block", rest) => (Define, rest),
+            ("end", _) => (End, ""),
+            _ if is_else => (Else, ""),
+            _ if body.starts_with("/*") => (Comment, ""),
             _ => self.assignment_or_output(body, index),
         };
         let (mut current, mut earlier) = (open, None);
-        if is_else || kind == ActionKind::End {
+        if is_else || kind == End {
             let closed = &mut self.branches[open?];
             closed.closer = index;
             (current, earlier) = (closed.parent, open);
         }
-        if kind.opens_branch() {
+        if matches!(kind, If | With | Range | Define | Else) {
             self.branches.push(Branch {
                 opener: index,
                 closer: index,
@@ -112,19 +118,19 @@ impl<'a> Template<'a> {
 
     fn assignment_or_output(&mut self, body: &'a str, index: usize) -> (ActionKind, &'a str) {
         let Some(named) = body.strip_prefix('$') else {
-            return (ActionKind::Output, body);
+            return (Output, body);
         };
         let (name, rest) = split_keyword(named);
         if let Some(pipeline) = rest.strip_prefix(":=") {
             if let Some(declarations) = self.declarations.entry(name).or_insert(Some(Vec::new())) {
                 declarations.push(index);
             }
-            (ActionKind::Assignment, pipeline.trim())
+            (Assignment, pipeline.trim())
         } else if let Some(pipeline) = rest.strip_prefix('=') {
             self.declarations.insert(name, None);
-            (ActionKind::Assignment, pipeline.trim())
+            (Assignment, pipeline.trim())
         } else {
-            (ActionKind::Output, body)
+            (Output, body)
         }
     }
 
@@ -133,6 +139,11 @@ impl<'a> Template<'a> {
         let all = self.declarations.get(name)?.as_ref()?;
         let before = all.partition_point(|&index| self.actions[index].span.end <= offset);
         Some(&self.actions[*all[..before].last()?])
+    }
+
+    /// The number of the line that holds `offset`, from 1.
+    pub fn line_of(&self, offset: usize) -> usize {
+        self.text[..offset].matches('\n').count() + 1
     }
 
     /// How many actions end at or before `offset`.
@@ -147,13 +158,13 @@ impl<'a> Template<'a> {
     }
 
     /// The actions that lie within `range`.
-    pub fn actions_in(&self, range: Range<usize>) -> &[Action<'a>] {
+    pub fn actions_in(&self, range: ops::Range<usize>) -> &[Action<'a>] {
         let first = self.actions_before(range.start);
         &self.actions[first..self.actions_before(range.end).max(first)]
     }
 
     /// The run of plain text that holds `offset`, from one action to the next.
-    pub fn text_around(&self, offset: usize) -> Range<usize> {
+    pub fn text_around(&self, offset: usize) -> ops::Range<usize> {
         let (before, after) = self.actions.split_at(self.actions_before(offset));
         let start = before.last().map_or(0, |action| action.span.end);
         let end = after
@@ -183,7 +194,7 @@ impl<'a> Template<'a> {
         &self.actions[branch.opener]
     }
 
-    pub fn body(&self, branch: &Branch) -> Range<usize> {
+    pub fn body(&self, branch: &Branch) -> ops::Range<usize> {
         self.opener(branch).span.end..self.actions[branch.closer].span.start
     }
 
@@ -194,13 +205,13 @@ impl<'a> Template<'a> {
     }
 
     /// The offsets at which something is written within `range`: text, or an action with output.
-    pub fn outputs_in(&self, range: Range<usize>) -> Vec<usize> {
+    pub fn outputs_in(&self, range: ops::Range<usize>) -> Vec<usize> {
         let (mut offsets, mut at) = (Vec::new(), range.start);
         for action in self.actions_in(range.clone()) {
             if !self.text[at..action.span.start].trim().is_empty() {
                 offsets.push(at);
             }
-            if action.kind == ActionKind::Output {
+            if action.kind == Output {
                 offsets.push(action.span.start);
             }
             at = action.span.end;
@@ -224,10 +235,7 @@ impl<'a> Template<'a> {
             for branch in self.branches_at(offset) {
                 // A branch around all output, such as `if .Values.enabled`, must have been entered.
                 let body = self.body(branch);
-                let may_repeat = matches!(
-                    self.opener(branch).kind,
-                    ActionKind::Range | ActionKind::Define
-                );
+                let may_repeat = matches!(self.opener(branch).kind, Range | Define);
                 if may_repeat || !body.contains(&first) || !body.contains(&last) {
                     return None;
                 }
@@ -238,19 +246,10 @@ impl<'a> Template<'a> {
     }
 }
 
-impl ActionKind {
-    fn opens_branch(self) -> bool {
-        matches!(
-            self,
-            Self::If | Self::With | Self::Range | Self::Define | Self::Else
-        )
-    }
-}
-
 impl<'a> Action<'a> {
     pub fn defined_name(&self) -> Option<&'a str> {
         match self.kind {
-            ActionKind::Define => self.pipeline.split(['"', '`']).nth(1),
+            Define => self.pipeline.split(['"', '`']).nth(1),
             _ => None,
         }
     }
@@ -295,7 +294,7 @@ fn action_body(action: &str) -> &str {
 }
 
 /// The word that `text` starts with, and the rest.
-pub(super) fn split_keyword(text: &str) -> (&str, &str) {
+fn split_keyword(text: &str) -> (&str, &str) {
     let rest = text.trim_start_matches(is_word_letter);
     (&text[..text.len() - rest.len()], rest.trim_start())
 }

@@ -25,8 +25,7 @@ pub struct Section {
 }
 
 pub fn advise(loader: &InputLoader, cluster: Option<&Cluster>, tool: Tool) -> Result<Advice> {
-    let (parts, problems) =
-        loader.visit(|loaded| RenderedSource::all_of(loader, loaded, cluster, tool))?;
+    let (parts, problems) = loader.visit(|loaded| RenderedSource::all_of(loaded, cluster, tool))?;
     let parts: Vec<_> = parts.into_iter().flatten().collect();
 
     let (mut sections, mut is_declared) = (vec![Section::default()], vec![false; parts.len()]);
@@ -35,15 +34,15 @@ pub fn advise(loader: &InputLoader, cluster: Option<&Cluster>, tool: Tool) -> Re
         let mut section = declared_section(declaration, own.len(), tool);
         for position in own {
             is_declared[position] = true;
-            section.settings.absorb(parts[position].settings.clone());
+            section.settings.absorb(&parts[position].settings);
         }
         sections.push(section);
     }
     let mut has_undeclared_chart = false;
     for (part, is_declared) in parts.into_iter().zip(is_declared) {
         if !is_declared {
-            has_undeclared_chart |= part.is_chart();
-            sections[0].settings.absorb(part.settings);
+            has_undeclared_chart |= part.options.is_some();
+            sections[0].settings.absorb(&part.settings);
         }
     }
     Ok(Advice {
@@ -54,18 +53,37 @@ pub fn advise(loader: &InputLoader, cluster: Option<&Cluster>, tool: Tool) -> Re
 }
 
 impl Advice {
-    /// Leaves out the first section if it stands only for the files that declare the others.
+    /// The sections to print: without the first, if it only covers the files that declare the rest.
     pub fn shown_sections(&self) -> &[Section] {
         let rest = &self.sections[0].settings;
         if self.sections.len() == 1
             || self.has_undeclared_chart
             || rest.has_entries()
-            || rest.remarks.iter().any(|own| own.level != Level::Note)
+            || rest.remarks.iter().any(|(level, _)| *level != Level::Note)
         {
             &self.sections
         } else {
             &self.sections[1..]
         }
+    }
+
+    /// What one Application or HelmRelease needs, or for `None`, what all the inputs need.
+    pub fn settings_for(&self, declaration: Option<&Declaration>) -> Settings {
+        let mut sections = Vec::from_iter(&self.sections);
+        if let Some(wanted) = declaration {
+            let is_wanted = |own: &Declaration| {
+                own.name == wanted.name && own.own_namespace == wanted.own_namespace
+            };
+            sections.retain(|section| section.declaration.as_ref().is_some_and(is_wanted));
+            if sections.is_empty() {
+                sections.push(&self.sections[0]);
+            }
+        }
+        let mut needed = Settings::default();
+        for section in sections {
+            needed.absorb(&section.settings);
+        }
+        needed
     }
 }
 

@@ -1,8 +1,7 @@
 //! `caulk gitops`: settings for tools that cannot run a post-renderer.
 
 mod advice;
-mod commitment;
-pub mod needs;
+mod needs;
 mod output;
 mod rendered;
 
@@ -13,12 +12,11 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use crate::cli::common::{Common, failure_of};
-use crate::cli::{FAILURE, FINDINGS, console, sources};
-use crate::input::{Declaration, Depth, Tool};
+use crate::cli::{FAILURE, FINDINGS, console};
+use crate::input::{self, Declaration, Depth, Tool};
 use crate::platform::PrivateFolder;
 use advice::Advice;
-use commitment::Commitment;
-use needs::{Level, Settings, mismatches};
+use needs::{Committed, Level, Settings, mismatches};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -36,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     check: Option<PathBuf>,
     #[command(flatten)]
-    sources: sources::Args,
+    sources: input::Settings,
     #[command(flatten)]
     common: Common,
 }
@@ -68,19 +66,19 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 }
 
 fn advise(args: &Args) -> Result<Advice> {
-    let (loader, cluster) = args.sources.open_to(Depth::Deployed, &args.common)?;
+    let (loader, cluster) = args.common.open(&args.sources, Depth::Deployed)?;
     advice::advise(&loader, cluster.as_ref(), args.tool)
 }
 
 fn check(file: &Path, mut args: Args) -> Result<ExitCode> {
-    let mut commitments = commitment::read_commitments(file, args.tool)?;
-    let follows_file = args.sources.paths.is_empty() && commitments[0].declaration.is_some();
+    let mut all_committed = Committed::read_file(file, args.tool)?;
+    let follows_file = args.sources.paths.is_empty() && all_committed[0].declaration.is_some();
     let mut _values_folder = None;
     if follows_file {
         args.sources.paths.push(file.to_owned());
     } else {
-        keep_one(&mut commitments, file, args.sources.release.as_deref())?;
-        if let Some(declaration) = &commitments[0].declaration {
+        keep_one(&mut all_committed, file, args.sources.release.as_deref())?;
+        if let Some(declaration) = &all_committed[0].declaration {
             _values_folder = adopt(&mut args, declaration)?;
         }
     }
@@ -90,22 +88,22 @@ fn check(file: &Path, mut args: Args) -> Result<ExitCode> {
     }
 
     let mut status = 0;
-    for commitment in &commitments {
-        let needed = commitment.needs_in(&advice);
-        status = status.max(judge(file, commitment, &needed)?);
+    for committed in &all_committed {
+        let needed = advice.settings_for(committed.declaration.as_ref());
+        status = status.max(judge(file, committed, &needed)?);
     }
     Ok(ExitCode::from(status))
 }
 
-/// One chart can be compared with one Application or HelmRelease only.
-fn keep_one(commitments: &mut Vec<Commitment>, file: &Path, release: Option<&str>) -> Result<()> {
-    if commitments.len() > 1 {
-        commitments.retain(|commitment| {
-            let declaration = commitment.declaration.as_ref();
+/// Keeps the Application or HelmRelease of `release`, since one chart is compared with only one.
+fn keep_one(all_committed: &mut Vec<Committed>, file: &Path, release: Option<&str>) -> Result<()> {
+    if all_committed.len() > 1 {
+        all_committed.retain(|committed| {
+            let declaration = committed.declaration.as_ref();
             declaration.map(|own| own.release.as_str()) == release
         });
     }
-    if commitments.len() != 1 {
+    if all_committed.len() != 1 {
         let file = file.display();
         bail!("{file} declares several releases; choose one of them with --release");
     }
@@ -114,9 +112,7 @@ fn keep_one(commitments: &mut Vec<Commitment>, file: &Path, release: Option<&str
 
 /// Takes from `declaration` what the flags leave open. Returns the folder that holds its values.
 fn adopt(args: &mut Args, declaration: &Declaration) -> Result<Option<PrivateFolder>> {
-    let Args {
-        sources, common, ..
-    } = args;
+    let (sources, common) = (&mut args.sources, &mut args.common);
     sources.release.get_or_insert(declaration.release.clone());
     common.namespace = common.chosen_namespace().or(declaration.namespace.clone());
     let has_more = declaration.has_other_values || !declaration.values_files.is_empty();
@@ -131,20 +127,22 @@ fn adopt(args: &mut Args, declaration: &Declaration) -> Result<Option<PrivateFol
     // Both tools lay these values over those from files.
     let folder = PrivateFolder::new()?;
     let values = declaration.values.to_string();
-    (sources.values).push(folder.write("values.json", values.as_bytes())?);
+    sources
+        .values
+        .push(folder.write("values.json", values.as_bytes())?);
     Ok(Some(folder))
 }
 
 /// Reports on one Application or HelmRelease, and returns the exit status.
-fn judge(file: &Path, commitment: &Commitment, needed: &Settings) -> Result<u8> {
+fn judge(file: &Path, committed: &Committed, needed: &Settings) -> Result<u8> {
     console::print_error(&output::warnings(needed));
-    if needed.remarks.iter().any(|own| own.level == Level::Unseen) {
+    if let Some((Level::Unseen, _)) = needed.remarks.first() {
         let error = format!("cannot check {} against what was not seen", file.display());
         console::print_error(&console::error_text(&error));
         return Ok(FAILURE);
     }
-    let found = mismatches(&commitment.entries, needed);
-    let declaration = commitment.declaration.as_ref();
+    let found = mismatches(committed, needed);
+    let declaration = committed.declaration.as_ref();
     console::print(output::verdict(file, declaration, &found).as_bytes())?;
     Ok(if found.is_empty() { 0 } else { FINDINGS })
 }

@@ -1,6 +1,6 @@
 //! The settings for one rendering, and which Application or HelmRelease they are for.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::needs::{self, Chart, Level, Settings};
-use crate::chart::values::merge_values;
+use crate::chart::values::add_layer;
 use crate::chart::{self, RenderOptions};
 use crate::cluster::Cluster;
-use crate::input::{Declaration, InputLoader, Loaded, Recipe, Rendering, Tool};
+use crate::input::{Declaration, Loaded, Recipe, Rendering, Replacements, Tool};
 use crate::judge::Session;
 use crate::manifest::{Manifest, Schemas};
 use crate::trust::Graph;
@@ -21,19 +21,14 @@ pub struct RenderedSource {
     /// The Applications and HelmReleases among its objects.
     pub declarations: Vec<Declaration>,
     /// How the chart was rendered, if it is one.
-    options: Option<RenderOptions>,
+    pub options: Option<RenderOptions>,
     declared_in: Option<String>,
 }
 
 impl RenderedSource {
-    /// A patch that suits one set of values fails on another. So a chart counts as each Application
-    /// or HelmRelease installs it, or else with its first values.
-    pub fn all_of(
-        loader: &InputLoader,
-        loaded: &Loaded,
-        cluster: Option<&Cluster>,
-        tool: Tool,
-    ) -> Result<Vec<Self>> {
+    /// Examines a chart as each Application or HelmRelease installs it, or else with its first
+    /// values, since a patch that suits one set of values fails on another.
+    pub fn all_of(loaded: &Loaded, cluster: Option<&Cluster>, tool: Tool) -> Result<Vec<Self>> {
         let mut renderings = Vec::from_iter(&loaded.renderings);
         renderings.retain(|rendering| declaring_file(rendering).is_some());
         if renderings.is_empty() {
@@ -41,12 +36,8 @@ impl RenderedSource {
         }
         renderings
             .into_iter()
-            .map(|rendering| examine(loader, loaded, rendering, cluster, tool))
+            .map(|rendering| examine(loaded, rendering, cluster, tool))
             .collect()
-    }
-
-    pub fn is_chart(&self) -> bool {
-        self.options.is_some()
     }
 
     /// Higher for a render that is more like what `declaration` asks for. `None` for other names.
@@ -84,9 +75,7 @@ pub fn deployed_by(declaration: &Declaration, parts: &[RenderedSource]) -> Vec<u
 
 fn includes(values: &Value, part: &Value) -> bool {
     let mut merged = values.clone();
-    if part.is_object() {
-        merge_values(&mut merged, part);
-    }
+    add_layer(&mut merged, part);
     merged == *values
 }
 
@@ -98,7 +87,6 @@ fn declaring_file(rendering: &Rendering) -> Option<&String> {
 }
 
 fn examine(
-    loader: &InputLoader,
     loaded: &Loaded,
     rendering: &Rendering,
     cluster: Option<&Cluster>,
@@ -111,7 +99,7 @@ fn examine(
             std::thread::sleep(Duration::from_secs(1));
         }
         chart = Some(Chart {
-            again: loader.remake(loaded, rendering, &BTreeMap::new())?.objects,
+            again: loaded.remake(rendering, &Replacements::new())?.objects,
             plain_crds: plain_crds(&source.chart),
         });
         options = Some(RenderOptions::clone(used));

@@ -42,7 +42,7 @@ fn distinct(points: &[PointSummary]) -> Vec<Shared<'_>> {
 pub fn tree(points: &[PointSummary], color: bool) -> String {
     let chains = distinct(points);
     if chains.is_empty() {
-        return "No trust points.\n".into();
+        return "No webhooks or APIServices.\n".into();
     }
     let trees: Vec<_> = chains.iter().map(|chain| branches(chain, color)).collect();
     trees.join("\n")
@@ -82,10 +82,8 @@ pub fn mermaid(points: &[PointSummary]) -> String {
                 .entry((&links[depth..], owner.clone()))
                 .or_insert(next);
             let is_new = node == next;
-            if is_new && depth == 0 {
-                text += &root_node(node, link, &webhooks);
-            } else if is_new {
-                text += &node_line(node, link, &escape(&link.label));
+            if is_new {
+                text += &node_line(node, link, depth, &webhooks);
             }
             if let Some(from) = from {
                 text += &edge(from, node, link);
@@ -99,22 +97,16 @@ pub fn mermaid(points: &[PointSummary]) -> String {
     text + "  classDef broken stroke:#d00,stroke-width:2px\n"
 }
 
-/// No edge leads to a trust point, so its faults stand in its label.
-fn root_node(node: usize, link: &Link, webhooks: &str) -> String {
-    let mut label = escape(&format!("{}{webhooks}", link.label));
-    if let Some(faults) = fault_list(link) {
-        label += &format!(": {faults}");
+/// A node of the flowchart. No edge leads to the first link, so its faults go in its label.
+fn node_line(node: usize, link: &Link, depth: usize, webhooks: &str) -> String {
+    let is_first = depth == 0;
+    let suffix = if is_first { webhooks } else { "" };
+    let label = escape(&format!("{}{suffix}", link.label));
+    match fault_list(link) {
+        Some(faults) if is_first => format!("  n{node}[\"{label}: {faults}\"]:::broken\n"),
+        Some(_) => format!("  n{node}[\"{label}\"]:::broken\n"),
+        None => format!("  n{node}[\"{label}\"]\n"),
     }
-    node_line(node, link, &label)
-}
-
-fn node_line(node: usize, link: &Link, label: &str) -> String {
-    let class = if link.faults.is_empty() {
-        ""
-    } else {
-        ":::broken"
-    };
-    format!("  n{node}[\"{label}\"]{class}\n")
 }
 
 fn edge(from: usize, to: usize, link: &Link) -> String {

@@ -8,10 +8,10 @@ use anyhow::Result;
 
 use super::doctor::cluster_check;
 use crate::cli::common::{Common, failure_of};
-use crate::cli::{console, sources};
+use crate::cli::console;
 use crate::cluster::Cluster;
 use crate::context::Probe;
-use crate::input::InputLoader;
+use crate::input::{Depth, InputLoader, Settings};
 use crate::judge::{Repair, Report, Request, Session, analyse};
 use crate::report::text::printable;
 
@@ -29,7 +29,7 @@ Examples:
   caulk graph charts/web --format mermaid")]
 pub struct Args {
     #[command(flatten)]
-    sources: sources::Args,
+    sources: Settings,
     /// A terminal tree, or a Mermaid flowchart
     #[arg(long, default_value = "text")]
     format: Format,
@@ -47,7 +47,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             .diagnose(true)?
             .report
     } else {
-        let (loader, cluster) = args.sources.open(&args.common)?;
+        let (loader, cluster) = args.common.open(&args.sources, Depth::Listed)?;
         chains(&loader, cluster.as_ref())?
     };
     let drawing = match args.format {
@@ -74,8 +74,8 @@ fn chains(loader: &InputLoader, cluster: Option<&Cluster>) -> Result<Report> {
                 repair: Repair::Nothing,
                 with_chains: true,
                 locate: &mut |findings| {
-                    loader.locate(loaded, rendering, findings);
-                    rendering.caveats.apply(findings, &rendering.inputs.objects);
+                    loaded.locate(rendering, findings);
+                    rendering.caveats.apply(findings, &rendering.inputs);
                 },
             };
             report.absorb(analyse(&mut Session::new(cluster), &rendering.inputs, request)?.report);

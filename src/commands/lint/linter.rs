@@ -1,4 +1,4 @@
-//! The pipeline on charts, kustomizations and files, for `lint` and `graph`.
+//! Checks each input, applies the baseline and the fixes, and merges the findings.
 
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -6,7 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-use super::excuses::{BaselineChoice, Excuses};
+use super::Args;
+use super::excuses::Excuses;
 use super::fix::{Candidate, Fixes, Rewrite};
 use super::merge::{self, Identity};
 use crate::cluster::Cluster;
@@ -15,14 +16,12 @@ use crate::judge::{Analysis, Repair, Report, Request, Session, analyse};
 use crate::rules::Finding;
 use crate::{platform, repair};
 
-pub struct Linter<'a> {
-    pub loader: &'a InputLoader,
-    pub cluster: Option<&'a Cluster>,
-    pub baseline: BaselineChoice,
-    /// Write the fixes.
-    pub fix: bool,
-    /// Return the fixes.
-    pub diff: bool,
+/// Lints one input.
+struct Linter<'a> {
+    loaded: &'a Loaded<'a>,
+    cluster: Option<&'a Cluster>,
+    args: &'a Args,
+    excuses: &'a Mutex<Excuses>,
 }
 
 /// One rendering, checked.
@@ -41,109 +40,122 @@ struct Linted {
     rewrites: Vec<Rewrite>,
 }
 
-impl<'a> Linter<'a> {
-    pub fn run(&self) -> Result<(Report, Vec<Rewrite>)> {
-        let excuses = Mutex::new(Excuses::new(&self.baseline)?);
-        let (all_linted, problems) = self.loader.visit(|loaded| self.lint(loaded, &excuses))?;
-        let (mut report, mut findings, mut rewrites) =
-            (Report::from(problems), Vec::new(), Vec::new());
-        for linted in all_linted {
-            report.absorb(linted.report);
-            findings.extend(linted.findings);
-            rewrites.extend(linted.rewrites);
-        }
-        let excuses = lock(&excuses);
-        findings.retain(|(identity, _)| !excuses.contains(identity));
-        report.findings = merge::merged(findings.into_iter());
-        Ok((report, rewrites))
+/// Lints every input. Returns the report, and for `--diff` the files as `--fix` would write them.
+pub fn run(
+    loader: &InputLoader,
+    cluster: Option<&Cluster>,
+    args: &Args,
+) -> Result<(Report, Vec<Rewrite>)> {
+    let excuses = &Mutex::new(Excuses::default());
+    if let Some(path) = &args.baseline {
+        // Load it first, so that a bad baseline fails the run once and not for each input.
+        lock(excuses).consider(path, [])?;
     }
+    let (all_linted, problems) = loader.visit(|loaded| {
+        Linter {
+            loaded,
+            cluster,
+            args,
+            excuses,
+        }
+        .lint()
+    })?;
+    let mut report = Report::from(problems);
+    let (mut findings, mut rewrites) = (Vec::new(), Vec::new());
+    for linted in all_linted {
+        report.absorb(linted.report);
+        findings.extend(linted.findings);
+        rewrites.extend(linted.rewrites);
+    }
+    let excused = &lock(excuses).excused;
+    findings.retain(|(identity, _)| !excused.contains(identity));
+    report.findings = merge::merged(findings);
+    Ok((report, rewrites))
+}
 
-    fn lint(&self, loaded: &Loaded, excuses: &Mutex<Excuses>) -> Result<Linted> {
-        let mut checked = self.check_all(loaded, &loaded.renderings)?;
-        let mut identities = excuse(loaded, &mut checked, excuses)?;
+impl<'a> Linter<'a> {
+    fn lint(&self) -> Result<Linted> {
+        let mut checked = self.check_all(&self.loaded.renderings)?;
+        let mut identities = self.excuse(&mut checked)?;
         let mut linted = Linted::default();
-        let mut fixes = Fixes::gather(self.loader, loaded, &candidates(&checked));
-        if self.fix || self.diff {
-            self.make_fixes(loaded, &checked, &mut fixes, &mut linted)?;
+        let mut fixes = Fixes::gather(self.loaded, &candidates(&checked));
+        if self.args.fix || self.args.diff {
+            self.make_fixes(&checked, &mut fixes, &mut linted)?;
         }
         for (index, own) in checked.iter_mut().enumerate() {
-            if self.fix {
-                self.judge_again(loaded, own, |change| fixes.contains(index, change))?;
+            let is_fixed = |change| fixes.contains(index, change);
+            if self.args.fix {
+                self.check_again(own, is_fixed)?;
             }
-            for finding in own
-                .analysis
-                .report
-                .findings
-                .iter_mut()
-                .filter(|own| !own.fixed)
-            {
-                finding.fixable = finding.remedy.is_some_and(|own| fixes.contains(index, own));
+            for finding in &mut own.analysis.report.findings {
+                if !finding.fixed {
+                    finding.fixable = finding.remedy.is_some_and(is_fixed);
+                }
             }
         }
-        if self.fix {
-            identities = excuse(loaded, &mut checked, excuses)?;
+        if self.args.fix {
+            identities = self.excuse(&mut checked)?;
         }
         linted.absorb(checked, identities);
         Ok(linted)
     }
 
-    fn check_all<'r>(
-        &self,
-        loaded: &Loaded,
-        renderings: &'r [Rendering],
-    ) -> Result<Vec<Checked<'r>>>
-    where
-        'a: 'r,
-    {
-        let all = renderings.par_iter();
-        all.map(|rendering| self.check(loaded, rendering)).collect()
+    fn check_all(&self, renderings: &'a [Rendering]) -> Result<Vec<Checked<'a>>> {
+        renderings.par_iter().map(|own| self.check(own)).collect()
     }
 
-    fn check<'r>(&self, loaded: &Loaded, rendering: &'r Rendering) -> Result<Checked<'r>>
-    where
-        'a: 'r,
-    {
+    fn check(&self, rendering: &'a Rendering) -> Result<Checked<'a>> {
         let (mut session, mut lines) = (Session::new(self.cluster), Lines::new());
         let request = Request {
             repair: Repair::Sources,
             with_chains: false,
-            locate: &mut |findings| lines = self.loader.locate(loaded, rendering, findings),
+            locate: &mut |findings| lines = self.loaded.locate(rendering, findings),
         };
-        let analysis = analyse(&mut session, &rendering.inputs, request)?;
-        let mut checked = Checked {
+        let mut analysis = analyse(&mut session, &rendering.inputs, request)?;
+        let findings = &mut analysis.report.findings;
+        rendering.caveats.apply(findings, &rendering.inputs);
+        Ok(Checked {
             rendering,
             session,
             analysis,
             lines,
-        };
-        checked.apply_caveats();
-        Ok(checked)
+        })
+    }
+
+    /// Runs the rules on the objects as they are with the changes that were made.
+    fn check_again(&self, checked: &mut Checked, is_made: impl Fn(usize) -> bool) -> Result<()> {
+        let (rendering, analysis) = (checked.rendering, &mut checked.analysis);
+        let made = analysis.repairs.only(is_made);
+        let mut locate = |findings: &mut [Finding]| _ = self.loaded.locate(rendering, findings);
+        analysis.record(&mut checked.session, &rendering.inputs, &made, &mut locate)?;
+        let findings = &mut analysis.report.findings;
+        rendering.caveats.apply(findings, &rendering.inputs);
+        Ok(())
     }
 
     /// Keeps the fixes that are right in every use of their files, and writes them if asked to.
     fn make_fixes(
         &self,
-        loaded: &Loaded,
         checked: &[Checked],
         fixes: &mut Fixes,
         linted: &mut Linted,
     ) -> Result<()> {
-        let other_uses = fixes.other_uses(self.loader, loaded);
-        let witnesses = self.check_all(loaded, &other_uses)?;
+        let other_uses = fixes.other_uses(self.loaded);
+        let others = self.check_all(&other_uses)?;
         let mut all = candidates(checked);
-        all.extend(candidates(&witnesses));
-        for rewrite in fixes.verify(self.loader, loaded, &all)? {
-            if self.fix
+        all.extend(candidates(&others));
+        for rewrite in fixes.verify(self.loaded, &all)? {
+            if self.args.fix
                 && let Err(error) = self.write(&rewrite)
             {
                 linted.report.errors.push(format!("{error:#}"));
                 fixes.forget(&rewrite);
-            } else if self.diff {
+            } else if self.args.diff {
                 linted.rewrites.push(rewrite);
             }
         }
         linted.report.notices = fixes.notices(&all);
-        if self.fix {
+        if self.args.fix {
             linted.report.changes = repair::describe(fixes.changes(&all));
         }
         Ok(())
@@ -152,36 +164,32 @@ impl<'a> Linter<'a> {
     fn write(&self, rewrite: &Rewrite) -> Result<()> {
         let Rewrite { path, .. } = rewrite;
         let failure = format!("cannot write {}", path.display());
-        let tree = self.loader.tree_of(path).context(failure.clone())?;
+        let tree = self.loaded.loader.tree_of(path).context(failure.clone())?;
         platform::rewrite_source(path, tree, &rewrite.before, &rewrite.after).context(failure)
     }
 
-    /// Runs the rules on the objects as they are with the changes that were made.
-    fn judge_again(
-        &self,
-        loaded: &Loaded,
-        checked: &mut Checked,
-        is_made: impl Fn(usize) -> bool,
-    ) -> Result<()> {
-        let (made, rendering) = (checked.analysis.repairs.only(is_made), checked.rendering);
-        let mut locate = |findings: &mut [Finding]| {
-            self.loader.locate(loaded, rendering, findings);
+    /// Takes the remedy from each finding that the baseline excuses. Returns every identity.
+    fn excuse(&self, checked: &mut [Checked]) -> Result<Vec<Vec<Identity>>> {
+        let renderings = candidates(checked);
+        let identities = merge::identities(&renderings);
+        let baseline = match (&self.args.baseline, &self.args.write_baseline) {
+            (None, None) => &self.loaded.config.baseline,
+            (given, _) => given,
         };
-        let Checked {
-            session, analysis, ..
-        } = checked;
-        analysis.record(session, &rendering.inputs, &made, &mut locate)?;
-        checked.apply_caveats();
-        Ok(())
-    }
-}
-
-impl Checked<'_> {
-    fn apply_caveats(&mut self) {
-        let Rendering {
-            caveats, inputs, ..
-        } = self.rendering;
-        caveats.apply(&mut self.analysis.report.findings, &inputs.objects);
+        let mut excuses = lock(self.excuses);
+        if let Some(path) = baseline {
+            let findings = renderings.iter().flat_map(|own| own.findings);
+            excuses.consider(path, identities.iter().flatten().zip(findings))?;
+        }
+        let findings = checked
+            .iter_mut()
+            .flat_map(|own| &mut own.analysis.report.findings);
+        for (identity, finding) in identities.iter().flatten().zip(findings) {
+            if excuses.excused.contains(identity) {
+                finding.remedy = None;
+            }
+        }
+        Ok(identities)
     }
 }
 
@@ -189,41 +197,10 @@ fn candidates<'a>(checked: &'a [Checked]) -> Vec<Candidate<'a>> {
     let candidates = checked.iter().map(|own| Candidate {
         rendering: own.rendering,
         findings: &own.analysis.report.findings,
-        plan: &own.analysis.repairs,
+        repairs: &own.analysis.repairs,
         lines: &own.lines,
     });
     candidates.collect()
-}
-
-/// Holds the findings against the baseline, and takes the remedy from each that it excuses.
-/// Returns their identities.
-fn excuse(
-    loaded: &Loaded,
-    checked: &mut [Checked],
-    excuses: &Mutex<Excuses>,
-) -> Result<Vec<Vec<Identity>>> {
-    let renderings: Vec<_> = checked
-        .iter()
-        .map(|own| {
-            (
-                &own.analysis.report.findings[..],
-                own.rendering.caveats.may_rename_objects(),
-            )
-        })
-        .collect();
-    let identities = merge::identities(&renderings);
-    let findings = renderings.iter().flat_map(|(findings, _)| *findings);
-    let mut excuses = lock(excuses);
-    excuses.consider(&loaded.config, identities.iter().flatten().zip(findings))?;
-    let findings = checked
-        .iter_mut()
-        .flat_map(|own| &mut own.analysis.report.findings);
-    for (identity, finding) in identities.iter().flatten().zip(findings) {
-        if excuses.contains(identity) {
-            finding.remedy = None;
-        }
-    }
-    Ok(identities)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -236,15 +213,11 @@ impl Linted {
         let (mut seen_points, mut guessed) = (HashSet::new(), Vec::new());
         for (index, (own, identities)) in checked.into_iter().zip(identities).enumerate() {
             let mut report = own.analysis.report;
-            let mut findings: Vec<_> = identities
-                .into_iter()
-                .zip(report.findings.drain(..))
-                .collect();
+            let findings = report.findings.drain(..);
+            let mut findings: Vec<_> = identities.into_iter().zip(findings).collect();
             findings.sort_by_cached_key(|(_, finding)| {
-                finding
-                    .location
-                    .as_ref()
-                    .map(|at| (at.file.clone(), at.line))
+                let location = finding.location.as_ref();
+                location.map(|at| (at.file.clone(), at.line))
             });
             findings.retain(|(_, finding)| !finding.is_silenced);
             if let Recipe::Kustomize(built) = &own.rendering.recipe {

@@ -1,8 +1,9 @@
-//! One fault is one finding, however many sets of values, modes or overlays show it.
+//! Merges the findings about one fault, however many sets of values, modes or overlays show it.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
+use super::fix::Candidate;
 use crate::manifest::FieldPath;
 use crate::rules::Finding;
 
@@ -23,23 +24,23 @@ struct Place {
     field: FieldPath,
 }
 
-/// The identity of each finding of each rendering of one input. A rendering comes with whether
-/// its names may differ from the others' for no fault of their own.
-pub fn identities(renderings: &[(&[Finding], bool)]) -> Vec<Vec<Identity>> {
+/// The identity of each finding of each rendering of one input. Where a rendering may rename
+/// objects, its findings take the identities of the other renderings' findings at the same place.
+pub fn identities(renderings: &[Candidate]) -> Vec<Vec<Identity>> {
+    let is_renamed = |index: usize| renderings[index].rendering.caveats.may_rename_objects();
     let mut order: Vec<_> = (0..renderings.len()).collect();
-    order.sort_by_key(|&index| renderings[index].1);
+    order.sort_by_key(|&index| is_renamed(index));
     let mut all = vec![Vec::new(); renderings.len()];
     let mut known = HashMap::<Place, Vec<Identity>>::new();
     for index in order {
-        let (findings, is_renamed) = renderings[index];
         let (mut repetitions, mut at_place) = (HashMap::new(), HashMap::new());
-        for finding in findings {
+        for finding in renderings[index].findings {
             let mut identity = Identity::of(finding);
             identity.repetition = next_count(&mut repetitions, identity.clone());
             let position = next_count(&mut at_place, identity.place.clone());
             let earlier = known.entry(identity.place.clone()).or_default();
             match earlier.get(position) {
-                Some(namesake) if is_renamed => identity = namesake.clone(),
+                Some(namesake) if is_renamed(index) => identity = namesake.clone(),
                 Some(_) => {}
                 None => earlier.push(identity.clone()),
             }
@@ -73,25 +74,22 @@ impl Identity {
 }
 
 /// Of each fault, the first finding among the gravest.
-pub fn merged(findings: impl Iterator<Item = (Identity, Finding)>) -> Vec<Finding> {
+pub fn merged(findings: Vec<(Identity, Finding)>) -> Vec<Finding> {
     let (mut kept, mut positions) = (Vec::<Finding>::new(), HashMap::new());
-    for (identity, finding) in findings {
+    for (identity, mut finding) in findings {
         match positions.entry(identity) {
             Entry::Vacant(slot) => {
                 slot.insert(kept.len());
                 kept.push(finding);
             }
             Entry::Occupied(slot) => {
-                // A chart cannot fix the sibling that it depends on, which fixes itself.
                 let first = &mut kept[*slot.get()];
-                let (fixable, fixed) = (
-                    first.fixable || finding.fixable,
-                    first.fixed || finding.fixed,
-                );
                 if finding.severity > first.severity {
-                    *first = finding;
+                    std::mem::swap(first, &mut finding);
                 }
-                (first.fixable, first.fixed) = (fixable, fixed);
+                // A dependency's fault is fixable where that chart is itself an input.
+                first.fixable |= finding.fixable;
+                first.fixed |= finding.fixed;
             }
         }
     }

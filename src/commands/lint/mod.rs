@@ -12,12 +12,10 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use crate::cli::common::{Common, Output};
-use crate::cli::{console, sources};
+use crate::cli::console;
 use crate::config::Baseline;
-use crate::input::{Depth, is_stdin};
+use crate::input::{Depth, Settings, is_stdin};
 use crate::report::text::count;
-use excuses::BaselineChoice;
-use linter::Linter;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -28,7 +26,7 @@ Examples:
   caulk lint --format sarif > caulk.sarif")]
 pub struct Args {
     #[command(flatten)]
-    sources: sources::Args,
+    sources: Settings,
     /// Repair manifests and templates in place
     #[arg(long)]
     fix: bool,
@@ -54,25 +52,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if args.fix && args.sources.paths.iter().any(|path| is_stdin(path)) {
         bail!("--fix cannot rewrite standard input; pipe it through `caulk render` instead");
     }
-    let baseline = match (&args.baseline, &args.write_baseline) {
-        (Some(path), _) => BaselineChoice::Given(path.clone()),
-        (None, Some(_)) => BaselineChoice::None,
-        (None, None) => BaselineChoice::Configured,
-    };
     let depth = if args.no_explore {
         Depth::Deployed
     } else {
         Depth::Explored
     };
-    let (loader, cluster) = args.sources.open_to(depth, &args.common)?;
-    let linter = Linter {
-        loader: &loader,
-        cluster: cluster.as_ref(),
-        baseline,
-        fix: args.fix,
-        diff: args.diff,
-    };
-    let (mut report, rewrites) = linter.run()?;
+    let (loader, cluster) = args.common.open(&args.sources, depth)?;
+    let (mut report, rewrites) = linter::run(&loader, cluster.as_ref(), args)?;
 
     if let Some(path) = &args.write_baseline
         && report.errors.is_empty()

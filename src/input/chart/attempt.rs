@@ -1,36 +1,31 @@
 //! Renders a chart with one set of values, supplying what it turns out to require.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::ChartSource;
 use super::sets::{Role, ValueSet};
-use crate::chart::template::{Means, Solver, TemplateIndex};
+use crate::chart::template::{Means, TemplateIndex};
 use crate::chart::values::value_at;
 use crate::chart::{Failure, FailureCause, ValuesFile};
-use crate::helm::Helm;
+use crate::input::Replacements;
 use crate::manifest::Manifest;
 
-/// Each answers one demand of the chart at least, and few charts make more than three.
+/// Each attempt supplies at least one required value, and few charts need more than three.
 const MOST_ATTEMPTS: usize = 24;
 
 pub struct Rendered {
     pub manifest: Manifest,
     /// With all that had to be supplied or left out.
     pub set: ValueSet,
-    /// The keys of the values that were supplied.
-    pub supplied: Vec<Vec<String>>,
-    /// The absent dependencies that these values switch on.
-    pub absent: Vec<String>,
     pub started: Timestamp,
 }
 
-impl ChartSource {
-    /// The error is the first, which is about the user's values and not about caulk's.
-    pub(super) fn attempt(&self, helm: &Helm, mut set: ValueSet) -> Result<Rendered> {
+impl ChartSource<'_> {
+    /// Renders with `set`, adapting it after each failure. Returns the first error if that never
+    /// works, since only the first is about the user's own values.
+    pub(super) fn attempt(&self, mut set: ValueSet) -> Result<Rendered> {
         for file in set.options.values.iter().filter(|file| file.is_file()) {
             ValuesFile::read(file)?;
         }
@@ -38,13 +33,10 @@ impl ChartSource {
         let (mut first_error, mut attempts) = (None, 0);
         loop {
             let started = Timestamp::now();
-            let error = match self.render(helm, &set.options, &BTreeMap::new()) {
+            let error = match self.render(&set.options, &Replacements::new()) {
                 Ok(manifest) => {
-                    let supplied = set.options.choices.values[chosen_before..].iter();
                     return Ok(Rendered {
                         manifest,
-                        supplied: supplied.map(|(keys, _)| keys.clone()).collect(),
-                        absent: self.absent_dependencies(&set),
                         set,
                         started,
                     });
@@ -71,16 +63,10 @@ impl ChartSource {
             chart: &self.chart,
             index: &TemplateIndex::new(&self.chart),
             message,
-            lacks_defaults: !self.absent_dependencies(set).is_empty()
-                || set.role == Role::Installed { lacks_values: true },
+            lacks_defaults: self.lacks_values(set),
         };
-        let mut solver = Solver {
-            values: &self.values(&set.options),
-            pinned: &Value::Null,
-            api_versions: &set.options.api_versions,
-            means: Means::StandIns,
-            choices: set.options.choices.clone(),
-        };
+        let values = self.values(&set.options);
+        let mut solver = set.solver(&values, &Value::Null, Means::StandIns);
         let cause = failure.supply(&mut solver);
         if solver.choices != set.options.choices {
             set.options.choices = solver.choices;
@@ -105,21 +91,15 @@ impl ChartSource {
         }
     }
 
-    fn absent_dependencies(&self, set: &ValueSet) -> Vec<String> {
-        if self.absent.is_empty() {
-            return Vec::new();
-        }
-        let values = self.values(&set.options);
-        let mut names = Vec::new();
-        for dependency in &self.absent {
-            let switch = dependency
-                .switch
-                .as_ref()
-                .map(|keys| value_at(&values, keys));
-            if switch != Some(&Value::Bool(false)) {
-                names.push(dependency.name.clone());
-            }
-        }
-        names
+    /// Whether `set` lacks values of an installation, or switches on a dependency that is absent.
+    pub(super) fn lacks_values(&self, set: &ValueSet) -> bool {
+        set.role == Role::Installed { lacks_values: true }
+            || self
+                .absent
+                .iter()
+                .any(|dependency| match &dependency.switch {
+                    Some(keys) => *value_at(&self.values(&set.options), keys) != false,
+                    None => true,
+                })
     }
 }

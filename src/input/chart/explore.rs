@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::ChartSource;
 use super::attempt::Rendered;
 use super::sets::{Role, ValueSet};
-use crate::chart::modes::{self, Goal};
-use crate::chart::template::{Means, Solver, TemplateIndex};
+use crate::chart::modes;
+use crate::chart::template::{Means, TemplateIndex};
 use crate::chart::values::{STAND_IN, value_at};
 use crate::helm::{UnreachedTemplate, source_files};
 use crate::trust::Site;
@@ -16,24 +16,25 @@ use crate::trust::Site;
 /// Each costs a render. The first are those that switch a trust point on.
 const MOST_MODES: usize = 16;
 
-impl ChartSource {
+impl ChartSource<'_> {
     /// Variants of the first of `known` that reach what none of them does, keeping `pinned`.
-    pub(super) fn unexplored(&self, known: &[&ValueSet], pinned: &Value) -> Vec<ValueSet> {
-        let (Some(base), true) = (known.first(), self.may_have_trust_points()) else {
+    pub(super) fn unexplored(&self, known: &[Rendered], pinned: &Value) -> Vec<ValueSet> {
+        let (Some(Rendered { set: base, .. }), true) =
+            (known.first(), self.may_have_trust_points())
+        else {
             return Vec::new();
         };
         let index = TemplateIndex::new(&self.chart);
-        let goals = modes::goals(&index, &modes::trust_lines(&self.chart, &index));
-        let mut unmet: Vec<&Goal> = goals.iter().collect();
-        for set in known {
+        let mut unmet = modes::goals(&index, &modes::trust_lines(&self.chart, &index));
+        for Rendered { set, .. } in known {
             let values = self.values(&set.options);
-            let solver = solver_for(set, &values, pinned);
+            let solver = set.solver(&values, pinned, Means::Both);
             unmet.retain(|goal| solver.truth(&goal.condition) != Some(true));
         }
         let values = self.values(&base.options);
         let mut sets = Vec::new();
-        for choices in modes::modes(&unmet, solver_for(base, &values, pinned)) {
-            let mut set = (*base).clone();
+        for choices in modes::modes(&unmet, base.solver(&values, pinned, Means::Both)) {
+            let mut set = base.clone();
             (set.options.choices, set.role) = (choices, Role::Explored);
             sets.push(set);
         }
@@ -49,7 +50,7 @@ impl ChartSource {
         options: &[&[String]],
     ) -> Vec<ValueSet> {
         let values = self.values(&base.options);
-        let solver = solver_for(base, &values, &Value::Null);
+        let solver = base.solver(&values, &Value::Null, Means::Both);
         let mut changes: Vec<_> = options
             .iter()
             .map(|keys| (keys.to_vec(), STAND_IN.into()))
@@ -66,11 +67,9 @@ impl ChartSource {
         let mut sets = Vec::new();
         for change in changes.into_iter().filter(|(keys, _)| !keys.is_empty()) {
             let mut set = base.clone();
-            set.options
-                .choices
-                .values
-                .retain(|(keys, _)| *keys != change.0);
-            set.options.choices.values.push(change);
+            let chosen = &mut set.options.choices.values;
+            chosen.retain(|(keys, _)| *keys != change.0);
+            chosen.push(change);
             set.role = Role::Explored;
             sets.push(set);
         }
@@ -105,7 +104,7 @@ impl ChartSource {
             {
                 unreached.push(UnreachedTemplate {
                     file: self.chart.files[file.name].shown.display().to_string(),
-                    line: file.template.text[..offset].matches('\n').count() + 1,
+                    line: file.template.line_of(offset),
                     guard: index.written_guard(line.place).map(str::to_owned),
                 });
             }
@@ -113,23 +112,8 @@ impl ChartSource {
         unreached
     }
 
-    pub(super) fn takes_bundle_from_values(&self) -> bool {
-        modes::takes_bundle_from_values(&TemplateIndex::new(&self.chart))
-    }
-
-    /// Most charts have none, and this spares them the parsing.
+    /// A cheap test that spares most charts the parsing of their templates.
     fn may_have_trust_points(&self) -> bool {
-        let mut templates = self.chart.templates();
-        templates.any(|(_, text)| text.contains("Webhook") || text.contains("APIService"))
-    }
-}
-
-fn solver_for<'a>(set: &'a ValueSet, values: &'a Value, pinned: &'a Value) -> Solver<'a> {
-    Solver {
-        values,
-        pinned,
-        api_versions: &set.options.api_versions,
-        means: Means::Both,
-        choices: set.options.choices.clone(),
+        self.chart.templates_mention(&["Webhook", "APIService"])
     }
 }

@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::Value;
 
-use crate::chart::RenderOptions;
-use crate::chart::values::{dotted, merge_values, set_value, settings_in};
+use crate::chart::template::{Means, Solver};
+use crate::chart::values::{add_layer, dotted, plain_text, set_value, settings_in};
+use crate::chart::{RenderOptions, sorted_entries};
 use crate::config::Config;
 use crate::input::Settings;
+use crate::input::declaration::LONGEST_RELEASE_NAME;
 use crate::input::installations::Installation;
 use crate::rules::RenderedWith;
 
 /// Unlike anything that a chart would hard-code, so that a hard-coded name stops matching.
 const PROBE_RELEASE: &str = "lint-rel";
 const PROBE_NAMESPACE: &str = "lint-ns";
-const LONGEST_RELEASE_NAME: usize = 53;
 
 #[derive(Clone)]
 pub struct ValueSet {
@@ -30,9 +32,9 @@ pub enum Role {
     Listed,
     /// The defaults of a chart that has other values, and need not render without them.
     OptionalDefaults,
-    Installed {
-        lacks_values: bool,
-    },
+    /// A HelmRelease or an Application gives it.
+    Installed { lacks_values: bool },
+    /// caulk chose it, to reach more of the templates.
     Explored,
 }
 
@@ -40,17 +42,11 @@ impl ValueSet {
     /// The chart's defaults, under the flags and the configuration.
     pub fn base(settings: &Settings, config: &Config, chart: &Path) -> Self {
         let own = config.chart(chart);
+        let release = settings.release.clone().or(own.release);
+        let namespace = settings.namespace.clone().or(own.namespace);
         let mut options = RenderOptions {
-            release: settings
-                .release
-                .clone()
-                .or(own.release)
-                .unwrap_or(PROBE_RELEASE.into()),
-            namespace: settings
-                .namespace
-                .clone()
-                .or(own.namespace)
-                .unwrap_or(PROBE_NAMESPACE.into()),
+            release: release.unwrap_or(PROBE_RELEASE.into()),
+            namespace: namespace.unwrap_or(PROBE_NAMESPACE.into()),
             set: settings.set.clone(),
             kube_version: settings.kube_version.clone().or(own.kube_version),
             api_versions: [&settings.api_versions[..], &own.api_versions].concat(),
@@ -63,12 +59,7 @@ impl ValueSet {
                 given.push((keys, value.clone()));
             }
         }
-        given.extend(
-            settings
-                .set
-                .iter()
-                .flat_map(|argument| settings_in(argument)),
-        );
+        given.extend(settings.set.iter().flat_map(|own| settings_in(own)));
         let mut shown = RenderedWith::default();
         for (keys, value) in given {
             shown.set.push(match value.as_bool() {
@@ -102,8 +93,11 @@ impl ValueSet {
         if !has_configured_values {
             lists.push(Vec::new());
         }
-        for file in ci_values(chart) {
-            if !lists.iter().any(|list| list[..] == [file.as_path()]) {
+        // These are the files with which chart-testing would test the chart.
+        for file in sorted_entries(&chart.join("ci")) {
+            if file.to_string_lossy().ends_with("-values.yaml")
+                && !lists.iter().any(|list| list[..] == [file.as_path()])
+            {
                 lists.push(vec![file]);
             }
         }
@@ -139,35 +133,28 @@ impl ValueSet {
                 name.clone_from(given);
             }
         }
-        if installation.values.is_object() {
-            merge_values(&mut options.inline_values, &installation.values);
-        }
+        add_layer(&mut options.inline_values, &installation.values);
         set
+    }
+
+    /// A solver that starts from these choices. It does not change what is in `pinned`.
+    pub fn solver<'a>(&'a self, values: &'a Value, pinned: &'a Value, means: Means) -> Solver<'a> {
+        Solver {
+            values,
+            pinned,
+            api_versions: &self.options.api_versions,
+            means,
+            choices: self.options.choices.clone(),
+        }
     }
 
     /// What a finding says it was rendered with.
     pub fn rendered_with(&self) -> RenderedWith {
         let mut shown = self.shown.clone();
         for (keys, value) in &self.options.choices.values {
-            let text = value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned);
+            let text = plain_text(value);
             shown.set.push(format!("{}={text}", dotted(keys)));
         }
         shown
     }
-}
-
-/// The values files with which chart-testing would test a chart.
-fn ci_values(chart: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(chart.join("ci"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let mut files: Vec<_> = entries
-        .map(|entry| entry.path())
-        .filter(|path| path.to_string_lossy().ends_with("-values.yaml"))
-        .collect();
-    files.sort();
-    files
 }

@@ -1,21 +1,25 @@
 //! A chart made ready to render: with its dependencies, in a private copy if it needs one.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::chart::values::{merge_values, set_value, settings_in};
+use super::sets::ValueSet;
+use crate::chart::values::{add_layer, set_value, settings_in};
 use crate::chart::{self, Absent, Chart, DependencySources, RenderOptions, ValuesFile};
 use crate::helm::Helm;
+use crate::input::Replacements;
 use crate::manifest::{Manifest, Schemas};
 use crate::platform::PrivateFolder;
 
-pub struct ChartSource {
+pub struct ChartSource<'a> {
+    helm: &'a Helm,
     pub(super) path: PathBuf,
     /// Empty when only Helm can read it.
     pub chart: Chart,
+    /// The set of values that every other one builds on.
+    pub(super) base: ValueSet,
     pub(super) absent: Vec<Absent>,
     /// Strongest first.
     pub(super) values_files: Vec<ValuesFile>,
@@ -24,57 +28,50 @@ pub struct ChartSource {
     copy: Option<PrivateFolder>,
 }
 
-impl ChartSource {
+impl<'a> ChartSource<'a> {
     pub(super) fn prepare(
         path: &Path,
         mut chart: Chart,
-        shelf: &DependencySources,
-        options: &RenderOptions,
+        sources: &DependencySources<'a>,
+        mut base: ValueSet,
     ) -> Result<Self> {
-        let completion = chart.complete(path, shelf)?;
+        let completion = chart.complete(path, sources)?;
         let (values_files, defaults) = chart.default_values()?;
+        let options = &mut base.options;
         let is_old_cluster =
             chart::serves_withdrawn_apis(options.kube_version.as_deref(), &options.api_versions);
+        options.api_versions.extend(chart.served_api_versions());
         let mut source = Self {
+            helm: sources.helm,
             path: path.to_owned(),
             denies_withdrawn_apis: !is_old_cluster && chart.asks_for_withdrawn_apis(),
             chart,
+            base,
             absent: completion.absent,
             values_files,
             defaults,
             copy: None,
         };
         if completion.is_changed || source.denies_withdrawn_apis {
-            source.copy = Some(source.copy_with(&BTreeMap::new(), &[])?);
+            source.copy = Some(source.copy_with(&Replacements::new(), &[])?);
         }
         Ok(source)
     }
 
     /// Renders the chart as if the files in `replaced` had that content.
-    pub(in crate::input) fn render(
-        &self,
-        helm: &Helm,
-        options: &RenderOptions,
-        replaced: &BTreeMap<String, Vec<u8>>,
-    ) -> Result<Manifest> {
+    pub fn render(&self, options: &RenderOptions, replaced: &Replacements) -> Result<Manifest> {
         let mut own_copy = None;
         if !replaced.is_empty() || !options.left_out.is_empty() {
             own_copy = Some(self.copy_with(replaced, &options.left_out)?);
         }
         let copy = own_copy.as_ref().or(self.copy.as_ref());
-        let output = helm.template(copy.map_or(&self.path, PrivateFolder::path), options)?;
-        Ok(Manifest::parse(
-            &self.path.display().to_string(),
-            output,
-            Schemas::Skip,
-        )?)
+        let folder = copy.map_or(self.path.as_path(), PrivateFolder::path);
+        let output = self.helm.template(folder, options)?;
+        let name = self.path.display().to_string();
+        Ok(Manifest::parse(&name, output, Schemas::Skip)?)
     }
 
-    fn copy_with(
-        &self,
-        replaced: &BTreeMap<String, Vec<u8>>,
-        left_out: &[String],
-    ) -> Result<PrivateFolder> {
+    fn copy_with(&self, replaced: &Replacements, left_out: &[String]) -> Result<PrivateFolder> {
         self.chart.copy(|name, content| {
             let content = replaced.get(name).map_or(content, Vec::as_slice);
             if left_out.iter().any(|own| own == name) {
@@ -90,34 +87,23 @@ impl ChartSource {
     /// What templates see as `.Values`.
     pub fn values(&self, options: &RenderOptions) -> Value {
         let mut values = self.defaults.clone();
-        merge_values(&mut values, &given_values(options));
-        for (keys, value) in &options.choices.values {
-            set_value(&mut values, keys, value.clone());
-        }
-        values
+        add_layer(&mut values, &given_values(options));
+        options.choices.applied_to(values)
     }
 }
 
 /// The values that `options` lay over a chart's defaults. Helm reports a file that is unreadable.
 pub(super) fn given_values(options: &RenderOptions) -> Value {
-    let mut values = Value::Object(serde_json::Map::new());
-    let files = options
+    let mut values = json!({});
+    for file in options
         .values
         .iter()
-        .filter_map(|path| ValuesFile::read(path).ok());
-    for layer in files
-        .map(|file| file.values)
-        .chain([options.inline_values.clone()])
+        .flat_map(|path| ValuesFile::read(path))
     {
-        if layer.is_object() {
-            merge_values(&mut values, &layer);
-        }
+        add_layer(&mut values, &file.values);
     }
-    for (keys, value) in options
-        .set
-        .iter()
-        .flat_map(|argument| settings_in(argument))
-    {
+    add_layer(&mut values, &options.inline_values);
+    for (keys, value) in options.set.iter().flat_map(|own| settings_in(own)) {
         set_value(&mut values, &keys, value);
     }
     values

@@ -9,14 +9,14 @@ use memchr::memmem;
 use super::ChartSource;
 use crate::chart::template::{Marks, Template, TemplateLine};
 use crate::chart::{Chart, RenderOptions};
-use crate::helm::{Helm, source_files};
+use crate::helm::source_files;
 use crate::manifest::{FieldPath, Locator, Manifest, Origin};
 use crate::rules::Finding;
 
 /// How many bytes on each side of a key are compared, not counting blanks.
 const CONTEXT_BYTES: usize = 160;
 /// Comparing every field with more lines than this would cost more than a render.
-const MOST_RIVALS: usize = 200;
+const MOST_CANDIDATES: usize = 200;
 
 /// A finding's field, and the nearest key to it that the render has.
 struct Field<'a> {
@@ -42,7 +42,6 @@ struct Tracer<'a> {
 
 pub fn lines(
     source: &ChartSource,
-    helm: &Helm,
     options: &RenderOptions,
     render: &Manifest,
     findings: &[Finding],
@@ -56,26 +55,22 @@ pub fn lines(
         let Some(file) = tracer.sources[field.origin.document] else {
             continue;
         };
-        let (mentions, rivals) = counted.entry((file, field.key)).or_insert_with(|| {
-            (
-                tracer.count(file, field.key),
-                tracer.rivals(file, field.key),
-            )
-        });
-        match by_counting(mentions, field).or_else(|| tracer.by_context(rivals, file, field)) {
+        let key = field.key;
+        let (mentions, candidates) = counted
+            .entry((file, key))
+            .or_insert_with(|| (tracer.count(file, key), tracer.candidates(file, key)));
+        match by_counting(mentions, field).or_else(|| tracer.by_context(candidates, file, field)) {
             Some(line) => drop(lines.insert(field.id(), line.clone())),
             None => in_doubt.push(field),
         }
     }
-    in_doubt.retain(|field| marks.places().iter().any(|place| place.key == field.key));
+    in_doubt.retain(|field| marks.places.iter().any(|place| place.key == field.key));
     // Any surprise here costs only the line numbers.
     if !in_doubt.is_empty()
-        && let Ok(marked) = source.render(helm, options, &marks.marked_files(&source.chart))
+        && let Ok(marked) = source.render(options, &marks.marked_files(&source.chart))
     {
-        tracing::debug!(
-            "{} was rendered again to tell its lines",
-            source.path.display()
-        );
+        let chart = source.path.display();
+        tracing::debug!("{chart} was rendered again to tell its lines");
         lines.extend(by_marks(&marks, render, &marked, &in_doubt));
     }
     lines
@@ -113,7 +108,7 @@ fn unquoted(key: &str) -> &str {
 impl<'a> Tracer<'a> {
     fn new(chart: &'a Chart, marks: &'a Marks, render: &'a Manifest) -> Self {
         let mut templates = HashMap::new();
-        for places in marks.places().chunk_by(|a, b| a.file == b.file) {
+        for places in marks.places.chunk_by(|a, b| a.file == b.file) {
             let name = places[0].file.as_str();
             let text = str::from_utf8(&chart.files[name].content).unwrap_or_default();
             templates.extend(Template::parse(text).map(|template| (name, template)));
@@ -161,32 +156,32 @@ impl<'a> Tracer<'a> {
     }
 
     /// The lines that may have written `key` for `file`: its own, and those of any helper.
-    fn rivals(&self, file: &str, key: &str) -> Vec<&'a TemplateLine> {
-        let mut rivals = Vec::new();
-        for place in self.marks.places().iter().filter(|own| own.key == key) {
+    fn candidates(&self, file: &str, key: &str) -> Vec<&'a TemplateLine> {
+        let mut candidates = Vec::new();
+        for place in self.marks.places.iter().filter(|own| own.key == key) {
             let template = self.templates.get(place.file.as_str());
             if place.file == file
                 || template.is_some_and(|own| own.definition_at(place.offset).is_some())
             {
-                rivals.push(place);
+                candidates.push(place);
             }
         }
-        rivals
+        candidates
     }
 
     /// The one line whose run of plain text stands around the field in the render too.
     fn by_context(
         &self,
-        rivals: &[&'a TemplateLine],
+        candidates: &[&'a TemplateLine],
         file: &str,
         field: &Field,
     ) -> Option<&'a TemplateLine> {
-        if rivals.len() > MOST_RIVALS {
+        if candidates.len() > MOST_CANDIDATES {
             return None;
         }
         let (before, after) = self.documents[field.origin.document].split_at(field.offset);
         let mut matches = Vec::new();
-        for &place in rivals {
+        for &place in candidates {
             let template = self.templates.get(place.file.as_str())?;
             let run = template.text_around(place.offset);
             // Helm cuts a file into its documents.

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::kustomization::{self, Kustomization, Patch, REMOTE, file_in, is_kustomization_file};
+use super::kustomization::{
+    Kustomization, Patch, REMOTE, file_in, is_kustomization_file, may_name_remote_file,
+};
 use crate::chart::shortest_spelling;
 use crate::config::absolute;
-use crate::input::tree;
+use crate::input::{DisjointSets, read_text, tree};
 
 /// Builds that share files, so that a fault in one may be a fault in all.
 pub struct Family {
@@ -25,8 +27,9 @@ pub struct Build {
     /// In the order in which they apply.
     pub(super) patches: Vec<Patch>,
     pub(super) files: BTreeSet<PathBuf>,
-    pub(super) obstacle: Option<String>,
+    pub(super) obstacle: Option<&'static str>,
     pub(super) is_fragment: bool,
+    is_wanted: bool,
 }
 
 /// Kustomizations by their canonical folders.
@@ -38,7 +41,7 @@ struct Forest(BTreeMap<PathBuf, Kustomization>);
 pub fn sort(files: Vec<PathBuf>, named: &[PathBuf]) -> (Vec<Family>, Vec<PathBuf>) {
     let canonical: Vec<_> = files.iter().map(|file| absolute(file)).collect();
     let forest = Forest::around(&canonical, named);
-    let builds = forest.builds();
+    let mut builds = forest.builds();
     let used: HashSet<_> = forest.0.values().flat_map(|own| &own.files).collect();
     let mut loose = Vec::new();
     for (file, path) in files.into_iter().zip(&canonical) {
@@ -46,67 +49,43 @@ pub fn sort(files: Vec<PathBuf>, named: &[PathBuf]) -> (Vec<Family>, Vec<PathBuf
             loose.push(file);
         }
     }
-    let wanted = wanted_builds(&builds, &canonical.iter().collect());
-    (families(builds, &wanted), loose)
+    mark_wanted(&mut builds, &canonical.iter().collect());
+    (families(builds), loose)
 }
 
-/// The builds whose own kustomization is among `files`, and for any file that these do not use,
-/// the builds that do. So one overlay does not bring in the others through their base.
-fn wanted_builds(builds: &[Build], files: &HashSet<&PathBuf>) -> Vec<bool> {
-    let is_named: Vec<_> = builds
-        .iter()
-        .map(|build| file_in(&build.folder).is_some_and(|file| files.contains(&absolute(&file))))
-        .collect();
-    let named = builds
-        .iter()
-        .zip(&is_named)
-        .filter(|(_, is_named)| **is_named);
-    let covered: HashSet<_> = named.flat_map(|(build, _)| &build.files).collect();
-    let mut wanted = is_named;
-    for (build, is_wanted) in builds.iter().zip(&mut wanted) {
-        let mut own = build.files.iter();
-        *is_wanted |= own.any(|file| files.contains(file) && !covered.contains(file));
+/// Marks the builds whose own kustomization is among `files`, and for any file that these do not
+/// use, the builds that do. So one overlay does not bring in the others through their base.
+fn mark_wanted(builds: &mut [Build], files: &HashSet<&PathBuf>) {
+    let mut uncovered = files.clone();
+    for build in builds.iter_mut() {
+        if file_in(&build.folder).is_some_and(|file| files.contains(&absolute(&file))) {
+            build.is_wanted = true;
+            for file in &build.files {
+                uncovered.remove(file);
+            }
+        }
     }
-    wanted
+    for build in builds {
+        build.is_wanted |= build.files.iter().any(|file| uncovered.contains(file));
+    }
 }
 
-fn families(builds: Vec<Build>, wanted: &[bool]) -> Vec<Family> {
-    let mut leaders: Vec<_> = (0..builds.len()).collect();
-    let mut first_users = HashMap::new();
+/// Groups the builds that share a resource or a patch, and keeps the groups with a wanted one.
+fn families(builds: Vec<Build>) -> Vec<Family> {
+    let (mut sets, mut first_users) = (DisjointSets::new(builds.len()), HashMap::new());
     for (index, build) in builds.iter().enumerate() {
         let patches = build.patches.iter().map(|patch| &patch.file);
         for file in build.resources.iter().chain(patches) {
-            let other = *first_users.entry(file).or_insert(index);
-            let [ours, theirs] = [index, other].map(|own| leader_of(&mut leaders, own));
-            leaders[ours.max(theirs)] = ours.min(theirs);
+            sets.join(index, *first_users.entry(file).or_insert(index));
         }
     }
-    let mut families = BTreeMap::new();
-    for (index, build) in builds.into_iter().enumerate() {
-        let family = families
-            .entry(leader_of(&mut leaders, index))
-            .or_insert(Family {
-                builds: Vec::new(),
-                relatives: Vec::new(),
-            });
-        if wanted[index] {
-            family.builds.push(build);
-        } else {
-            family.relatives.push(build);
-        }
+    let mut families = Vec::new();
+    for members in sets.group(builds) {
+        let (builds, relatives) = members.into_iter().partition(|build| build.is_wanted);
+        families.push(Family { builds, relatives });
     }
+    families.retain(|family| !family.builds.is_empty());
     families
-        .into_values()
-        .filter(|own| !own.builds.is_empty())
-        .collect()
-}
-
-fn leader_of(leaders: &mut [usize], mut index: usize) -> usize {
-    while leaders[index] != index {
-        leaders[index] = leaders[leaders[index]];
-        index = leaders[index];
-    }
-    index
 }
 
 impl Forest {
@@ -205,9 +184,8 @@ impl Forest {
         visited: &mut HashSet<(&'a Path, bool)>,
     ) {
         let Some(own) = self.0.get(folder) else {
-            build
-                .obstacle
-                .get_or_insert("names a folder that has no kustomization".into());
+            let reason = "names a folder that has no kustomization";
+            build.obstacle.get_or_insert(reason);
             return;
         };
         if !visited.insert((folder, holds_plugins)) {
@@ -220,16 +198,16 @@ impl Forest {
             self.gather(child, true, build, visited);
         }
         build.files.extend(own.files.iter().cloned());
-        build.obstacle = build.obstacle.take().or(own.obstacle.clone());
+        build.obstacle = build.obstacle.or(own.obstacle);
         if !holds_plugins {
             build.resources.extend(own.resources.iter().cloned());
             build.patches.extend(own.patches.iter().cloned());
         } else if own
             .files
             .iter()
-            .any(|file| kustomization::may_name_remote_file(&kustomization::read_text(file)))
+            .any(|file| may_name_remote_file(&read_text(file)))
         {
-            build.obstacle = Some(REMOTE.into());
+            build.obstacle = Some(REMOTE);
         }
     }
 

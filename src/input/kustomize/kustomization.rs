@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::chart::ValuesFile;
-use crate::manifest::{self, FieldPath, Fields, MAX_INPUT_BYTES};
-use crate::platform;
+use crate::input::read_text;
+use crate::manifest::{self, FieldPath, Fields};
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -25,7 +25,7 @@ pub fn file_in(folder: &Path) -> Option<PathBuf> {
 #[derive(Default)]
 pub struct Kustomization {
     folder: PathBuf,
-    pub file: PathBuf,
+    file: PathBuf,
     /// A component is never built alone.
     pub is_component: bool,
     /// The folders of the kustomizations that it includes.
@@ -39,7 +39,7 @@ pub struct Kustomization {
     /// What a comment names, as scaffolds do with the parts that are switched off.
     pub commented_out: Vec<PathBuf>,
     /// Why caulk will not build it. Continues a sentence about the kustomization.
-    pub obstacle: Option<String>,
+    pub obstacle: Option<&'static str>,
 }
 
 #[derive(Clone)]
@@ -67,13 +67,12 @@ impl Kustomization {
                     own.read_field(field, value);
                 }
             }
-            _ => own.obstruct("cannot be read".into()),
+            _ => own.obstruct("cannot be read"),
         }
-        for line in text
-            .lines()
-            .filter_map(|line| line.trim().strip_prefix('#'))
-        {
-            if let Some(item) = line.trim_start_matches(['#', ' ']).strip_prefix("- ") {
+        for line in text.lines().map(str::trim) {
+            if line.starts_with('#')
+                && let Some(item) = line.trim_start_matches(['#', ' ']).strip_prefix("- ")
+            {
                 let name = item.trim().trim_start_matches("path: ");
                 own.commented_out.extend(folder.join(name).canonicalize());
             }
@@ -112,7 +111,7 @@ impl Kustomization {
                 self.add_files_named_in(value);
             }
             "HELMCHARTS" | "HELMCHARTINFLATIONGENERATOR" if !value.items().is_empty() => {
-                self.obstruct("inflates a Helm chart, which may be remote".into());
+                self.obstruct("inflates a Helm chart, which may be remote");
             }
             _ => {}
         }
@@ -147,7 +146,7 @@ impl Kustomization {
 
     fn read_plugin_configuration(&mut self, text: &str) {
         if may_name_remote_file(text) {
-            self.obstruct(REMOTE.into());
+            self.obstruct(REMOTE);
         }
         for document in text.split("\n---") {
             self.add_files_named_in(&manifest::read_value(document.as_bytes()).unwrap_or_default());
@@ -176,23 +175,23 @@ impl Kustomization {
     /// kustomize would try whatever is not a local path as the address of a repository.
     fn resolve(&mut self, name: &str) -> Option<PathBuf> {
         if is_remote(name) {
-            self.obstruct(REMOTE.into());
+            self.obstruct(REMOTE);
             return None;
         }
         let Ok(path) = self.folder.join(name).canonicalize() else {
-            self.obstruct("names a path that does not exist".into());
+            self.obstruct("names a path that does not exist");
             return None;
         };
         if path.is_file() {
             self.files.push(path.clone());
         } else if !path.is_dir() {
-            self.obstruct("names a path that is neither a file nor a folder".into());
+            self.obstruct("names a path that is neither a file nor a folder");
             return None;
         }
         Some(path)
     }
 
-    fn obstruct(&mut self, reason: String) {
+    fn obstruct(&mut self, reason: &'static str) {
         self.obstacle.get_or_insert(reason);
     }
 }
@@ -220,9 +219,4 @@ pub fn may_name_remote_file(text: &str) -> bool {
 
 fn is_inline(entry: &str) -> bool {
     entry.contains('\n') || entry.starts_with('{')
-}
-
-pub fn read_text(file: &Path) -> String {
-    let bytes = platform::read_limited(file, MAX_INPUT_BYTES).unwrap_or_default();
-    String::from_utf8_lossy(&manifest::to_utf8(bytes).unwrap_or_default()).into_owned()
 }

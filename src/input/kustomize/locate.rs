@@ -3,24 +3,25 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::Built;
-use super::kustomization::{Patch, read_text};
+use super::kustomization::Patch;
 use crate::chart::shortest_spelling;
 use crate::input::comments::Comments;
-use crate::input::locate_in_files::location_of;
-use crate::input::{Lines, Written};
+use crate::input::locate_in_files::{by_origin, location_of, whole_file};
+use crate::input::{Lines, Written, read_text};
 use crate::manifest::{self, FieldPath, Fields, Locator, Manifest, Object, Origin, Schemas, Step};
-use crate::rules::{Finding, Location};
+use crate::rules::Finding;
 
 /// A resource file or a patch.
 struct Source {
     manifest: Manifest,
     /// Its objects, by kind.
-    by_kind: HashMap<String, Vec<usize>>,
-    by_name: HashMap<String, Vec<usize>>,
+    by_kind: HashMap<String, Vec<Arc<Object>>>,
+    by_name: HashMap<String, Vec<Arc<Object>>>,
     /// The operations, if it is a JSON patch.
     operations: Value,
     target: Value,
@@ -30,7 +31,6 @@ struct Source {
 
 /// A field of a source.
 struct Spot {
-    source: usize,
     origin: Origin,
     path: FieldPath,
     /// It is a field of an object, and has the value that was built.
@@ -39,24 +39,14 @@ struct Spot {
 
 impl Built {
     pub fn locate(&self, render: &Manifest, findings: &mut [Finding]) -> Lines {
-        let objects: HashMap<_, _> = render
-            .objects
-            .iter()
-            .map(|own| (&own.origin, own))
-            .collect();
-        let mut sources: Vec<_> = self
-            .build
-            .patches
-            .iter()
-            .filter_map(Source::of_patch)
-            .collect();
+        let objects = by_origin(&render.objects);
+        let patches = self.build.patches.iter();
+        let mut sources: Vec<_> = patches.filter_map(Source::of_patch).collect();
         let patches = sources.len();
         let mut resources = HashMap::new();
-        for file in findings
-            .iter()
-            .filter_map(|own| self.source_of(own.origin.as_ref()?))
-        {
-            if !resources.contains_key(file)
+        for origin in findings.iter().flat_map(|own| &own.origin) {
+            if let Some(file) = self.source_of(origin)
+                && !resources.contains_key(file)
                 && let Some(source) = Source::parse(file, read_text(file))
             {
                 resources.insert(file, sources.len());
@@ -64,44 +54,36 @@ impl Built {
             }
         }
 
-        let mut locators: Vec<_> = sources
-            .iter()
-            .map(|own| Locator::new(&own.manifest))
-            .collect();
+        let manifests = sources.iter().map(|own| &own.manifest);
+        let mut locators: Vec<_> = manifests.map(Locator::new).collect();
         let (mut lines, mut comments) = (Lines::new(), Comments::default());
         for finding in findings {
             let (Some(origin), Some(built)) = (&finding.origin, objects.get(&finding.origin))
             else {
                 continue;
             };
-            let resource = self.source_of(origin).and_then(|file| resources.get(file));
+            let (file, path) = (self.source_of(origin), &finding.path);
+            let resource = file.and_then(|file| resources.get(file));
             let written =
                 resource.and_then(|&index| Some((index, sources[index].original(built)?)));
             let name = written.map_or(built.name(), |(_, object)| object.name());
             finding.written_as = written.map(|(_, object)| object.full_name());
             let mut in_patches = (0..patches).rev();
-            let spot = in_patches
-                .find_map(|index| sources[index].patched_spot(index, built, name, &finding.path))
+            let found = in_patches
+                .find_map(|index| Some((index, sources[index].patched_spot(built, name, path)?)))
                 .or_else(|| {
                     written
-                        .and_then(|(index, own)| Spot::in_object(index, own, built, &finding.path))
+                        .and_then(|(index, own)| Some((index, Spot::in_object(own, built, path)?)))
                 });
-            let Some(spot) = spot else {
-                finding.location = Some(self.file_alone(origin));
+            let Some((index, spot)) = found else {
+                let file = file.map(shortest_spelling);
+                finding.location = Some(whole_file(file.as_ref().unwrap_or(&self.build.shown)));
                 continue;
             };
-            let (source, id) = (
-                &sources[spot.source],
-                (origin.clone(), finding.path.clone()),
-            );
-            let location = location_of(
-                finding,
-                &mut locators[spot.source],
-                &spot.origin,
-                &spot.path,
-            );
-            finding.location = Some(location);
-            if let (Some((file, lines_before)), Some(own)) = (&source.host, &mut finding.location) {
+            let (source, id) = (&sources[index], (origin.clone(), path.clone()));
+            let location = location_of(finding, &mut locators[index], &spot.origin, &spot.path);
+            let own = finding.location.insert(location);
+            if let Some((file, lines_before)) = &source.host {
                 (own.line, own.column) = (own.line.map(|line| line + lines_before), None);
                 comments.apply(finding, read_text(Path::new(file)).as_bytes());
                 continue;
@@ -113,39 +95,24 @@ impl Built {
         }
         lines
     }
-
-    fn file_alone(&self, origin: &Origin) -> Location {
-        let file = self.source_of(origin).map(shortest_spelling);
-        Location {
-            file: file
-                .as_ref()
-                .unwrap_or(&self.build.shown)
-                .display()
-                .to_string(),
-            ..Location::default()
-        }
-    }
 }
 
 impl Source {
     fn parse(file: &Path, text: String) -> Option<Self> {
         let name = shortest_spelling(file).display().to_string();
         let manifest = Manifest::parse(&name, text.into(), Schemas::Skip).ok()?;
-        let (mut by_kind, mut by_name) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for (index, object) in manifest.objects.iter().enumerate() {
-            by_name
-                .entry(object.name().to_owned())
-                .or_default()
-                .push(index);
-            by_kind
-                .entry(object.kind().to_owned())
-                .or_default()
-                .push(index);
-        }
+        let index_by = |key: fn(&Object) -> &str| {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for object in &manifest.objects {
+                let alike = index.entry(key(object).to_owned()).or_default();
+                alike.push(object.clone());
+            }
+            index
+        };
         Some(Self {
+            by_kind: index_by(Object::kind),
+            by_name: index_by(Object::name),
             manifest,
-            by_kind,
-            by_name,
             operations: Value::Null,
             target: Value::Null,
             host: None,
@@ -153,22 +120,17 @@ impl Source {
     }
 
     fn of_patch(patch: &Patch) -> Option<Self> {
-        let whole = read_text(&patch.file);
-        let mut source = match &patch.inline {
-            None => Self::parse(&patch.file, whole)?,
-            Some((field, text)) => {
-                let host = Self::parse(&patch.file, whole)?.manifest;
-                let position = Locator::new(&host).find(&first_document(&host), field)?;
-                let is_block = position
-                    .scalar
-                    .is_none_or(|own| own.starts_with(['|', '>']));
-                let lines_before = position.line - usize::from(!is_block);
-                Self {
-                    host: Some((host.file.to_string(), lines_before)),
-                    ..Self::parse(&patch.file, text.clone())?
-                }
-            }
-        };
+        let mut source = Self::parse(&patch.file, read_text(&patch.file))?;
+        if let Some((field, text)) = &patch.inline {
+            let host = source.manifest;
+            let position = Locator::new(&host).find(&first_document(&host), field)?;
+            let is_block = position
+                .scalar
+                .is_none_or(|own| own.starts_with(['|', '>']));
+            let lines_before = position.line - usize::from(!is_block);
+            source = Self::parse(&patch.file, text.clone())?;
+            source.host = Some((host.file.to_string(), lines_before));
+        }
         if source.manifest.objects.is_empty() {
             source.operations = manifest::read_value(source.manifest.text())?;
         }
@@ -176,9 +138,8 @@ impl Source {
         Some(source)
     }
 
-    fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        let indices = self.by_kind.get(kind).into_iter().flatten();
-        indices.map(|&index| &*self.manifest.objects[index])
+    fn of_kind(&self, kind: &str) -> &[Arc<Object>] {
+        self.by_kind.get(kind).map_or(&[], Vec::as_slice)
     }
 
     /// The object that `built` came from. A build adds prefixes and suffixes to names.
@@ -189,26 +150,21 @@ impl Source {
             let parts = (0..=name.len() - length).filter_map(|at| name.get(at..at + length));
             let namesakes = parts.filter_map(|part| self.by_name.get(part)).flatten();
             let closest = namesakes
-                .map(|&index| &*self.manifest.objects[index])
                 .filter(|own| own.kind() == built.kind())
                 .max_by_key(|own| own.namespace() == built.namespace());
-            if closest.is_some() {
-                return closest;
+            if let Some(closest) = closest {
+                return Some(closest);
             }
         }
         // A patch may have renamed the only one of its kind.
-        let mut all = self.of_kind(built.kind());
-        all.next().xor(all.next())
+        match self.of_kind(built.kind()) {
+            [only] => Some(only),
+            _ => None,
+        }
     }
 
     /// Where this patch writes the field `path` of `built`, whose resource calls it `name`.
-    fn patched_spot(
-        &self,
-        index: usize,
-        built: &Object,
-        name: &str,
-        path: &FieldPath,
-    ) -> Option<Spot> {
+    fn patched_spot(&self, built: &Object, name: &str, path: &FieldPath) -> Option<Spot> {
         if self.target.is_object() && !is_targeted(&self.target, built) {
             return None;
         }
@@ -220,32 +176,25 @@ impl Source {
                     .get(&patch.value)
                     .is_some_and(|value| is_part_of(value, path.read(&built.value)))
             {
-                return Spot::in_object(index, patch, built, path);
+                return Spot::in_object(patch, built, path);
             }
         }
         let mut operations = self.operations.items().iter().enumerate().rev();
-        let field = operations.find_map(|(position, operation)| {
-            Some(
-                FieldPath::default()
-                    .index(position)
-                    .join(&field_in(operation, path)?),
-            )
-        })?;
+        let (position, field) =
+            operations.find_map(|(position, own)| Some((position, field_in(own, path)?)))?;
         Some(Spot {
-            source: index,
             origin: first_document(&self.manifest),
-            path: field,
+            path: FieldPath::default().index(position).join(&field),
             is_verbatim: false,
         })
     }
 }
 
 impl Spot {
-    fn in_object(source: usize, own: &Object, built: &Object, path: &FieldPath) -> Option<Self> {
+    fn in_object(own: &Object, built: &Object, path: &FieldPath) -> Option<Self> {
         let moved = path.counterpart(&built.value, &own.value);
         let own_path = moved.unwrap_or_else(|| path.clone());
         Some(Self {
-            source,
             origin: own.origin.clone()?,
             is_verbatim: own_path.get(&own.value) == path.get(&built.value),
             path: own_path,

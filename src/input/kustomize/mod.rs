@@ -7,17 +7,14 @@ mod program;
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
 
 use rayon::prelude::*;
 
 pub use families::{Build, Family, sort};
 pub use kustomization::{file_in, is_kustomization_file};
-pub use program::Kustomize;
 
-use super::{InputLoader, Problems, Recipe, Rendering};
+use super::{Loaded, Problems, Recipe, Rendering};
 use crate::chart::shortest_spelling;
-use crate::config::Config;
 use crate::manifest::{Manifest, Origin};
 
 pub struct Built {
@@ -42,17 +39,9 @@ impl Built {
     }
 }
 
-impl InputLoader {
-    pub(super) fn load_builds(
-        &self,
-        builds: &[Build],
-        config: &Arc<Config>,
-        problems: &mut Problems,
-    ) -> Vec<Rendering> {
-        let outcomes: Vec<_> = builds
-            .par_iter()
-            .map(|own| self.kustomize.build(own))
-            .collect();
+impl Loaded<'_> {
+    pub(super) fn load_builds(&self, builds: &[Build], problems: &mut Problems) -> Vec<Rendering> {
+        let outcomes: Vec<_> = builds.par_iter().map(Build::run).collect();
         let mut renderings = Vec::new();
         for (build, outcome) in builds.iter().zip(outcomes) {
             match outcome {
@@ -62,7 +51,7 @@ impl InputLoader {
                         sources,
                     });
                     let is_fragment = build.is_fragment || is_template(&manifest);
-                    let mut rendering = self.rendering(vec![manifest], recipe, config);
+                    let mut rendering = self.rendering(vec![manifest], recipe);
                     rendering.caveats.is_fragment = is_fragment;
                     // Flux and clusterctl substitute variables after the build.
                     rendering.caveats.unknowns.variables = true;
@@ -77,25 +66,17 @@ impl InputLoader {
                             build.shown.display()
                         ));
                     }
-                    renderings.push(self.load_unbuilt(build, config, problems));
+                    renderings.push(self.load_unbuilt(build, problems));
                 }
             }
         }
         renderings
     }
 
-    fn load_unbuilt(
-        &self,
-        build: &Build,
-        config: &Arc<Config>,
-        problems: &mut Problems,
-    ) -> Rendering {
-        let files: BTreeSet<_> = build
-            .resources
-            .iter()
-            .map(|own| shortest_spelling(own))
-            .collect();
-        let mut rendering = self.load_files(&Vec::from_iter(files), config, problems);
+    fn load_unbuilt(&self, build: &Build, problems: &mut Problems) -> Rendering {
+        let files = build.resources.iter().map(|own| shortest_spelling(own));
+        let files = BTreeSet::from_iter(files);
+        let mut rendering = self.load_files(&Vec::from_iter(files), problems);
         rendering.recipe = Recipe::Unbuilt;
         rendering.caveats.is_fragment = true;
         rendering

@@ -1,6 +1,6 @@
 //! Runs the user's own kustomize, or the one in kubectl.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -10,8 +10,9 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::Build;
+use super::kustomization::Kustomization;
 use crate::config::{absolute, relative_to};
-use crate::input::tree;
+use crate::input::{Replacements, tree};
 use crate::manifest::{self, Fields, MAX_INPUT_BYTES, Manifest, Object, Origin, Schemas};
 use crate::platform::{self, PrivateFolder};
 
@@ -21,83 +22,72 @@ const ORIGIN_ANNOTATION: &str = "config.kubernetes.io/origin";
 pub type Sources = HashMap<Origin, PathBuf>;
 
 /// The commands to try, in order.
-pub struct Kustomize([[&'static str; 2]; 2]);
+const COMMANDS: [[&str; 2]; 2] = [["kustomize", "build"], ["kubectl", "kustomize"]];
 
-impl Default for Kustomize {
-    fn default() -> Self {
-        Self([["kustomize", "build"], ["kubectl", "kustomize"]])
-    }
-}
-
-impl Kustomize {
-    /// An error continues a sentence about the kustomization.
-    pub(super) fn build(&self, build: &Build) -> Result<(Manifest, Sources)> {
-        if let Some(obstacle) = &build.obstacle {
+impl Build {
+    /// Builds the kustomization. An error continues a sentence about it.
+    pub(super) fn run(&self) -> Result<(Manifest, Sources)> {
+        if let Some(obstacle) = &self.obstacle {
             bail!("{obstacle}");
         }
-        self.build_in(&build.folder, build)
+        self.run_in(&self.folder)
     }
 
     /// Builds a private copy in which the files in `replaced` have that content.
-    pub fn rebuild(&self, build: &Build, replaced: &BTreeMap<String, Vec<u8>>) -> Result<Manifest> {
+    pub fn run_with(&self, replaced: &Replacements) -> Result<Manifest> {
         let replaced: HashMap<_, _> = replaced
             .iter()
             .map(|(file, content)| (absolute(Path::new(file)), content))
             .collect();
         let copy = PrivateFolder::new()?;
-        for file in &build.files {
+        for file in &self.files {
             let content = match replaced.get(file) {
                 Some(content) => content.to_vec(),
                 None => platform::read_limited(file, MAX_INPUT_BYTES)?,
             };
             copy.write(rootless(file), &content)?;
         }
-        Ok(self
-            .build_in(&copy.path().join(rootless(&build.folder)), build)?
-            .0)
+        Ok(self.run_in(&copy.path().join(rootless(&self.folder)))?.0)
     }
 
     /// Builds `folder` as the base of a private kustomization, which asks for origins.
-    fn build_in(&self, folder: &Path, build: &Build) -> Result<(Manifest, Sources)> {
+    fn run_in(&self, folder: &Path) -> Result<(Manifest, Sources)> {
         let wrapper = PrivateFolder::new()?;
         let home = absolute(wrapper.path());
-        let is_component =
-            super::kustomization::Kustomization::read(folder).is_some_and(|own| own.is_component);
-        let field = if is_component {
-            "components"
-        } else {
-            "resources"
+        let field = match Kustomization::read(folder) {
+            Some(own) if own.is_component => "components",
+            _ => "resources",
         };
         let content = json!({
             field: [relative_to(folder, &home)],
             "buildMetadata": ["originAnnotations"],
         });
         wrapper.write("kustomization.yaml", content.to_string().as_bytes())?;
-        let output = self.run(&home, stays_in_repository(build))?;
-        let name = build.shown.display().to_string();
+        let output = run_kustomize(&home, stays_in_repository(self))?;
+        let name = self.shown.display().to_string();
         let mut manifest = Manifest::parse(&name, output, Schemas::Skip).context("is too large")?;
         let sources = take_origins(&mut manifest, &home);
         Ok((manifest, sources))
     }
+}
 
-    fn run(&self, folder: &Path, may_read_other_folders: bool) -> Result<Vec<u8>> {
-        for [program, verb] in self.0 {
-            let mut command = Command::new(program);
-            command.arg(verb).arg(folder);
-            if may_read_other_folders {
-                command.arg("--load-restrictor=LoadRestrictionsNone");
-            }
-            // A second lock on remote bases. Errors quote whole objects, so they are not shown.
-            command.env("GIT_ALLOW_PROTOCOL", "none");
-            match command.stdin(Stdio::null()).stderr(Stdio::null()).output() {
-                Ok(output) if output.status.success() => return Ok(output.stdout),
-                Ok(_) => bail!("does not build; `{program} {verb}` says why"),
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) => bail!("was not built, because {program} cannot be run: {error}"),
-            }
+fn run_kustomize(folder: &Path, may_read_other_folders: bool) -> Result<Vec<u8>> {
+    for [program, verb] in COMMANDS {
+        let mut command = Command::new(program);
+        command.arg(verb).arg(folder);
+        if may_read_other_folders {
+            command.arg("--load-restrictor=LoadRestrictionsNone");
         }
-        bail!("was not built, because neither kustomize nor kubectl is installed")
+        // A second guard against remote bases. Errors quote whole objects, so they are not shown.
+        command.env("GIT_ALLOW_PROTOCOL", "none");
+        match command.stdin(Stdio::null()).stderr(Stdio::null()).output() {
+            Ok(output) if output.status.success() => return Ok(output.stdout),
+            Ok(_) => bail!("does not build; `{program} {verb}` says why"),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => bail!("was not built, because {program} cannot be run: {error}"),
+        }
     }
+    bail!("was not built, because neither kustomize nor kubectl is installed")
 }
 
 /// Flux lets a kustomization read any file of its repository, and many rely on that.

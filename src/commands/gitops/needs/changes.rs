@@ -62,7 +62,7 @@ fn identity(object: &Object) -> (&str, Option<&str>, &str, bool) {
     (kind, object.namespace(), name, object.is_hook())
 }
 
-/// Goes down only as far as a field can be addressed in both renders.
+/// Adds the fields that differ, going down only as far as both renders can address a field.
 fn compare<'a>(
     first: &Value,
     second: &'a Value,
@@ -96,7 +96,7 @@ fn have_same_names(first: &[Value], second: &[Value]) -> bool {
         })
 }
 
-/// What one render gives away: the certificates that it has just made, and their keys.
+/// The changes that one render alone shows: the certificates that it has just made, and their keys.
 pub(super) fn of_fresh_certificates(context: Context<'_>) -> Vec<Change<'_>> {
     let holders: Vec<_> = context.input.objects().flat_map(holders_in).collect();
     let mut fresh = HashMap::new();

@@ -1,13 +1,19 @@
 //! The entries that an Application or a HelmRelease already has.
 
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::selector::Selector;
 use super::{ObjectSettings, RESPECT_IGNORED};
-use crate::input::Tool;
-use crate::manifest::{self, Fields};
+use crate::chart::read_file;
+use crate::input::{Declaration, Tool};
+use crate::manifest::{self, Fields, Manifest, Schemas};
 
 pub struct Committed {
+    /// `None` for a file that has only the `spec` that caulk printed.
+    pub declaration: Option<Declaration>,
     pub(super) tool: Tool,
     pub(super) rules: Vec<Rule>,
     pub(super) patches: Vec<Patch>,
@@ -37,29 +43,59 @@ pub(super) struct Target {
 }
 
 impl Committed {
-    pub fn read(tool: Tool, spec: &Value) -> Self {
-        let mut options = spec["syncPolicy"]["syncOptions"].strings();
-        let mut committed = Self {
-            tool,
-            rules: Vec::new(),
-            patches: Vec::new(),
-            is_respected_at_sync: options.any(|option| option == RESPECT_IGNORED),
-        };
-        match tool {
-            Tool::Argocd => {
-                let entries = spec["ignoreDifferences"].items().iter();
-                committed.rules.extend(entries.map(Rule::of_argocd));
-            }
-            Tool::Flux => {
-                let entries = spec["driftDetection"]["ignore"].items().iter();
-                committed.rules.extend(entries.map(Rule::of_flux));
-                for renderer in spec["postRenderers"].items() {
-                    let patches = renderer["kustomize"]["patches"].items().iter();
-                    committed.patches.extend(patches.map(Patch::read));
-                }
+    /// Reads the Applications or HelmReleases of `tool` in `file`. Never returns an empty list.
+    pub fn read_file(file: &Path, tool: Tool) -> Result<Vec<Self>> {
+        let (name, content) = (file.display().to_string(), read_file(file)?);
+        let manifest = Manifest::parse(&name, content.clone(), Schemas::Parse)?;
+        if let Some(unreadable) = manifest.unreadable.first() {
+            bail!("{name}:{}: {}", unreadable.line, unreadable.problem);
+        }
+        let mut all = Vec::new();
+        for object in &manifest.objects {
+            if let Some(declaration) = Declaration::of(object)
+                && declaration.tool == tool
+            {
+                all.push(Self::read(tool, Some(declaration), &object.value["spec"]));
             }
         }
-        committed
+        if manifest.objects.is_empty() {
+            let document = manifest::read_first_document(content).context(name.clone())?;
+            if document.is_null() || document["spec"].is_object() {
+                all.push(Self::read(tool, None, &document["spec"]));
+            }
+        }
+        match tool {
+            _ if !all.is_empty() => Ok(all),
+            Tool::Argocd => bail!("{name} has no Application"),
+            Tool::Flux => bail!("{name} has no HelmRelease"),
+        }
+    }
+
+    fn read(tool: Tool, declaration: Option<Declaration>, spec: &Value) -> Self {
+        let (mut rules, mut patches) = (Vec::new(), Vec::new());
+        if tool == Tool::Argocd {
+            rules.extend(
+                spec["ignoreDifferences"]
+                    .items()
+                    .iter()
+                    .map(Rule::of_argocd),
+            );
+        } else {
+            let entries = spec["driftDetection"]["ignore"].items();
+            rules.extend(entries.iter().map(Rule::of_flux));
+            for renderer in spec["postRenderers"].items() {
+                let entries = renderer["kustomize"]["patches"].items();
+                patches.extend(entries.iter().map(Patch::read));
+            }
+        }
+        let mut options = spec["syncPolicy"]["syncOptions"].strings();
+        Self {
+            declaration,
+            tool,
+            rules,
+            patches,
+            is_respected_at_sync: options.any(|option| option == RESPECT_IGNORED),
+        }
     }
 }
 
@@ -131,7 +167,7 @@ impl Target {
     }
 }
 
-/// Knows one wildcard, which Argo CD writes `*` and Flux `.*`.
+/// Whether `text` matches a pattern with at most one wildcard: `*` in Argo CD, `.*` in Flux.
 fn fits(pattern: &str, text: &str) -> bool {
     match pattern.split_once('*') {
         Some((start, end)) => {

@@ -1,12 +1,13 @@
 //! Sorts regenerated fields into groups that only work together: copies of one password, or a CA
 //! with all that it signed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::slice::from_ref;
 
 use serde_json::Value;
 
 use super::changes::Change;
+use crate::input::DisjointSets;
 use crate::manifest::{FieldPath, Fields};
 use crate::pki::{self, Certificate};
 use crate::repair::embedded::{Embedded, decode_text};
@@ -29,20 +30,23 @@ struct Contents {
 
 pub(super) fn of(changes: Vec<Change<'_>>) -> Vec<Group<'_>> {
     let contents: Vec<_> = changes.iter().map(Contents::new_in).collect();
-    let mut links = Links((0..changes.len()).collect());
+    let mut links = DisjointSets::new(changes.len());
     link_words(&contents, &mut links);
     link_certificates(&contents, &mut links);
 
-    let mut groups = BTreeMap::<_, Group>::new();
-    for (index, change) in changes.into_iter().enumerate() {
-        let group = groups.entry(links.root_of(index)).or_default();
-        group.has_certificate |= !contents[index].pem.certificates.is_empty();
-        group.changes.push(change);
+    let mut groups = Vec::new();
+    for members in links.group(changes.into_iter().zip(&contents)) {
+        let mut group = Group::default();
+        for (change, contents) in members {
+            group.has_certificate |= !contents.pem.certificates.is_empty();
+            group.changes.push(change);
+        }
+        groups.push(group);
     }
-    groups.into_values().collect()
+    groups
 }
 
-fn link_words(contents: &[Contents], links: &mut Links) {
+fn link_words(contents: &[Contents], links: &mut DisjointSets) {
     let mut holders = HashMap::new();
     for (index, own) in contents.iter().enumerate() {
         for word in &own.words {
@@ -51,7 +55,7 @@ fn link_words(contents: &[Contents], links: &mut Links) {
     }
 }
 
-fn link_certificates(contents: &[Contents], links: &mut Links) {
+fn link_certificates(contents: &[Contents], links: &mut DisjointSets) {
     let mut holders = HashMap::<&str, (usize, &Certificate)>::new();
     for (index, own) in contents.iter().enumerate() {
         for certificate in &own.pem.certificates {
@@ -76,7 +80,7 @@ fn link_certificates(contents: &[Contents], links: &mut Links) {
 }
 
 impl Contents {
-    /// What the second render does not have too.
+    /// The contents of a changed value, less what the second render also has.
     fn new_in(change: &Change) -> Self {
         let (mut own, fixed) = (Self::of(change.value()), Self::of(change.again));
         own.words.retain(|word| !fixed.words.contains(word));
@@ -96,18 +100,15 @@ impl Contents {
         let found = Embedded::in_text(text);
         self.pem.certificates.extend(found.certificates);
         self.pem.keys.extend(found.keys);
-        // Unrelated certificates have much of their base64 in common.
-        match decode_text(text) {
-            Some(decoded) if decoded.contains("-----BEGIN ") => self.add_words(&decoded),
-            Some(decoded) => {
-                self.add_words(&decoded);
-                self.add_words(text);
-            }
-            None => self.add_words(text),
+        let decoded = decode_text(text).unwrap_or_default();
+        self.add_words(&decoded);
+        // The base64 of PEM is left out, since unrelated certificates have much of it in common.
+        if !decoded.contains("-----BEGIN ") {
+            self.add_words(text);
         }
     }
 
-    /// Passes over PEM blocks.
+    /// Adds the words outside PEM blocks.
     fn add_words(&mut self, text: &str) {
         let mut parts = text.split("-----BEGIN ");
         let start = parts.next();
@@ -117,23 +118,5 @@ impl Contents {
             let words = words.filter(|word| word.len() >= SHORTEST_WORD);
             self.words.extend(words.map(str::to_owned));
         }
-    }
-}
-
-/// Disjoint sets: each index points towards the smallest of its set.
-struct Links(Vec<usize>);
-
-impl Links {
-    fn root_of(&mut self, mut index: usize) -> usize {
-        while self.0[index] != index {
-            self.0[index] = self.0[self.0[index]];
-            index = self.0[index];
-        }
-        index
-    }
-
-    fn join(&mut self, one: usize, other: usize) {
-        let (one, other) = (self.root_of(one), self.root_of(other));
-        self.0[one.max(other)] = one.min(other);
     }
 }

@@ -73,12 +73,4 @@ impl Tool {
             Treatment::Skipped
         }
     }
-
-    /// The tool's word for deploying a chart again.
-    fn operation(self) -> &'static str {
-        match self {
-            Self::Argocd => "sync",
-            Self::Flux => "upgrade",
-        }
-    }
 }

@@ -1,4 +1,4 @@
-//! The fields that a chart makes anew at each render. A group is frozen whole, or not at all.
+//! The fields that a chart makes anew at each render. Either all of a group are ignored, or none.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -63,7 +63,7 @@ fn add_for_argocd(draft: &mut Draft, groups: &[Group], triggers: &[Change]) {
         tracing::debug!("{} are not frozen, since {obstacle}", names_in(group));
         for change in &deployed {
             changing.insert(change.object.name());
-            release(draft, change);
+            keep_synced(draft, change);
         }
         if deployed.iter().any(|change| is_lasting(change.object)) {
             let text = format!(
@@ -79,9 +79,9 @@ fn add_for_argocd(draft: &mut Draft, groups: &[Group], triggers: &[Change]) {
         if Tool::Argocd.treatment_of(trigger.object) != Treatment::Patched {
             continue;
         }
-        // The pods must go on restarting to load what goes on changing.
+        // Keep the checksum synced, so that the pods restart to load a value that still changes.
         if mentions_any(trigger.object, &changing) {
-            release(draft, trigger);
+            keep_synced(draft, trigger);
         } else {
             freeze(draft, trigger);
             let text = format!(
@@ -99,7 +99,7 @@ fn deployed_by<'g, 'a>(tool: Tool, group: &'g Group<'a>) -> impl Iterator<Item =
     changes.filter(move |change| tool.treatment_of(change.object) != Treatment::Skipped)
 }
 
-/// Why Argo CD cannot keep the live value.
+/// Why Argo CD cannot keep the live value, if it cannot.
 fn obstacle_in(change: &Change) -> Option<String> {
     let object = change.object;
     if Tool::Argocd.treatment_of(object) == Treatment::Remade {
@@ -131,12 +131,12 @@ fn freeze(draft: &mut Draft, change: &Change) {
     }
 }
 
-fn release(draft: &mut Draft, change: &Change) {
+fn keep_synced(draft: &mut Draft, change: &Change) {
     let paths = spellings(change.object, &change.path);
     draft.of(change.object).synced.extend(paths);
 }
 
-/// Whether the value is a list, a mapping or a file, in which something stands still.
+/// Whether the value is a list, a mapping or a file, of which some part is unchanged.
 fn has_fixed_part(change: &Change) -> bool {
     let Some(text) = change.value().as_str() else {
         return change.value().is_array() || change.value().is_object();
@@ -226,7 +226,7 @@ fn names_in(group: &Group) -> String {
     Vec::from_iter(names).join(", ")
 }
 
-/// A random name would make the output differ at each run too.
+/// The object of `change`, but only its kind if the name is random, so that output is repeatable.
 fn shown_name(change: &Change) -> String {
     if change.is_of_name() {
         format!("a {}", change.object.kind())
@@ -235,7 +235,7 @@ fn shown_name(change: &Change) -> String {
     }
 }
 
-/// One render cannot show which of its values are random.
+/// Remarks that one render cannot show which of its values are random.
 fn remark_on_single_render(draft: &mut Draft, graph: &Graph) {
     for serving in graph.points.iter().filter_map(|own| own.rendered.as_ref()) {
         let leaf = serving.leaf();

@@ -9,7 +9,8 @@ use crate::manifest::{FieldPath, Inventory, Object, Step};
 pub struct Settings {
     /// Every object of the input, in its order.
     pub objects: Vec<ObjectSettings>,
-    pub remarks: BTreeSet<Remark>,
+    /// Sorted with the gravest first.
+    pub remarks: BTreeSet<(Level, String)>,
 }
 
 #[derive(Clone)]
@@ -27,15 +28,9 @@ pub struct ObjectSettings {
     pub synced: BTreeSet<FieldPath>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Remark {
-    pub level: Level,
-    pub text: String,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
-    /// Some objects were out of sight, so nothing can be vouched for.
+    /// Some objects are not in the input, so the entries may be incomplete.
     Unseen,
     /// A fault that no entry cures.
     Warning,
@@ -43,14 +38,13 @@ pub enum Level {
 }
 
 impl Settings {
-    pub fn absorb(&mut self, other: Self) {
-        self.objects.extend(other.objects);
-        self.remarks.extend(other.remarks);
+    pub fn absorb(&mut self, other: &Self) {
+        self.objects.extend_from_slice(&other.objects);
+        self.remarks.extend(other.remarks.iter().cloned());
     }
 
     pub fn remark(&mut self, level: Level, text: impl Into<String>) {
-        let text = text.into();
-        self.remarks.insert(Remark { level, text });
+        self.remarks.insert((level, text.into()));
     }
 
     pub fn has_entries(&self) -> bool {
@@ -127,8 +121,8 @@ pub(super) fn live_path(object: &Object, path: &FieldPath) -> FieldPath {
     }
 }
 
-/// The chart's spelling and the cluster's. Argo CD needs both: it restores a live key under
-/// `data`, and one left under `stringData` would be written over it.
+/// The field as the chart spells it and as the cluster does. Argo CD needs both: it restores a
+/// live key under `data`, and one left under `stringData` would be written over it.
 pub(super) fn spellings(object: &Object, path: &FieldPath) -> [FieldPath; 2] {
     [path.clone(), live_path(object, path)]
 }

@@ -45,7 +45,7 @@ fn is_written(point: &TrustPoint) -> bool {
     point.source.is_writer() || point.active_writer().is_some() || is_placeholder(point)
 }
 
-/// A placeholder never works, so something must replace it, in sight or not.
+/// Whether the bundle is a placeholder. Something must replace it, even if not in the input.
 fn is_placeholder(point: &TrustPoint) -> bool {
     point.site.bundle_field().is_some()
         && point.bundle.intended.is_empty()
@@ -53,15 +53,12 @@ fn is_placeholder(point: &TrustPoint) -> bool {
         && point.source != CaSource::SystemRoots
 }
 
-fn has_usable_bundle(context: Context, point: &TrustPoint) -> bool {
-    let mut certificates = point.bundle.intended.iter();
-    certificates.any(|certificate| !certificate.is_expired(context.now))
-}
-
-/// Whether the chart's own bundle may be the one that works, for all the signs of a writer.
+/// Whether the chart's own bundle may be the one that works, despite signs of a writer.
 fn may_be_the_charts(context: Context, point: &TrustPoint) -> bool {
     let is_overwritten = point.has_confirmed_writer() || point.active_writer().is_some();
-    has_usable_bundle(context, point) && (point.source == CaSource::Secret || !is_overwritten)
+    let mut certificates = point.bundle.intended.iter();
+    let is_usable = certificates.any(|certificate| !certificate.is_expired(context.now));
+    is_usable && (point.source == CaSource::Secret || !is_overwritten)
 }
 
 fn add_bundle(draft: &mut Draft, context: Context, point: &TrustPoint, tool: Tool) {
@@ -75,7 +72,7 @@ fn add_bundle(draft: &mut Draft, context: Context, point: &TrustPoint, tool: Too
     own.managers
         .extend(managers.iter().copied().map(str::to_owned));
     if is_in_doubt && !managers.is_empty() {
-        // Should the writer never come, the chart can still change its CA.
+        // If the suspected writer never writes, the chart can still change its CA.
         own.yielded.insert(path);
     } else {
         own.ignored.insert(path);
@@ -132,8 +129,8 @@ fn add_charts_bundle(draft: &mut Draft, context: Context, point: &TrustPoint) {
             .is_none_or(|hint| hint.source.is_none())
     {
         let text = format!(
-            "{object} has a bundle whose certificate is out of sight. If something in the cluster \
-             overwrites it, pass --live, or give its `source` in the configuration."
+            "{object} has a bundle whose certificate is not in the input. If something in the \
+             cluster overwrites it, pass --live, or give its `source` in the configuration."
         );
         draft.remark(Level::Note, text);
     }
@@ -143,11 +140,15 @@ fn warn_of_hook(draft: &mut Draft, point: &TrustPoint, tool: Tool) {
     if point.writer.as_ref().is_some_and(|own| own.is_about_to_run) {
         return;
     }
+    let object = point.site.object;
+    let operation = if tool == Tool::Argocd {
+        "sync"
+    } else {
+        "upgrade"
+    };
     let text = format!(
-        "{} is a hook, so each {} makes it anew without the live bundle, and ignoring cannot \
-         help. Make it an ordinary object, or restart its writer each time.",
-        point.site.object,
-        tool.operation()
+        "{object} is a hook, so each {operation} makes it anew without the live bundle, and \
+         ignoring cannot help. Make it an ordinary object, or restart its writer each time."
     );
     draft.remark(Level::Warning, text);
 }
@@ -174,7 +175,7 @@ fn add_contested(draft: &mut Draft, field: &ContestedField, tool: Tool) {
             draft.remark(Level::Warning, text);
         }
         Kind::SecretKey(_) => _ = own.removed.insert(path.clone()),
-        // Without its rules or selector, it is another webhook altogether.
+        // These are never removed: without its rules or selector, a webhook matches other requests.
         Kind::Atomic | Kind::Defaulted | Kind::Replicas | Kind::Kept => {}
     }
 }

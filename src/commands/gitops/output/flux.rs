@@ -55,16 +55,14 @@ fn set_null(mut patch: &mut Value, mut rendered: &Value, path: &FieldPath) {
     *patch = Value::Null;
 }
 
-/// The order in which a running release can take the patches, line by line.
+/// The lines that say how to add the patches to an installed release without losing live values.
 pub fn handover(declaration: Option<&Declaration>) -> Vec<String> {
     let name = word_or(declaration.map(|own| &own.name), "NAME");
     let release = word_or(declaration.map(|own| &own.release), "RELEASE");
     let own_namespace = declaration.and_then(|own| own.own_namespace.as_ref());
     let storage = declaration.and_then(|own| own.storage_namespace.as_ref());
-    let (namespace, storage) = (
-        word_or(own_namespace, "NAMESPACE"),
-        word_or(storage, "NAMESPACE"),
-    );
+    let namespace = word_or(own_namespace, "NAMESPACE");
+    let storage = word_or(storage, "NAMESPACE");
     vec![
         "The first upgrade with these patches would delete the live values. If the release is \
          installed:"

@@ -29,8 +29,11 @@ fn document(tool: Tool, section: &Section) -> String {
         let file = declaration.file.as_deref().unwrap_or_default();
         document += &comment(&format!("For {declaration} in {file}"));
     }
-    for remark in &settings.remarks {
-        document += &comment(&format!("{}: {}", label(remark.level), remark.text));
+    for (level, remark) in &settings.remarks {
+        document += &comment(&match level {
+            Level::Unseen | Level::Warning => format!("Warning: {remark}"),
+            Level::Note => format!("Note: {remark}"),
+        });
     }
     if !settings.has_entries() {
         if settings.remarks.is_empty() {
@@ -63,9 +66,9 @@ fn document(tool: Tool, section: &Section) -> String {
 /// The remarks that must not go unread, for standard error.
 pub fn warnings(settings: &Settings) -> String {
     let mut lines = String::new();
-    for remark in &settings.remarks {
-        if remark.level != Level::Note {
-            lines += &format!("caulk: warning: {}\n", text::printable(&remark.text));
+    for (level, remark) in &settings.remarks {
+        if *level != Level::Note {
+            lines += &format!("caulk: warning: {}\n", text::printable(remark));
         }
     }
     lines
@@ -88,13 +91,6 @@ pub fn verdict(file: &Path, declaration: Option<&Declaration>, mismatches: &[Str
     lines + "Run `caulk gitops` without --check for the right ones, and read its comments.\n"
 }
 
-fn label(level: Level) -> &'static str {
-    match level {
-        Level::Unseen | Level::Warning => "Warning",
-        Level::Note => "Note",
-    }
-}
-
 fn comment(text: &str) -> String {
     let options = textwrap::Options::new(COMMENT_WIDTH)
         .initial_indent("# ")
@@ -113,7 +109,7 @@ fn target(object: &Object, namespace: Option<&str>) -> Value {
     target
 }
 
-/// Several inputs may hold the same object.
+/// `entries` without duplicates, since several inputs may hold the same object.
 fn distinct(entries: impl Iterator<Item = Value>) -> Vec<Value> {
     let mut seen = HashSet::new();
     entries.filter(|entry| seen.insert(entry.clone())).collect()

@@ -1,4 +1,4 @@
-//! `--fix` and `--diff`: carries the plan's edits into manifests, patches and templates.
+//! `--fix` and `--diff`: carries the repairs into manifests, patches and templates.
 
 mod deciders;
 mod propose;
@@ -12,38 +12,37 @@ use anyhow::Result;
 use propose::SourceEdit;
 pub use rewrite::Rewrite;
 
-use crate::chart::template::TemplateAction;
-use crate::input::{InputLoader, Lines, Loaded, Rendering};
+use crate::input::{Lines, Loaded, Rendering};
 use crate::repair::{Change, Repairs};
-use crate::rules::{Finding, REMOVAL_WARNING};
+use crate::rules::{Finding, Location, REMOVAL_WARNING};
 
 /// What was found in one rendering, and what would repair it.
 pub struct Candidate<'a> {
     pub rendering: &'a Rendering,
     pub findings: &'a [Finding],
-    pub plan: &'a Repairs,
+    pub repairs: &'a Repairs,
     pub lines: &'a Lines,
 }
 
 /// The changes that answer a reported finding and can be made in the source.
 #[derive(Default)]
 pub struct Fixes {
-    /// By candidate, and by index in its plan.
+    /// By candidate, and by index in its repairs.
     chosen: BTreeMap<(usize, usize), Vec<SourceEdit>>,
     /// Why a fix was not made.
     refusals: BTreeSet<String>,
 }
 
 impl Fixes {
-    pub fn gather(loader: &InputLoader, loaded: &Loaded, candidates: &[Candidate]) -> Self {
+    pub fn gather(loaded: &Loaded, candidates: &[Candidate]) -> Self {
         let mut fixes = Self::default();
         for (position, candidate) in candidates.iter().enumerate() {
-            let mut proposer = propose::Proposer::new(loader, loaded, candidate);
+            let mut proposer = propose::Proposer::new(loaded, candidate);
             for finding in candidate.findings {
                 let Some(index) = finding.remedy else {
                     continue;
                 };
-                match proposer.edits_for(&candidate.plan.changes[index]) {
+                match proposer.edits_for(&candidate.repairs.changes[index]) {
                     Ok(edits) => drop(fixes.chosen.insert((position, index), edits)),
                     Err(reason) => fixes.refuse(finding, reason),
                 }
@@ -57,44 +56,28 @@ impl Fixes {
     }
 
     /// The renderings, beyond those of `loaded`, in which these fixes must be right too.
-    pub fn other_uses(&self, loader: &InputLoader, loaded: &Loaded) -> Vec<Rendering> {
+    pub fn other_uses(&self, loaded: &Loaded) -> Vec<Rendering> {
         let edits = self.edits();
         if edits.is_empty() {
             return Vec::new();
         }
         let files: Vec<_> = edits.iter().map(|edit| edit.file()).collect();
-        let mut options = Vec::new();
-        for edit in edits {
-            if let SourceEdit::Template(own) = edit
-                && let TemplateAction::Guard(keys) = &own.action
-            {
-                options.push(keys.as_slice());
-            }
-        }
-        loader.other_uses(loaded, &files, &options)
+        let guards = edits.iter().filter_map(|edit| edit.guard());
+        let options: Vec<_> = guards.map(|(_, option)| option).collect();
+        loaded.other_uses(&files, &options)
     }
 
     /// Drops the fixes that are not right in every one of `candidates`, and returns the files
     /// with the rest. The candidates are those that were gathered from, then those of other uses.
-    pub fn verify(
-        &mut self,
-        loader: &InputLoader,
-        loaded: &Loaded,
-        candidates: &[Candidate],
-    ) -> Result<Vec<Rewrite>> {
+    pub fn verify(&mut self, loaded: &Loaded, candidates: &[Candidate]) -> Result<Vec<Rewrite>> {
         let check = verify::Check {
-            loader,
             loaded,
             candidates,
-            intended: Self::gather(loader, loaded, candidates).chosen,
+            intended: Self::gather(loaded, candidates).chosen,
         };
-        let sound: BTreeSet<_> = check
-            .sound_among(self.edits())
-            .into_iter()
-            .map(SourceEdit::id)
-            .collect();
-        let before = std::mem::take(&mut self.chosen);
-        for ((position, index), edits) in before {
+        let sound = check.sound_among(self.edits());
+        let sound: BTreeSet<_> = sound.into_iter().map(SourceEdit::id).collect();
+        for ((position, index), edits) in std::mem::take(&mut self.chosen) {
             if edits.iter().all(|edit| sound.contains(&edit.id())) {
                 self.chosen.insert((position, index), edits);
                 continue;
@@ -118,7 +101,7 @@ impl Fixes {
         let (mut changes, mut seen) = (Vec::new(), BTreeSet::new());
         for (&(position, index), edits) in &self.chosen {
             if seen.insert(edits.iter().map(SourceEdit::id).collect::<Vec<_>>()) {
-                changes.push(&candidates[position].plan.changes[index]);
+                changes.push(&candidates[position].repairs.changes[index]);
             }
         }
         changes
@@ -126,11 +109,8 @@ impl Fixes {
 
     pub fn notices(&self, candidates: &[Candidate]) -> BTreeSet<String> {
         let mut notices = self.refusals.clone();
-        if self
-            .changes(candidates)
-            .iter()
-            .any(|own| own.removes_bundle())
-        {
+        let changes = self.changes(candidates);
+        if changes.into_iter().any(Change::removes_bundle) {
             notices.insert(format!("a caBundle is removed. {REMOVAL_WARNING}"));
         }
         notices
@@ -144,13 +124,11 @@ impl Fixes {
     }
 
     fn refuse(&mut self, finding: &Finding, reason: &str) {
-        if let Some(location) = &finding.location {
-            let line = location
-                .line
-                .map(|line| format!(":{line}"))
-                .unwrap_or_default();
-            self.refusals
-                .insert(format!("left {}{line} alone: {reason}", location.file));
+        if let Some(Location { file, line, .. }) = &finding.location {
+            self.refusals.insert(match line {
+                Some(line) => format!("left {file}:{line} alone: {reason}"),
+                None => format!("left {file} alone: {reason}"),
+            });
         }
     }
 }

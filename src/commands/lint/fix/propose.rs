@@ -10,12 +10,8 @@ use super::{Candidate, deciders};
 use crate::chart::Home;
 use crate::chart::template::{Template, TemplateAction, TemplateEdit, TemplateLine, sole_option};
 use crate::chart::values::{is_empty, value_at};
-use crate::input::{ChartSource, InputLoader, Loaded, Recipe, Written, read_manifest};
-use crate::manifest::{
-    Action, Edit, FieldPath, MAX_INPUT_BYTES, Manifest, Object, Origin, STDIN_NAME, Schemas,
-    to_utf8,
-};
-use crate::platform;
+use crate::input::{ChartSource, Loaded, Recipe, Written, read_manifest, read_text};
+use crate::manifest::{Action, Edit, FieldPath, Manifest, Object, Origin, STDIN_NAME, Schemas};
 use crate::repair::Change;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,13 +29,13 @@ impl SourceEdit {
         }
     }
 
-    /// The key of the entry that it puts behind a guard, if it does that.
-    pub fn guarded_key(&self) -> Option<&str> {
+    /// For an edit that wraps an entry in `with`: the entry's key, and the keys of the option.
+    pub fn guard(&self) -> Option<(&str, &[String])> {
         match self {
             Self::Template(TemplateEdit {
                 place,
-                action: TemplateAction::Guard(_),
-            }) => Some(&place.key),
+                action: TemplateAction::Guard(option),
+            }) => Some((&place.key, option)),
             _ => None,
         }
     }
@@ -58,7 +54,6 @@ impl SourceEdit {
 type Refusal = &'static str;
 
 pub struct Proposer<'a> {
-    loader: &'a InputLoader,
     loaded: &'a Loaded<'a>,
     candidate: &'a Candidate<'a>,
     /// Whether each file may be changed at all.
@@ -71,9 +66,8 @@ pub struct Proposer<'a> {
 }
 
 impl<'a> Proposer<'a> {
-    pub fn new(loader: &'a InputLoader, loaded: &'a Loaded, candidate: &'a Candidate) -> Self {
+    pub fn new(loaded: &'a Loaded, candidate: &'a Candidate) -> Self {
         Self {
-            loader,
             loaded,
             candidate,
             verdicts: HashMap::new(),
@@ -106,10 +100,8 @@ impl<'a> Proposer<'a> {
                     return Err("a patch changes the `type`, and without it the field is right");
                 }
                 let (path, action) = (path.clone(), edit.action.clone());
-                Ok(vec![SourceEdit::Manifest(
-                    source.clone(),
-                    Edit { path, action },
-                )])
+                let edit = Edit { path, action };
+                Ok(vec![SourceEdit::Manifest(source.clone(), edit)])
             }
             (Some(Written::InTemplate(place)), Some(source))
                 if edit.path.last_key() == Some(&place.key) =>
@@ -128,7 +120,7 @@ impl<'a> Proposer<'a> {
     }
 
     fn check_file(&mut self, path: &Path) -> Result<(), Refusal> {
-        let loader = self.loader;
+        let loader = self.loaded.loader;
         let verdict = self.verdicts.entry(path.display().to_string());
         *verdict.or_insert_with(|| {
             if path == STDIN_NAME {
@@ -145,13 +137,8 @@ impl<'a> Proposer<'a> {
 
     fn is_made_wrong_by_patch(&mut self, change: &Change, source: &Origin) -> bool {
         if self.objects.is_empty() {
-            self.objects.extend(
-                self.candidate
-                    .rendering
-                    .manifests
-                    .iter()
-                    .flat_map(by_origin),
-            );
+            let built = &self.candidate.rendering.manifests;
+            self.objects.extend(built.iter().flat_map(by_origin));
         }
         if !self.objects.contains_key(source)
             && let Ok(manifest) = read_manifest(Path::new(&*source.file), Schemas::Parse)
@@ -167,7 +154,7 @@ impl<'a> Proposer<'a> {
         }
     }
 
-    /// A computed value is an option of the chart, which values that caulk has not seen may need.
+    /// How to make `change` at `place`. A computed value is kept, since other values may need it.
     fn template_action(
         &mut self,
         source: &'a ChartSource,
@@ -246,10 +233,8 @@ fn depends_on_neighbours(change: &Change) -> bool {
     !change.is_redundant && change.about.last_key() != Some("caBundle")
 }
 
-/// SOPS keeps a code over all values, the unencrypted ones too.
+/// Whether SOPS encrypted the file. Its MAC covers all values, the unencrypted ones too.
 fn is_sealed_by_sops(path: &Path) -> bool {
-    let content = platform::read_limited(path, MAX_INPUT_BYTES);
-    let text = content.ok().and_then(to_utf8).unwrap_or_default();
-    let text = String::from_utf8_lossy(&text);
+    let text = read_text(path);
     text.contains("ENC[") && (text.contains("sops:") || text.contains("\"sops\""))
 }

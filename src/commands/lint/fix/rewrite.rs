@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::SourceEdit;
 use crate::chart::template::edit_template;
 use crate::input::{Loaded, Recipe, read_manifest};
-use crate::manifest::{Manifest, Schemas};
+use crate::manifest::Schemas;
 
 pub struct Rewrite {
     /// The file's name in its chart, or else its path.
@@ -28,45 +28,35 @@ pub fn all(loaded: &Loaded, edits: &[&SourceEdit]) -> Result<Vec<Rewrite>> {
     let already_read: HashMap<_, _> = manifests.map(|own| (&*own.file, own)).collect();
     let mut rewrites = Vec::new();
     for edits in edits.chunk_by(|a, b| a.file() == b.file()) {
-        let name = edits[0].file();
-        rewrites.push(match (&loaded.chart, already_read.get(name)) {
-            (Some(source), _) => {
-                let file = &source.chart.files[name];
-                Rewrite {
-                    name: name.to_owned(),
-                    path: file.shown.clone(),
-                    before: file.content.clone(),
-                    after: edited_template(&file.content, edits)?,
-                }
+        let name = edits[0].file().to_owned();
+        let (mut in_template, mut in_manifest) = (Vec::new(), Vec::new());
+        for edit in edits {
+            match edit {
+                SourceEdit::Template(edit) => in_template.push(edit),
+                SourceEdit::Manifest(origin, edit) => in_manifest.push((origin, edit)),
             }
-            (None, Some(manifest)) => of_manifest(manifest, edits)?,
-            (None, None) => of_manifest(&read_manifest(Path::new(name), Schemas::Parse)?, edits)?,
+        }
+        let (path, before, after);
+        if let Some(source) = &loaded.chart {
+            let file = &source.chart.files[&name];
+            (path, before) = (file.shown.clone(), file.content.clone());
+            after = edit_template(&before, &in_template)
+                .context("the template cannot take this edit")?;
+        } else {
+            let manifest = match already_read.get(name.as_str()) {
+                Some(manifest) => *manifest,
+                None => &read_manifest(Path::new(&name), Schemas::Parse)?,
+            };
+            path = PathBuf::from(&*manifest.file);
+            before = manifest.rewrite([], &[])?.into_owned();
+            after = manifest.rewrite(in_manifest, &[])?.into_owned();
+        }
+        rewrites.push(Rewrite {
+            name,
+            path,
+            before,
+            after,
         });
     }
     Ok(rewrites)
-}
-
-fn edited_template(content: &[u8], edits: &[&SourceEdit]) -> Result<Vec<u8>> {
-    let mut own = Vec::new();
-    for edit in edits {
-        if let SourceEdit::Template(edit) = edit {
-            own.push(edit);
-        }
-    }
-    edit_template(content, &own).context("the template cannot take this edit")
-}
-
-fn of_manifest(manifest: &Manifest, edits: &[&SourceEdit]) -> Result<Rewrite> {
-    let mut own = Vec::new();
-    for edit in edits {
-        if let SourceEdit::Manifest(origin, edit) = edit {
-            own.push((origin, edit));
-        }
-    }
-    Ok(Rewrite {
-        name: manifest.file.to_string(),
-        path: manifest.file.as_ref().into(),
-        before: manifest.rewrite([], &[])?.into_owned(),
-        after: manifest.rewrite(own, &[])?.into_owned(),
-    })
 }

@@ -9,26 +9,23 @@ use serde_json::Value;
 use super::{Candidate, SourceEdit, rewrite};
 use crate::chart::values::is_empty;
 use crate::config::absolute;
-use crate::input::{InputLoader, Loaded, Recipe};
+use crate::input::{Loaded, Recipe, Replacements};
 use crate::manifest::Manifest;
 
 pub const REASON: &str =
     "with that fix, some set of values or some overlay comes out differently than intended";
 
-type Files = BTreeMap<String, Vec<u8>>;
-
 pub struct Check<'a> {
-    pub loader: &'a InputLoader,
     pub loaded: &'a Loaded<'a>,
     pub candidates: &'a [Candidate<'a>],
-    /// The edits behind each change, by candidate and by index in its plan.
+    /// The edits behind each change, by candidate and by index in its repairs.
     pub intended: BTreeMap<(usize, usize), Vec<SourceEdit>>,
 }
 
 impl Check<'_> {
-    /// Tries all edits at once, which nearly always works, and then one by one.
+    /// The edits that pass. Tries all at once, which nearly always works, and then one by one.
     pub fn sound_among<'e>(&self, edits: Vec<&'e SourceEdit>) -> Vec<&'e SourceEdit> {
-        // An edit to a plain manifest proves itself as it is made.
+        // An edit to a plain manifest is checked by `Manifest::rewrite`.
         let mut recipes = self.candidates.iter().map(|own| &own.rendering.recipe);
         if edits.is_empty()
             || recipes.all(|recipe| matches!(recipe, Recipe::AsWritten))
@@ -50,12 +47,13 @@ impl Check<'_> {
         let Ok(rewrites) = rewrite::all(self.loaded, edits) else {
             return false;
         };
-        let files: Files = rewrites
-            .into_iter()
-            .map(|own| (own.name, own.after))
-            .collect();
+        let files = rewrites.into_iter().map(|own| (own.name, own.after));
+        let files = Replacements::from_iter(files);
         let made: HashMap<_, _> = edits.iter().map(|&edit| (edit.id(), edit)).collect();
-        let guarded_keys: Vec<_> = edits.iter().filter_map(|edit| edit.guarded_key()).collect();
+        let guarded_keys: Vec<_> = edits
+            .iter()
+            .filter_map(|edit| Some(edit.guard()?.0))
+            .collect();
         (0..self.candidates.len()).into_par_iter().all(|position| {
             let changes = self.intended.range((position, 0)..(position + 1, 0));
             let changes: Vec<_> = changes
@@ -71,7 +69,7 @@ impl Check<'_> {
         &self,
         candidate: &Candidate,
         changes: &[usize],
-        files: &Files,
+        files: &Replacements,
         guarded_keys: &[&str],
     ) -> Option<bool> {
         let rendering = candidate.rendering;
@@ -87,19 +85,18 @@ impl Check<'_> {
             _ => {}
         }
         let original = &rendering.manifests[0];
-        let positions: HashMap<_, _> = original
-            .objects
-            .iter()
-            .map(|own| &own.origin)
-            .zip(0..)
-            .collect();
+        let origins = original.objects.iter().map(|own| &own.origin);
+        let positions: HashMap<_, usize> = origins.zip(0..).collect();
         let mut intended = values_of(original);
-        for change in changes.iter().map(|&index| &candidate.plan.changes[index]) {
+        for change in changes
+            .iter()
+            .map(|&index| &candidate.repairs.changes[index])
+        {
             for edit in &change.edits {
-                edit.apply_to(&mut intended[*positions.get(&change.origin)? as usize])?;
+                edit.apply_to(&mut intended[*positions.get(&change.origin)?])?;
             }
         }
-        let edited = self.loader.remake(self.loaded, rendering, files).ok()?;
+        let edited = self.loaded.remake(rendering, files).ok()?;
         if edited.unreadable.len() != original.unreadable.len() {
             return Some(false);
         }
@@ -111,28 +108,18 @@ impl Check<'_> {
         if actual == intended {
             return Some(true);
         }
-        let again = self
-            .loader
-            .remake(self.loaded, rendering, &Files::new())
-            .ok()?;
-        Some(agree(
-            &intended,
-            &actual,
-            &values_of(original),
-            &values_of(&again),
-        ))
+        let again = self.loaded.remake(rendering, &Replacements::new()).ok()?;
+        let (first, second) = (values_of(original), values_of(&again));
+        Some(agree(&intended, &actual, &first, &second))
     }
 }
 
 fn values_of(manifest: &Manifest) -> Value {
-    manifest
-        .objects
-        .iter()
-        .map(|object| object.value.clone())
-        .collect()
+    let objects = manifest.objects.iter();
+    objects.map(|object| object.value.clone()).collect()
 }
 
-/// A guard takes an empty entry away in every mode, which is harmless where no rule asks for it.
+/// Removes each empty entry named `key`, as a guard does in every mode, which is harmless.
 fn drop_if_empty(value: &mut Value, key: &str) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| drop_if_empty(item, key)),
