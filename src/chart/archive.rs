@@ -14,6 +14,7 @@ use crate::platform;
 /// What an archive spends on each entry besides its content, so that empty files count too.
 const HEADER_BYTES: u64 = 512;
 
+/// A file in a packaged chart.
 pub struct Entry {
     /// The folder at the top of the archive.
     pub top: PathBuf,
@@ -26,6 +27,7 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Budget(u64);
 
+/// A limit on charts that was passed. Unlike other errors, it is not left for Helm to report.
 #[derive(Debug, thiserror::Error)]
 pub enum Limit {
     #[error("the chart unpacks past the limit of 256 MiB")]
@@ -38,6 +40,7 @@ pub enum Limit {
 pub const MAX_SUBCHART_DEPTH: usize = 16;
 
 impl Budget {
+    /// Counts one file of `bytes`, and fails once the chart is past the size limit.
     pub fn spend(&mut self, bytes: u64) -> Result<()> {
         self.0 = self.0.saturating_add(bytes).saturating_add(HEADER_BYTES);
         ensure!(self.0 <= MAX_INPUT_BYTES as u64, Limit::Size);
@@ -76,11 +79,12 @@ pub fn packaged_metadata(path: &Path) -> Option<Value> {
     None
 }
 
-/// The stream itself is cut off too, because headers can be of any length.
+/// Opens a gzipped archive. The stream itself is limited too, because headers can be of any length.
 fn open(compressed: impl Read) -> tar::Archive<impl Read> {
     tar::Archive::new(GzDecoder::new(compressed).take(MAX_INPUT_BYTES as u64 + (1 << 20)))
 }
 
+/// Splits an entry's path into its top folder and the rest. `None` if it would leave the chart.
 fn place_in_chart(path: &Path) -> Option<(PathBuf, PathBuf)> {
     let mut parts = path.components();
     let top = PathBuf::from(parts.next()?.as_os_str());

@@ -77,6 +77,7 @@ impl Chart {
         served.into_iter().map(str::to_owned).collect()
     }
 
+    /// Whether a template tests for an API version that Kubernetes 1.22 removed.
     pub fn asks_for_withdrawn_apis(&self) -> bool {
         self.templates_mention(&WITHDRAWN.map(question))
     }

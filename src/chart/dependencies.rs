@@ -22,6 +22,7 @@ pub struct Absent {
     pub switch: Option<Vec<String>>,
 }
 
+/// What [`Chart::complete`] did, and what it could not find.
 #[derive(Default)]
 pub struct Completion {
     /// Whether the chart now differs from its folder.

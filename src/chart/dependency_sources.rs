@@ -19,6 +19,7 @@ use crate::platform::PrivateFolder;
 /// Charts by name, each with its `Chart.yaml`.
 type Catalogue = HashMap<String, Vec<(PathBuf, Value)>>;
 
+/// Finds dependencies beside a chart, among the inputs, in Helm's cache, or by downloading them.
 pub struct DependencySources<'a> {
     pub helm: &'a Helm,
     charts: Vec<PathBuf>,
@@ -28,7 +29,7 @@ pub struct DependencySources<'a> {
 }
 
 impl<'a> DependencySources<'a> {
-    /// `charts` are the folders and archives that the run has found.
+    /// Sources that include `charts`, the folders and archives that the run has found.
     pub fn new(helm: &'a Helm, charts: Vec<PathBuf>, may_download: bool) -> Self {
         Self {
             helm,
@@ -39,7 +40,7 @@ impl<'a> DependencySources<'a> {
         }
     }
 
-    /// The chart that answers `dependency`, an entry of the chart in `folder`, and its source.
+    /// The source and content of the chart for `dependency`, an entry of the chart in `folder`.
     pub(super) fn fetch(
         &self,
         dependency: &Value,
@@ -80,7 +81,7 @@ impl<'a> DependencySources<'a> {
             })
     }
 
-    /// Helm 3 keeps archives by name, and Helm 4 by digest, one folder down.
+    /// The archives in Helm's caches. Helm 3 keeps them by name, and Helm 4 one folder down.
     fn cached(&self) -> Vec<PathBuf> {
         let mut archives = Vec::new();
         for cache in self.helm.cache_folders() {
@@ -156,7 +157,7 @@ fn catalogue(paths: Vec<PathBuf>) -> Catalogue {
     catalogue
 }
 
-/// A namesake of another version may be another publisher's chart, so the version must match.
+/// The best chart of the right name and version. Another version may be another publisher's chart.
 fn best_match(catalogue: &Catalogue, dependency: &Value, lineage: &[PathBuf]) -> Option<PathBuf> {
     let range = version_text(&dependency["version"]);
     let mut matches = Vec::new();
@@ -187,7 +188,7 @@ fn parse_version(text: &str) -> Option<Version> {
     Version::parse(text.trim_start_matches(['v', '~', '^', '='])).ok()
 }
 
-/// Helm's ranges differ from Cargo's: blanks join, `||` separates, and a bare version is exact.
+/// Whether `version` is in a Helm range: blanks join, `||` separates, and a bare version is exact.
 pub(super) fn is_in_range(version: &Version, range: &str) -> bool {
     range.split("||").any(|alternative| {
         let alternative = match alternative.split_once(" - ") {

@@ -27,6 +27,7 @@ pub enum Home {
     Elsewhere,
 }
 
+/// One file of a chart, with where it came from.
 pub struct ChartFile {
     /// The path to show: on disk, or an archive's path and the file's inside it.
     pub shown: PathBuf,
@@ -34,6 +35,7 @@ pub struct ChartFile {
     pub content: Vec<u8>,
 }
 
+/// A chart's files in memory, with those of its subcharts.
 #[derive(Default)]
 pub struct Chart {
     /// By path from the chart's root, with forward slashes.
@@ -163,6 +165,7 @@ impl Chart {
             .any(|(_, text)| words.iter().any(|word| text.contains(word.as_ref())))
     }
 
+    /// The Secrets that the templates may read with `lookup`.
     pub fn secret_lookups(&self) -> SecretLookups {
         SecretLookups::in_templates(self.templates())
     }
@@ -190,6 +193,7 @@ impl Chart {
             .unwrap_or_default()
     }
 
+    /// Whether it is a library chart, which renders nothing by itself.
     pub fn is_library(&self) -> bool {
         self.document(CHART_FILE)["type"] == "library"
     }

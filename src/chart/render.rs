@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::template::Choices;
 use crate::helm::Helm;
 
+/// The names, values and capabilities for one run of `helm template`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct RenderOptions {
     pub release: String,
@@ -25,7 +26,7 @@ pub struct RenderOptions {
 }
 
 impl Helm {
-    /// The chart with its hooks and `crds/`.
+    /// Renders the chart, with its hooks and `crds/`.
     pub fn template(&self, chart: &Path, options: &RenderOptions) -> Result<Vec<u8>> {
         let mut command = self.command();
         command.args(["template", "--include-crds"]);

@@ -19,6 +19,7 @@ pub enum FailureCause {
     Other,
 }
 
+/// A failed render of a chart.
 pub struct Failure<'a> {
     pub chart: &'a Chart,
     pub index: &'a TemplateIndex<'a>,
@@ -91,7 +92,8 @@ impl Failure<'_> {
         Some([&self.chart.part_of(self.position()?.0)?.keys, keys].concat())
     }
 
-    /// Helm names the outermost template only, so a call in a helper is known by its `words`.
+    /// Answers the `required` or `fail` that raised `words`. Helm names only the outermost
+    /// template, so a call in a helper is found by its message.
     fn satisfy_demand(&self, words: &str, solver: &mut Solver) -> FailureCause {
         let mut cause = FailureCause::Other;
         for (place, action) in self.index.actions_with("required") {
@@ -136,7 +138,7 @@ impl Failure<'_> {
             })
     }
 
-    /// Such a call will fail next, so answering it now saves a render.
+    /// Whether the call at `place` runs with these values. Answering it early saves a render.
     fn is_certain_to_run(&self, place: Place, solver: &Solver) -> bool {
         let template = &self.index.files[place.file].template;
         template.definition_at(place.offset).is_none()

@@ -22,6 +22,7 @@ pub struct Subchart {
 }
 
 impl Chart {
+    /// Lists the chart and its subcharts in `parts`, from its files.
     pub(super) fn find_parts(&mut self) {
         self.parts = vec![Subchart {
             name: self.document(CHART_FILE)["name"].text().to_owned(),

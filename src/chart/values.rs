@@ -13,17 +13,19 @@ pub const STAND_IN: &str = "caulk-stand-in";
 /// The same for a number. It is a valid port.
 pub const STAND_IN_NUMBER: u16 = 48731;
 
+/// A values file, with the path to show for it.
 pub struct ValuesFile {
     pub shown: String,
     pub values: Value,
 }
 
 impl ValuesFile {
+    /// Reads and parses the file at `path`.
     pub fn read(path: &Path) -> Result<Self> {
         Self::parse(path.display().to_string(), read_file(path)?)
     }
 
-    /// Fails only past a limit. Bad syntax is left to Helm, whose verdict is the one that counts.
+    /// Parses `content`, and fails only past a limit. Bad syntax is left for Helm to report.
     pub fn parse(shown: String, content: Vec<u8>) -> Result<Self> {
         let values = read_document(&content);
         if values.is_none() {
@@ -41,11 +43,12 @@ pub(super) fn read_document(content: &[u8]) -> Option<Value> {
     manifest::read_value(&manifest::to_utf8(content.to_vec())?)
 }
 
+/// The value at `keys`, or null.
 pub fn value_at<'a>(values: &'a Value, keys: &[String]) -> &'a Value {
     keys.iter().fold(values, |value, key| &value[key])
 }
 
-/// Makes a mapping of whatever lies on the way.
+/// Sets the value at `keys`, making a mapping of whatever lies on the way.
 pub fn set_value(values: &mut Value, keys: &[String], value: Value) {
     let mut place = values;
     for key in keys {
@@ -83,6 +86,7 @@ pub(super) fn merge_values(values: &mut Value, stronger: &Value) {
     }
 }
 
+/// Whether `value` is null, or an empty string, list or mapping.
 pub fn is_empty(value: &Value) -> bool {
     match value {
         Value::Null => true,
@@ -93,7 +97,7 @@ pub fn is_empty(value: &Value) -> bool {
     }
 }
 
-/// The keys and values of one `--set`. It serves to tell switches, so lists are not read.
+/// The keys and values of one `--set`. Only booleans are typed, and a list stays text.
 pub fn settings_in(argument: &str) -> Vec<(Vec<String>, Value)> {
     let mut settings = Vec::new();
     let (mut keys, mut word) = (Vec::new(), String::new());
@@ -120,7 +124,7 @@ pub fn settings_in(argument: &str) -> Vec<(Vec<String>, Value)> {
     settings
 }
 
-/// The key of a `--set`.
+/// `keys` as `--set` spells them.
 pub fn dotted(keys: &[String]) -> String {
     let escaped: Vec<_> = keys.iter().map(|key| key.replace('.', "\\.")).collect();
     escaped.join(".")

@@ -10,6 +10,7 @@ use crate::platform;
 /// Names a file to which messages are appended. `helm caulk` sets it, and shows what arrives.
 pub const MESSAGES_VARIABLE: &str = "CAULK_MESSAGES";
 
+/// Writes messages where the user will see them, whoever called caulk.
 #[derive(Clone, Copy)]
 pub struct MessageChannel {
     /// The process whose standard error the user sees; `None` when Helm is not the caller.
@@ -19,6 +20,7 @@ pub struct MessageChannel {
 }
 
 impl MessageChannel {
+    /// The channel for a process that `caller` started.
     pub fn new(caller: &Caller) -> Self {
         let helm = caller.helm();
         Self {
@@ -28,6 +30,7 @@ impl MessageChannel {
         }
     }
 
+    /// Shows `text` to the user, on standard error if no other way is open.
     pub fn say(&self, text: &str) {
         if text.is_empty() {
             return;
@@ -40,7 +43,7 @@ impl MessageChannel {
         console::print_error(text);
     }
 
-    /// Helm 3 does show the standard error of a post-renderer that fails, and once is enough.
+    /// Shows a failure once. Helm 3 prints a failed post-renderer's standard error; Helm 4 does not.
     pub fn fail(&self, text: &str) {
         if self.hides_failures {
             self.say(text)
@@ -49,7 +52,7 @@ impl MessageChannel {
         }
     }
 
-    /// `None` for our own standard error.
+    /// The file, stream or terminal to write to. `None` for our own standard error.
     fn open(&self) -> Option<File> {
         if let Some(path) = std::env::var_os(MESSAGES_VARIABLE)
             && let Ok(file) = OpenOptions::new().append(true).create(true).open(path)

@@ -18,6 +18,7 @@ use crate::judge::Report;
 use crate::report::{self, Format, Style};
 use crate::rules::Severity;
 
+/// The flags that choose a cluster, a configuration, a time and colours.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
@@ -42,10 +43,12 @@ pub struct Common {
 }
 
 impl Common {
+    /// The time at which certificates are judged.
     pub fn now(&self) -> Timestamp {
         self.now.unwrap_or_else(Timestamp::now)
     }
 
+    /// The configuration that `--config` names, or else the default one.
     pub fn config(&self) -> Result<Arc<Config>> {
         match &self.config {
             Some(path) => Ok(Arc::new(Config::load(path)?)),
@@ -103,6 +106,7 @@ impl Common {
         Ok((InputLoader::new(settings)?, cluster))
     }
 
+    /// The colour and width for standard output.
     pub fn stdout_style(&self) -> Style {
         let stdout = std::io::stdout();
         let color = match self.color {
@@ -117,6 +121,7 @@ impl Common {
         }
     }
 
+    /// The style for a file or standard error: no wrapping, and colour only if forced.
     pub fn file_style(&self) -> Style {
         Style {
             color: self.color == ColorChoice::Always,
@@ -131,6 +136,7 @@ fn terminal_wants_color() -> bool {
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
+/// The value of `--fail-on`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum FailOn {
     Error,
@@ -140,6 +146,7 @@ pub enum FailOn {
 }
 
 impl FailOn {
+    /// The least severity that fails a run. `None` for `never`.
     pub fn threshold(self) -> Option<Severity> {
         match self {
             Self::Error => Some(Severity::Error),
@@ -166,11 +173,13 @@ pub struct Output {
 }
 
 impl Output {
+    /// Prints the report, and returns the exit status.
     pub fn finish(&self, report: &Report, common: &Common) -> Result<ExitCode> {
         console::print(self.text(report, common.stdout_style()).as_bytes())?;
         Ok(self.exit_code(report))
     }
 
+    /// The report in the chosen format, with notes only if they were asked for.
     pub fn text(&self, report: &Report, mut style: Style) -> String {
         // What fails a run is never hidden.
         if !self.verbose && self.fail_on != FailOn::Note {
@@ -179,6 +188,7 @@ impl Output {
         report::format(report, self.format, style)
     }
 
+    /// The exit status for `report`, after printing its errors.
     pub fn exit_code(&self, report: &Report) -> ExitCode {
         if let Some(failure) = failure_of(report) {
             return failure;
@@ -190,7 +200,7 @@ impl Output {
     }
 }
 
-/// Says what could not be done, if anything.
+/// Prints the report's errors, and returns the failure status if there were any.
 pub fn failure_of(report: &Report) -> Option<ExitCode> {
     for error in &report.errors {
         console::print_error(&console::error_text(error));

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::report::text::{printable, printable_lines};
 
+/// Writes to standard output, and flushes it.
 pub fn print(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     stdout
@@ -15,16 +16,17 @@ pub fn print(bytes: &[u8]) -> Result<()> {
         .context("cannot write to standard output")
 }
 
-/// Unlike `eprint!`, does not panic when nobody is listening.
+/// Writes to standard error. Unlike `eprint!`, does not panic if that is closed.
 pub fn print_error(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+/// An error and its causes, as the line that the user sees.
 pub fn error_text(error: &impl Display) -> String {
     format!("caulk: error: {}\n", printable_lines(&format!("{error:#}")))
 }
 
-/// Asks on standard error, so that a report on standard output stays whole.
+/// Asks a yes-or-no question on standard error, so that a report on standard output stays whole.
 pub fn confirm(question: &str) -> Result<bool> {
     print_error(&format!("{question} [y/N] "));
     let mut answer = String::new();

@@ -13,7 +13,7 @@ use crate::report::text::printable_lines;
 
 const VARIABLE: &str = "CAULK_LOG";
 
-/// Shows caulk's own events only: those of the HTTP libraries can hold credentials.
+/// Starts logging if `CAULK_LOG` is set. Libraries' events are left out: they can hold credentials.
 pub fn start() -> Result<()> {
     let level = std::env::var(VARIABLE).unwrap_or_default();
     if level.is_empty() {

@@ -8,6 +8,7 @@ use crate::cli::console;
 use crate::report::reference;
 use crate::rules::{self, RULES};
 
+/// The flags of `caulk explain`.
 #[derive(clap::Args)]
 pub struct ExplainArgs {
     /// The rule, such as ca-mismatch
@@ -22,6 +23,7 @@ fn rule_names() -> PossibleValuesParser {
     PossibleValuesParser::new(RULES.iter().map(|rule| rule.name))
 }
 
+/// Prints one rule, the list of rules, or the whole reference.
 pub fn explain(args: &ExplainArgs) -> Result<()> {
     let text = match &args.rule {
         Some(name) => reference::explain(rules::named(name).context("there is no such rule")?),
@@ -31,13 +33,14 @@ pub fn explain(args: &ExplainArgs) -> Result<()> {
     console::print(text.as_bytes())
 }
 
+/// Prints the completion script for `shell`.
 pub fn completions(mut cli: clap::Command, shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut cli, "caulk", &mut script);
     console::print(&script)
 }
 
-/// One page, with a section for each command.
+/// Prints one manual page, with a section for each command.
 pub fn manual(cli: clap::Command) -> Result<()> {
     let mut page = Vec::new();
     let top = Man::new(cli.clone());

@@ -83,6 +83,7 @@ enum Command {
     Man,
 }
 
+/// Parses the command line, runs the command, and returns its exit status.
 pub fn run() -> ExitCode {
     let arguments = with_command_first(std::env::args_os().collect());
     let is_render = arguments.get(1).is_some_and(|command| command == "render");

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use crate::cli::console;
 use crate::helm::{Helm, plugin};
 
+/// Registers the plugin with Helm 4, or says that Helm 3 needs none.
 pub fn run() -> Result<()> {
     let helm = Helm::find();
     if helm.major_version()? < 4 {

@@ -30,6 +30,7 @@ struct Entry {
     field: String,
 }
 
+/// The entries of a baseline file that have not yet excused a finding.
 pub struct Baseline {
     folder: PathBuf,
     /// Each entry excuses one finding, so a second fault of the same kind is still new.
@@ -37,6 +38,7 @@ pub struct Baseline {
 }
 
 impl Baseline {
+    /// Reads the baseline at `path`.
     pub fn load(path: &Path) -> Result<Self> {
         let file: File = read_yaml(path, false)?;
         if file.version != VERSION {
@@ -56,6 +58,7 @@ impl Baseline {
         })
     }
 
+    /// Writes a baseline that accepts `findings`.
     pub fn write<'a>(path: &Path, findings: impl Iterator<Item = &'a Finding>) -> Result<()> {
         let folder = folder_of(path);
         let mut findings: Vec<_> = findings

@@ -13,6 +13,7 @@ use super::files::{absolute, relative_to};
 use super::globs::path_glob;
 use crate::chart::shortest_spelling;
 
+/// An entry under `charts` in the configuration.
 #[derive(Default, Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ChartSettings {
@@ -31,6 +32,7 @@ pub struct ChartSettings {
 }
 
 impl Config {
+    /// The first entry that matches the chart at `path`, or the defaults.
     pub fn chart(&self, path: &Path) -> ChartSettings {
         let relative = relative_to(path, &self.folder);
         match self

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::chart::read_file;
 use crate::manifest::{self, Manifest, Schemas};
 
-/// An error quotes no text of the file, except a key's name or a choice if `may_quote_words`.
+/// Reads a YAML or JSON file. An error quotes none of it, but a key or choice if `may_quote_words`.
 pub fn read_yaml<T: DeserializeOwned>(path: &Path, may_quote_words: bool) -> Result<T> {
     let name = path.display().to_string();
     let text = manifest::to_utf8(read_file(path)?)
@@ -42,7 +42,7 @@ fn describe(error: &serde_yaml::Error, may_quote_words: bool) -> String {
     }
 }
 
-/// Resolves links in the part of `path` that exists; the rest may be inside an archive.
+/// `path` made absolute, with links resolved as far as it exists. The rest may be in an archive.
 pub fn absolute(path: &Path) -> PathBuf {
     let whole = std::path::absolute(path).unwrap_or(path.to_owned());
     for existing in whole.ancestors() {
@@ -53,7 +53,7 @@ pub fn absolute(path: &Path) -> PathBuf {
     whole
 }
 
-/// `folder` must be canonical.
+/// The way from `folder`, which must be canonical, to `path`.
 pub fn relative_to(path: &Path, folder: &Path) -> PathBuf {
     let (path, mut way_up) = (absolute(path), PathBuf::new());
     for common in folder.ancestors() {
@@ -65,6 +65,7 @@ pub fn relative_to(path: &Path, folder: &Path) -> PathBuf {
     path
 }
 
+/// The canonical folder that holds `file`.
 pub fn folder_of(file: &Path) -> PathBuf {
     absolute(file).parent().unwrap_or(Path::new("")).to_owned()
 }

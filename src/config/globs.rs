@@ -15,7 +15,7 @@ pub struct Exclusions {
 }
 
 impl Exclusions {
-    /// As in a `.gitignore` in `folder`, a pattern without a slash matches at any depth.
+    /// Compiles `patterns` as a `.gitignore` in `folder`: one without a slash matches at any depth.
     pub fn new(patterns: &[String], folder: &Path) -> Result<Self> {
         let mut globs = GlobSetBuilder::new();
         for pattern in patterns {
@@ -35,11 +35,13 @@ impl Exclusions {
         })
     }
 
+    /// Whether `path`, or a folder above it, is excluded.
     pub fn contains(&self, path: &Path) -> bool {
         !self.globs.is_empty() && lineage(path, &self.folder).any(|own| self.globs.is_match(own))
     }
 }
 
+/// Compiles a pattern for `KIND/NAME`.
 pub fn object_glob(pattern: &str) -> Result<GlobMatcher> {
     if !pattern.contains(['/', '*']) {
         bail!("{pattern:?} can match no object: write KIND/NAME, as in \"*/{pattern}\"");
@@ -47,6 +49,7 @@ pub fn object_glob(pattern: &str) -> Result<GlobMatcher> {
     Ok(Glob::new(pattern)?.compile_matcher())
 }
 
+/// Compiles a pattern for paths, in which `*` does not cross a slash.
 pub fn path_glob(pattern: &str) -> Result<GlobMatcher> {
     Ok(glob_of_path(pattern)?.compile_matcher())
 }

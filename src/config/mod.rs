@@ -24,6 +24,7 @@ use crate::rules::{self, Finding, Severity};
 
 const FILE_NAMES: [&str; 2] = [".caulk.yaml", ".caulk.yml"];
 
+/// A `.caulk.yaml`, with its patterns compiled.
 #[derive(Default)]
 pub struct Config {
     /// Paths in the file are relative to its folder.
@@ -114,6 +115,7 @@ fn check_rule_name(name: &str) -> Result<()> {
 }
 
 impl Config {
+    /// Reads and checks the configuration file at `path`.
     pub fn load(path: &Path) -> Result<Self> {
         // A link in a checkout may lead to any file of the machine, so errors must not quote it.
         let is_link = path.is_symlink() && path.is_file();

@@ -13,7 +13,7 @@ const MARKER: &str = "caulk:";
 pub struct Comments(HashMap<String, HashMap<usize, Vec<String>>>);
 
 impl Comments {
-    /// `text` is the content of the file that `finding` is located in.
+    /// Silences `finding` if a comment in `text`, the content of its file, says so.
     pub fn apply(&mut self, finding: &mut Finding, text: &[u8]) {
         if let Some(location) = &finding.location
             && let Some(line) = location.line
@@ -46,7 +46,7 @@ fn is_comment(line: &str) -> bool {
     content.starts_with('#') || action.trim_start_matches(['-', ' ']).starts_with("/*")
 }
 
-/// Names are joined by commas. What follows the last is a reason.
+/// The rules that a `caulk: ignore` on `line` names, joined by commas. The rest is a reason.
 fn rules_named_in(line: &str) -> Option<Vec<String>> {
     let (before, after) = line.rsplit_once(MARKER)?;
     let before = before.trim_end();

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{Input, tree};
 use crate::config::{Config, Exclusions};
 
-/// Reads each configuration file once.
+/// Finds the configuration for a path, reading each file once.
 pub struct Configs<'a> {
     /// The file that the user named, which applies everywhere.
     given: Option<&'a Path>,
@@ -19,6 +19,7 @@ pub struct Configs<'a> {
 }
 
 impl<'a> Configs<'a> {
+    /// Starts with the file of `--config`, if any, and the patterns of `--exclude`.
     pub fn new(given: Option<&'a Path>, exclusions: &'a Exclusions) -> Self {
         Self {
             given,
@@ -28,6 +29,7 @@ impl<'a> Configs<'a> {
         }
     }
 
+    /// Whether the flags or the configuration of `path` exclude it.
     pub fn excludes(&mut self, path: &Path) -> Result<bool> {
         Ok(self.exclusions.contains(path) || self.of(path)?.exclusions.contains(path))
     }

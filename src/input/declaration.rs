@@ -10,12 +10,14 @@ use crate::pki::sha256_hex;
 pub(super) const LONGEST_RELEASE_NAME: usize = 53;
 const DIGEST_LENGTH: usize = 12;
 
+/// A GitOps controller.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Tool {
     Argocd,
     Flux,
 }
 
+/// The release that an Application or a HelmRelease declares.
 #[derive(Debug, Clone)]
 pub struct Declaration {
     pub tool: Tool,
@@ -39,6 +41,7 @@ pub struct Declaration {
 }
 
 impl Declaration {
+    /// Reads `object`, if it is an Application or a HelmRelease.
     pub fn of(object: &Object) -> Option<Self> {
         match (object.group(), object.kind()) {
             ("helm.toolkit.fluxcd.io", "HelmRelease") => Some(Self::of_helm_release(object)),

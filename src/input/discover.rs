@@ -12,6 +12,7 @@ use super::tree::{self, is_archive, is_chart_folder, is_manifest_file};
 use crate::chart::chart_metadata;
 use crate::manifest::Fields;
 
+/// Something that is loaded and checked as a unit.
 pub enum Input {
     Stdin,
     /// Loose manifests in one folder.
@@ -22,6 +23,7 @@ pub enum Input {
 }
 
 impl Input {
+    /// The path that stands for it in messages, and from which its configuration is found.
     pub fn path(&self) -> &Path {
         match self {
             Self::Stdin => Path::new("-"),
@@ -32,6 +34,7 @@ impl Input {
     }
 }
 
+/// The charts and files under the user's paths.
 #[derive(Default)]
 pub struct Discovery {
     has_stdin: bool,
@@ -46,6 +49,7 @@ pub struct Discovery {
 }
 
 impl Discovery {
+    /// Walks `paths`. `with_neighbours` adds the manifests beside a file that is named.
     pub fn of(paths: &[PathBuf], with_neighbours: bool) -> Self {
         let mut discovery = Self::default();
         for path in paths {
@@ -135,7 +139,7 @@ impl Discovery {
         }
     }
 
-    /// A repository that publishes its charts keeps every old version, which nobody can change.
+    /// Adds the archives whose source is not in the tree. The others are published old versions.
     fn add_archives_without_source(&mut self) {
         if self.archives.is_empty() {
             return;

@@ -15,7 +15,7 @@ use crate::manifest::{self, Manifest, Schemas};
 const LARGE_FILE_BYTES: u64 = 1 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// `None` for a file that cannot be read, which is a problem unless it is only data.
+/// Reads a file's manifests. `None` if it cannot be read, which is a problem unless it is data.
 pub fn read_source(path: &Path, problems: &mut Problems) -> Option<Manifest> {
     let is_large = path
         .metadata()

@@ -10,6 +10,7 @@ use crate::context::{Context, Mode};
 use crate::helm::Operation;
 use crate::manifest::{Inventory, Manifest, Object, Unreadable};
 
+/// The objects that the rules run on, with all that is known of how they will be deployed.
 pub struct Inputs {
     pub mode: Mode,
     pub objects: Inventory,
@@ -24,6 +25,7 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// Inputs with no previous manifest, and nothing known of the Helm operation.
     pub fn new(mode: Mode, objects: Inventory, config: Arc<Config>, now: Timestamp) -> Self {
         Self {
             mode,
@@ -37,6 +39,7 @@ impl Inputs {
         }
     }
 
+    /// The objects of `manifests`, for a release in `namespace`.
     pub fn of_manifests(
         manifests: &[Manifest],
         namespace: Option<&str>,
@@ -60,6 +63,7 @@ impl Inputs {
         self.objects.objects().count() + self.unreadable.len()
     }
 
+    /// These inputs together with what has been read of the cluster.
     pub fn context<'a>(&'a self, cluster: &'a Snapshot) -> Context<'a> {
         Context {
             mode: self.mode,

@@ -145,6 +145,7 @@ pub enum Recipe {
 /// Where the source has the key of each field that has a finding.
 pub type Lines = HashMap<(Origin, FieldPath), Written>;
 
+/// Where the source has a field.
 pub enum Written {
     InTemplate(TemplateLine),
     /// The field of a resource or patch that has the same value.
@@ -164,6 +165,7 @@ impl Problems {
         self.errors.push(format!("{}: {error:#}", path.display()));
     }
 
+    /// Adds the errors and notices of `other`.
     pub(super) fn absorb(&mut self, other: Self) {
         self.errors.extend(other.errors);
         self.notices.extend(other.notices);

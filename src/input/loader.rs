@@ -24,6 +24,7 @@ use crate::platform::PrivateFolder;
 /// The installations of each chart, by its canonical path.
 type Installations = BTreeMap<PathBuf, Vec<Installation>>;
 
+/// Finds the inputs that the settings name, and loads each of them.
 pub struct InputLoader {
     pub(super) settings: Settings,
     pub(super) helm: Helm,
@@ -43,6 +44,7 @@ struct Visit<T> {
 }
 
 impl InputLoader {
+    /// Reads what all inputs share: `--previous`, `--exclude` and piped values files.
     pub fn new(mut settings: Settings) -> Result<Self> {
         if settings.paths.is_empty() {
             settings.paths.push(".".into());
@@ -191,7 +193,7 @@ impl InputLoader {
     }
 }
 
-/// A pipe can be read once, and a values file is read for each render.
+/// Replaces each pipe among `values` with a copy, since a values file is read for each render.
 fn save_pipes(values: &mut [PathBuf]) -> Result<Option<PrivateFolder>> {
     let mut folder = None;
     for (index, path) in values.iter_mut().enumerate() {
@@ -206,7 +208,7 @@ fn save_pipes(values: &mut [PathBuf]) -> Result<Option<PrivateFolder>> {
     Ok(folder)
 }
 
-/// Hidden unless there is something to render or build, since only that takes time.
+/// A progress bar, hidden unless there is something to render or build.
 fn progress_bar(inputs: &[Input]) -> Result<ProgressBar> {
     let is_only_read = |input| matches!(input, &Input::Stdin | &Input::Files(_));
     if inputs.iter().all(is_only_read) {

@@ -9,6 +9,7 @@ use super::snippet;
 use crate::manifest::{FieldPath, Locator, Manifest, Object, Origin};
 use crate::rules::{Finding, Location};
 
+/// Gives each finding its line in `manifests`, and applies the `# caulk: ignore` comments there.
 pub fn locate_in_files(manifests: &[Manifest], findings: &mut [Finding]) {
     let by_file: HashMap<_, _> = manifests.iter().map(|own| (&*own.file, own)).collect();
     let (mut locators, mut comments) = (HashMap::new(), Comments::default());

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use crate::manifest::{self, MAX_INPUT_BYTES, Manifest, Object, STDIN_NAME, Schemas};
 use crate::platform;
 
+/// Whether `path` is `-`, for standard input.
 pub fn is_stdin(path: &Path) -> bool {
     path == "-"
 }

@@ -4,7 +4,7 @@ const LONGEST_VALUE: usize = 44;
 /// Enough of a base64 run to recognise it, and too little to hold a key.
 const SHOWN_OF_BLOB: usize = 20;
 
-/// `value` is as written, and `None` where it must not or cannot be shown.
+/// `key: value`, shortened. `value` is as written, and `None` where it must not or cannot be shown.
 pub fn entry(key: &str, value: Option<&str>) -> String {
     let first_line = value.and_then(|value| value.lines().next());
     match first_line.unwrap_or_default().trim() {

@@ -6,7 +6,7 @@ use ignore::{DirEntry, WalkBuilder};
 
 use crate::chart::CHART_FILE;
 
-/// Passes over what is hidden, ignored by git, vendored by Go, or inside a chart.
+/// A walker that passes over what is hidden, ignored by git, vendored by Go, or inside a chart.
 pub fn walker(root: &Path) -> WalkBuilder {
     let mut walker = WalkBuilder::new(root);
     walker
@@ -41,6 +41,7 @@ pub fn tree_of(path: &Path) -> Option<PathBuf> {
     repository_of(&folder).or_else(|| folder.canonicalize().ok())
 }
 
+/// The folder that holds `file`, as the user spelt it.
 pub fn folder_of(file: &Path) -> &Path {
     file.parent().map_or(Path::new("."), or_current)
 }
@@ -53,6 +54,7 @@ fn or_current(folder: &Path) -> &Path {
     }
 }
 
+/// Whether `path` has a `Chart.yaml`.
 pub fn is_chart_folder(path: &Path) -> bool {
     path.join(CHART_FILE).is_file()
 }
@@ -74,10 +76,12 @@ pub fn enclosing_chart(path: &Path) -> Option<PathBuf> {
     Some(spelt.unwrap_or(chart).to_owned())
 }
 
+/// Whether `path` is named like a packaged chart.
 pub fn is_archive(path: &Path) -> bool {
     has_extension(path, &["tgz"]) || path.to_string_lossy().ends_with(".tar.gz")
 }
 
+/// Whether `path` is a YAML or JSON file.
 pub fn is_manifest_file(path: &Path) -> bool {
     has_extension(path, &["yaml", "yml", "json"]) && path.is_file()
 }

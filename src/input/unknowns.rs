@@ -16,6 +16,7 @@ pub struct Unknowns {
 }
 
 impl Unknowns {
+    /// Whether the rendering can have any unknown value.
     pub fn are_possible(self) -> bool {
         self.stand_ins || self.variables || self.blanks
     }
@@ -34,6 +35,7 @@ impl Unknowns {
         }
     }
 
+    /// Whether `text` holds a stand-in or a variable.
     pub fn are_in_prose(self, text: &str) -> bool {
         self.stand_ins && has_stand_in(text) || self.variables && has_variable(text)
     }
@@ -58,7 +60,7 @@ fn has_variable(text: &str) -> bool {
     opens_variable || after_dollars.any(|rest| rest.starts_with(char::is_alphabetic))
 }
 
-/// No name in Kubernetes and no base64 has an underscore or an angle bracket.
+/// Whether `text` is like `<NAME>` or `CA_BUNDLE`, which no Kubernetes name and no base64 is.
 fn is_blank(text: &str) -> bool {
     let mut words = text.split(|own: char| !own.is_ascii_alphanumeric() && own != '_');
     text.starts_with('<') && text.ends_with('>')

@@ -10,12 +10,14 @@ use super::syntax::Branch;
 use super::{ActionKind, Template, TemplateLine, Term};
 use crate::manifest::{Action, Layout};
 
+/// A change to the entry on one line of a template.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TemplateEdit {
     pub place: TemplateLine,
     pub action: TemplateAction,
 }
 
+/// What to do with an entry in a template.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum TemplateAction {
     Change(Action),
@@ -26,7 +28,7 @@ pub enum TemplateAction {
 /// What to put in place of a range of the template.
 type Splice = (Range<usize>, String);
 
-/// `None` when an edit is of a kind that cannot be made in a template.
+/// The template with `edits` made. `None` when one of them cannot be made in a template.
 pub fn edit_template(content: &[u8], edits: &[&TemplateEdit]) -> Option<Vec<u8>> {
     let mut text = str::from_utf8(content).ok()?.to_owned();
     let mut pending = edits.to_vec();
@@ -161,7 +163,7 @@ impl<'a> Entry<'a> {
             .then_some(branch)
     }
 
-    /// Takes the emptied branch along.
+    /// Removes the entry together with the branch that it would leave empty.
     fn removal_with(&self, template: &Template, branch: &Branch) -> Option<Splice> {
         let (opener, closer) = (template.opener(branch), &template.actions[branch.closer]);
         let above = line_at(self.text, opener.span.start);

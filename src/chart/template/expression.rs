@@ -6,6 +6,7 @@ use super::syntax::{is_word_letter, quoted_length};
 
 const MAX_DEPTH: usize = 32;
 
+/// An expression in a Go template.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Term {
     /// Keys below the dot; once resolved, below the chart's root context.
@@ -19,6 +20,7 @@ pub enum Term {
 }
 
 impl Term {
+    /// Parses a pipeline. What cannot be read becomes `Unknown`.
     pub fn parse(pipeline: &str) -> Self {
         let mut parser = Parser { rest: pipeline };
         match parser.pipeline(0) {
@@ -27,10 +29,12 @@ impl Term {
         }
     }
 
+    /// A call of `function` with `arguments`.
     pub fn call(function: &str, arguments: Vec<Self>) -> Self {
         Self::Call(function.to_owned(), arguments)
     }
 
+    /// The text of a string literal.
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Literal(value) => value.as_str(),

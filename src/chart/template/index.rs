@@ -18,6 +18,7 @@ pub struct Place {
     pub offset: usize,
 }
 
+/// One parsed template, and the chart or subchart that it belongs to.
 pub struct IndexedFile<'a> {
     /// The file's name in its [`Chart`].
     pub name: &'a str,
@@ -25,6 +26,7 @@ pub struct IndexedFile<'a> {
     part: &'a Subchart,
 }
 
+/// The parsed templates of a chart, in which variables and helpers can be resolved.
 pub struct TemplateIndex<'a> {
     pub files: Vec<IndexedFile<'a>>,
     /// The file and the body of each `define`.
@@ -33,6 +35,7 @@ pub struct TemplateIndex<'a> {
 }
 
 impl<'a> TemplateIndex<'a> {
+    /// Parses each template of `chart`, leaving out any that is damaged.
     pub fn new(chart: &'a Chart) -> Self {
         let (mut files, mut definitions) = (Vec::new(), HashMap::new());
         for (name, text) in chart.templates() {
@@ -57,6 +60,7 @@ impl<'a> TemplateIndex<'a> {
         }
     }
 
+    /// Whether some template has a `define` of this name.
     pub fn defines(&self, name: &str) -> bool {
         self.definitions.contains_key(name)
     }
@@ -204,7 +208,7 @@ fn values_field(keys: &[String]) -> Term {
     Term::Field(vec!["Values".to_owned()]).below(keys)
 }
 
-/// A dependency whose condition names no value is switched on.
+/// The condition of a dependency, which is on unless the value at `keys` is false.
 fn unless_switched_off(keys: &[String]) -> Term {
     Term::call("ne", vec![values_field(keys), Term::Literal(false.into())])
 }

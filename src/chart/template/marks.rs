@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Template;
 use crate::chart::Chart;
 
+/// The place in a template where a key is written.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TemplateLine {
     /// The file's name in its [`Chart`].
@@ -37,6 +38,7 @@ pub struct Marks {
 }
 
 impl Marks {
+    /// Finds each place where one of `keys` is written, in templates and in `crds/`.
     pub fn find(chart: &Chart, keys: &BTreeSet<&str>) -> Self {
         let mut places = Vec::new();
         for (name, file) in chart.files.iter().filter(|(name, _)| is_rendered(name)) {
@@ -50,6 +52,7 @@ impl Marks {
         Self { places }
     }
 
+    /// The place that starts at `offset` in `file`.
     pub fn place_at(&self, file: &str, offset: usize) -> Option<&TemplateLine> {
         let found = self
             .places

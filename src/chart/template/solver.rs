@@ -39,6 +39,7 @@ pub enum Means {
     Both,
 }
 
+/// Evaluates conditions against a chart's values, and chooses values that satisfy them.
 pub struct Solver<'a> {
     pub values: &'a Value,
     /// What the user has set, which stays.
@@ -152,12 +153,13 @@ impl Solver<'_> {
         true
     }
 
+    /// The value at `keys`: the chosen one, or else the chart's.
     pub fn value(&self, keys: &[String]) -> &Value {
         let chosen = self.choices.get(keys);
         chosen.unwrap_or_else(|| value_at(self.values, keys))
     }
 
-    /// `None` when only a render can tell.
+    /// Whether `term` holds with these values. `None` when only a render can tell.
     pub fn truth(&self, term: &Term) -> Option<bool> {
         if let Some(keys) = term.values_keys() {
             let mut chosen = self.choices.values.iter().map(|(own, _)| own);

@@ -8,6 +8,7 @@ use ActionKind::{Assignment, Comment, Define, Else, End, If, Output, Range, With
 /// Far deeper than any chart nests, and shallow enough to walk for each line.
 const MAX_NESTING: usize = 64;
 
+/// What an action does, by its keyword.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ActionKind {
     If,
@@ -22,6 +23,7 @@ pub enum ActionKind {
     Output,
 }
 
+/// One `{{ }}` of a template.
 pub struct Action<'a> {
     pub kind: ActionKind,
     /// With the braces.
@@ -41,6 +43,7 @@ pub struct Branch {
     earlier: Option<usize>,
 }
 
+/// A Go template, split into actions and branches.
 pub struct Template<'a> {
     pub text: &'a str,
     pub actions: Vec<Action<'a>>,
@@ -50,7 +53,7 @@ pub struct Template<'a> {
 }
 
 impl<'a> Template<'a> {
-    /// `None` when an action or a branch is left open.
+    /// Parses `text`. `None` when an action or a branch is left open.
     pub fn parse(text: &'a str) -> Option<Self> {
         let mut template = Self {
             text,
@@ -70,7 +73,7 @@ impl<'a> Template<'a> {
         current.is_none().then_some(template)
     }
 
-    /// Returns the branch that is open after the action.
+    /// Records the action at `span`, and returns the branch that is open after it.
     fn add_action(
         &mut self,
         span: ops::Range<usize>,
@@ -152,6 +155,7 @@ impl<'a> Template<'a> {
             .partition_point(|action| action.span.end <= offset)
     }
 
+    /// The action that holds `offset`.
     pub fn action_at(&self, offset: usize) -> Option<&Action<'a>> {
         let next = self.actions.get(self.actions_before(offset))?;
         next.span.contains(&offset).then_some(next)
@@ -190,10 +194,12 @@ impl<'a> Template<'a> {
             .map(|index| &self.branches[index])
     }
 
+    /// The action that opens `branch`.
     pub fn opener(&self, branch: &Branch) -> &Action<'a> {
         &self.actions[branch.opener]
     }
 
+    /// The text between the actions that open and close `branch`.
     pub fn body(&self, branch: &Branch) -> ops::Range<usize> {
         self.opener(branch).span.end..self.actions[branch.closer].span.start
     }
@@ -247,6 +253,7 @@ impl<'a> Template<'a> {
 }
 
 impl<'a> Action<'a> {
+    /// The name that a `define` or `block` gives.
     pub fn defined_name(&self) -> Option<&'a str> {
         match self.kind {
             Define => self.pipeline.split(['"', '`']).nth(1),
@@ -299,6 +306,7 @@ fn split_keyword(text: &str) -> (&str, &str) {
     (&text[..text.len() - rest.len()], rest.trim_start())
 }
 
+/// Whether `letter` can be part of a Go identifier.
 pub(super) fn is_word_letter(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }

@@ -9,6 +9,7 @@ use crate::input::{Declaration, InputLoader, Tool};
 use crate::judge::Report;
 use crate::manifest::shell_word;
 
+/// The settings that the inputs need, divided by Application or HelmRelease.
 pub struct Advice {
     /// First what no Application or HelmRelease among the inputs deploys, then each of those.
     pub sections: Vec<Section>,
@@ -24,6 +25,7 @@ pub struct Section {
     pub settings: Settings,
 }
 
+/// Works out the settings that `tool` needs for each input.
 pub fn advise(loader: &InputLoader, cluster: Option<&Cluster>, tool: Tool) -> Result<Advice> {
     let (parts, problems) = loader.visit(|loaded| RenderedSource::all_of(loaded, cluster, tool))?;
     let parts: Vec<_> = parts.into_iter().flatten().collect();

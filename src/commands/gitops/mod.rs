@@ -18,6 +18,7 @@ use crate::platform::PrivateFolder;
 use advice::Advice;
 use needs::{Committed, Level, Settings, mismatches};
 
+/// The flags of `caulk gitops`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Object names depend on the release, so give the real --release, --namespace and values, or an
@@ -39,6 +40,7 @@ pub struct Args {
     common: Common,
 }
 
+/// Prints the entries that the inputs need, or with `--check` compares a file with them.
 pub fn run(mut args: Args) -> Result<ExitCode> {
     if let Some(file) = args.check.take() {
         return check(&file, args);

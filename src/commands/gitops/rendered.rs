@@ -16,6 +16,7 @@ use crate::judge::Session;
 use crate::manifest::{Manifest, Schemas};
 use crate::trust::Graph;
 
+/// The settings for one rendering, and what tells which Application or HelmRelease deploys it.
 pub struct RenderedSource {
     pub settings: Settings,
     /// The Applications and HelmReleases among its objects.

@@ -39,6 +39,7 @@ fn distinct(points: &[PointSummary]) -> Vec<Shared<'_>> {
     chains
 }
 
+/// Draws each distinct chain as an indented tree.
 pub fn tree(points: &[PointSummary], color: bool) -> String {
     let chains = distinct(points);
     if chains.is_empty() {
@@ -65,6 +66,7 @@ fn branches(chain: &Shared, color: bool) -> String {
     text
 }
 
+/// Draws the chains as one Mermaid flowchart.
 pub fn mermaid(points: &[PointSummary]) -> String {
     let mut text = String::from("flowchart LR\n");
     // A link is shared only between chains that agree from there to the CA.
@@ -116,7 +118,7 @@ fn edge(from: usize, to: usize, link: &Link) -> String {
     }
 }
 
-/// Mermaid reads HTML and Markdown inside a label, so all but plain characters become entities.
+/// `label` with all but plain characters as entities, since Mermaid reads HTML and Markdown in it.
 fn escape(label: &str) -> String {
     let mut escaped = String::new();
     for character in printable(label).chars() {

@@ -21,6 +21,7 @@ enum Format {
     Mermaid,
 }
 
+/// The flags of `caulk graph`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -40,6 +41,7 @@ pub struct Args {
     common: Common,
 }
 
+/// Draws the trust chains of the inputs, or of the whole cluster for `--live` without a path.
 pub fn run(args: &Args) -> Result<ExitCode> {
     let report = if args.sources.live && args.sources.paths.is_empty() {
         let cluster = Cluster::new(args.common.kube_flags()?);

@@ -25,6 +25,7 @@ const CREDENTIAL_HINTS: [&str; 7] = [
     "\"value\"",
 ];
 
+/// The diff from `before` to `after`, or a comment if it would show something private.
 pub fn unified(file: &str, before: &[u8], after: &[u8]) -> String {
     let (before, after, file) = (text_of(before), text_of(after), printable(file));
     // Myers alone takes time in the square of the changed lines.
@@ -62,7 +63,7 @@ fn text_of(bytes: &[u8]) -> String {
     String::from_utf8_lossy(&manifest::to_utf8(bytes.to_vec()).unwrap_or_default()).into_owned()
 }
 
-/// The diff must stay one that `patch` can apply, so only what a terminal would act on is escaped.
+/// Escapes a line only if a terminal or CI runner would act on it, so that `patch` can apply it.
 fn inert(line: &str) -> String {
     let content = line.trim_end_matches(['\r', '\n']);
     let is_command = content.trim_start().starts_with("::")

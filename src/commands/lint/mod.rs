@@ -17,6 +17,7 @@ use crate::config::Baseline;
 use crate::input::{Depth, Settings, is_stdin};
 use crate::report::text::count;
 
+/// The flags of `caulk lint`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -48,6 +49,7 @@ pub struct Args {
     common: Common,
 }
 
+/// Lints the inputs, and prints the report or the diff, or writes a baseline.
 pub fn run(args: &Args) -> Result<ExitCode> {
     if args.fix && args.sources.paths.iter().any(|path| is_stdin(path)) {
         bail!("--fix cannot rewrite standard input; pipe it through `caulk render` instead");

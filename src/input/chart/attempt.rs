@@ -15,6 +15,7 @@ use crate::manifest::Manifest;
 /// Each attempt supplies at least one required value, and few charts need more than three.
 const MOST_ATTEMPTS: usize = 24;
 
+/// A successful render, with the values that gave it.
 pub struct Rendered {
     pub manifest: Manifest,
     /// With all that had to be supplied or left out.

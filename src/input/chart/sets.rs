@@ -18,6 +18,7 @@ use crate::rules::RenderedWith;
 const PROBE_RELEASE: &str = "lint-rel";
 const PROBE_NAMESPACE: &str = "lint-ns";
 
+/// One set of values to render a chart with.
 #[derive(Clone)]
 pub struct ValueSet {
     pub options: RenderOptions,
@@ -26,6 +27,7 @@ pub struct ValueSet {
     pub role: Role,
 }
 
+/// Where a set of values came from, which decides whether a failed render is an error.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     /// The user asked for it, or it is all that the chart has.
@@ -74,6 +76,7 @@ impl ValueSet {
         }
     }
 
+    /// This set with `files` as its values files.
     pub fn with_files(&self, files: &[PathBuf]) -> Self {
         let mut set = self.clone();
         set.options.values = files.to_vec();

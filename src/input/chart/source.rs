@@ -13,6 +13,7 @@ use crate::input::Replacements;
 use crate::manifest::{Manifest, Schemas};
 use crate::platform::PrivateFolder;
 
+/// A chart that is ready to render, with its dependencies and default values.
 pub struct ChartSource<'a> {
     helm: &'a Helm,
     pub(super) path: PathBuf,
@@ -29,6 +30,7 @@ pub struct ChartSource<'a> {
 }
 
 impl<'a> ChartSource<'a> {
+    /// Completes `chart`, and makes a private copy if Helm must see other files than those at `path`.
     pub(super) fn prepare(
         path: &Path,
         mut chart: Chart,

@@ -40,6 +40,7 @@ struct Tracer<'a> {
     sort_keys: HashMap<usize, (&'a str, bool)>,
 }
 
+/// The template line that wrote each finding's field, where that can be told.
 pub fn lines(
     source: &ChartSource,
     options: &RenderOptions,
@@ -130,7 +131,8 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    /// When a template must write a key N times and its output has it N times, the two line up.
+    /// Pairs each mention of `key` in the output of `file` with its line. That works when the
+    /// template must write the key N times and its output has it N times.
     fn count(&self, file: &str, key: &str) -> Mentions<'a> {
         let template = self.templates.get(file);
         let Some(offsets) = template.and_then(|own| own.certain_mentions(key)) else {

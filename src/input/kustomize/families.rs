@@ -211,7 +211,7 @@ impl Forest {
         }
     }
 
-    /// Scaffolds ship patches that are commented out until a feature is turned on.
+    /// Whether `file` looks like a patch that a scaffold ships commented out.
     fn has_unused_patch(&self, file: &Path) -> bool {
         file.ancestors().skip(1).any(|folder| {
             let (Some(own), Ok(inside)) = (self.0.get(folder), file.strip_prefix(folder)) else {

@@ -10,18 +10,20 @@ use crate::manifest::{self, FieldPath, Fields};
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
+/// Whether `path` is a file with one of the names that kustomize looks for.
 pub fn is_kustomization_file(path: &Path) -> bool {
     path.file_name()
         .is_some_and(|name| FILE_NAMES.iter().any(|own| name == *own))
         && path.is_file()
 }
 
+/// The kustomization file in `folder`.
 pub fn file_in(folder: &Path) -> Option<PathBuf> {
     let mut files = FILE_NAMES.iter().map(|name| folder.join(name));
     files.find(|file| file.is_file())
 }
 
-/// Every path is canonical.
+/// What one kustomization file names. Every path is canonical.
 #[derive(Default)]
 pub struct Kustomization {
     folder: PathBuf,
@@ -42,6 +44,7 @@ pub struct Kustomization {
     pub obstacle: Option<&'static str>,
 }
 
+/// A patch that a kustomization applies.
 #[derive(Clone)]
 pub struct Patch {
     pub file: PathBuf,
@@ -51,6 +54,7 @@ pub struct Patch {
 }
 
 impl Kustomization {
+    /// Reads the kustomization in `folder`, if there is one.
     pub fn read(folder: &Path) -> Option<Self> {
         let file = file_in(folder)?;
         let mut own = Self {
@@ -80,7 +84,7 @@ impl Kustomization {
         Some(own)
     }
 
-    /// kustomize reads the names of fields in any case.
+    /// Records what one field names. kustomize reads the names of fields in any case.
     fn read_field(&mut self, field: &str, value: &Value) {
         match field.to_uppercase().as_str() {
             "RESOURCES" | "BASES" | "COMPONENTS" => {
@@ -153,7 +157,7 @@ impl Kustomization {
         }
     }
 
-    /// Some of these keys also hold the paths of fields, so one that names no file is no obstacle.
+    /// Records the files that `value` names. Its keys may also hold field paths, so a miss is fine.
     fn add_files_named_in(&mut self, value: &Value) {
         for item in value.items() {
             self.add_files_named_in(item);
@@ -172,7 +176,7 @@ impl Kustomization {
         }
     }
 
-    /// kustomize would try whatever is not a local path as the address of a repository.
+    /// The local path `name`. Any other is an obstacle, since kustomize would try to fetch it.
     fn resolve(&mut self, name: &str) -> Option<PathBuf> {
         if is_remote(name) {
             self.obstruct(REMOTE);

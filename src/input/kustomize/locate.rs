@@ -38,6 +38,7 @@ struct Spot {
 }
 
 impl Built {
+    /// Sets the location of each finding in `render`, and returns the fields that a fix can edit.
     pub fn locate(&self, render: &Manifest, findings: &mut [Finding]) -> Lines {
         let objects = by_origin(&render.objects);
         let patches = self.build.patches.iter();

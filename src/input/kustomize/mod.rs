@@ -17,6 +17,7 @@ use super::{Loaded, Problems, Recipe, Rendering};
 use crate::chart::shortest_spelling;
 use crate::manifest::{Manifest, Origin};
 
+/// A build that succeeded, with the source file of each object.
 pub struct Built {
     pub(super) build: Build,
     sources: program::Sources,
@@ -40,6 +41,7 @@ impl Built {
 }
 
 impl Loaded<'_> {
+    /// Runs each build. One that fails gives its resource files instead, unpatched.
     pub(super) fn load_builds(&self, builds: &[Build], problems: &mut Problems) -> Vec<Rendering> {
         let outcomes: Vec<_> = builds.par_iter().map(Build::run).collect();
         let mut renderings = Vec::new();
@@ -83,7 +85,7 @@ impl Loaded<'_> {
     }
 }
 
-/// Some projects build the templates of their chart with kustomize.
+/// Whether the build's output is still a Helm template, as some projects make theirs.
 fn is_template(built: &Manifest) -> bool {
     built.objects.iter().any(|object| {
         object.name().contains("{{") || object.namespace().is_some_and(|own| own.contains("{{"))

@@ -90,7 +90,7 @@ fn run_kustomize(folder: &Path, may_read_other_folders: bool) -> Result<Vec<u8>>
     bail!("was not built, because neither kustomize nor kubectl is installed")
 }
 
-/// Flux lets a kustomization read any file of its repository, and many rely on that.
+/// Whether the build reads only files of its repository. Flux allows that, and many rely on it.
 fn stays_in_repository(build: &Build) -> bool {
     tree::repository_of(&build.folder)
         .is_some_and(|root| build.files.iter().all(|file| file.starts_with(&root)))

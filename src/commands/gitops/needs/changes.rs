@@ -9,6 +9,7 @@ use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Object, Step};
 use crate::repair::embedded::holders_in;
 
+/// A field that differs from one render to the next.
 pub(super) struct Change<'a> {
     pub object: &'a Object,
     pub path: FieldPath,
@@ -17,15 +18,18 @@ pub(super) struct Change<'a> {
 }
 
 impl<'a> Change<'a> {
+    /// The field's value in the first render.
     pub fn value(&self) -> &'a Value {
         self.path.read(&self.object.value)
     }
 
+    /// Whether the field is the object's name.
     pub fn is_of_name(&self) -> bool {
         self.path == FieldPath::of("metadata.name")
     }
 }
 
+/// The fields of `first` that differ in `second`, another render with the same values.
 pub(super) fn between<'a>(first: &'a [Arc<Object>], second: &'a [Arc<Object>]) -> Vec<Change<'a>> {
     let twins: HashMap<_, _> = second.iter().map(|own| (identity(own), own)).collect();
     let mut changes = Vec::new();

@@ -11,6 +11,7 @@ use crate::chart::read_file;
 use crate::input::{Declaration, Tool};
 use crate::manifest::{self, Fields, Manifest, Schemas};
 
+/// The ignore rules and patches of one Application or HelmRelease in the file that `--check` names.
 pub struct Committed {
     /// `None` for a file that has only the `spec` that caulk printed.
     pub declaration: Option<Declaration>,
@@ -27,13 +28,14 @@ pub(super) struct Rule {
     pub managers: Vec<String>,
 }
 
+/// A kustomize patch under a HelmRelease's `postRenderers`.
 pub(super) struct Patch {
     pub target: Target,
     /// A list of JSON patch operations, or a partial object.
     pub body: Value,
 }
 
-/// Each part is a pattern, and an empty one fits anything.
+/// The objects that an entry applies to. Each part is a pattern, and an empty one fits anything.
 pub(super) struct Target {
     /// `None` fits any, since the core group is the empty one.
     group: Option<String>,
@@ -146,6 +148,7 @@ impl Target {
         }
     }
 
+    /// Whether it selects the object of `own`.
     pub fn fits(&self, own: &ObjectSettings) -> bool {
         let object = &own.object;
         let has_group = match self.group.as_deref() {

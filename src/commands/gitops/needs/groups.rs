@@ -15,6 +15,7 @@ use crate::repair::embedded::{Embedded, decode_text};
 /// Shorter random words would meet by chance.
 const SHORTEST_WORD: usize = 4;
 
+/// Regenerated fields that must come from the same render.
 #[derive(Default)]
 pub(super) struct Group<'a> {
     pub changes: Vec<Change<'a>>,
@@ -28,6 +29,7 @@ struct Contents {
     words: HashSet<String>,
 }
 
+/// Groups the changes that share a random word, a certificate, its key or its signer.
 pub(super) fn of(changes: Vec<Change<'_>>) -> Vec<Group<'_>> {
     let contents: Vec<_> = changes.iter().map(Contents::new_in).collect();
     let mut links = DisjointSets::new(changes.len());

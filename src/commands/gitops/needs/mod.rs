@@ -32,7 +32,7 @@ pub struct Chart {
     pub plain_crds: HashSet<String>,
 }
 
-/// `chart` is `None` for manifests that caulk did not render.
+/// What `tool` must be told about the objects of `graph`. `chart` is `None` for plain manifests.
 pub fn settings(graph: &Graph, tool: Tool, chart: Option<&Chart>) -> Settings {
     let mut draft = Draft::new(graph.context.input);
     written::add(&mut draft, graph, tool, chart);

@@ -13,6 +13,7 @@ use crate::repair::embedded::decode_text;
 use crate::repair::is_opted_out;
 use crate::trust::{Graph, Workload};
 
+/// Adds the entries and remarks for the fields that differ at each render.
 pub(super) fn add(draft: &mut Draft, graph: &Graph, tool: Tool, chart: Option<&Chart>) {
     let context = graph.context;
     let changes = match chart {
@@ -170,8 +171,8 @@ fn is_reference(path: &FieldPath) -> bool {
     pointer.ends_with("name") && (pointer.contains("/secret") || pointer.contains("/configmap"))
 }
 
-/// Flux compares the cluster with the stored manifest, so it sees no drift in these fields. An
-/// upgrade writes them whatever is ignored.
+/// Warns of a group under Flux, where no entry helps: drift detection compares with the stored
+/// manifest, and an upgrade writes these fields whatever is ignored.
 fn remark_for_flux(draft: &mut Draft, context: Context, group: &Group) {
     let all = group.changes.iter().map(|change| change.object);
     let secrets: Vec<_> = all.filter(|object| object.kind() == "Secret").collect();

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::manifest::{FieldPath, Fields, Step};
 
+/// The fields that a JSON pointer or a jq path selects.
 pub(super) struct Selector {
     /// As it was written.
     pub text: String,
@@ -18,6 +19,7 @@ enum Segment {
 }
 
 impl Selector {
+    /// Reads an RFC 6901 JSON pointer.
     pub fn of_pointer(text: &str) -> Self {
         let segments = text.split('/').skip(1);
         let parts = segments.map(|own| Segment::Exact(own.replace("~1", "/").replace("~0", "~")));
@@ -27,7 +29,7 @@ impl Selector {
         }
     }
 
-    /// `None` for more of jq than keys, `[]` and `select(.name == "...")`.
+    /// Reads a jq path. `None` if it uses more than keys, `[]` and `select(.name == "...")`.
     pub fn of_jq(text: &str) -> Option<Self> {
         let (mut rest, mut parts) = (text, Vec::new());
         loop {

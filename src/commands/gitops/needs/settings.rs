@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::manifest::{FieldPath, Inventory, Object, Step};
 
+/// What a GitOps tool must be told about a set of objects, and remarks for the user.
 #[derive(Clone, Default)]
 pub struct Settings {
     /// Every object of the input, in its order.
@@ -13,6 +14,7 @@ pub struct Settings {
     pub remarks: BTreeSet<(Level, String)>,
 }
 
+/// The fields of one object that a GitOps tool must ignore, remove or keep in sync.
 #[derive(Clone)]
 pub struct ObjectSettings {
     pub object: Arc<Object>,
@@ -28,6 +30,7 @@ pub struct ObjectSettings {
     pub synced: BTreeSet<FieldPath>,
 }
 
+/// How grave a remark is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     /// Some objects are not in the input, so the entries may be incomplete.
@@ -38,37 +41,43 @@ pub enum Level {
 }
 
 impl Settings {
+    /// Adds the objects and remarks of `other`.
     pub fn absorb(&mut self, other: &Self) {
         self.objects.extend_from_slice(&other.objects);
         self.remarks.extend(other.remarks.iter().cloned());
     }
 
+    /// Adds a remark, unless it is there already.
     pub fn remark(&mut self, level: Level, text: impl Into<String>) {
         self.remarks.insert((level, text.into()));
     }
 
+    /// Whether some object has a field to ignore.
     pub fn has_entries(&self) -> bool {
         self.objects.iter().any(ObjectSettings::has_entry)
     }
 
+    /// Whether some object has a field that a patch must remove.
     pub fn has_removals(&self) -> bool {
         self.objects.iter().any(|own| !own.removed.is_empty())
     }
 }
 
 impl ObjectSettings {
+    /// Whether it has a field to ignore.
     pub fn has_entry(&self) -> bool {
         !self.ignored.is_empty() || !self.yielded.is_empty()
     }
 }
 
-/// Settings in the making.
+/// Settings that are being collected, indexed by object.
 pub(super) struct Draft {
     settings: Settings,
     positions: HashMap<*const Object, usize>,
 }
 
 impl Draft {
+    /// Empty settings for each object of `input`.
     pub fn new(input: &Inventory) -> Self {
         let (mut settings, mut positions) = (Settings::default(), HashMap::new());
         for object in input.shared_objects() {
@@ -89,15 +98,17 @@ impl Draft {
         }
     }
 
-    /// `object` is one of the input.
+    /// The settings of `object`, which must be one of the input's.
     pub fn of(&mut self, object: &Object) -> &mut ObjectSettings {
         &mut self.settings.objects[self.positions[&std::ptr::from_ref(object)]]
     }
 
+    /// Adds a remark, unless it is there already.
     pub fn remark(&mut self, level: Level, text: impl Into<String>) {
         self.settings.remark(level, text);
     }
 
+    /// The settings, in which an ignored field no longer counts as synced.
     pub fn finish(mut self) -> Settings {
         for own in &mut self.settings.objects {
             own.synced

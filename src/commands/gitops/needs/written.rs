@@ -12,6 +12,7 @@ use crate::trust::{Graph, TrustPoint};
 /// Older releases of cert-manager use the shorter name.
 const CAINJECTOR: [&str; 2] = ["cert-manager-cainjector", "cainjector"];
 
+/// Adds the entries and remarks for the CA bundles and other fields that are set at run time.
 pub(super) fn add(draft: &mut Draft, graph: &Graph, tool: Tool, chart: Option<&Chart>) {
     for point in &graph.points {
         let object = point.site.object;
@@ -108,7 +109,7 @@ fn add_removal(draft: &mut Draft, context: Context, point: &TrustPoint, chart: O
     draft.of(object).removed.insert(point.site.bundle_path());
 }
 
-/// A bundle that nothing overwrites must follow the chart, and so must the pair that it trusts.
+/// Keeps a bundle that nothing overwrites in sync with the chart, along with its Secret.
 fn add_charts_bundle(draft: &mut Draft, context: Context, point: &TrustPoint) {
     let object = point.site.object;
     if point.bundle.intended.is_empty() {

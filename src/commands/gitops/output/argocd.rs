@@ -6,6 +6,7 @@ use super::{distinct, target};
 use crate::commands::gitops::needs::{ObjectSettings, RESPECT_IGNORED, Settings};
 use crate::manifest::{FieldPath, Step};
 
+/// The `ignoreDifferences` and sync option for `settings`.
 pub fn spec(settings: &Settings) -> Value {
     let objects = settings.objects.iter().filter(|own| own.has_entry());
     json!({
@@ -26,7 +27,7 @@ fn entry(own: &ObjectSettings) -> Value {
     entry
 }
 
-/// Selects an item of a list by its name, because a controller may reorder the list.
+/// `path` in jq. A list item is selected by its name, because a controller may reorder the list.
 fn jq_path(path: &FieldPath, mut value: &Value) -> String {
     let mut expression = String::new();
     for step in path.steps() {

@@ -7,6 +7,7 @@ use crate::commands::gitops::needs::{ObjectSettings, Settings};
 use crate::input::Declaration;
 use crate::manifest::{FieldPath, Fields, Step, shell_word};
 
+/// The drift rules and post-renderer patches for `settings`.
 pub fn spec(settings: &Settings) -> Value {
     let objects = settings.objects.iter().filter(|own| own.has_entry());
     let mut spec = json!({"driftDetection": {"ignore": distinct(objects.map(ignore_rule))}});

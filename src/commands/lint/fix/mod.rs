@@ -34,6 +34,7 @@ pub struct Fixes {
 }
 
 impl Fixes {
+    /// Proposes source edits for each finding that has a remedy.
     pub fn gather(loaded: &Loaded, candidates: &[Candidate]) -> Self {
         let mut fixes = Self::default();
         for (position, candidate) in candidates.iter().enumerate() {
@@ -51,6 +52,7 @@ impl Fixes {
         fixes
     }
 
+    /// Whether that change of that candidate is among the fixes.
     pub fn contains(&self, candidate: usize, change: usize) -> bool {
         self.chosen.contains_key(&(candidate, change))
     }
@@ -107,6 +109,7 @@ impl Fixes {
         changes
     }
 
+    /// Why fixes were refused, and a warning if one removes a `caBundle`.
     pub fn notices(&self, candidates: &[Candidate]) -> BTreeSet<String> {
         let mut notices = self.refusals.clone();
         let changes = self.changes(candidates);

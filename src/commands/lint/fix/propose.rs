@@ -14,6 +14,7 @@ use crate::input::{ChartSource, Loaded, Recipe, Written, read_manifest, read_tex
 use crate::manifest::{Action, Edit, FieldPath, Manifest, Object, Origin, STDIN_NAME, Schemas};
 use crate::repair::Change;
 
+/// An edit to a template or to a manifest file.
 #[derive(Debug, Clone, PartialEq)]
 pub enum SourceEdit {
     Template(TemplateEdit),
@@ -53,6 +54,7 @@ impl SourceEdit {
 /// Why no edit is made. It follows "left FILE:LINE alone: ".
 type Refusal = &'static str;
 
+/// Finds the source edits for the changes of one rendering.
 pub struct Proposer<'a> {
     loaded: &'a Loaded<'a>,
     candidate: &'a Candidate<'a>,
@@ -66,6 +68,7 @@ pub struct Proposer<'a> {
 }
 
 impl<'a> Proposer<'a> {
+    /// A proposer for `candidate`, a rendering of `loaded`.
     pub fn new(loaded: &'a Loaded, candidate: &'a Candidate) -> Self {
         Self {
             loaded,
@@ -77,6 +80,7 @@ impl<'a> Proposer<'a> {
         }
     }
 
+    /// The edits that make `change` in the sources, or why there are none.
     pub fn edits_for(&mut self, change: &Change) -> Result<Vec<SourceEdit>, Refusal> {
         const UNTRACED: Refusal = "caulk cannot tell which line writes the field";
         let origin = change.origin.clone().ok_or(UNTRACED)?;

@@ -10,6 +10,7 @@ use crate::chart::template::edit_template;
 use crate::input::{Loaded, Recipe, read_manifest};
 use crate::manifest::Schemas;
 
+/// A file before and after its fixes.
 pub struct Rewrite {
     /// The file's name in its chart, or else its path.
     pub(super) name: String,
@@ -18,7 +19,7 @@ pub struct Rewrite {
     pub after: Vec<u8>,
 }
 
-/// `edits` are sorted by file.
+/// The rewrite of each file that `edits` touch. They must be sorted by file.
 pub fn all(loaded: &Loaded, edits: &[&SourceEdit]) -> Result<Vec<Rewrite>> {
     let as_written = loaded
         .renderings

@@ -15,6 +15,7 @@ use crate::manifest::Manifest;
 pub const REASON: &str =
     "with that fix, some set of values or some overlay comes out differently than intended";
 
+/// Checks that edits change each rendering as intended, and in no other way.
 pub struct Check<'a> {
     pub loaded: &'a Loaded<'a>,
     pub candidates: &'a [Candidate<'a>],
