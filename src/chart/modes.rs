@@ -1,6 +1,6 @@
 //! Finds the values that switch a chart's trust points on, or change how they get their CA.
 
-use super::template::{ActionKind, Choices, Means, Place, Solver, TemplateIndex, Term};
+use super::template::{ActionKind, Choices, Means, Place, Solver, TemplateIndex, Term, lines};
 use super::{Chart, Home};
 
 const KINDS: [&str; 3] = [
@@ -62,13 +62,6 @@ fn kind_begun_by(line: &str) -> Option<&'static str> {
     }
 }
 
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    text.split_inclusive('\n').scan(0, |next, line| {
-        let offset = std::mem::replace(next, *next + line.len());
-        Some((offset, line))
-    })
-}
-
 /// Whether some `caBundle` of the chart is taken from its values.
 pub fn takes_bundle_from_values(chart: &Chart) -> bool {
     let index = TemplateIndex::new(chart);
@@ -99,7 +92,7 @@ fn yields_value(term: &Term) -> bool {
 /// A condition that some render should meet.
 pub struct Goal {
     pub condition: Term,
-    pub means: Means,
+    means: Means,
 }
 
 /// One goal for each trust point, and one for each way in which it may get its CA.

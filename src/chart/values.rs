@@ -39,7 +39,7 @@ impl ValuesFile {
 }
 
 /// The first document with content in a YAML or JSON file, which may be in UTF-16.
-pub(super) fn read_document(content: &[u8]) -> Option<Value> {
+pub fn read_document(content: &[u8]) -> Option<Value> {
     manifest::read_value(&manifest::to_utf8(content.to_vec())?)
 }
 

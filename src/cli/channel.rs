@@ -43,7 +43,7 @@ impl MessageChannel {
         console::print_error(text);
     }
 
-    /// Shows a failure once. Helm 3 prints a failed post-renderer's standard error; Helm 4 does not.
+    /// Shows a failure once: Helm 3 prints a failed post-renderer's standard error, but not Helm 4.
     pub fn fail(&self, text: &str) {
         if self.hides_failures {
             self.say(text)

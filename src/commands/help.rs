@@ -12,15 +12,12 @@ use crate::rules::{self, RULES};
 #[derive(clap::Args)]
 pub struct ExplainArgs {
     /// The rule, such as ca-mismatch
-    #[arg(value_parser = rule_names(), hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(RULES.iter().map(|rule| rule.name)))]
+    #[arg(hide_possible_values = true)]
     rule: Option<String>,
     /// Print the whole rule reference as Markdown
     #[arg(long, conflicts_with = "rule")]
     markdown: bool,
-}
-
-fn rule_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(RULES.iter().map(|rule| rule.name))
 }
 
 /// Prints one rule, the list of rules, or the whole reference.

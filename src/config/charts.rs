@@ -56,7 +56,11 @@ impl Config {
                 if all.len() + sets.len() * files.len() > MOST_SETS {
                     bail!("its patterns pass the limit of {MOST_SETS} sets of values");
                 }
-                sets = extended(&sets, &files);
+                for set in std::mem::take(&mut sets) {
+                    for file in &files {
+                        sets.push([&set, std::slice::from_ref(file)].concat());
+                    }
+                }
             }
             all.extend(sets);
         }
@@ -73,16 +77,6 @@ impl Config {
         }
         bail!("the values {pattern:?} are neither in the chart nor beside the configuration")
     }
-}
-
-fn extended(sets: &[Vec<PathBuf>], files: &[PathBuf]) -> Vec<Vec<PathBuf>> {
-    let mut longer = Vec::new();
-    for set in sets {
-        for file in files {
-            longer.push([set, std::slice::from_ref(file)].concat());
-        }
-    }
-    longer
 }
 
 fn matching_files(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {

@@ -6,24 +6,21 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Input, tree};
-use crate::config::{Config, Exclusions};
+use super::{Input, InputLoader, tree};
+use crate::config::Config;
 
 /// Finds the configuration for a path, reading each file once.
 pub struct Configs<'a> {
-    /// The file that the user named, which applies everywhere.
-    given: Option<&'a Path>,
-    exclusions: &'a Exclusions,
+    loader: &'a InputLoader,
     by_folder: HashMap<PathBuf, Arc<Config>>,
     by_file: HashMap<Option<PathBuf>, Arc<Config>>,
 }
 
 impl<'a> Configs<'a> {
-    /// Starts with the file of `--config`, if any, and the patterns of `--exclude`.
-    pub fn new(given: Option<&'a Path>, exclusions: &'a Exclusions) -> Self {
+    /// An empty cache, which follows the loader's `--config` and `--exclude`.
+    pub fn new(loader: &'a InputLoader) -> Self {
         Self {
-            given,
-            exclusions,
+            loader,
             by_folder: HashMap::new(),
             by_file: HashMap::new(),
         }
@@ -31,7 +28,7 @@ impl<'a> Configs<'a> {
 
     /// Whether the flags or the configuration of `path` exclude it.
     pub fn excludes(&mut self, path: &Path) -> Result<bool> {
-        Ok(self.exclusions.contains(path) || self.of(path)?.exclusions.contains(path))
+        Ok(self.loader.exclusions.contains(path) || self.of(path)?.exclusions.contains(path))
     }
 
     /// Pairs each input with its configuration, and leaves out those that it ignores whole.
@@ -55,10 +52,8 @@ impl<'a> Configs<'a> {
         if let Some(config) = self.by_folder.get(folder) {
             return Ok(config.clone());
         }
-        let file = self
-            .given
-            .map(Path::to_owned)
-            .or_else(|| Config::find(folder));
+        let given = self.loader.settings.config.clone();
+        let file = given.or_else(|| Config::find(folder));
         let config = match (self.by_file.get(&file), &file) {
             (Some(config), _) => config.clone(),
             (None, Some(file)) => Arc::new(Config::load(file)?),

@@ -55,11 +55,8 @@ fn names_api_version(mut reader: impl BufRead) -> io::Result<bool> {
     let mut is_flow = false;
     loop {
         line.clear();
-        if (&mut reader)
-            .take(LONGEST_LINE)
-            .read_until(b'\n', &mut line)?
-            == 0
-        {
+        let mut limited = reader.by_ref().take(LONGEST_LINE);
+        if limited.read_until(b'\n', &mut line)? == 0 {
             return Ok(false);
         }
         // UTF-16 has a zero beside each letter.

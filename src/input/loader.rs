@@ -27,7 +27,7 @@ type Installations = BTreeMap<PathBuf, Vec<Installation>>;
 /// Finds the inputs that the settings name, and loads each of them.
 pub struct InputLoader {
     pub(super) settings: Settings,
-    pub(super) helm: Helm,
+    helm: Helm,
     pub(super) exclusions: Exclusions,
     trees: Vec<PathBuf>,
     pub(super) previous: Option<Vec<Arc<Object>>>,
@@ -70,7 +70,7 @@ impl InputLoader {
     ) -> Result<(Vec<T>, Problems)> {
         let settings = &self.settings;
         let discovery = Discovery::of(&settings.paths, settings.with_neighbours);
-        let mut configs = Configs::new(settings.config.as_deref(), &self.exclusions);
+        let mut configs = Configs::new(self);
         let inputs = discovery.inputs(&settings.paths, &mut configs)?;
         let progress = progress_bar(&inputs)?;
         let sources =

@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Template;
+use super::{Template, lines};
 use crate::chart::Chart;
 
 /// The place in a template where a key is written.
@@ -121,8 +121,8 @@ fn places_in(name: &str, text: &str, keys: &BTreeSet<&str>) -> Vec<TemplateLine>
     } else {
         None
     };
-    let (mut places, mut start) = (Vec::new(), 0);
-    for (index, line) in text.split_inclusive('\n').enumerate() {
+    let mut places = Vec::new();
+    for (index, (start, line)) in lines(text).enumerate() {
         for &key in keys {
             for (at, _) in line.match_indices(key) {
                 // Inside `{{ }}` a key is part of an expression, which a mark could change.
@@ -138,7 +138,6 @@ fn places_in(name: &str, text: &str, keys: &BTreeSet<&str>) -> Vec<TemplateLine>
                 }
             }
         }
-        start += line.len();
     }
     places
 }

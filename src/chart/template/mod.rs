@@ -14,4 +14,4 @@ pub use expression::Term;
 pub use index::{Place, TemplateIndex};
 pub use marks::{Marks, TemplateLine};
 pub use solver::{Choices, Means, Solver};
-pub use syntax::{ActionKind, Template};
+pub use syntax::{ActionKind, Template, lines};

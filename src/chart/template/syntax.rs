@@ -262,6 +262,14 @@ impl<'a> Action<'a> {
     }
 }
 
+/// The lines of `text` with their line breaks, each with its offset.
+pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split_inclusive('\n').scan(0, |next, line| {
+        let offset = std::mem::replace(next, *next + line.len());
+        Some((offset, line))
+    })
+}
+
 /// The offset after the `}}` of the action at `start`, passing over strings and comments.
 fn action_end(text: &str, start: usize) -> Option<usize> {
     let mut at = start + 2;

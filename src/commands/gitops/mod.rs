@@ -18,16 +18,18 @@ use crate::platform::PrivateFolder;
 use advice::Advice;
 use needs::{Committed, Level, Settings, mismatches};
 
-/// The flags of `caulk gitops`.
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Object names depend on the release, so give the real --release, --namespace and values, or an
 Application or HelmRelease whose chart is in the same repository.
 
 Examples:
   caulk gitops argocd charts/web --release web -n apps -f prod.yaml
   caulk gitops flux clusters/prod/web.yaml
-  caulk gitops flux web-1.2.0.tgz --check clusters/prod/web.yaml")]
+  caulk gitops flux web-1.2.0.tgz --check clusters/prod/web.yaml";
+
+/// The flags of `caulk gitops`.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Argo CD's Application, or Flux's HelmRelease
     tool: Tool,

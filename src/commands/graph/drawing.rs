@@ -14,13 +14,8 @@ fn fault_list(link: &Link) -> Option<String> {
     Some(link.faults.iter().copied().collect::<Vec<_>>().join(", "))
 }
 
-/// A chain, and a note of the webhooks that share it.
-struct Shared<'a> {
-    links: &'a [Link],
-    webhooks: String,
-}
-
-fn distinct(points: &[PointSummary]) -> Vec<Shared<'_>> {
+/// The links of each distinct chain, with a note of the webhooks that share it.
+fn distinct(points: &[PointSummary]) -> Vec<(&[Link], String)> {
     let mut chains = Vec::new();
     for alike in points.chunk_by(|a, b| a.chain == b.chain) {
         let Some(chain) = &alike[0].chain else {
@@ -31,29 +26,28 @@ fn distinct(points: &[PointSummary]) -> Vec<Shared<'_>> {
             (1, None) => String::new(),
             (several, _) => format!(" ({several} webhooks)"),
         };
-        chains.push(Shared {
-            links: &chain.links,
-            webhooks,
-        });
+        chains.push((&chain.links[..], webhooks));
     }
     chains
 }
 
 /// Draws each distinct chain as an indented tree.
 pub fn tree(points: &[PointSummary], color: bool) -> String {
-    let chains = distinct(points);
-    if chains.is_empty() {
+    let mut trees = Vec::new();
+    for (links, webhooks) in distinct(points) {
+        trees.push(branches(links, &webhooks, color));
+    }
+    if trees.is_empty() {
         return "No webhooks or APIServices.\n".into();
     }
-    let trees: Vec<_> = chains.iter().map(|chain| branches(chain, color)).collect();
     trees.join("\n")
 }
 
-fn branches(chain: &Shared, color: bool) -> String {
+fn branches(links: &[Link], webhooks: &str, color: bool) -> String {
     let mut text = String::new();
-    for (depth, link) in chain.links.iter().enumerate() {
+    for (depth, link) in links.iter().enumerate() {
         if depth == 0 {
-            text += &printable(&format!("{}{}", link.label, chain.webhooks));
+            text += &printable(&format!("{}{webhooks}", link.label));
         } else {
             text += &format!("{}└─ {}", "   ".repeat(depth - 1), printable(&link.label));
         }
@@ -71,7 +65,7 @@ pub fn mermaid(points: &[PointSummary]) -> String {
     let mut text = String::from("flowchart LR\n");
     // A link is shared only between chains that agree from there to the CA.
     let mut nodes = HashMap::<(&[Link], String), usize>::new();
-    for Shared { links, webhooks } in distinct(points) {
+    for (links, webhooks) in distinct(points) {
         let mut from = None;
         for (depth, link) in links.iter().enumerate() {
             let owner = if depth == 0 {

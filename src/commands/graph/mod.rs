@@ -21,13 +21,15 @@ enum Format {
     Mermaid,
 }
 
-/// The flags of `caulk graph`.
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   caulk graph charts/web
   caulk graph --live                     the whole cluster
-  caulk graph charts/web --format mermaid")]
+  caulk graph charts/web --format mermaid";
+
+/// The flags of `caulk graph`.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     sources: Settings,

@@ -222,7 +222,7 @@ impl Linted {
             findings.retain(|(_, finding)| !finding.is_silenced);
             if let Recipe::Kustomize(built) = &own.rendering.recipe {
                 for (_, finding) in &mut findings {
-                    let build = built.shown().display();
+                    let build = built.build.shown.display();
                     finding.help = format!("{} Seen in the build of {build}.", finding.help);
                 }
             }

@@ -17,14 +17,16 @@ use crate::config::Baseline;
 use crate::input::{Depth, Settings, is_stdin};
 use crate::report::text::count;
 
-/// The flags of `caulk lint`.
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   caulk lint charts/
   caulk lint charts/web -f prod.yaml --fix
   helm template web ./chart -n apps | caulk lint - -n apps
-  caulk lint --format sarif > caulk.sarif")]
+  caulk lint --format sarif > caulk.sarif";
+
+/// The flags of `caulk lint`.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     sources: Settings,

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::ChartSource;
 use super::attempt::Rendered;
 use super::sets::{Role, ValueSet};
+use super::{ChartSource, with_sources};
 use crate::chart::modes;
 use crate::chart::template::{Means, TemplateIndex};
 use crate::chart::values::{STAND_IN, value_at};
-use crate::helm::{UnreachedTemplate, source_files};
+use crate::helm::UnreachedTemplate;
 use crate::trust::Site;
 
 /// Each costs a render. The first are those that switch a trust point on.
@@ -82,16 +82,11 @@ impl ChartSource<'_> {
             return Vec::new();
         }
         let mut reached = HashSet::new();
-        for Rendered { manifest, .. } in renders {
-            let sources = source_files(manifest);
-            for object in manifest.objects.iter().filter(|own| Site::can_be_in(own)) {
-                let has_trust_point =
-                    object.kind() != "CustomResourceDefinition" || !Site::all_in(object).is_empty();
-                if let Some(source) = object.origin.as_ref().and_then(|own| sources[own.document])
-                    && has_trust_point
-                {
-                    reached.insert((self.chart.resolve(source), object.kind()));
-                }
+        for (object, source) in renders.iter().flat_map(|own| with_sources(&own.manifest)) {
+            if Site::can_be_in(object)
+                && (object.kind() != "CustomResourceDefinition" || !Site::all_in(object).is_empty())
+            {
+                reached.insert((self.chart.resolve(source), object.kind()));
             }
         }
         let index = TemplateIndex::new(&self.chart);

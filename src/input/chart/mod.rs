@@ -25,7 +25,7 @@ use super::{Depth, Loaded, Problems, Recipe, Rendering, Replacements};
 use crate::chart::values::dotted;
 use crate::chart::{Chart, DependencySources, Limit, RenderOptions, modes};
 use crate::helm::{ChartFacts, source_files};
-use crate::manifest::{Fields, Inventory, Manifest};
+use crate::manifest::{Fields, Inventory, Manifest, Object};
 
 impl<'a> Loaded<'a> {
     /// Renders the chart with each of its sets of values, and adds the renderings.
@@ -209,17 +209,18 @@ impl ChartSource<'_> {
     }
 }
 
+/// The objects of a render, each with the file that Helm's `# Source:` comment names.
+fn with_sources(render: &Manifest) -> impl Iterator<Item = (&Object, &str)> {
+    let (objects, sources) = (render.objects.iter(), source_files(render));
+    objects.filter_map(move |own| Some((&**own, sources[own.origin.as_ref()?.document]?)))
+}
+
 fn install_only_crds(render: &Manifest) -> Vec<String> {
-    let (sources, mut names) = (source_files(render), Vec::new());
-    for object in &render.objects {
-        if let Some(source) = object.origin.as_ref().and_then(|own| sources[own.document])
-            && object.kind() == "CustomResourceDefinition"
-            && !source.contains("/templates/")
-        {
-            names.push(object.name().to_owned());
-        }
-    }
-    names
+    with_sources(render)
+        .filter(|(object, _)| object.kind() == "CustomResourceDefinition")
+        .filter(|(_, source)| !source.contains("/templates/"))
+        .map(|(crd, _)| crd.name().to_owned())
+        .collect()
 }
 
 fn has_new_secret_key(render: &Manifest, seen: &mut HashSet<(String, String)>) -> bool {

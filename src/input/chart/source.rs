@@ -30,7 +30,7 @@ pub struct ChartSource<'a> {
 }
 
 impl<'a> ChartSource<'a> {
-    /// Completes `chart`, and makes a private copy if Helm must see other files than those at `path`.
+    /// Completes `chart`, and makes a private copy if that differs from the files at `path`.
     pub(super) fn prepare(
         path: &Path,
         mut chart: Chart,

@@ -26,7 +26,7 @@ pub struct Build {
     pub(super) resources: Vec<PathBuf>,
     /// In the order in which they apply.
     pub(super) patches: Vec<Patch>,
-    pub(super) files: BTreeSet<PathBuf>,
+    pub files: BTreeSet<PathBuf>,
     pub(super) obstacle: Option<&'static str>,
     pub(super) is_fragment: bool,
     is_wanted: bool,

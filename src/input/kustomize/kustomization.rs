@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::chart::ValuesFile;
+use crate::chart::values::read_document;
 use crate::input::read_text;
 use crate::manifest::{self, FieldPath, Fields};
 
@@ -64,8 +64,8 @@ impl Kustomization {
             ..Self::default()
         };
         let text = read_text(&own.file);
-        match ValuesFile::parse(String::new(), text.clone().into()).map(|file| file.values) {
-            Ok(content) if content.is_object() => {
+        match read_document(text.as_bytes()) {
+            Some(content) if content.is_object() => {
                 own.is_component = content["kind"] == "Component";
                 for (field, value) in content.entries() {
                     own.read_field(field, value);

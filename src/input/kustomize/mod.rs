@@ -10,7 +10,8 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-pub use families::{Build, Family, sort};
+use families::Build;
+pub use families::{Family, sort};
 pub use kustomization::{file_in, is_kustomization_file};
 
 use super::{Loaded, Problems, Recipe, Rendering};
@@ -19,7 +20,7 @@ use crate::manifest::{Manifest, Origin};
 
 /// A build that succeeded, with the source file of each object.
 pub struct Built {
-    pub(super) build: Build,
+    pub build: Build,
     sources: program::Sources,
 }
 
@@ -27,16 +28,6 @@ impl Built {
     /// The file that the built object at `origin` was read from.
     pub fn source_of(&self, origin: &Origin) -> Option<&Path> {
         Some(self.sources.get(origin)?)
-    }
-
-    /// The folder that was built.
-    pub fn shown(&self) -> &Path {
-        &self.build.shown
-    }
-
-    /// Whether the build reads the file at this canonical path.
-    pub fn uses(&self, file: &Path) -> bool {
-        self.build.files.contains(file)
     }
 }
 
@@ -68,20 +59,16 @@ impl Loaded<'_> {
                             build.shown.display()
                         ));
                     }
-                    renderings.push(self.load_unbuilt(build, problems));
+                    let files = build.resources.iter().map(|own| shortest_spelling(own));
+                    let files = Vec::from_iter(BTreeSet::from_iter(files));
+                    let mut rendering = self.load_files(&files, problems);
+                    rendering.recipe = Recipe::Unbuilt;
+                    rendering.caveats.is_fragment = true;
+                    renderings.push(rendering);
                 }
             }
         }
         renderings
-    }
-
-    fn load_unbuilt(&self, build: &Build, problems: &mut Problems) -> Rendering {
-        let files = build.resources.iter().map(|own| shortest_spelling(own));
-        let files = BTreeSet::from_iter(files);
-        let mut rendering = self.load_files(&Vec::from_iter(files), problems);
-        rendering.recipe = Recipe::Unbuilt;
-        rendering.caveats.is_fragment = true;
-        rendering
     }
 }
 

@@ -111,8 +111,8 @@ pub(super) fn of_fresh_certificates(context: Context<'_>) -> Vec<Change<'_>> {
     }
     let mut changes = Vec::new();
     for holder in &holders {
-        let (mut certificates, mut keys) =
-            (holder.found.certificates.iter(), holder.found.keys.iter());
+        let mut certificates = holder.found.certificates.iter();
+        let mut keys = holder.found.keys.iter();
         if certificates.any(|own| context.is_fresh(own))
             || keys.any(|key| fresh.values().any(|own| key.belongs_to(own)))
         {

@@ -58,12 +58,9 @@ fn check_rules(tool: Tool, rules: &[&Rule], own: &ObjectSettings, found: &mut Ve
             }
         }
     }
-    for rule in rules
-        .iter()
-        .filter(|own| own.target.single_object().is_some())
-    {
+    for rule in rules {
         for selector in &rule.selectors {
-            if selector.misses_its_webhook(&object.value) {
+            if rule.target.single_object().is_some() && selector.misses_its_webhook(&object.value) {
                 found.push(format!("{object}: {} selects no webhook", selector.text));
             }
         }

@@ -51,26 +51,18 @@ enum Treatment {
 
 impl Tool {
     fn treatment_of(self, object: &Object) -> Treatment {
-        let runs = match self {
-            Self::Argocd => match object.annotation("argocd.argoproj.io/hook") {
-                Some(phases) => phases.contains("Sync"),
-                None if object.hook_events().all(|event| event == "crd-install") => {
-                    return Treatment::Patched;
-                }
-                // Argo CD cannot tell an install from an upgrade.
-                None => object
-                    .hook_events()
-                    .any(|event| event.ends_with("-install") || event.ends_with("-upgrade")),
-            },
-            Self::Flux if !object.is_hook() => return Treatment::Patched,
-            Self::Flux => object
-                .hook_events()
-                .any(|event| event.ends_with("-upgrade")),
-        };
-        if runs {
-            Treatment::Remade
-        } else {
-            Treatment::Skipped
+        let runs_on = |suffix| object.hook_events().any(|event| event.ends_with(suffix));
+        match (self, object.annotation("argocd.argoproj.io/hook")) {
+            (Self::Argocd, Some(phases)) if phases.contains("Sync") => Treatment::Remade,
+            (Self::Argocd, Some(_)) => Treatment::Skipped,
+            (Self::Argocd, None) if object.hook_events().all(|event| event == "crd-install") => {
+                Treatment::Patched
+            }
+            // Argo CD cannot tell an install from an upgrade.
+            (Self::Argocd, None) if runs_on("-install") => Treatment::Remade,
+            (Self::Flux, _) if !object.is_hook() => Treatment::Patched,
+            _ if runs_on("-upgrade") => Treatment::Remade,
+            _ => Treatment::Skipped,
         }
     }
 }

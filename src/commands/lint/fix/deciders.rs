@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::chart::template::{ActionKind, Template};
+use crate::chart::template::{ActionKind, Template, lines};
 use crate::manifest::{FieldPath, Step};
 
 const DECIDING_KEYS: [&str; 2] = ["type", "externalIPs"];
@@ -32,23 +32,16 @@ pub fn are_left_to_values(template: &Template, offset: usize) -> bool {
     let own_line = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
     let own_parents: Vec<_> = parents(text, own_line, offset - own_line).collect();
 
-    let mut start = document.start;
-    for line in text[document].split_inclusive('\n') {
-        let is_variable = if has_deciding_key(line) {
+    lines(&text[document.clone()]).any(|(start, line)| {
+        let start = document.start + start;
+        if has_deciding_key(line) {
             let mut branches = template.branches_at(start + indentation(line));
-            line.contains("{{") || branches.any(|own| !own_branches.contains(&own.opener))
-        } else if let Some(column) = column_of_pasted_entries(template, start, line) {
-            let parent = parents(text, start, column).next();
-            parent.is_some_and(|parent| own_parents.contains(&parent))
-        } else {
-            false
-        };
-        if is_variable {
-            return true;
+            return line.contains("{{") || branches.any(|own| !own_branches.contains(&own.opener));
         }
-        start += line.len();
-    }
-    false
+        let column = column_of_pasted_entries(template, start, line);
+        let parent = column.and_then(|column| parents(text, start, column).next());
+        parent.is_some_and(|parent| own_parents.contains(&parent))
+    })
 }
 
 fn document_at(text: &str, offset: usize) -> Range<usize> {

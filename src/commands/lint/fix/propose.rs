@@ -174,8 +174,9 @@ impl<'a> Proposer<'a> {
             return Ok(TemplateAction::Change(action.clone()));
         }
         if !written.contains("{{") {
+            let parse = || Template::parse(str::from_utf8(content).ok()?);
             let template = self.templates.entry(&place.file);
-            if let Some(template) = template.or_insert_with(|| parse(content))
+            if let Some(template) = template.or_insert_with(parse)
                 && depends_on_neighbours(change)
                 && deciders::are_left_to_values(template, place.offset)
             {
@@ -213,10 +214,6 @@ impl<'a> Proposer<'a> {
 fn by_origin(manifest: &Manifest) -> impl Iterator<Item = (Origin, Arc<Object>)> {
     let objects = manifest.objects.iter();
     objects.filter_map(|own| Some((own.origin.clone()?, Arc::clone(own))))
-}
-
-fn parse(content: &[u8]) -> Option<Template<'_>> {
-    Template::parse(str::from_utf8(content).ok()?)
 }
 
 /// Whether a key nearby with a longer name has the same value, as `serviceAccountName` may have.

@@ -80,8 +80,11 @@ impl Check<'_> {
                 let read = &rendering.manifests;
                 return Some(!names.any(|name| read.iter().any(|own| *own.file == **name)));
             }
-            Recipe::Kustomize(built) if !names.any(|own| built.uses(&absolute(Path::new(own)))) => {
-                return Some(true);
+            Recipe::Kustomize(built) => {
+                let mut paths = names.map(|name| absolute(Path::new(name)));
+                if !paths.any(|path| built.build.files.contains(&path)) {
+                    return Some(true);
+                }
             }
             _ => {}
         }
