@@ -9,7 +9,7 @@ use crate::support::certificates::Authority;
 
 /// Creates an object of cert-manager's, and returns its path.
 fn create(web: &Installation, kind: &str, name: &str, spec: &Value) -> String {
-    define_kinds();
+    define_kinds(&web.api);
     let collection = match kind {
         "ClusterIssuer" => format!("{ROOT}/clusterissuers"),
         _ => format!("{ROOT}/namespaces/{}/{}s", web.name, kind.to_lowercase()),

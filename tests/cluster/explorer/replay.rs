@@ -41,7 +41,7 @@ pub fn replay(history: &History, tool: Tool) {
         port: backend.port(),
     };
     let (pairs, options, api) = (Pairs::new(&place), Options::default(), server.api());
-    crate::support::cert_manager::define_kinds();
+    crate::support::cert_manager::define_kinds(&api);
     api.create_namespace(&place.namespace);
     let helm = Helm::new(history.start.mode, server, &place.namespace);
     let real = Real {

@@ -66,7 +66,7 @@ impl Release {
     pub fn new(tool: Tool, way: Way, twists: &[Twist]) -> Self {
         let (cluster, backend) = (Cluster::shared(), Backend::start());
         let (namespace, api) = (unique_name("gitops"), cluster.api());
-        crate::support::cert_manager::define_kinds();
+        crate::support::cert_manager::define_kinds(&api);
         api.create_namespace(&namespace);
         let mode = match tool {
             Tool::Argocd => Mode::Helm3,
