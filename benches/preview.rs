@@ -1,6 +1,6 @@
-//! What `caulk plan` costs beside the upgrade itself, and `caulk audit` on a large cluster.
+//! What `caulk plan` costs beside the upgrade itself.
 //!
-//! Run `scripts/install-test-tools`, then `cargo bench --bench preview`. Needs GNU `time`.
+//! Run `scripts/install-test-tools`, then `cargo bench --bench preview`.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -9,10 +9,6 @@ use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
-use serde_json::{Value, json};
-
-use support::api;
-use support::certificates::{base64, unbase64};
 use support::cluster::{Cluster, Options};
 use support::command::run;
 use support::helm::{Helm, Mode};
@@ -20,10 +16,8 @@ use support::tools;
 
 const ROUNDS: usize = 5;
 const SERVICES: usize = 15;
-const RELEASES: usize = 500;
-const REVISIONS: usize = 10;
 
-/// Each service is four objects. A README gives a record the weight of an ordinary chart's.
+/// Each service is four objects.
 const TEMPLATE: &str = "{{- range $i := until (int .Values.services) }}
 ---
 apiVersion: v1
@@ -58,7 +52,6 @@ fn main() {
     for (mode, namespace) in [(Mode::Helm3, "three"), (Mode::Helm4, "four")] {
         plan(&installed(&cluster, mode, namespace, SERVICES));
     }
-    audit(&cluster);
 }
 
 fn installed(cluster: &Cluster, mode: Mode, namespace: &str, services: usize) -> Helm {
@@ -71,8 +64,6 @@ fn installed(cluster: &Cluster, mode: Mode, namespace: &str, services: usize) ->
     );
     helm.write("chart/values.yaml", format!("services: {services}\n"));
     helm.write("chart/templates/all.yaml", TEMPLATE);
-    let notes = (0..6000).map(|_| format!("word-{} ", fastrand::u16(..)));
-    helm.write("chart/README.md", notes.collect::<String>());
     run(helm.command("install").args(["r", "./chart"])).succeeds();
     helm
 }
@@ -108,62 +99,4 @@ fn median(samples: impl Iterator<Item = f64>) -> f64 {
     let mut samples: Vec<_> = samples.collect();
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]
-}
-
-/// Helm would take an hour to make 5,000 revisions, so they are copies of one that it made.
-fn audit(cluster: &Cluster) {
-    let (api, helm) = (cluster.api(), installed(cluster, Mode::Helm4, "many", 3));
-    let record = api.get(&api::path("Secret", "many", "sh.helm.release.v1.r.v1"));
-    let data = unbase64(record["data"]["release"].as_str().unwrap());
-    for release in 1..RELEASES {
-        for revision in 1..=REVISIONS {
-            api.create(&copy(&format!("r{release}"), revision, &data));
-        }
-    }
-    for revision in 2..=REVISIONS {
-        api.create(&copy("r", revision, &data));
-    }
-    let mut timed = helm.beside("time".as_ref());
-    timed
-        .args(["-f", "%M"])
-        .arg(tools::caulk())
-        .args(["audit", "-n", "many", "--format=json"]);
-    let start = Instant::now();
-    let output = timed.output().expect("GNU time is installed");
-    let report: Value = serde_json::from_slice(&output.stdout).expect("a report");
-    let rows = report["releases"].as_array().unwrap();
-    assert_eq!(rows.len(), RELEASES);
-    assert!(
-        rows.iter()
-            .all(|row| row["rollback"][REVISIONS - 1]["verdict"] == "safe")
-    );
-    let kibibytes: f64 = String::from_utf8_lossy(&output.stderr)
-        .trim()
-        .parse()
-        .unwrap();
-    println!(
-        "audit, {RELEASES} releases of {REVISIONS} revisions, {} MiB of records: {:.1} s, \
-         {:.0} MiB (target: under 256)",
-        (data.len() * RELEASES * REVISIONS) >> 20,
-        start.elapsed().as_secs_f64(),
-        kibibytes / 1024.0
-    );
-}
-
-fn copy(release: &str, revision: usize, data: &str) -> Value {
-    let status = match revision {
-        REVISIONS => "deployed",
-        _ => "superseded",
-    };
-    let version = revision.to_string();
-    json!({
-        "kind": "Secret",
-        "type": "helm.sh/release.v1",
-        "metadata": {
-            "name": format!("sh.helm.release.v1.{release}.v{revision}"),
-            "namespace": "many",
-            "labels": {"owner": "helm", "name": release, "status": status, "version": version},
-        },
-        "data": {"release": base64(data)},
-    })
 }

@@ -97,6 +97,12 @@ impl Client {
                 Some(storage) => self.revision(storage, namespace, name, *revision).await?,
                 None => Answer::Absent,
             },
+            Query::Discovery { api_version } => {
+                let reply = self.discover(api_version).await?;
+                reply.into_answer(api_version, |list| {
+                    Answer::Object(Arc::new(Object::live(list)))
+                })
+            }
             Query::GetAnyKind {
                 api_version,
                 kind,
@@ -166,6 +172,14 @@ impl Client {
         }
     }
 
+    /// The list of the resources of an API version.
+    pub(super) async fn discover(&self, api_version: &str) -> Result<Reply<Value>> {
+        if !api_version.splitn(2, '/').all(is_possible_name) {
+            return Ok(Reply::NotFound);
+        }
+        self.get(&api_root(api_version), JSON).await
+    }
+
     /// Gets an object of a kind that is not built in, after API discovery of its resource.
     async fn get_any_kind(
         &self,
@@ -174,11 +188,10 @@ impl Client {
         namespace: Option<&str>,
         name: &str,
     ) -> Result<Reply<Value>> {
-        let mut names = api_version.splitn(2, '/').chain(namespace).chain([name]);
-        if !names.all(is_possible_name) {
+        if !namespace.into_iter().chain([name]).all(is_possible_name) {
             return Ok(Reply::NotFound);
         }
-        let listed = match self.get(&api_root(api_version), JSON).await? {
+        let listed = match self.discover(api_version).await? {
             Reply::Found(listed) => listed,
             other => return Ok(other),
         };

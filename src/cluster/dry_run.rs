@@ -83,14 +83,12 @@ impl Cluster {
 
 /// The resource list of each API version that the writes use.
 async fn discover<'a>(client: &Client, writes: &[&'a Write]) -> Result<HashMap<&'a str, Value>> {
-    let mut versions: BTreeSet<_> = writes.iter().map(|it| it.api_version.as_str()).collect();
-    versions.retain(|version| version.splitn(2, '/').all(is_possible_name));
-    let lists = stream::iter(versions).map(async |version| {
-        match client.get(&api_root(version), JSON).await? {
+    let versions: BTreeSet<_> = writes.iter().map(|it| it.api_version.as_str()).collect();
+    let lists =
+        stream::iter(versions).map(async |version| match client.discover(version).await? {
             Reply::Found(list) => Ok((version, list)),
             Reply::NotFound | Reply::Forbidden => Ok((version, Value::Null)),
-        }
-    });
+        });
     lists.buffered(CONCURRENT_REQUESTS).try_collect().await
 }
 

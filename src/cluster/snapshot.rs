@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::Served;
 use super::resource::Resource;
 use crate::helm::Release;
-use crate::manifest::{Inventory, Object};
+use crate::manifest::{Fields, Inventory, Object};
 
 /// The result of looking something up in the cluster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,6 +95,9 @@ pub(super) enum Query {
         kind: String,
         namespace: Option<String>,
         name: String,
+    },
+    Discovery {
+        api_version: String,
     },
     Instances {
         crd: String,
@@ -265,6 +268,18 @@ impl Snapshot {
             namespace: namespace.map(str::to_owned),
             selector: selector.to_owned(),
         })
+    }
+
+    /// Whether the cluster is known not to serve the API version and kind of `object`.
+    pub fn lacks_api_of(&self, object: &Object) -> bool {
+        let api_version = object.api_version().to_owned();
+        match self.object(Query::Discovery { api_version }) {
+            Seen::Found(list) => {
+                let mut resources = list.value["resources"].items().iter();
+                !resources.any(|resource| resource["kind"] == object.kind())
+            }
+            seen => seen.is_absent() && !self.is_complete,
+        }
     }
 
     /// The Secrets of a namespace, without their data.

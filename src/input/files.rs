@@ -25,7 +25,7 @@ pub fn read_source(path: &Path, problems: &mut Problems) -> Option<Manifest> {
         return None;
     }
     match read_manifest(path, Schemas::Parse) {
-        Ok(manifest) => return Some(without_strays(manifest, problems)),
+        Ok(manifest) => return Some(without_strays(manifest, path, problems)),
         Err(error) if error.is::<manifest::Error>() && is_only_data(path) => {}
         Err(error) => problems.errors.push(format!("{error:#}")),
     }
@@ -81,14 +81,14 @@ fn names_api_version(mut reader: impl BufRead) -> io::Result<bool> {
 }
 
 /// Drops what is not for the cluster: kustomize's own files, and syntax errors in other YAML.
-fn without_strays(mut manifest: Manifest, problems: &mut Problems) -> Manifest {
+fn without_strays(mut manifest: Manifest, path: &Path, problems: &mut Problems) -> Manifest {
     manifest
         .objects
         .retain(|object| object.group() != "kustomize.config.k8s.io");
     if manifest.unreadable.is_empty() {
         return manifest;
     }
-    let (mut is_manifest, mut is_template) = (false, false);
+    let (mut is_manifest, mut is_template) = (path.is_file() && !is_only_data(path), false);
     for line in manifest.text().split(|byte| b"\r\n".contains(byte)) {
         let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         is_manifest |= line.starts_with(b"apiVersion:")

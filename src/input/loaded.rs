@@ -13,6 +13,7 @@ use super::{ChartSource, Input, InputLoader, Inputs, files, locate_in_files};
 use crate::chart::RenderOptions;
 use crate::chart::template::TemplateLine;
 use crate::config::Config;
+use crate::helm::Operation;
 use crate::manifest::{FieldPath, Inventory, Manifest, Origin};
 use crate::rules::{Finding, RenderedWith};
 
@@ -113,9 +114,7 @@ impl Loaded<'_> {
         let mut inputs = Inputs::of_manifests(&manifests, namespace, self.config.clone(), now);
         let previous = self.loader.previous.clone();
         inputs.previous = previous.map(|objects| Inventory::new(objects, namespace));
-        inputs.operation.release = settings.release.clone();
-        // Only Helm 4 follows the apply method that a release has recorded.
-        inputs.operation.is_helm4 = true;
+        inputs.operation = Operation::next_upgrade(settings.release.clone());
         Rendering {
             manifests,
             inputs,

@@ -44,8 +44,7 @@ const FAILURES: [(&str, Reason, &str); 9] = [
     (
         "from current release manifest",
         refused_upgrade::because,
-        "Helm must be able to read the last manifest: serve that API again, or rewrite the \
-         record with the mapkubeapis plugin.",
+        refused_upgrade::UNSERVED_API_HELP,
     ),
     (
         "from release manifest: resource mapping not found",

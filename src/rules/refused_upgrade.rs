@@ -15,7 +15,8 @@ pub static RULE: Rule = Rule {
     summary: "Helm or the API server will refuse the upgrade",
     explanation: "\
 This covers each refusal that no other rule explains: a chart that fails to render, flags that \
-Helm does not take together, a `caBundle` that the API server rejects, and whatever its dry run \
+Helm does not take together, an API that is no longer served, a `caBundle` \
+that the API server rejects, and whatever its dry run \
 turns down, such as an object that breaks an admission policy.
 
 Only `caulk plan` and `caulk audit` run this rule.",
@@ -27,6 +28,10 @@ Only `caulk plan` and `caulk audit` run this rule.",
     check,
 };
 
+/// The way out when a stored manifest uses an API that has been removed.
+pub const UNSERVED_API_HELP: &str = "Helm must be able to read the last manifest: serve that API \
+    again, or rewrite the record with the mapkubeapis plugin.";
+
 /// A refusal that is about no one object.
 pub fn because(message: impl Into<String>) -> Finding {
     RULE.finding(message).causes(Consequence::Refusal)
@@ -35,6 +40,19 @@ pub fn because(message: impl Into<String>) -> Finding {
 fn check(graph: &Graph) -> Vec<Finding> {
     let context = graph.context;
     let mut findings = Vec::from_iter(on_flags(context));
+    let member = context.input.objects().next();
+    let last = member.and_then(|member| context.last_manifest(member).found());
+    // Helm reads the last manifest as well as the new one.
+    for manifest in [Some(context.input), last].into_iter().flatten() {
+        let mut objects = manifest.objects().filter(|object| !object.is_hook());
+        if let Some(object) = objects.find(|object| context.cluster.lacks_api_of(object)) {
+            let message = format!(
+                "the cluster does not serve {} for {object}",
+                object.api_version()
+            );
+            findings.push(because(message).help(UNSERVED_API_HELP));
+        }
+    }
     for point in &graph.points {
         if context.is_applied(point.site.object)
             && let Some(message) = on_bundle(context, point)

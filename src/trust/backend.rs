@@ -27,6 +27,7 @@ pub enum Address<'a> {
 
 impl Address<'_> {
     /// The name that the serving certificate must cover.
+    /// The name that the serving certificate must cover.
     pub fn host(&self) -> String {
         match self {
             Self::Service {
@@ -68,6 +69,7 @@ pub struct Mount<'a> {
 }
 
 impl<'a> Mount<'a> {
+    /// A mount of the whole Secret, at no known folder.
     pub fn named(secret: &'a str) -> Self {
         Self {
             secret,
@@ -77,6 +79,7 @@ impl<'a> Mount<'a> {
         }
     }
 
+    /// Whether its name, folder or keys suggest a certificate.
     pub fn looks_like_tls(&self) -> bool {
         let keys = self.items.iter().map(|item| item["key"].text());
         [self.secret]
@@ -86,6 +89,7 @@ impl<'a> Mount<'a> {
             .any(looks_like_tls)
     }
 
+    /// The certificates in `secret` that the pod gets, and could serve.
     pub(super) fn candidates(&self, secret: &'a Object) -> Vec<Serving<'a>> {
         let mut candidates = Serving::candidates(&Rc::new(TlsSecret::read(secret)));
         candidates.retain(|candidate| self.projects(candidate.key));
@@ -113,6 +117,7 @@ pub struct Backend<'a> {
 }
 
 impl<'a> Backend<'a> {
+    /// That of its Service, else the release's.
     pub fn namespace(&self) -> Option<&'a str> {
         match self.address {
             Address::Service { namespace, .. } => Some(namespace),
@@ -120,10 +125,12 @@ impl<'a> Backend<'a> {
         }
     }
 
+    /// Whether the input holds a certificate that it may serve.
     pub fn has_rendered_certificate(&self) -> bool {
         !self.rendered.is_empty()
     }
 
+    /// Whether it is called by URL, not through a Service.
     pub fn is_url(&self) -> bool {
         matches!(self.address, Address::Url(_))
     }
@@ -151,6 +158,7 @@ impl<'a> Backend<'a> {
             .find(|entry| entry["port"] == port)
     }
 
+    /// The input's version of a mounted Secret.
     pub fn rendered_secret(&self, mount: &Mount) -> Option<&'a Object> {
         self.context
             .input
@@ -173,12 +181,14 @@ impl<'a> Backend<'a> {
         live.flat_map(|workload| workload.mounts()).collect()
     }
 
+    /// The cluster's version of a mounted Secret.
     pub fn live_secret(&self, mount: &Mount) -> Seen<&'a Object> {
         self.context
             .cluster
             .get("Secret", self.namespace(), mount.secret)
     }
 
+    /// Whether its pods mount the Secret of this name.
     pub fn mounts_secret(&self, name: &str) -> bool {
         self.mounts.iter().any(|mount| mount.secret == name)
     }
@@ -258,6 +268,7 @@ impl<'a> Backend<'a> {
             .get_or_init(|| self.candidates_behind(&self.mounts))
     }
 
+    /// Certificates in the cluster's versions of these Secrets.
     pub(super) fn candidates_behind(&self, mounts: &[Mount<'a>]) -> Vec<Serving<'a>> {
         let mut candidates = Vec::new();
         for mount in mounts {

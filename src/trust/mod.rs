@@ -37,6 +37,7 @@ pub use tls_secret::TlsSecret;
 pub use workload::Workload;
 pub use writer::Writer;
 
+/// The input's trust points and workloads, and how they are connected.
 pub struct Graph<'a> {
     pub context: Context<'a>,
     pub points: Vec<TrustPoint<'a>>,
@@ -45,6 +46,7 @@ pub struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
+    /// Follows each webhook, conversion webhook and APIService of the input to its CA.
     pub fn build(context: Context<'a>) -> Self {
         let workloads: Vec<_> = context.input.objects().filter_map(Workload::of).collect();
         let sites: Vec<_> = context.input.objects().flat_map(Site::all_in).collect();

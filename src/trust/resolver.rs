@@ -23,6 +23,7 @@ pub(super) struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
+    /// Indexes the `workloads` that could stand behind a Service.
     pub fn new(context: Context<'a>, workloads: &[Workload<'a>]) -> Self {
         let mut servers = Vec::new();
         for workload in workloads.iter().filter(|workload| !workload.is_job()) {
@@ -36,6 +37,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// The backend at `address`. The configuration may name its Secret.
     pub fn resolve(&self, address: Address<'a>, hinted_secret: Option<&'a str>) -> Backend<'a> {
         let (mut service, mut workloads) = (Seen::Hidden, Vec::new());
         if let Address::Service {
@@ -71,7 +73,7 @@ impl<'a> Resolver<'a> {
                 backend.rendered.extend(mount.candidates(secret));
             }
         }
-        // Some backends read their Secret through the API, and some are out of sight.
+        // Some backends read their Secret through the API, and some are not in the input.
         if !backend
             .rendered
             .iter()

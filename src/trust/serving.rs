@@ -76,6 +76,7 @@ impl<'a> Serving<'a> {
         (rank != (false, false)).then_some(best)
     }
 
+    /// Whether a CA in `bundle` signed the chain, valid or not.
     pub fn is_signed_by(&self, bundle: &[Certificate]) -> bool {
         pki::signer_of(&self.chain, bundle).is_some()
     }
@@ -90,6 +91,7 @@ impl<'a> Serving<'a> {
             .any(|name| name.contains(".svc") || name.split('.').next() == service)
     }
 
+    /// The certificate itself, without its intermediates.
     pub fn leaf(&self) -> &Certificate {
         &self.chain[0]
     }
@@ -107,6 +109,7 @@ impl<'a> Serving<'a> {
         authority_for(&self.chain, self.secret.certificates(), now)
     }
 
+    /// Its Secret and key, for a message.
     pub fn place(&self) -> String {
         format!("{} ({})", self.secret.object, self.key)
     }
@@ -129,6 +132,7 @@ pub fn accepting_root(
     }
 }
 
+/// Whether there is an [`accepting_root`].
 pub fn accepts(chain: &[Certificate], roots: &[Certificate], now: Timestamp) -> bool {
     accepting_root(chain, roots, now).is_some()
 }

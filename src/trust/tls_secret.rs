@@ -5,11 +5,13 @@ use std::cell::OnceCell;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::pki::{Certificate, PrivateKey, decode_base64, pem};
 
+/// A Secret, with its values decoded.
 pub struct TlsSecret<'a> {
     pub object: &'a Object,
     pub entries: Vec<Entry<'a>>,
 }
 
+/// One key of a Secret.
 pub struct Entry<'a> {
     pub key: &'a str,
     /// Under `data` or `stringData`.
@@ -20,6 +22,7 @@ pub struct Entry<'a> {
 }
 
 impl<'a> TlsSecret<'a> {
+    /// Decodes `data` and `stringData`, of which the latter wins.
     pub fn read(object: &'a Object) -> Self {
         let mut entries = Vec::new();
         for section in ["data", "stringData"] {
@@ -43,20 +46,24 @@ impl<'a> TlsSecret<'a> {
         Self { object, entries }
     }
 
+    /// The entry under `key`.
     pub fn entry(&self, key: &str) -> Option<&Entry<'a>> {
         self.entries.iter().find(|entry| entry.key == key)
     }
 
+    /// The certificates under all keys.
     pub fn certificates(&self) -> impl Iterator<Item = &Certificate> {
         self.entries.iter().flat_map(|entry| &entry.certificates)
     }
 
+    /// The private keys under all keys, each with its entry.
     pub fn private_keys(&self) -> impl Iterator<Item = (&Entry<'a>, &PrivateKey)> {
         self.entries
             .iter()
             .flat_map(|entry| entry.private_keys().iter().map(move |key| (entry, key)))
     }
 
+    /// The private key of `certificate`, with its entry.
     pub fn key_of(&self, certificate: &Certificate) -> Option<(&Entry<'a>, &PrivateKey)> {
         self.private_keys()
             .find(|(_, key)| key.belongs_to(certificate))
@@ -78,6 +85,7 @@ impl<'a> TlsSecret<'a> {
 }
 
 impl Entry<'_> {
+    /// Whether it holds nothing but white space.
     pub fn is_empty(&self) -> bool {
         self.bytes.trim_ascii().is_empty()
     }
@@ -87,6 +95,7 @@ impl Entry<'_> {
         !self.certificates.is_empty() || pem::mentions_private_key(&self.bytes)
     }
 
+    /// The private keys that it holds.
     pub fn private_keys(&self) -> &[PrivateKey] {
         self.private_keys
             .get_or_init(|| PrivateKey::all_in(&self.bytes))

@@ -16,7 +16,7 @@ use crate::helm::{Helm, Operation, Record, Release};
 use crate::input::Inputs;
 use crate::judge::{Forecast, Session};
 use crate::manifest::{Inventory, Object};
-use crate::rules::unchecked_upgrade;
+use crate::rules::{refused_upgrade, unchecked_upgrade};
 
 /// What the audit says of one release.
 pub struct Row {
@@ -46,6 +46,8 @@ pub struct Rollback {
 pub struct Auditor<'a> {
     pub cluster: &'a Cluster,
     pub helm: Helm,
+    /// It is installed.
+    pub has_helm: bool,
     /// Helm's flags for the same cluster.
     pub kube_flags: Vec<String>,
     pub config: Arc<Config>,
@@ -113,7 +115,14 @@ impl Auditor<'_> {
             record,
             earlier,
         };
-        row.plain_upgrade = upgrade.forecast(&mut session)?.only_reasons();
+        row.plain_upgrade = if Record::status_of(latest[0]).starts_with("pending") {
+            let reason = refused_upgrade::because("another operation is in progress");
+            reason
+                .help("Wait for it. If it was interrupted, run `caulk rollback`.")
+                .into()
+        } else {
+            upgrade.forecast(&mut session)?.only_reasons()
+        };
 
         // A rollback starts from the latest revision, even a failed one.
         if has_failed && let Some(latest) = Release::current(latest)? {
@@ -128,6 +137,10 @@ impl Auditor<'_> {
             .into_iter()
             .map(str::to_owned)
             .collect();
+        if !self.has_helm {
+            let notice = "Helm cannot be run, so the stored charts were not rendered again";
+            row.blind_spots.insert(notice.to_owned());
+        }
         Ok(())
     }
 }

@@ -61,6 +61,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let auditor = Auditor {
         cluster: &cluster,
         helm: Helm::find(),
+        has_helm: Helm::find().major_version().is_ok(),
         kube_flags: kube_flags_for_helm(&args.common),
         config: args.common.config()?,
         now: args.common.now(),

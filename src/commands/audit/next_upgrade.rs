@@ -1,7 +1,7 @@
 //! The next plain upgrade of a release, with the same chart and values.
 //!
 //! Helm renders the stored chart again, against the cluster. Where it cannot, as for a chart with
-//! subcharts, the stored manifest stands in for the render.
+//! subcharts or without Helm, the stored manifest stands in for the render.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,15 +16,13 @@ use crate::context::{Context, Mode};
 use crate::helm::{ChartFacts, DryRun, HelmFailure, Operation, Record, RenderedRelease};
 use crate::input::Inputs;
 use crate::judge::helm_failure::{self, CHARTS_OWN_REFUSAL};
-use crate::judge::{Forecast, Session, second_render};
+use crate::judge::{Forecast, Session, Verdict, second_render};
 use crate::manifest::{Fields, Object};
 use crate::platform::PrivateFolder;
 use crate::rules::{Finding, unchecked_upgrade};
 
 /// The stored templates are anybody's, and may never finish.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-/// Helm refuses an upgrade to this chart only for what is wrong with the release itself.
-const EMPTY_CHART: &str = "apiVersion: v2\nname: empty\nversion: 0.0.0\n";
 
 /// What the next upgrade starts from.
 pub struct NextUpgrade<'a> {
@@ -44,24 +42,21 @@ impl NextUpgrade<'_> {
         let record = Record::decode(self.record)?;
         // Helm renders for the namespace of the records, which under Flux may be another.
         let is_in_place = self.stored.objects.namespace() == Some(&self.release.namespace);
-        let obstacle = if is_in_place && !record.has_subcharts() {
-            match self.rendered_again(session, &record) {
-                Ok(forecast) => return Ok(forecast),
-                // The chart may have had a library that it did not declare.
-                Err(error)
-                    if error
-                        .downcast_ref()
-                        .is_some_and(helm_failure::is_failed_render) =>
-                {
-                    self.helms_refusal()
-                }
-                Err(error) => Some(reason_for(&error)),
-            }
-        } else {
-            self.helms_refusal()
+        if !self.auditor.has_helm || !is_in_place || record.has_subcharts() {
+            return self.as_stored(session, &record);
+        }
+        let error = match self.rendered_again(session, &record) {
+            Ok(forecast) => return Ok(forecast),
+            Err(error) => error,
         };
         let mut forecast = self.as_stored(session, &record)?;
-        forecast.findings.extend(obstacle);
+        // A chart that once rendered and now does not had a library that it did not declare.
+        let lacks_a_library = error
+            .downcast_ref()
+            .is_some_and(helm_failure::is_failed_render);
+        if !lacks_a_library && forecast.verdict() != Verdict::Refused {
+            forecast.findings.push(reason_for(&error));
+        }
         Ok(forecast)
     }
 
@@ -129,12 +124,6 @@ impl NextUpgrade<'_> {
             ..Inputs::new(Mode::Manifests, objects, config.clone(), *now)
         };
         judge(session, &inputs, reasons)
-    }
-
-    /// Why Helm would refuse any upgrade of the release, such as an API that is no longer served.
-    fn helms_refusal(&self) -> Option<Finding> {
-        let rendered = self.render(&[("Chart.yaml".into(), EMPTY_CHART.into())]);
-        rendered.err().map(|error| reason_for(&error))
     }
 
     /// A dry run of the upgrade to a chart of these `files`. Given no values, Helm reuses the stored.

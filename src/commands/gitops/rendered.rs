@@ -14,7 +14,6 @@ use crate::cluster::Cluster;
 use crate::input::{Declaration, Loaded, Recipe, Rendering, Replacements, Tool};
 use crate::judge::Session;
 use crate::manifest::{Manifest, Schemas};
-use crate::trust::Graph;
 
 /// The settings for one rendering, and what tells which Application or HelmRelease deploys it.
 pub struct RenderedSource {
@@ -106,10 +105,8 @@ fn examine(
         options = Some(RenderOptions::clone(used));
     }
     let (inputs, mut session) = (&rendering.inputs, Session::new(cluster));
-    let mut settings = session.read(|snapshot| {
-        let graph = Graph::build(inputs.context(snapshot));
-        needs::settings(&graph, tool, chart.as_ref())
-    })?;
+    let mut settings =
+        session.inspect(inputs, |graph| needs::settings(graph, tool, chart.as_ref()))?;
     for what in session.blind_spots() {
         let text = format!("{what}, so a writer may have been missed.");
         settings.remark(Level::Warning, text);

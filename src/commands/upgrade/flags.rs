@@ -9,6 +9,7 @@ use jiff::SignedDuration;
 pub struct Words(pub Vec<OsString>);
 
 impl Words {
+    /// Whether `flag` is given, with or without a value.
     pub fn has(&self, flag: &str) -> bool {
         self.0.iter().any(|word| flag_of(word) == Some(flag))
     }
@@ -25,6 +26,7 @@ impl Words {
         is_on
     }
 
+    /// Removes each use of a flag that takes a value, and returns the values.
     pub fn take_values(&mut self, flag: &str) -> Vec<OsString> {
         let mut values = Vec::new();
         let mut words = std::mem::take(&mut self.0).into_iter();
@@ -42,6 +44,7 @@ impl Words {
         values
     }
 
+    /// The values of `flag`, which stays in place.
     pub fn values(&self, flag: &str) -> Vec<OsString> {
         Self(self.0.clone()).take_values(flag)
     }

@@ -22,6 +22,7 @@ use crate::platform::{self, Interruption, PrivateFolder};
 pub use afterwards::Afterwards;
 pub use flags::Words;
 
+/// The arguments of `caulk install`, `upgrade` and `template`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Helm's arguments. Give caulk's own as --post-renderer-args=--ca=generate
@@ -32,6 +33,7 @@ pub struct Args {
     arguments: Vec<OsString>,
 }
 
+/// Runs Helm's `verb` with caulk as its post-renderer, and exits as Helm does.
 pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
     let mut words = Words(arguments.clone());
     if words.has("--post-renderer") {

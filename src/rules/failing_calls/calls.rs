@@ -89,7 +89,7 @@ impl<'p, 'a> Calls<'p, 'a> {
             .then_some(&live.bundle.certificates)
     }
 
-    /// Whether the bundle, the pods and the Secrets that they mount all stay as they are.
+    /// Whether the bundle loses no CA, and the pods and the Secrets that they mount stay the same.
     fn changes_nothing(&self) -> bool {
         let (context, backend) = (self.context, &self.point.backend);
         let keeps_pods = self.running.len() == backend.workloads.len()
@@ -107,7 +107,8 @@ impl<'p, 'a> Calls<'p, 'a> {
                 }
             }
         };
-        self.trusted_now() == Some(&self.after)
+        let keeps_cas = |now: &[Certificate]| now.iter().all(|ca| self.after.contains(ca));
+        self.trusted_now().is_some_and(keeps_cas)
             && keeps_pods
             && backend
                 .mounts

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::explorer::target::Target;
 use crate::support::certificates::Pair;
 
-pub const CONFIGURATION: &str = "ValidatingWebhookConfiguration";
 pub const CHARTS_SECRET: &str = "tls";
 pub const OUTSIDE_SECRET: &str = "outside";
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -63,6 +63,7 @@ pub const WAYS: [Way; 14] = [
 
 #[derive(Debug, Clone)]
 pub struct Chart {
+    pub target: Target,
     pub way: Way,
     /// Which of the fixed pairs it uses.
     pub edition: usize,
@@ -78,8 +79,9 @@ pub struct Place {
 }
 
 impl Chart {
-    pub fn new(way: Way) -> Self {
+    pub fn new(target: Target, way: Way) -> Self {
         Self {
+            target,
             way,
             edition: 0,
             entries: vec![0],
@@ -107,7 +109,11 @@ impl Chart {
                 objects.push(object("v1", "Secret", CHARTS_SECRET, json!({"data": data})));
             }
             Way::CertManager(_) => {
-                let spec = json!({"secretName": ISSUED_SECRET});
+                let spec = json!({
+                    "secretName": ISSUED_SECRET,
+                    "dnsNames": [format!("hook.{}.svc", place.namespace)],
+                    "issuerRef": {"group": "example.com", "kind": "Vault", "name": "vault"},
+                });
                 objects.push(object(
                     "cert-manager.io/v1",
                     "Certificate",
@@ -121,7 +127,7 @@ impl Chart {
             self.way,
             Way::Controller(_) | Way::Rotator | Way::OutsideSecret(FalseSign::Rights)
         ) {
-            objects.extend(patch_rights(&place.namespace));
+            objects.extend(patch_rights(self.target, &place.namespace));
         }
         objects
     }
@@ -135,11 +141,11 @@ impl Chart {
         format!("{way}-{}", self.edition)
     }
 
-    pub fn from_label(label: &str) -> Self {
+    pub fn with_label(&self, label: &str) -> Self {
         let (way, edition) = label.split_once('-').expect("a label");
         Self {
             edition: edition.parse().unwrap(),
-            ..Self::new(WAYS[way.parse::<usize>().unwrap()])
+            ..Self::new(self.target, WAYS[way.parse::<usize>().unwrap()])
         }
     }
 
@@ -178,37 +184,18 @@ impl Chart {
     }
 
     fn configuration(&self, place: &Place, authority: &Value) -> Value {
-        let Place { namespace, port } = place;
-        let mut client = json!({"service": {"name": "hook", "namespace": namespace, "port": port}});
-        match self.way {
+        let (namespace, placeholder) = (&place.namespace, "Cg==".into());
+        let bundle = match self.way {
             Way::Controller(Stub::Absent)
             | Way::CertManager(Stub::Absent)
             | Way::HiddenJob
-            | Way::Rotator => {}
+            | Way::Rotator => None,
             Way::Controller(Stub::Placeholder) | Way::CertManager(Stub::Placeholder) => {
-                client["caBundle"] = "Cg==".into()
+                Some(&placeholder)
             }
-            _ => client["caBundle"] = authority.clone(),
-        }
-        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]});
-        let webhooks = self.entries.iter().map(|number| {
-            json!({
-                "name": format!("w{number}.caulk.test"),
-                "admissionReviewVersions": ["v1"],
-                "sideEffects": "None",
-                "clientConfig": client,
-                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-                "objectSelector": {"matchLabels": {"probe": "true"}},
-                "rules": [rule],
-            })
-        });
-        let fields = json!({"webhooks": webhooks.collect::<Vec<_>>()});
-        let mut configuration = object(
-            "admissionregistration.k8s.io/v1",
-            CONFIGURATION,
-            namespace,
-            fields,
-        );
+            _ => Some(authority),
+        };
+        let mut configuration = self.target.object(place, &self.entries, bundle);
         if matches!(
             self.way,
             Way::CertManager(_) | Way::OutsideSecret(FalseSign::Annotation)
@@ -220,11 +207,11 @@ impl Chart {
     }
 }
 
-fn patch_rights(namespace: &str) -> [Value; 2] {
+fn patch_rights(target: Target, namespace: &str) -> [Value; 2] {
     const RBAC: &str = "rbac.authorization.k8s.io";
     let rule = json!({
-        "apiGroups": ["admissionregistration.k8s.io"],
-        "resources": ["validatingwebhookconfigurations"],
+        "apiGroups": [target.group()],
+        "resources": [format!("{}s", target.kind().to_lowercase())],
         "verbs": ["patch"],
     });
     let binding = json!({

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use caulk::judge::Verdict;
 use caulk::repair::Options;
 use rayon::prelude::*;
 use serde_json::json;
@@ -26,8 +27,8 @@ pub struct Explorer {
 #[derive(Clone)]
 struct Twins<'a> {
     history: History,
-    /// At the last event.
-    has_false_safe: bool,
+    /// What was wrong with the verdicts on the last event.
+    wrong_verdict: Option<Breach>,
     plain: Stage<'a, Model<'a>>,
     caulk: Stage<'a, Model<'a>>,
 }
@@ -65,14 +66,10 @@ impl Explorer {
     }
 
     /// The shortest history of each kind of breach, as steps.
-    pub fn describe(&self, tally: &Tally) -> String {
+    pub fn describe(&self, breaches: &[(Breach, History)]) -> String {
         const MOST_SHOWN: usize = 12;
         let mut shortest = Vec::new();
-        for (breach, history) in tally
-            .breaches
-            .iter()
-            .step_by(tally.breaches.len() / MOST_SHOWN + 1)
-        {
+        for (breach, history) in breaches.iter().step_by(breaches.len() / MOST_SHOWN + 1) {
             let shrunk = history.clone().shrunk(|shorter| {
                 self.play(shorter)
                     .breaches
@@ -107,7 +104,7 @@ impl Explorer {
                 start,
                 events: Vec::new(),
             },
-            has_false_safe: false,
+            wrong_verdict: None,
             plain,
             caulk,
         }
@@ -117,15 +114,25 @@ impl Explorer {
 impl Twins<'_> {
     fn play(&mut self, event: Event) {
         self.history.events.push(event);
-        self.has_false_safe = false;
+        self.wrong_verdict = None;
         for stage in [&mut self.plain, &mut self.caulk] {
-            let was_healthy = stage.calls_work() && ends_healthy(stage);
-            stage.cluster.was_called_safe = false;
+            stage.cluster.verdict = None;
+            let before = stage.clone();
             stage.play(event);
-            self.has_false_safe |= was_healthy
-                && stage.cluster.was_called_safe
-                && !ends_healthy(stage)
-                && !settles_healthy(stage);
+            let breaks = || {
+                before.calls_work()
+                    && ends_healthy(&before)
+                    && !ends_healthy(stage)
+                    && !settles_healthy(stage)
+            };
+            match stage.cluster.verdict {
+                Some(Verdict::Safe) if breaks() => self.wrong_verdict = Some(Breach::FalseSafe),
+                Some(Verdict::Safe) | None => {}
+                Some(_) if stage.helm_succeeded && stage.is_as_sound_as(&before) => {
+                    self.wrong_verdict = Some(Breach::NeedlessAlarm);
+                }
+                Some(_) => {}
+            }
         }
     }
 
@@ -145,10 +152,8 @@ impl Twins<'_> {
     fn judge(&self, tally: &mut Tally) {
         let (plain, caulk) = (ends_healthy(&self.plain), ends_healthy(&self.caulk));
         tally.histories += 1;
-        if self.has_false_safe {
-            tally
-                .breaches
-                .push((Breach::FalseSafe, self.history.clone()));
+        if let Some(breach) = self.wrong_verdict {
+            tally.breaches.push((breach, self.history.clone()));
         }
         if !plain {
             self.count_outage(caulk, tally);
@@ -161,21 +166,7 @@ impl Twins<'_> {
         } else {
             return;
         };
-        if self.caulk.cluster.has_met_a_copy {
-            tally.undone_copies += 1;
-        } else if self.awaits_its_injector() {
-            tally.awaited_injectors += 1;
-        } else {
-            tally.breaches.push((breach, self.history.clone()));
-        }
-    }
-
-    /// `--prepare` took the bundle from an injector, and the chart has gone back to that injector.
-    /// Plain Helm failed at that point, and has the injector's old value to fall back on.
-    fn awaits_its_injector(&self) -> bool {
-        self.caulk.cluster.has_taken_a_field
-            && matches!(self.caulk.chart.way, Way::CertManager(_))
-            && settles_healthy(&self.caulk)
+        tally.breaches.push((breach, self.history.clone()));
     }
 
     fn count_outage(&self, is_cured: bool, tally: &mut Tally) {
@@ -196,7 +187,7 @@ impl Twins<'_> {
     fn judge_future(&self, tally: &mut Tally) {
         let mut stage = self.caulk.clone();
         // The upgrade after a retry may retire a CA, as may the one after a rollout that is undone.
-        // The one after a copy has been disowned drops the annotation.
+        // The one after a stored live value has been disowned drops the annotation.
         if stage.cluster.has_failed() || stage.has_pending_rollout() || stage.tool == Tool::Wrapper
         {
             stage.play(Event::Upgrade);
@@ -256,12 +247,12 @@ fn settles_healthy(stage: &Stage<Model>) -> bool {
 /// Whether a bundle holds more than the served CA. Beside the chart's own, one that someone has
 /// written may stay, since nothing shows which of the two a pod without a Secret serves.
 fn has_idle_ca(stage: &Stage<Model>) -> bool {
-    let is_out_of_sight = match stage.chart.way {
+    let has_no_secret = match stage.chart.way {
         Way::OutsideOperator => true,
         Way::InImage => stage.is_written,
         _ => false,
     };
-    let most = 1 + usize::from(is_out_of_sight);
+    let most = 1 + usize::from(has_no_secret);
     stage
         .bundles()
         .iter()

@@ -5,6 +5,7 @@ use std::fmt;
 use fastrand::Rng;
 
 use crate::explorer::chart::{WAYS, Way};
+use crate::explorer::target::{TARGETS, Target};
 use crate::support::helm::Mode;
 
 /// The most events in one history, with room for those that the invariants add.
@@ -59,6 +60,7 @@ const PLAIN_EVENTS: [Event; 13] = [
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Start {
     pub mode: Mode,
+    pub target: Target,
     pub way: Way,
     pub installs_with_caulk: bool,
 }
@@ -89,11 +91,14 @@ impl Start {
         let mut starts = Vec::new();
         for mode in MODES {
             for way in WAYS {
-                starts.extend([false, true].map(|installs_with_caulk| Self {
-                    mode,
-                    way,
-                    installs_with_caulk,
-                }));
+                for target in TARGETS {
+                    starts.extend([false, true].map(|installs_with_caulk| Self {
+                        mode,
+                        target,
+                        way,
+                        installs_with_caulk,
+                    }));
+                }
             }
         }
         starts
@@ -142,6 +147,7 @@ impl fmt::Display for History {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Start {
             mode,
+            target,
             way,
             installs_with_caulk,
         } = self.start;
@@ -152,7 +158,7 @@ impl fmt::Display for History {
         };
         writeln!(
             f,
-            "  0. {mode:?}: install {way:?} {how} caulk, and let it come up"
+            "  0. {mode:?}: install a {target:?} by {way:?} {how} caulk, and let it come up"
         )?;
         for (index, event) in self.events.iter().enumerate() {
             writeln!(f, "  {}. {event:?}", index + 1)?;

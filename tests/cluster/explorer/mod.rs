@@ -1,5 +1,5 @@
-//! The history explorer: caulk's real decisions against a model of Helm, over the ways in which a
-//! chart supplies a bundle, Helm's modes, and sequences of events.
+//! The history explorer: caulk's real decisions against a model of Helm, over the kinds of object
+//! that hold a bundle, the ways in which a chart supplies one, Helm's modes, and sequences of events.
 //!
 //! `CAULK_EXPLORE=full cargo test --release --test cluster explorer:: -- --nocapture` runs the whole of it.
 
@@ -12,6 +12,7 @@ mod replay;
 mod server;
 mod stage;
 mod tally;
+pub mod target;
 
 use caulk::repair::{CaMode, Options};
 use rayon::prelude::*;
@@ -21,27 +22,47 @@ use history::History;
 use stage::Tool;
 use tally::{Breach, Tally};
 
+/// How many histories are known to be harmed, in the usual sample and in the whole. None is
+/// exempt: the aim is 0, and one more fails the test.
+struct KnownHarm {
+    sample: usize,
+    full: usize,
+}
+
 /// The shares that the tests ask for leave room for a small sample to stray from the whole.
-fn explore(explorer: &Explorer) -> Tally {
-    let tally = match std::env::var("CAULK_EXPLORE").as_deref() {
-        Ok("full") => explorer.exhaustive(2).merged(explorer.random(0..6000)),
-        Ok(seeds) => explorer.random(0..seeds.parse().expect("`full` or a number of seeds")),
-        Err(_) => explorer.random(0..40),
+fn explore(tool: Tool, known: KnownHarm) -> Tally {
+    let explorer = Explorer::new(tool, Options::default());
+    let (tally, most_harmed) = match std::env::var("CAULK_EXPLORE").as_deref() {
+        Ok("full") => (
+            explorer.exhaustive(2).merged(explorer.random(0..6000)),
+            known.full,
+        ),
+        Ok(seeds) => (
+            explorer.random(0..seeds.parse().expect("`full` or a number of seeds")),
+            0,
+        ),
+        Err(_) => (explorer.random(0..60), known.sample),
     };
-    println!("{tally}");
-    assert!(tally.breaches.is_empty(), "\n{}", explorer.describe(&tally));
+    println!("{tool:?}: {tally}");
+    let (harmed, others) = tally.harmed_and_others();
+    assert!(others.is_empty(), "\n{}", explorer.describe(&others));
+    assert!(
+        harmed.len() <= most_harmed,
+        "\n{}",
+        explorer.describe(&harmed)
+    );
     tally
 }
 
 #[test]
-fn the_post_renderer_does_no_harm() {
-    let tally = explore(&Explorer::new(Tool::PostRenderer, Options::default()));
+fn the_post_renderer_cures_most_outages_and_harms_no_more_histories() {
+    let tally = explore(Tool::PostRenderer, KnownHarm { sample: 0, full: 0 });
     assert!(tally.lasting.percent() > 60.0, "{tally}");
 }
 
 #[test]
-fn the_wrapper_cures_nearly_all_and_no_forecast_is_falsely_safe() {
-    let tally = explore(&Explorer::new(Tool::Wrapper, Options::default()));
+fn the_wrapper_cures_nearly_all_and_no_verdict_is_wrong() {
+    let tally = explore(Tool::Wrapper, KnownHarm { sample: 0, full: 0 });
     assert!(tally.lasting.percent() > 90.0, "{tally}");
 }
 
@@ -57,7 +78,7 @@ fn a_wrong_decision_is_found_and_shrunk() {
     let mut tally = explorer.random(0..5);
     tally.breaches.retain(|&(breach, _)| breach == Breach::Harm);
     tally.breaches.truncate(1);
-    let steps = explorer.describe(&tally);
+    let steps = explorer.describe(&tally.breaches);
     assert!(
         steps.starts_with("Harm:\n  0. ") && steps.lines().count() <= 4,
         "{steps}"
@@ -68,8 +89,12 @@ fn a_wrong_decision_is_found_and_shrunk() {
 #[ignore = "needs Helm and an API server; run scripts/test"]
 fn the_model_agrees_with_real_helm() {
     let seeds = std::env::var("CAULK_REPLAYS").map_or(12, |seeds| seeds.parse().expect("a number"));
-    (0..seeds).into_par_iter().for_each(|seed| {
-        let tool = [Tool::Plain, Tool::PostRenderer, Tool::Wrapper][seed as usize % 3];
-        replay::replay(&History::random(seed, 6), tool);
+    // These wait on the cluster, and must not hold the threads that explore.
+    let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
+    pool.install(|| {
+        (0..seeds).into_par_iter().for_each(|seed| {
+            let tool = [Tool::Plain, Tool::PostRenderer, Tool::Wrapper][seed as usize % 3];
+            replay::replay(&History::random(seed, 6), tool);
+        })
     });
 }

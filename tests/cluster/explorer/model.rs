@@ -5,14 +5,16 @@ mod caulk_steps;
 use std::sync::Arc;
 
 use caulk::apply::Method;
+use caulk::judge::Verdict;
 use caulk::manifest::{FieldPath, Fields, Object, Origin};
 use caulk::repair::Options;
 use serde_json::{Value, json};
 
-use crate::explorer::chart::{CONFIGURATION, Chart, Place, RESTARTED_AT, Way, object};
+use crate::explorer::chart::{Chart, Place, RESTARTED_AT, Way, object};
 use crate::explorer::pairs::Pairs;
-use crate::explorer::server::{Server, bundle_paths, pod_annotation};
+use crate::explorer::server::{Server, pod_annotation};
 use crate::explorer::stage::{Cluster, Deploy, Tool};
+use crate::explorer::target::{Target, bundle_paths};
 use crate::support::certificates::Pair;
 use crate::support::helm::Mode;
 
@@ -38,15 +40,12 @@ pub struct Model<'a> {
     pub server: Server,
     /// In place of caulk's own options, to show that a wrong decision is found.
     pub options: &'a Options,
-    /// Helm has run without caulk on a manifest in which caulk had left a copy of a live bundle.
-    pub has_met_a_copy: bool,
     /// An upgrade had no deployed revision to start from.
     pub has_built_on_a_failure: bool,
     /// Whether to ask, at each operation, what `caulk plan` would say.
     pub forecasts: bool,
-    pub was_called_safe: bool,
-    /// `--prepare` has removed the conflict that used to stop a plain upgrade.
-    pub has_taken_a_field: bool,
+    /// What it said of the last operation.
+    pub verdict: Option<Verdict>,
     mode: Mode,
     place: &'a Place,
     pairs: &'a Pairs,
@@ -58,11 +57,9 @@ impl<'a> Model<'a> {
         Self {
             server: Server::default(),
             options,
-            has_met_a_copy: false,
             has_built_on_a_failure: false,
             forecasts: false,
-            has_taken_a_field: false,
-            was_called_safe: false,
+            verdict: None,
             mode,
             place,
             pairs,
@@ -144,18 +141,6 @@ impl<'a> Model<'a> {
             status,
         });
     }
-
-    /// Whether a revision holds a bundle or a Secret's key where its chart rendered none.
-    fn holds_a_copy(&self, revision: usize) -> bool {
-        let Revision {
-            manifest, rendered, ..
-        } = &self.revisions[revision];
-        manifest.iter().zip(rendered).any(|(stored, rendered)| {
-            bundle_paths(&stored.value).any(|path| {
-                path.get(&stored.value).is_some() && path.get(&rendered.value).is_none()
-            })
-        })
-    }
 }
 
 impl Cluster for Model<'_> {
@@ -179,18 +164,14 @@ impl Cluster for Model<'_> {
             rendered.push(Arc::new(Object::new(value, Some(origin))));
         }
         let manifest = match how.tool {
-            Tool::Plain => {
-                self.has_met_a_copy |= self.has_taken_a_field
-                    || self.base().is_some_and(|base| self.holds_a_copy(base));
-                rendered.clone()
-            }
+            Tool::Plain => rendered.clone(),
             Tool::PostRenderer => self.post_render(&rendered, how.step),
             Tool::Wrapper => {
                 self.prepare(&self.inputs(&rendered, how.step));
                 self.post_render(&rendered, how.step)
             }
         };
-        self.forecast(|model| model.inputs(&manifest, how.step));
+        self.forecast_upgrade(&manifest, how.step);
         self.has_built_on_a_failure |= self
             .base()
             .is_some_and(|base| self.revisions[base].status != Status::Deployed);
@@ -211,10 +192,8 @@ impl Cluster for Model<'_> {
         } = self.revisions[latest - 1].clone();
         if tool == Tool::Wrapper {
             manifest = self.corrected(&manifest, &rendered);
-        } else {
-            self.has_met_a_copy |= self.holds_a_copy(latest) || self.holds_a_copy(latest - 1);
         }
-        self.forecast(|model| model.rollback_inputs(&manifest));
+        self.forecast_rollback(&manifest);
         let is_applied = self.apply(Some(latest), &manifest);
         if !is_applied {
             self.revisions[latest].status = Status::Superseded;
@@ -230,17 +209,14 @@ impl Cluster for Model<'_> {
         self.server.get(kind, name).map(read)
     }
 
-    fn write_bundles(&mut self, manager: &'static str, bundle: &str) {
-        let name = &self.place.namespace;
-        let paths = bundle_paths(
-            self.server
-                .get(CONFIGURATION, name)
-                .expect("a configuration"),
-        );
+    fn write_bundles(&mut self, manager: &'static str, target: Target, bundle: &str) {
+        let (kind, name) = (target.kind(), target.name(self.place));
+        let paths = bundle_paths(self.server.get(kind, &name).expect("an object"));
+        let fields = paths.into_iter().map(|path| (path, bundle.into()));
         self.server.patch(
             manager,
-            object("", CONFIGURATION, name, json!({})),
-            paths.map(|path| (path, bundle.into())).collect(),
+            object("", kind, &name, json!({})),
+            fields.collect(),
         );
     }
 

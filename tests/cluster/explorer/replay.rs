@@ -6,14 +6,14 @@ use std::fs;
 use caulk::repair::Options;
 use serde_json::{Value, json};
 
-use crate::explorer::chart::{CONFIGURATION, Chart, Place, RESTARTED_AT, Way, object};
+use crate::explorer::chart::{Chart, Place, RESTARTED_AT, Way, object};
 use crate::explorer::history::History;
 use crate::explorer::model::{Model, rollout_status};
 use crate::explorer::pairs::Pairs;
 use crate::explorer::stage::{Cluster, Deploy, Stage, Tool};
+use crate::explorer::target::{Target, bundle_paths};
 use crate::support::api::{self, Api};
 use crate::support::backend::Backend;
-use crate::support::calls::Call;
 use crate::support::certificates::Pair;
 use crate::support::cluster::{self, unique_name};
 use crate::support::command::run;
@@ -56,18 +56,31 @@ pub fn replay(history: &History, tool: Tool) {
     let mut model = Stage::install(model, history.start, tool, &place, &pairs);
 
     backend.stand_behind(&api.get(&api::path("Service", &place.namespace, "hook")));
+    // An APIService is available only with an endpoint. The API server dials the cluster IP.
+    api.create(&json!({
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": {"name": "hook", "namespace": place.namespace, "labels": {"kubernetes.io/service-name": "hook"}},
+        "addressType": "IPv4",
+        "endpoints": [{"addresses": ["192.0.2.1"], "conditions": {"ready": true}}],
+        "ports": [{"name": "", "port": place.port}],
+    }));
+    // This waits for the last write to an APIService's status, which a `--force` would run into.
+    backend.serve(real.served.as_ref().expect("a running pod"));
+    _ = history.start.target.call(&place).make(&api, &backend);
     for (index, &event) in history.events.iter().enumerate() {
         real.play(event);
         model.play(event);
         let step = format!("{tool:?}, after step {} of\n{history}", index + 1);
         assert_eq!(state_of(&real), state_of(&model), "{step}");
         backend.serve(real.served.as_ref().expect("a running pod"));
-        let call = Call::Admission {
-            namespace: place.namespace.clone(),
-        }
-        .make(&api, &backend);
+        let call = history.start.target.call(&place).make(&api, &backend);
         assert_eq!(call.is_ok(), model.calls_work(), "{call:?}, {step}");
     }
+    // An APIService without its backend would slow down discovery for every later test.
+    let target = history.start.target;
+    api.delete(&api::path(target.kind(), "", &target.name(&place)))
+        .unwrap();
 }
 
 fn state_of<C: Cluster>(stage: &Stage<C>) -> (bool, Vec<usize>, bool) {
@@ -142,7 +155,9 @@ impl Cluster for Real<'_> {
             command = self.helm.wrapped(&command);
         }
         let outcome = run(&mut command);
-        let is_refused = outcome.stderr.contains("conflict occurred");
+        let is_refused = ["conflict occurred", "unable to parse bytes as PEM"]
+            .iter()
+            .any(|words| outcome.stderr.contains(words));
         assert_eq!(
             outcome.code != Some(0),
             is_refused || how.has_failing_hook,
@@ -169,19 +184,10 @@ impl Cluster for Real<'_> {
             .map(read)
     }
 
-    fn write_bundles(&mut self, manager: &'static str, bundle: &str) {
-        let path = self.path(CONFIGURATION, &self.place.namespace);
-        for index in 0..self.api.get(&path)["webhooks"]
-            .as_array()
-            .expect("webhooks")
-            .len()
-        {
-            self.api.set(
-                manager,
-                &path,
-                &format!("/webhooks/{index}/clientConfig/caBundle"),
-                bundle,
-            );
+    fn write_bundles(&mut self, manager: &'static str, target: Target, bundle: &str) {
+        let path = self.path(target.kind(), &target.name(self.place));
+        for field in bundle_paths(&self.api.get(&path)) {
+            self.api.set(manager, &path, &field.pointer(), bundle);
         }
     }
 

@@ -1,4 +1,4 @@
-//! An API server in memory. What a manifest does to a contested field is `caulk::upgrade::effect`'s
+//! An API server in memory. What a manifest does to a contested field is `caulk::apply::effect`'s
 //! to say; everything else is replaced whole.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use caulk::apply::{Effect, FieldState, LiveField, Method, Owners, effect};
 use caulk::cluster::Seen;
-use caulk::manifest::{Action, Edit, FieldPath, Fields, Object, Step};
+use caulk::manifest::{Action, Edit, FieldPath, Object, Step};
 use serde_json::{Value, json};
 
 use crate::explorer::chart::RESTARTED_AT;
+use crate::explorer::target::bundle_paths;
 
 const HELM: &str = "helm";
 const SECRET_KEYS: [&str; 3] = ["tls.crt", "tls.key", "ca.crt"];
@@ -46,7 +47,7 @@ impl Server {
         self.objects.remove(&key_of(object));
     }
 
-    /// What Helm does with one object. False for a conflict, which changes nothing.
+    /// What Helm does with one object. False when it is refused, which changes nothing.
     pub fn apply(
         &mut self,
         output: &Object,
@@ -55,6 +56,10 @@ impl Server {
         namespace: &str,
     ) -> bool {
         let live = self.objects.get(&key_of(output));
+        let method = match method {
+            Method::ThreeWayPatch => Method::client_side(output.group()),
+            other => other,
+        };
         let mut value = output.value.clone();
         value["metadata"]["namespace"] = namespace.into();
         value["metadata"]["annotations"]["meta.helm.sh/release-name"] = "hook".into();
@@ -82,7 +87,11 @@ impl Server {
                     helm: owners.contains(HELM),
                     others: owners.iter().any(|&owner| owner != HELM),
                 },
-                method,
+                method: if live.is_some() || method.is_server_side() {
+                    method
+                } else {
+                    Method::Replace
+                },
             };
             let rendered = path.get(&output.value);
             match (effect(state, rendered), rendered) {
@@ -93,8 +102,17 @@ impl Server {
                         set(&mut value, &path, kept.clone());
                     }
                 }
-                (Effect::Untouched, Some(_))
-                    if live_value.is_some() && !method.is_server_side() => {}
+                (Effect::Overwritten, Some(new)) if spoils_a_crd(output, live_value, new) => {
+                    return false;
+                }
+                (Effect::Untouched, Some(_)) if !method.is_server_side() && live.is_some() => {
+                    let action = live_value.cloned().map_or(Action::Remove, Action::Set);
+                    Edit {
+                        path: path.clone(),
+                        action,
+                    }
+                    .apply_to(&mut value);
+                }
                 (Effect::Untouched, Some(_)) => _ = owners.insert(HELM),
                 (_, Some(_)) => owners = [HELM].into(),
                 (_, None) => owners.clear(),
@@ -167,6 +185,11 @@ impl Server {
     }
 }
 
+/// The server does not let a placeholder replace a CRD's valid bundle.
+fn spoils_a_crd(object: &Object, live: Option<&Value>, new: &Value) -> bool {
+    object.kind() == "CustomResourceDefinition" && live.is_some() && new == "Cg=="
+}
+
 fn key_of(object: &Object) -> (String, String) {
     (object.kind().to_owned(), object.name().to_owned())
 }
@@ -184,16 +207,6 @@ pub fn pod_annotation(key: &str) -> FieldPath {
     FieldPath::of("spec.template.metadata.annotations").key(key)
 }
 
-pub fn bundle_paths(configuration: &Value) -> impl Iterator<Item = FieldPath> + use<> {
-    let entries = 0..configuration["webhooks"].items().len();
-    entries.map(|index| {
-        FieldPath::of("webhooks")
-            .index(index)
-            .key("clientConfig")
-            .key("caBundle")
-    })
-}
-
 /// The fields that caulk or a writer may set as well as the chart.
 fn contested_paths(object: &Object) -> Vec<FieldPath> {
     let edits = FieldPath::of("metadata.annotations").key("caulk/edits");
@@ -206,6 +219,9 @@ fn contested_paths(object: &Object) -> Vec<FieldPath> {
         "Deployment" => ["caulk/certificate-checksum", RESTARTED_AT]
             .map(pod_annotation)
             .into(),
-        _ => bundle_paths(&object.value).chain([edits]).collect(),
+        _ => bundle_paths(&object.value)
+            .into_iter()
+            .chain([edits])
+            .collect(),
     }
 }

@@ -1,12 +1,12 @@
 //! Plays a history on a cluster: the user, the pods, their controller and the outsiders.
 
+use caulk::manifest::Fields;
 use serde_json::Value;
 
-use crate::explorer::chart::{
-    CHARTS_SECRET, CONFIGURATION, Chart, ISSUED_SECRET, OUTSIDE_SECRET, Place, Way,
-};
+use crate::explorer::chart::{CHARTS_SECRET, Chart, ISSUED_SECRET, OUTSIDE_SECRET, Place, Way};
 use crate::explorer::history::{Event, Start};
 use crate::explorer::pairs::Pairs;
+use crate::explorer::target::{Target, bundle_paths};
 use crate::support::certificates::{Pair, unbase64};
 
 /// What the user runs Helm with.
@@ -32,7 +32,7 @@ pub trait Cluster {
     /// To the revision before the latest.
     fn roll_back(&mut self, tool: Tool) -> bool;
     fn read<T>(&self, kind: &str, name: &str, read: impl FnOnce(&Value) -> T) -> Option<T>;
-    fn write_bundles(&mut self, manager: &'static str, bundle: &str);
+    fn write_bundles(&mut self, manager: &'static str, target: Target, bundle: &str);
     fn write_secret(&mut self, manager: &'static str, name: &str, pair: &Pair);
     /// What `kubectl rollout restart` does to the pod template.
     fn mark_restart(&mut self, step: usize);
@@ -71,7 +71,7 @@ impl<'a, C: Cluster> Stage<'a, C> {
     ) -> Self {
         let mut stage = Self {
             cluster,
-            chart: Chart::new(start.way),
+            chart: Chart::new(start.target, start.way),
             helm_succeeded: true,
             served: None,
             is_written: false,
@@ -107,7 +107,7 @@ impl<'a, C: Cluster> Stage<'a, C> {
                 self.chart = Chart {
                     way,
                     edition: self.chart.edition + 1,
-                    entries: self.chart.entries.clone(),
+                    ..self.chart.clone()
                 }
             }
             Event::UpgradeAddingEntry => self.chart.entries.push(self.step),
@@ -142,24 +142,44 @@ impl<'a, C: Cluster> Stage<'a, C> {
 
     /// Each entry's bundle as PEM.
     pub fn bundles(&self) -> Vec<String> {
+        let target = self.chart.target;
         let bundles = self
             .cluster
-            .read(CONFIGURATION, &self.place.namespace, |configuration| {
-                let entries = configuration["webhooks"]
-                    .as_array()
-                    .expect("webhooks")
-                    .iter();
-                entries
-                    .map(|entry| {
-                        unbase64(
-                            entry["clientConfig"]["caBundle"]
-                                .as_str()
-                                .unwrap_or_default(),
-                        )
-                    })
+            .read(target.kind(), &target.name(self.place), |object| {
+                let paths = bundle_paths(object).into_iter();
+                paths
+                    .map(|path| unbase64(path.read(object).text()))
                     .collect()
             });
-        bundles.expect("a configuration")
+        bundles.expect("an object with a bundle")
+    }
+
+    /// Whether the calls depend on nothing that differs from `earlier`, but for added CAs.
+    pub fn is_as_sound_as(&self, earlier: &Self) -> bool {
+        let secrets = |stage: &Self| {
+            let names = [CHARTS_SECRET, OUTSIDE_SECRET, ISSUED_SECRET];
+            names.map(|name| stage.cluster.read("Secret", name, |it| it["data"].clone()))
+        };
+        let keeps_all_cas = |old: &String| {
+            let mut authorities = old.split("-----").map(str::trim);
+            authorities.all(|ca| self.bundles().iter().all(|new| new.contains(ca)))
+        };
+        self.wanted == earlier.wanted
+            && secrets(self) == secrets(earlier)
+            && self.entries() == earlier.entries()
+            && earlier.bundles().iter().all(keeps_all_cas)
+    }
+
+    fn entries(&self) -> Option<Vec<Value>> {
+        let target = self.chart.target;
+        self.cluster
+            .read(target.kind(), &target.name(self.place), |object| {
+                object["webhooks"]
+                    .items()
+                    .iter()
+                    .map(|it| it["name"].clone())
+                    .collect()
+            })
     }
 
     pub fn has_pending_rollout(&self) -> bool {
@@ -247,7 +267,9 @@ impl<'a, C: Cluster> Stage<'a, C> {
         let label = self.cluster.read("Service", "hook", |service| {
             service["metadata"]["labels"]["chart"].clone()
         });
-        let chart = Chart::from_label(label.expect("a Service").as_str().expect("a label"));
+        let chart = self
+            .chart
+            .with_label(label.expect("a Service").as_str().expect("a label"));
         let (manager, secret) = match chart.way {
             Way::CertManager(_) => ("cert-manager-cainjector", Some(ISSUED_SECRET)),
             Way::HiddenJob => ("kube-webhook-certgen", Some(OUTSIDE_SECRET)),
@@ -281,7 +303,8 @@ impl<'a, C: Cluster> Stage<'a, C> {
     }
 
     fn write_bundles(&mut self, manager: &'static str, pair: &Pair) {
-        self.cluster.write_bundles(manager, &pair.bundle());
+        self.cluster
+            .write_bundles(manager, self.chart.target, &pair.bundle());
         self.is_written = true;
     }
 

@@ -16,6 +16,8 @@ pub enum Breach {
     CaStays,
     /// `caulk plan` calls an operation safe, and it fails or ends with calls failing.
     FalseSafe,
+    /// It says `unknown`, or worse, of an operation that takes away nothing that calls depend on.
+    NeedlessAlarm,
 }
 
 /// The histories in which plain Helm fails or ends with calls failing, and those of them in which
@@ -34,11 +36,7 @@ pub struct Tally {
     pub through_caulk: Cures,
     /// Of those, the outages that outlast the next turn of every injector, Job and operator.
     pub lasting: Cures,
-    /// Helm ran without caulk on a copy that caulk had stored and warned of, and calls fail.
-    pub undone_copies: usize,
-    /// Calls fail until an injector, from which `--prepare` once took the bundle, fills it again.
-    pub awaited_injectors: usize,
-    pub breaches: Vec<(Breach, History)>,
+    pub breaches: Breaches,
 }
 
 impl Cures {
@@ -57,14 +55,20 @@ impl Cures {
     }
 }
 
+type Breaches = Vec<(Breach, History)>;
+
 impl Tally {
+    /// The histories in which caulk is worse than plain Helm, and the other breaches.
+    pub fn harmed_and_others(&self) -> (Breaches, Breaches) {
+        let breaches = self.breaches.iter().cloned();
+        breaches.partition(|(breach, _)| matches!(breach, Breach::Harm | Breach::Gap))
+    }
+
     pub fn merged(mut self, other: Self) -> Self {
         self.histories += other.histories;
         self.all.add(other.all);
         self.through_caulk.add(other.through_caulk);
         self.lasting.add(other.lasting);
-        self.undone_copies += other.undone_copies;
-        self.awaited_injectors += other.awaited_injectors;
         self.breaches.extend(other.breaches);
         self
     }
@@ -84,11 +88,11 @@ impl fmt::Display for Cures {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (harmed, others) = self.harmed_and_others();
+        let (histories, harmed, others) = (self.histories, harmed.len(), others.len());
         writeln!(
             f,
-            "{} histories, {} breaches",
-            self.histories,
-            self.breaches.len()
+            "{histories} histories, {harmed} harmed, {others} other breaches"
         )?;
         writeln!(f, "outages cured: {}", self.all)?;
         writeln!(
@@ -96,16 +100,6 @@ impl fmt::Display for Tally {
             "  with every operation through caulk: {}",
             self.through_caulk
         )?;
-        writeln!(f, "  of those, the lasting ones: {}", self.lasting)?;
-        writeln!(
-            f,
-            "copies undone by Helm without caulk: {}",
-            self.undone_copies
-        )?;
-        writeln!(
-            f,
-            "waits for an injector after --prepare: {}",
-            self.awaited_injectors
-        )
+        writeln!(f, "  of those, the lasting ones: {}", self.lasting)
     }
 }

@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::explorer::chart::{
-    CHARTS_SECRET, CONFIGURATION, Chart, ISSUED_SECRET, OUTSIDE_SECRET, Place, Way, object,
+    CHARTS_SECRET, Chart, ISSUED_SECRET, OUTSIDE_SECRET, Place, Way, object,
 };
+use crate::explorer::target::Target;
 use crate::gitops::{argocd, flux};
 use crate::support::api::{self, Api};
 use crate::support::backend::Backend;
@@ -194,7 +195,7 @@ impl Release {
         if let Some(secret) = secret {
             self.store(manager, secret, &pair);
         }
-        let path = api::path(CONFIGURATION, "", &self.place.namespace);
+        let path = api::path(Target::Webhook.kind(), "", &self.place.namespace);
         let field = "/webhooks/0/clientConfig/caBundle";
         self.api.set(manager, &path, field, pair.bundle());
         pair
@@ -207,7 +208,7 @@ impl Release {
     }
 
     fn mounted_pair(&self) -> Option<Pair> {
-        let name = Chart::new(self.way).mounted_secret()?;
+        let name = Chart::new(Target::Webhook, self.way).mounted_secret()?;
         let path = api::path("Secret", &self.place.namespace, name);
         let mut secret = self.api.try_get(&path).ok()?;
         secret["data"]["tls.crt"].non_empty()?;
@@ -230,7 +231,7 @@ impl Release {
                 "tls.key": "{{ $pair.Key | b64enc }}",
             });
         }
-        let mut objects = Chart::new(self.way).objects(&self.place, &data);
+        let mut objects = Chart::new(Target::Webhook, self.way).objects(&self.place, &data);
         for &twist in &self.twists {
             apply(twist, &mut objects);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use caulk::apply::{Effect, Field, FieldState, effect};
+use caulk::apply::{Effect, Field, FieldState, apply, effect};
 use caulk::cluster::Snapshot;
 use caulk::context::{Context, Mode};
 use caulk::helm::{Operation, Record, Release};
@@ -90,6 +90,18 @@ impl Knowledge {
             states.push(Field::of(self.context(), object, kind.parent().key(key)).state());
         }
         let forecast = of_states(kind, &states, output);
+        // The model of the whole object must say the same as that of the one field.
+        let after = apply(self.context(), object);
+        assert_eq!(after.is_refused, forecast.is_conflict, "{object}");
+        if !after.is_refused {
+            let value = kind.parent().key(kind.keys()[0]).get(&after.value);
+            let is_set = |value: &&Value| !value.is_null() && *value != "";
+            assert_eq!(
+                value.filter(is_set),
+                forecast.value.as_ref().filter(is_set),
+                "{object}"
+            );
+        }
         table::result(forecast.value.as_ref(), forecast.is_conflict)
     }
 

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::plan::release::{GENCA, Release, deployment, secret};
+use crate::plan::release::{GENCA, Release, crd, deployment, secret, webhook};
 use crate::support::certificates::Authority;
 use crate::support::command::run;
 use crate::support::helm::Mode;
 use crate::support::tools;
+use crate::support::wait::wait_until;
 
 fn rollbacks(row: &Value) -> Vec<&str> {
     let all = row["rollback"].as_array().unwrap().iter();
@@ -62,12 +63,107 @@ fn a_placeholder_is_a_risk_with_or_without_caulk_in_the_history(mode: Mode) {
     release.foresees(expected, "");
 }
 
-matrix!(a_random_password_is_never_safe: helm3);
-fn a_random_password_is_never_safe(mode: Mode) {
-    let release = Release::installed(mode, &secret("db", "pass: {{ randAlpha 20 | b64enc }}"));
-    assert_eq!(release.audit()["plainUpgrade"], "unknown");
-    release.upgrade().succeeds();
+matrix!(a_random_value_breaks_whatever_function_makes_it: helm3, helm4);
+fn a_random_value_breaks_whatever_function_makes_it(mode: Mode) {
+    for function in ["randAlpha 20", "randInt 0 999999999 | toString"] {
+        let data = format!("pass: {{{{ {function} | b64enc }}}}");
+        let release = Release::installed(mode, &secret("db", &data));
+        let row = release.audit();
+        assert_eq!(row["reasons"][0]["rule"], "regenerated-value", "{row:#}");
+        assert_eq!(
+            [&row["plainUpgrade"], &row["reasons"][0]["consequence"]],
+            ["breaks", "outage"]
+        );
+        release.foresees("breaks", "differs at each render");
+    }
+}
+
+const KEPT: &str = r#"{{ (lookup "v1" "Secret" .Release.Namespace "db").data | default dict | dig "pass" (randAlpha 9 | b64enc) }}"#;
+
+matrix!(a_lookup_counts_only_if_the_stored_values_let_it_keep_the_value: helm3, helm4);
+fn a_lookup_counts_only_if_the_stored_values_let_it_keep_the_value(mode: Mode) {
+    let data = format!(
+        "pass: {{{{ if .Values.fresh }}}}{{{{ randAlpha 9 | b64enc }}}}{{{{ else }}}}{KEPT}{{{{ end }}}}"
+    );
+    let release = Release::installed(mode, &secret("db", &data));
+    assert_eq!(release.audit()["plainUpgrade"], "safe");
+    release.upgrade().flags(&["--set=fresh=true"]).succeeds();
     assert_eq!(release.audit()["plainUpgrade"], "breaks");
+}
+
+matrix!(with_a_subchart_it_goes_by_what_changed_between_revisions: helm3);
+fn with_a_subchart_it_goes_by_what_changed_between_revisions(mode: Mode) {
+    for (helper, at_last) in [(KEPT, "safe"), ("{{ randAlpha 9 | b64enc }}", "breaks")] {
+        let release = Release::installed(mode, &deployment(""));
+        release.add_library(&format!("{{{{ define \"pass\" }}}}{helper}{{{{ end }}}}"));
+        release.change_to(&secret("db", "pass: {{ include \"pass\" . }}"));
+        release.upgrade().succeeds();
+        assert_eq!(release.audit()["plainUpgrade"], "unknown");
+        release.upgrade().succeeds();
+        assert_eq!(release.audit()["plainUpgrade"], at_last);
+    }
+}
+
+matrix!(a_disowned_placeholder_is_still_a_risk: helm3);
+fn a_disowned_placeholder_is_still_a_risk(mode: Mode) {
+    let release = Release::installed(mode, &webhook("caBundle: Cg=="));
+    release.inject("rotator", &Authority::new("theirs").bundle());
+    let caulk = |words: &[&str]| {
+        let mut command = release.helm.beside(&tools::caulk());
+        run(command
+            .args(words)
+            .args(["r", "-n", &release.helm.namespace])
+            .env("HELM_BIN", "/no/helm"))
+        .succeeds()
+    };
+    caulk(&["disown", "--yes"]);
+    assert_eq!(release.audit()["plainUpgrade"], "breaks");
+    let without_helm = caulk(&["audit"]).stdout;
+    assert!(
+        without_helm.contains("0 at risk, 1 unknown"),
+        "{without_helm}"
+    );
+    release.foresees("breaks", "the live CA is lost");
+}
+
+matrix!(a_failed_revision_is_no_safe_rollback: helm3, helm4);
+fn a_failed_revision_is_no_safe_rollback(mode: Mode) {
+    let release = Release::installed(mode, &deployment(""));
+    let hook = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: x, annotations: {helm.sh/hook: post-upgrade}}\ndata: {not a key: ''}\n";
+    release.change_to(&(deployment("") + hook));
+    release.upgrade().fails_with("UPGRADE FAILED");
+    release.change_to(&deployment(""));
+    release.upgrade().succeeds();
+    let row = release.audit();
+    assert_eq!(rollbacks(&row), ["safe", "unknown", "safe"], "{row:#}");
+    assert_eq!(row["rollback"][1]["status"], "failed");
+}
+
+matrix!(an_api_that_is_no_longer_served_is_refused: helm3, helm4);
+fn an_api_that_is_no_longer_served_is_refused(mode: Mode) {
+    let release = Release::installed(mode, &crd(&["v1", "v2"]));
+    let group = format!("{}.example.com", release.helm.namespace);
+    let is_served = || release.api.try_get(&format!("/apis/{group}/v2")).is_ok();
+    wait_until("the CRD to be served", is_served);
+    let widget = format!("---\napiVersion: {group}/v2\nkind: Widget\nmetadata: {{name: a}}\n");
+    release.change_to(&(crd(&["v1", "v2"]) + &widget));
+    release.upgrade().succeeds();
+    let definition = release.path("CustomResourceDefinition", &format!("widgets.{group}"));
+    release
+        .api
+        .set("admin", &definition, "/spec/versions/1/served", false);
+    wait_until("the version to go", || !is_served());
+    let row = release.audit();
+    assert_eq!(row["plainUpgrade"], "refused", "{row:#}");
+    release.upgrade().fails_with("UPGRADE FAILED");
+}
+
+matrix!(a_charts_own_refusal_quotes_no_stored_value: helm3, helm4);
+fn a_charts_own_refusal_quotes_no_stored_value(mode: Mode) {
+    let refusal = "{{ if .Release.IsUpgrade }}{{ fail \"hunter2 has expired\" }}{{ end }}\n";
+    let row = Release::installed(mode, &(deployment("") + refusal)).audit();
+    assert_eq!(row["plainUpgrade"], "refused", "{row:#}");
+    assert!(!row.to_string().contains("hunter2"), "{row:#}");
 }
 
 matrix!(a_damaged_record_is_unknown_and_a_wrong_name_an_error: helm3);

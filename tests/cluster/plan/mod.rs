@@ -2,7 +2,9 @@
 
 mod release;
 
+mod agreement;
 mod audit;
+mod helms_ways;
 mod losses;
 mod refusals;
 mod restraint;

@@ -109,6 +109,12 @@ webhooks:
       caBundle: {{ $ca.Cert | b64enc }}
 "#;
 
+/// The webhook of [`GENCA`] alone, with this line in place of its bundle.
+pub fn webhook(bundle: &str) -> String {
+    let template = GENCA.split("---").last().unwrap();
+    template.replace("caBundle: {{ $ca.Cert | b64enc }}", bundle)
+}
+
 impl Release {
     pub fn installed(mode: Mode, template: &str) -> Self {
         Self::installed_on(Cluster::shared(), mode, template)
@@ -133,11 +139,28 @@ impl Release {
         self.helm.write("chart/templates/all.yaml", template);
     }
 
+    /// Gives the chart a library, which Helm's record will lack.
+    pub fn add_library(&self, helpers: &str) {
+        fs::create_dir_all(self.helm.home().join("chart/charts/lib/templates")).unwrap();
+        let metadata = "apiVersion: v2\nname: lib\nversion: 1.0.0\ntype: library\n";
+        self.helm.write("chart/charts/lib/Chart.yaml", metadata);
+        self.helm
+            .write("chart/charts/lib/templates/_all.tpl", helpers);
+    }
+
+    /// Lets `manager` write the CA of `bundle` into the release's webhook. Returns its path.
+    pub fn inject(&self, manager: &str, bundle: &str) -> String {
+        let path = self.path("ValidatingWebhookConfiguration", &self.helm.namespace);
+        self.api
+            .set(manager, &path, "/webhooks/0/clientConfig/caBundle", bundle);
+        path
+    }
+
     pub fn upgrade(&self) -> Deploy<'_> {
         self.deploy("upgrade")
     }
 
-    fn deploy(&self, verb: &'static str) -> Deploy<'_> {
+    pub fn deploy(&self, verb: &'static str) -> Deploy<'_> {
         self.helm
             .deploy(verb, "r", Path::new("./chart"), &json!({}))
     }
@@ -196,6 +219,7 @@ impl Release {
     #[track_caller]
     pub fn audit(&self) -> Value {
         let mut command = self.helm.beside(&tools::caulk());
+        command.env("HELM_BIN", self.helm.command("upgrade").get_program());
         command.args(["audit", "--format=json", "-n", &self.helm.namespace]);
         json_of(&run(&mut command))["releases"][0].take()
     }

@@ -96,3 +96,27 @@ fn a_module_imports_only_from_those_above_it() {
         faults.join("\n")
     );
 }
+
+#[test]
+fn every_public_type_and_function_says_what_it_is() {
+    const KINDS: [&str; 5] = ["fn", "struct", "enum", "trait", "type"];
+    let mut undocumented = Vec::new();
+    for (file, _) in source_files() {
+        let (source, mut has_comment) = (fs::read_to_string(&file).unwrap(), false);
+        for line in source.lines().map(str::trim) {
+            let mut words = line
+                .split(' ')
+                .filter(|it| !["async", "const"].contains(it));
+            let is_public = words
+                .next()
+                .is_some_and(|word| word == "pub" || word.starts_with("pub("));
+            if is_public && words.next().is_some_and(|it| KINDS.contains(&it)) && !has_comment {
+                undocumented.push(format!("{}: {line}", file.display()));
+            }
+            // Attributes, which may span lines, stand between a comment and its item.
+            has_comment =
+                line.starts_with("///") || has_comment && !line.ends_with([';', '{', '}']);
+        }
+    }
+    assert!(undocumented.is_empty(), "{}", undocumented.join("\n"));
+}

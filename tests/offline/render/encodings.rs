@@ -52,3 +52,21 @@ fn pem_files_are_read() {
         (way, bundles, [authority.bundle(), authority.bundle()])
     }));
 }
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_named_and_not_guessed() {
+    let (project, text) = (Project::new(), injected().yaml());
+    for pair in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<_> = text.encode_utf16().flat_map(pair).collect();
+        project.write("app.yaml", &bytes);
+        for target in ["app.yaml", "."] {
+            let outcome = project.caulk(&["lint", target, "--format=concise"]);
+            assert_eq!(outcome.code, Some(1));
+            assert!(
+                outcome.stdout.contains("UTF-16 without a byte-order mark"),
+                "{}",
+                outcome.stdout
+            );
+        }
+    }
+}

@@ -382,3 +382,14 @@ fn two_spellings_of_an_account() {
         ],
     );
 }
+
+#[test]
+fn an_empty_request_for_a_secret_hides_the_one_for_a_certificate() {
+    let annotation = format!("{WEBHOOK}/metadata/annotations");
+    for empty in [json!(""), json!(null)] {
+        let mut annotations = injected().get(&annotation);
+        annotations["cert-manager.io/inject-ca-from-secret"] = empty;
+        let verdicts = verdicts(&injected().set(&annotation, annotations));
+        assert_eq!(verdicts, ["error broken-injection"]);
+    }
+}

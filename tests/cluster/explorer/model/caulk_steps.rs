@@ -5,15 +5,15 @@ use std::sync::Arc;
 use caulk::apply::Method;
 use caulk::cluster::Snapshot;
 use caulk::context;
-use caulk::helm::{Operation, Release, SecretLookups, StoredChart};
+use caulk::helm::{ChartFacts, Operation, Release, SecretLookups, StoredChart};
 use caulk::input::Inputs;
-use caulk::judge::{self, Forecast, Session, Verdict};
+use caulk::judge::{self, Forecast, Session};
 use caulk::manifest::Inventory;
 use caulk::repair::{self, Repairs};
 use caulk::trust::Graph;
 
 use super::{Manifest, Model};
-use crate::explorer::chart::CONFIGURATION;
+use crate::explorer::target::bundle_paths;
 use crate::support::helm::Mode;
 
 impl Model<'_> {
@@ -25,7 +25,6 @@ impl Model<'_> {
         let mut session = Session::starting_from(None, self.snapshot());
         for write in judge::preparations(&mut session, inputs, self.options).expect("a plan") {
             assert_eq!(write.path.last_key(), Some("managedFields"));
-            self.has_taken_a_field = true;
             self.server.set_managed_fields(&write.live, write.value);
         }
     }
@@ -43,11 +42,7 @@ impl Model<'_> {
     pub(super) fn disown_latest(&mut self) {
         let latest = self.revisions.len() - 1;
         let revision = &self.revisions[latest];
-        let operation = Operation {
-            release: Some("hook".into()),
-            is_helm4: true,
-            ..Operation::default()
-        };
+        let operation = Operation::next_upgrade(Some("hook".into()));
         let inputs = Inputs {
             operation,
             ..self.inputs(&revision.manifest, 0)
@@ -57,9 +52,25 @@ impl Model<'_> {
         });
     }
 
-    pub(super) fn forecast(&mut self, inputs: impl FnOnce(&Self) -> Inputs) {
-        self.was_called_safe = self.forecasts
-            && Forecast::of(inputs(self).context(&self.snapshot())).verdict() == Verdict::Safe;
+    /// What `caulk plan` says of applying `manifest`, when the server gives no dry run.
+    pub(super) fn forecast_upgrade(&mut self, manifest: &Manifest, step: usize) {
+        self.verdict = self.forecasts.then(|| {
+            let mut inputs = self.inputs(manifest, step);
+            inputs.operation.hides_hooks = false;
+            inputs.operation.chart = Some(ChartFacts::default());
+            Forecast::of(inputs.context(&self.snapshot())).verdict()
+        });
+    }
+
+    /// What `plan` and `audit` say of a rollback to `manifest`. They judge one without flags.
+    pub(super) fn forecast_rollback(&mut self, manifest: &Manifest) {
+        let has_flags = matches!(self.mode, Mode::Helm3Force | Mode::Helm4ForceConflicts);
+        self.verdict = (self.forecasts && !has_flags).then(|| {
+            let (inputs, snapshot) = (self.rollback_inputs(manifest), self.snapshot());
+            let (context, server_side) =
+                (inputs.context(&snapshot), self.method().is_server_side());
+            Forecast::of_rollback(context, &inputs.objects, server_side).verdict()
+        });
     }
 
     fn decided(&self, inputs: &Inputs) -> Manifest {
@@ -73,7 +84,7 @@ impl Model<'_> {
         plan.applied_to(&inputs.objects).shared_objects().to_vec()
     }
 
-    pub(super) fn rollback_inputs(&self, manifest: &Manifest) -> Inputs {
+    fn rollback_inputs(&self, manifest: &Manifest) -> Inputs {
         let upgrade = self.inputs(manifest, 0);
         Inputs {
             previous: self
@@ -146,15 +157,12 @@ impl Model<'_> {
 
 /// As much of the stored chart as a decision looks at.
 fn chart_text(rendered: &Manifest) -> String {
-    let mut configurations = rendered
-        .iter()
-        .filter(|object| object.kind() == CONFIGURATION);
-    let configuration = configurations.next().expect("a configuration");
-    rendered
-        .iter()
-        .filter(|object| object.kind() == "Secret")
-        .fold(
-            configuration.value["webhooks"][0]["clientConfig"].to_string(),
-            |text, secret| text + &secret.value["data"].to_string(),
-        )
+    let mut text = String::from("chart");
+    for object in rendered {
+        text += &object.value["data"].to_string();
+        if let Some(bundle) = bundle_paths(&object.value).first() {
+            text += &bundle.read(&object.value).to_string();
+        }
+    }
+    text
 }
