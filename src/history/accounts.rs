@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::apply::{Effect, Field, FieldState, LiveField, effect};
 use crate::cluster::Seen;
 use crate::context::Context;
-use crate::manifest::Fields;
+use crate::manifest::{Fields, Object};
 use crate::trust::Workload;
 
 pub const NAME: &str = "serviceAccountName";
@@ -44,13 +44,8 @@ pub fn account_after<'a>(
         name.value_after(name_output),
         deprecated.value_after(deprecated_output),
     ];
-    Some(
-        values
-            .into_iter()
-            .flatten()
-            .find_map(Fields::non_empty)
-            .unwrap_or_default(),
-    )
+    let account = values.into_iter().flatten().find_map(Fields::non_empty);
+    Some(account.unwrap_or_default())
 }
 
 /// Both spellings of a rendered workload's account.
@@ -64,6 +59,11 @@ impl<'a> AccountFields<'a> {
         let [name, deprecated] = [NAME, DEPRECATED]
             .map(|key| Field::of(context, workload.object, workload.spec_path().key(key)));
         Self { name, deprecated }
+    }
+
+    pub fn can_set_both(&self, account: &str) -> bool {
+        let value = Value::from(account);
+        self.after(Some(&value), Some(&value)).is_some()
     }
 
     pub fn after<'v>(
@@ -104,12 +104,7 @@ pub fn stale_account<'a>(
         Seen::Absent | Seen::Pending => return None,
     };
     let account = own_account(&live)?;
-    let is_gone = context.is_gone(
-        object,
-        "ServiceAccount",
-        context.input.namespace_of(object),
-        account,
-    );
+    let is_gone = is_gone(context, object, account);
     if is_foreign(&live) && !is_gone {
         Some(StaleAccount::Foreign { account })
     } else if AccountFields::of(context, workload).after_render() == Some("") {
@@ -124,11 +119,14 @@ pub fn stale_account<'a>(
 }
 
 fn was_named<'a>(context: Context<'a>, workload: &Workload<'a>, account: &str) -> bool {
-    let mut versions = context
-        .stored_versions(workload.object)
-        .into_iter()
-        .filter_map(Workload::of);
+    let stored = context.stored_versions(workload.object);
+    let mut versions = stored.into_iter().filter_map(Workload::of);
     versions.any(|version| version.account() == Some(account))
+}
+
+fn is_gone<'a>(context: Context<'a>, user: &'a Object, account: &str) -> bool {
+    let namespace = context.input.namespace_of(user);
+    context.is_gone(user, "ServiceAccount", namespace, account)
 }
 
 /// The live account, if someone else set it and it exists.
@@ -136,14 +134,7 @@ pub fn foreign_account<'a>(context: Context<'a>, workload: &Workload<'a>) -> Opt
     let object = workload.object;
     let live = Workload::of(context.live(object).found()?)?;
     let account = own_account(&live)?;
-    let is_theirs = is_foreign(&live)
-        && !context.is_gone(
-            object,
-            "ServiceAccount",
-            context.input.namespace_of(object),
-            account,
-        );
-    is_theirs.then_some(account)
+    (is_foreign(&live) && !is_gone(context, object, account)).then_some(account)
 }
 
 /// Every namespace has `default`, so it can neither go stale nor go missing.

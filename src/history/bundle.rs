@@ -62,7 +62,7 @@ impl<'a> Inheritance<'a> {
         let stays_put = point
             .live_bundle()
             .is_some_and(|live| !has_moved(context, point, live.site.address()));
-        if stays_put && is_usable(context, point.live_certificates()) {
+        if stays_put && has_unexpired(context, point.live_certificates()) {
             return Self::from_site(context, &point.site, rendered);
         }
         if context.cluster.has_cluster()
@@ -76,16 +76,10 @@ impl<'a> Inheritance<'a> {
                 return borrowed;
             }
         }
-        let comparison = Comparison {
-            chart: ChartChange::Unknown,
-            is_written: false,
-            is_edited: false,
-            old: Vec::new(),
-        };
         Self {
             value: None,
             bundle: bundle_of(None),
-            comparison,
+            comparison: Comparison::new(ChartChange::Unknown, false),
         }
     }
 
@@ -104,29 +98,21 @@ impl<'a> BundlesByService<'a> {
     /// The last manifest knows the entries and objects that this upgrade renames.
     pub fn of(graph: &Graph<'a>) -> Self {
         let context = graph.context;
-        let mut sites: Vec<_> = graph
-            .points
-            .iter()
-            .map(|point| point.site.clone())
-            .collect();
-        if let Some(last) = graph
-            .points
-            .first()
-            .and_then(|point| context.last_manifest(point.site.object).found())
+        let mut sites: Vec<_> = graph.points.iter().map(|it| it.site.clone()).collect();
+        if let Some(first) = graph.points.first()
+            && let Some(last) = context.last_manifest(first.site.object).found()
         {
             sites.extend(last.objects().flat_map(Site::all_in));
         }
         let mut by_service = HashMap::new();
         for site in sites {
-            if let Some(live) = context
-                .live(site.object)
-                .found()
-                .and_then(|live| site.counterpart(live))
+            if let Some(object) = context.live(site.object).found()
+                && let Some(live) = site.counterpart(object)
                 && let Address::Service {
                     namespace, name, ..
                 } = live.address()
                 && !by_service.contains_key(&(namespace, name))
-                && is_usable(context, &live.bundle().certificates)
+                && has_unexpired(context, &live.bundle().certificates)
             {
                 by_service.insert((namespace, name), site);
             }
@@ -135,10 +121,9 @@ impl<'a> BundlesByService<'a> {
     }
 }
 
-fn is_usable(context: Context, certificates: &[Certificate]) -> bool {
-    certificates
-        .iter()
-        .any(|certificate| !certificate.is_expired(context.now))
+/// Whether any of `certificates` has yet to expire.
+pub fn has_unexpired(context: Context, certificates: &[Certificate]) -> bool {
+    certificates.iter().any(|it| !it.is_expired(context.now))
 }
 
 /// Another port, another path, or a renamed Service with the same selector, is the same backend.
@@ -171,11 +156,7 @@ fn is_about_to_be_filled<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bo
         return false;
     };
     let writes_at_start = writer.is_confirmed && writer.source == CaSource::Controller;
+    let mut workloads = point.backend.workloads.iter();
     writer.is_about_to_run
-        || writes_at_start
-            && point
-                .backend
-                .workloads
-                .iter()
-                .any(|workload| chart_replaces_pods(context, workload))
+        || writes_at_start && workloads.any(|it| chart_replaces_pods(context, it))
 }

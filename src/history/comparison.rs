@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::edits::{FieldRecord, OldCa, Recorded, digest};
 use crate::apply::Field;
 use crate::cluster::Seen;
-use crate::manifest::Object;
+
 use crate::trust::Site;
 
 /// What the chart has done to a field since the last upgrade.
@@ -73,7 +73,8 @@ impl Comparison {
         }
     }
 
-    fn new(chart: ChartChange, is_written: bool) -> Self {
+    /// A comparison for a field that caulk has not edited.
+    pub(super) fn new(chart: ChartChange, is_written: bool) -> Self {
         Self {
             chart,
             is_written,
@@ -126,11 +127,6 @@ impl ChartChange {
 fn may_be_unrecorded_edit(field: &Field, stored: Option<&Value>) -> bool {
     let is_theirs_alone = field.live.other_owner().is_some()
         && !field.live.managers.iter().any(|owner| owner.is_helm);
-    is_ever_edited(field.object)
-        && is_theirs_alone
-        && (stored.is_none() || stored == field.live_value())
-}
-
-fn is_ever_edited(object: &Object) -> bool {
-    Site::can_be_in(object) || object.kind() == "Secret"
+    let is_ever_edited = Site::can_be_in(field.object) || field.object.kind() == "Secret";
+    is_ever_edited && is_theirs_alone && (stored.is_none() || stored == field.live_value())
 }

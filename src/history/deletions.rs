@@ -58,7 +58,12 @@ pub fn in_use<'a>(graph: &Graph<'a>) -> Vec<Deletion<'a>> {
             going.push((object, None));
         }
     }
-    let mut search = Search::new(context, last);
+    let mut search = Search {
+        context,
+        last,
+        in_input: None,
+        outside: HashMap::new(),
+    };
     let mut deletions = Vec::new();
     for (stored, key) in going {
         let is_holder = matches!(stored.kind(), "CustomResourceDefinition" | "Namespace");
@@ -202,15 +207,6 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(context: Context<'a>, last: &'a Inventory) -> Self {
-        Self {
-            context,
-            last,
-            in_input: None,
-            outside: HashMap::new(),
-        }
-    }
-
     fn usage_of(&mut self, object: &'a Object, key: Option<&'a str>) -> Option<Usage<'a>> {
         match object.kind() {
             "CustomResourceDefinition" => self.instance_of(object),

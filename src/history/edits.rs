@@ -79,24 +79,19 @@ impl Edits {
     }
 }
 
-impl Recorded {
-    pub fn on(object: &Object, key: &str) -> Self {
-        let Some(text) = object.annotation(ANNOTATION) else {
-            return Self::Nothing;
-        };
-        match serde_json::from_str::<Edits>(text) {
-            Ok(mut edits) if edits.version == VERSION => {
-                edits.fields.remove(key).map_or(Self::Nothing, Self::Field)
-            }
-            _ => Self::Unreadable,
-        }
-    }
-}
-
 impl Field<'_> {
     /// What `caulk/edits` on another version of the object says of this field.
     pub fn record_on(&self, other: Option<&Object>) -> Recorded {
-        other.map_or(Recorded::Nothing, |other| Recorded::on(other, &self.key()))
+        let Some(text) = other.and_then(|other| other.annotation(ANNOTATION)) else {
+            return Recorded::Nothing;
+        };
+        match serde_json::from_str::<Edits>(text) {
+            Ok(mut edits) if edits.version == VERSION => {
+                let record = edits.fields.remove(&self.key());
+                record.map_or(Recorded::Nothing, Recorded::Field)
+            }
+            _ => Recorded::Unreadable,
+        }
     }
 }
 

@@ -15,3 +15,16 @@ pub mod references;
 pub mod rollout;
 
 pub use comparison::{ChartChange, Comparison};
+
+use crate::context::Context;
+use crate::manifest::Object;
+
+/// The live version of `secret`, if it is in the release of `member`. No other's data may be used.
+pub fn live_in_release<'a>(
+    context: Context<'a>,
+    secret: &'a Object,
+    member: &'a Object,
+) -> Option<&'a Object> {
+    let live = context.live(secret).found()?;
+    context.is_in_release_of(member, live).then_some(live)
+}

@@ -131,10 +131,8 @@ fn cluster_ip_extras<'a>(context: Context<'a>, service: &'a Object) -> Vec<Orpha
     }
     if !orphans.is_empty()
         && spec["type"].is_null()
-        && context
-            .live(service)
-            .found()
-            .is_some_and(is_exposed_by_another)
+        && let Some(live) = context.live(service).found()
+        && is_exposed_by_another(live)
     {
         orphans.clear();
     }

@@ -79,21 +79,15 @@ impl<'a> Rollouts<'a> {
     /// Whether each workload has finished a rollout that began after `mark`. True when none is in
     /// sight.
     pub fn have_finished_since(&self, mark: &str) -> bool {
-        let has_moved_on = self
-            .workloads
-            .iter()
-            .all(|workload| !mark.split(',').any(|then| is_still_at(workload, then)));
-        has_moved_on
-            && !self.has_newcomer
-            && self.workloads.iter().all(|workload| is_finished(workload))
+        let has_moved_on = |it: &Object| !mark.split(',').any(|then| is_still_at(it, then));
+        let mut workloads = self.workloads.iter();
+        !self.has_newcomer && workloads.all(|it| has_moved_on(it) && is_finished(it))
     }
 
     /// Whether there are pods, and all of them are ready and up to date.
     pub fn are_up(&self) -> bool {
-        let is_up = self
-            .workloads
-            .iter()
-            .all(|workload| is_finished(workload) && has_ready_pods(workload));
+        let mut workloads = self.workloads.iter();
+        let is_up = workloads.all(|it| is_finished(it) && has_ready_pods(it));
         is_up && !self.workloads.is_empty() && !self.has_newcomer
     }
 }

@@ -23,16 +23,13 @@ pub struct Link {
 impl Chain {
     /// The links that are known, none of them marked as broken yet.
     pub(super) fn of(point: &TrustPoint) -> Self {
+        let workload = point.backend.workloads.first();
         let labels = [
             (Component::TrustPoint, Some(point.site.object.to_string())),
             (Component::Service, Some(service_label(point))),
             (
                 Component::Workload,
-                point
-                    .backend
-                    .workloads
-                    .first()
-                    .map(|workload| workload.object.to_string()),
+                workload.map(|it| it.object.to_string()),
             ),
             (Component::Secret, secret_label(point)),
             (Component::Certificate, certificate_label(point)),
@@ -49,11 +46,7 @@ impl Chain {
     /// A link that is not known is drawn too, once it is at fault.
     fn mark(&mut self, part: Component, rule: &'static str) {
         let position = self.links.partition_point(|link| link.part < part);
-        if self
-            .links
-            .get(position)
-            .is_none_or(|link| link.part != part)
-        {
+        if self.links.get(position).is_none_or(|it| it.part != part) {
             let label = match part {
                 Component::Workload => "workload (not found)",
                 Component::Secret => "Secret (not found)",
@@ -77,15 +70,11 @@ impl Link {
 
 pub(super) fn mark_faults(points: &mut [PointSummary], findings: &[Finding]) {
     let findings = FindingsByPoint::new(findings);
-    for PointSummary {
-        object,
-        webhook,
-        chain,
-        ..
-    } in points
-    {
-        let Some(chain) = chain else { continue };
-        for finding in findings.of(object, webhook.as_deref()) {
+    for point in points {
+        let Some(chain) = &mut point.chain else {
+            continue;
+        };
+        for finding in findings.of(&point.object, point.webhook.as_deref()) {
             if finding.severity == Severity::Error {
                 chain.mark(finding.rule.component, finding.rule.name);
             }

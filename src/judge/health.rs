@@ -68,34 +68,25 @@ impl fmt::Display for Health {
     }
 }
 
-pub(super) struct FindingsByPoint<'a>(
-    HashMap<&'a ObjectName, HashMap<Option<&'a str>, Vec<&'a Finding>>>,
-);
+pub(super) struct FindingsByPoint<'a>(HashMap<(&'a ObjectName, Option<&'a str>), Vec<&'a Finding>>);
 
 impl<'a> FindingsByPoint<'a> {
     pub fn new(findings: &'a [Finding]) -> Self {
-        let mut index = HashMap::<_, HashMap<_, Vec<_>>>::new();
+        let mut index = HashMap::<_, Vec<_>>::new();
         for finding in findings {
             if let Some(object) = &finding.object {
-                index
-                    .entry(object)
-                    .or_default()
-                    .entry(finding.webhook.as_deref())
-                    .or_default()
-                    .push(finding);
+                let key = (object, finding.webhook.as_deref());
+                index.entry(key).or_default().push(finding);
             }
         }
         Self(index)
     }
 
     /// The findings about one webhook, and those about its whole object.
-    pub fn of(&self, object: &ObjectName, webhook: Option<&str>) -> Vec<&'a Finding> {
-        let Some(by_webhook) = self.0.get(object) else {
-            return Vec::new();
-        };
-        let mut findings = by_webhook.get(&None).cloned().unwrap_or_default();
+    pub fn of(&self, object: &'a ObjectName, webhook: Option<&'a str>) -> Vec<&'a Finding> {
+        let mut findings = self.0.get(&(object, None)).cloned().unwrap_or_default();
         if webhook.is_some() {
-            findings.extend(by_webhook.get(&webhook).into_iter().flatten());
+            findings.extend(self.0.get(&(object, webhook)).into_iter().flatten());
         }
         findings
     }

@@ -1,7 +1,5 @@
 //! Makes a workload run as the account that the chart means, and never at the cost of a conflict.
 
-use serde_json::Value;
-
 use super::{Change, Repairer};
 use crate::apply::Method;
 use crate::history::accounts::{self, AccountFields, DEPRECATED, NAME, StaleAccount};
@@ -9,7 +7,7 @@ use crate::manifest::{Action, Fields};
 use crate::trust::Workload;
 
 impl<'a> Repairer<'_, 'a> {
-    pub(super) fn plan_accounts(&mut self) {
+    pub(super) fn repair_accounts(&mut self) {
         for workload in &self.graph.workloads {
             if !self.may_edit(workload.object) {
                 continue;
@@ -61,45 +59,31 @@ impl<'a> Repairer<'_, 'a> {
             (Some(_), Some(_)) if last.spec()[NAME] == last.spec()[DEPRECATED] => "",
             (Some(_), _) => return None,
         };
-        let (fields, value) = (
-            AccountFields::of(self.context, workload),
-            Value::from(account),
-        );
-        fields.after(Some(&value), Some(&value))?;
-        Some(Change::set(
-            workload.object,
-            fields.deprecated.path,
-            account,
-            summary,
-        ))
+        let fields = self.settable_fields(workload, account)?;
+        let path = fields.deprecated.path;
+        Some(Change::set(workload.object, path, account, summary))
+    }
+
+    /// Both account fields, unless setting them to `account` would conflict.
+    fn settable_fields(&self, workload: &Workload<'a>, account: &str) -> Option<AccountFields<'a>> {
+        let fields = AccountFields::of(self.context, workload);
+        fields.can_set_both(account).then_some(fields)
     }
 
     /// The server ignores a lone `serviceAccount` once it has filled in `serviceAccountName`.
     fn mirror(&self, workload: &Workload<'a>, account: &str) -> Option<Change> {
-        let (fields, value) = (
-            AccountFields::of(self.context, workload),
-            Value::from(account),
-        );
-        fields.after(Some(&value), Some(&value))?;
-        let change = Change::set(
-            workload.object,
-            fields.name.path,
-            account,
-            "copied serviceAccount into serviceAccountName",
-        );
-        Some(Change {
-            about: fields.deprecated.path,
-            ..change
-        })
+        let fields = self.settable_fields(workload, account)?;
+        let summary = "copied serviceAccount into serviceAccountName";
+        let change = Change::set(workload.object, fields.name.path, account, summary);
+        Some(change.about(fields.deprecated.path))
     }
 
     fn clear(&self, workload: &Workload<'a>, account: &str) -> Option<Change> {
-        let (fields, empty) = (AccountFields::of(self.context, workload), Value::from(""));
-        fields.after(Some(&empty), Some(&empty))?;
+        let fields = self.settable_fields(workload, "")?;
         let summary =
             format!("cleared the service account {account}, which the chart no longer names");
         let change = Change::set(workload.object, fields.name.path, "", summary);
-        Some(change.and(fields.deprecated.path, Action::Set(empty)))
+        Some(change.and(fields.deprecated.path, Action::Set("".into())))
     }
 
     /// Only a patch drops their account by accident. `--force` is meant to.
@@ -127,14 +111,9 @@ fn rename_account(workload: &Workload) -> Option<Change> {
         Some(name) if name == account => (Action::Remove, "removed serviceAccount"),
         Some(_) => return None,
     };
-    let change = Change::new(
-        workload.object,
-        workload.spec_path().key(DEPRECATED),
-        action,
-        summary,
-    );
+    let path = workload.spec_path().key(DEPRECATED);
     Some(Change {
         is_redundant: true,
-        ..change
+        ..Change::new(workload.object, path, action, summary)
     })
 }

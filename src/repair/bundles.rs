@@ -23,7 +23,7 @@ pub struct TrustAfter<'p, 'a> {
 }
 
 impl<'p, 'a> Repairer<'p, 'a> {
-    pub(super) fn plan_bundles(&mut self) -> Result<Vec<TrustAfter<'p, 'a>>> {
+    pub(super) fn repair_bundles(&mut self) -> Result<Vec<TrustAfter<'p, 'a>>> {
         if !self.options.decides_trust() {
             self.override_bundles()?;
             return Ok(Vec::new());
@@ -66,11 +66,8 @@ impl<'p, 'a> Repairer<'p, 'a> {
     ) -> Output {
         if point.site.is_insecure() {
             let output = insecure_output(point, field.state());
-            self.emit(
-                point,
-                &output,
-                "removed caBundle, which does not go with insecureSkipTLSVerify".into(),
-            );
+            let summary = "removed caBundle, which does not go with insecureSkipTLSVerify";
+            self.emit(point, &output, summary.into());
             return output;
         }
         let (context, graph, object) = (self.context, self.graph, point.site.object);
@@ -100,7 +97,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         }
 
         self.emit(point, &output, summary(point, &wanted, &output));
-        self.tell_of_history(point, field, &wanted, &output);
+        self.warn_of_consequences(point, field, &wanted, &output);
         if output.value(field.rendered) != field.rendered {
             let is_regenerated =
                 point.has_fresh_bundle() || self.state_of_pair(point) == Some(SecretState::Kept);
@@ -134,14 +131,14 @@ impl<'p, 'a> Repairer<'p, 'a> {
             is_redundant: point.source.is_writer(),
             ..Change::new(site.object, site.bundle_path(), action, summary)
         };
-        if site.is_insecure() && sets_bundle && self.is_selected(site.object) {
+        if site.is_insecure() && sets_bundle && self.options.selects(site.object) {
             change = change.and(site.config.key("insecureSkipTLSVerify"), Action::Remove);
         }
         self.add(site.object, change);
     }
 
     /// What this decision means for the upgrades and rollbacks to come.
-    fn tell_of_history(
+    fn warn_of_consequences(
         &mut self,
         point: &TrustPoint<'a>,
         field: &Field,
@@ -150,16 +147,12 @@ impl<'p, 'a> Repairer<'p, 'a> {
     ) {
         let backend = point.backend.address;
         let after = certificates_in(field.state().value_after(output.value(field.rendered)));
-        if wanted
-            .retired
-            .iter()
-            .any(|certificate| !after.contains(certificate))
-        {
+        if wanted.retired.iter().any(|ca| !after.contains(ca)) {
             self.notify(format!("an old CA of {backend} has retired"));
         }
         if matches!(output, Output::Live(_) | Output::WholeSet(_)) {
-            if wanted.is_copy {
-                self.warn_of_copy(point.site.object);
+            if wanted.is_live_value {
+                self.warn_of_stored_live_value(point.site.object);
             }
             if !wanted.old.is_empty() {
                 self.notify(format!(
@@ -177,20 +170,16 @@ fn record_of(
     output: &Output,
     is_regenerated: bool,
 ) -> FieldRecord {
-    let record = if is_regenerated {
-        FieldRecord::regenerated(wanted.is_copy)
+    let mut record = if is_regenerated {
+        FieldRecord::regenerated(wanted.is_live_value)
     } else {
-        Comparison::record(point.site.bundle_field(), wanted.is_copy)
+        Comparison::record(point.site.bundle_field(), wanted.is_live_value)
     };
     // What is left to another owner is not caulk's to retire.
-    if *output == Output::Omitted {
-        record
-    } else {
-        FieldRecord {
-            old: wanted.old,
-            ..record
-        }
+    if *output != Output::Omitted {
+        record.old = wanted.old;
     }
+    record
 }
 
 fn summary(point: &TrustPoint, wanted: &Wanted, output: &Output) -> String {
@@ -219,7 +208,7 @@ fn summary_of_set(point: &TrustPoint, wanted: &Wanted) -> String {
     if let Some(serving) = point.serving()
         && (wanted.is_repaired
             || !wanted.facts.signed_mounted
-                && !wanted.is_copy
+                && !wanted.is_live_value
                 && point.is_served_under(&wanted.certificates))
     {
         steps.push(format!(
@@ -227,7 +216,7 @@ fn summary_of_set(point: &TrustPoint, wanted: &Wanted) -> String {
             serving.secret.object
         ));
     }
-    if wanted.is_copy {
+    if wanted.is_live_value {
         steps.push("kept the CA that was set at run time in caBundle".into());
     }
     if !wanted.old.is_empty() {

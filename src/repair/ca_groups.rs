@@ -2,12 +2,14 @@
 //! all of that. Half a group is worse than either whole.
 
 use std::collections::{BTreeSet, HashMap};
+use std::slice::from_ref;
 
 use jiff::SignedDuration;
 
 use super::embedded::{Embedded, Holder, holders_in};
 use super::substitute::Substitution;
 use crate::context::Context;
+use crate::history::live_in_release;
 use crate::manifest::{Fields, Object, Step};
 use crate::pki::{self, Certificate};
 use crate::trust::{Serving, Site, accepts};
@@ -39,19 +41,13 @@ impl<'a> CaGroups<'a> {
         let mut by_name = HashMap::<_, BTreeSet<_>>::new();
         for (index, holder) in holders.iter().enumerate() {
             for certificate in &holder.found.certificates {
-                by_name
-                    .entry(certificate.subject.clone())
-                    .or_default()
-                    .insert(index);
-                by_name
-                    .entry(certificate.issuer.clone())
-                    .or_default()
-                    .insert(index);
+                for name in [&certificate.subject, &certificate.issuer] {
+                    by_name.entry(name.clone()).or_default().insert(index);
+                }
             }
         }
-        let with_keys = (0..holders.len())
-            .filter(|&index| !holders[index].found.keys.is_empty())
-            .collect();
+        let mut with_keys = Vec::from_iter(0..holders.len());
+        with_keys.retain(|&index| !holders[index].found.keys.is_empty());
         Self {
             context,
             holders,
@@ -67,7 +63,7 @@ impl<'a> CaGroups<'a> {
             .iter()
             .flat_map(|&index| self.holders[index].found.certificates.clone())
             .collect();
-        let root = pki::signer_of(std::slice::from_ref(leaf), &namesakes)
+        let root = pki::signer_of(from_ref(leaf), &namesakes)
             .filter(|&root| root != leaf || leaf.is_self_issued());
 
         let mut group = CaGroup {
@@ -83,11 +79,11 @@ impl<'a> CaGroups<'a> {
             }
         }
         indices.extend(&self.with_keys);
-        group.holders = indices
-            .into_iter()
-            .map(|index| &self.holders[index])
-            .filter(|holder| group.has_part_in(&holder.found))
-            .collect();
+        for holder in indices.into_iter().map(|index| &self.holders[index]) {
+            if group.members.iter().any(|it| holder.found.holds(it)) {
+                group.holders.push(holder);
+            }
+        }
         group
     }
 }
@@ -96,20 +92,12 @@ impl<'a> CaGroup<'_, 'a> {
     /// Without the CA, its name is all there is to go by.
     fn includes(&self, certificate: &Certificate) -> bool {
         match &self.root {
-            Some(root) => pki::signer_of(
-                std::slice::from_ref(certificate),
-                std::slice::from_ref(root),
-            )
-            .is_some(),
+            Some(root) => pki::signer_of(from_ref(certificate), from_ref(root)).is_some(),
             None => {
                 *certificate == self.leaf
                     || certificate.issuer == self.leaf.issuer && self.context.is_fresh(certificate)
             }
         }
-    }
-
-    fn has_part_in(&self, found: &Embedded) -> bool {
-        self.members.iter().any(|member| holds(found, member))
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &'a Object> {
@@ -123,25 +111,15 @@ impl<'a> CaGroup<'_, 'a> {
     pub fn live_substitution(&self, owner: &'a Object) -> Result<Substitution, Obstacle> {
         let mut substitution = Substitution::default();
         let mut live_versions = Vec::new();
-        for holder in self
-            .holders
-            .iter()
-            .filter(|holder| holder.object.kind() == "Secret")
-        {
+        let holders = self.holders.iter();
+        for holder in holders.filter(|holder| holder.object.kind() == "Secret") {
             let live = self
                 .live_version(holder, owner)
                 .ok_or("the cluster lacks one of its Secrets")?;
-            for (position, new) in holder
-                .found
-                .certificates
-                .iter()
-                .enumerate()
-                .filter(|(_, new)| self.members.contains(new))
-            {
-                if !live
-                    .certificates
-                    .get(position)
-                    .is_some_and(|old| substitution.add_certificate(new, old))
+            for (position, new) in holder.found.certificates.iter().enumerate() {
+                let old = live.certificates.get(position);
+                if self.members.contains(new)
+                    && !old.is_some_and(|old| substitution.add_certificate(new, old))
                 {
                     return Err("the live Secrets do not hold one and the same CA");
                 }
@@ -165,11 +143,8 @@ impl<'a> CaGroup<'_, 'a> {
             for (holder, live) in &live_versions {
                 for key in holder.found.keys.iter().filter(|key| key.belongs_to(&new)) {
                     let live_key = live.keys.iter().find(|key| key.belongs_to(&old));
-                    substitution.add_key(
-                        holder.object,
-                        key,
-                        live_key.ok_or("the live Secret lacks a key")?,
-                    );
+                    let live_key = live_key.ok_or("the live Secret lacks a key")?;
+                    substitution.add_key(holder.object, key, live_key);
                 }
             }
         }
@@ -178,11 +153,7 @@ impl<'a> CaGroup<'_, 'a> {
 
     /// What the cluster holds under the same key of the same Secret.
     fn live_version(&self, holder: &Holder<'a>, owner: &'a Object) -> Option<Embedded> {
-        let live = self
-            .context
-            .live(holder.object)
-            .found()
-            .filter(|live| self.context.is_in_release_of(owner, live))?;
+        let live = live_in_release(self.context, holder.object, owner)?;
         let text = match holder.path.steps() {
             [Step::Key(section), Step::Key(key)] if section == "stringData" => {
                 &live.value["data"][key]
@@ -194,30 +165,15 @@ impl<'a> CaGroup<'_, 'a> {
 
     /// Looks at the trust points of this render and of the last manifest, live and stored.
     fn signer_in_bundles(&self, live_leaf: &Certificate, owner: &'a Object) -> Option<Certificate> {
-        let last = self
-            .context
-            .last_manifest(owner)
-            .found()
-            .into_iter()
-            .flat_map(|last| last.objects());
-        for object in self
-            .holders
-            .iter()
-            .map(|holder| holder.object)
-            .chain(last)
-            .filter(|object| Site::can_be_in(object))
-        {
-            for site in self
-                .context
-                .live(object)
-                .found()
-                .into_iter()
-                .chain([object])
-                .flat_map(Site::all_in)
-            {
-                if let Some(signer) =
-                    pki::signer_of(std::slice::from_ref(live_leaf), &site.bundle().certificates)
-                {
+        let mut objects: Vec<_> = self.holders.iter().map(|holder| holder.object).collect();
+        if let Some(last) = self.context.last_manifest(owner).found() {
+            objects.extend(last.objects());
+        }
+        for object in objects.into_iter().filter(|it| Site::can_be_in(it)) {
+            let live = self.context.live(object).found();
+            for site in live.into_iter().chain([object]).flat_map(Site::all_in) {
+                let bundle = site.bundle();
+                if let Some(signer) = pki::signer_of(from_ref(live_leaf), &bundle.certificates) {
                     return Some(signer.clone());
                 }
             }
@@ -228,15 +184,12 @@ impl<'a> CaGroup<'_, 'a> {
     /// Whether the render would have reproduced each live certificate, but for chance.
     pub fn check_equivalence(&self, substitution: &Substitution) -> Result<(), Obstacle> {
         let now = self.context.now;
-        let live_root = self
-            .root
-            .as_ref()
-            .and_then(|root| substitution.stand_in_for(root));
-        for (new, old) in substitution
-            .certificates
-            .iter()
-            .filter(|(new, old)| new != old)
-        {
+        let root = self.root.as_ref();
+        let live_root = root.and_then(|root| substitution.stand_in_for(root));
+        for (new, old) in &substitution.certificates {
+            if new == old {
+                continue;
+            }
             if !self.context.is_fresh(new) {
                 return Err("the chart has another signer, or another fixed certificate");
             } else if !new.has_same_names(old) || new.issuer != old.issuer {
@@ -247,9 +200,7 @@ impl<'a> CaGroup<'_, 'a> {
                 return Err("its key type or lifetime has changed");
             } else if old.remaining(now) <= new.lifetime() / 2 {
                 return Err("the live one is in the second half of its life");
-            } else if live_root.is_some_and(|root| {
-                !accepts(std::slice::from_ref(old), std::slice::from_ref(root), now)
-            }) {
+            } else if live_root.is_some_and(|root| !accepts(from_ref(old), from_ref(root), now)) {
                 return Err("the live CA does not verify the live certificate");
             }
         }
@@ -263,7 +214,7 @@ impl<'a> CaGroup<'_, 'a> {
             .members
             .iter()
             .filter(|&member| substitution.stand_in_for(member) != Some(member));
-        replaced.any(|member| self.context.is_fresh(member) && holds(&found, member))
+        replaced.any(|member| self.context.is_fresh(member) && found.holds(member))
     }
 
     /// Helm 3 will give the new CA to hooks that caulk cannot see. Earlier revisions show whether
@@ -281,22 +232,10 @@ impl<'a> CaGroup<'_, 'a> {
         };
         let stored = release.manifests().flat_map(|manifest| manifest.objects());
         let objects = stored.chain(self.context.hidden_hooks.iter().map(AsRef::as_ref));
-        let hooks = objects.filter(|object| {
-            object
-                .hook_events()
-                .any(|event| !event.ends_with("-install"))
-        });
-        hooks.flat_map(holders_in).any(|holder| {
-            holder
-                .found
-                .certificates
-                .iter()
-                .any(|held| held.issuer == self.leaf.issuer)
-        })
+        let hooks = objects.filter(|it| it.hook_events().any(|event| !event.ends_with("-install")));
+        hooks
+            .flat_map(holders_in)
+            .flat_map(|holder| holder.found.certificates)
+            .any(|held| held.issuer == self.leaf.issuer)
     }
-}
-
-fn holds(found: &Embedded, certificate: &Certificate) -> bool {
-    found.certificates.contains(certificate)
-        || found.keys.iter().any(|key| key.belongs_to(certificate))
 }

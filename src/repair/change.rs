@@ -50,6 +50,11 @@ impl Change {
         Self::new(object, path, Action::Set(value.into()), summary)
     }
 
+    /// Sets the field that findings point at, where that is not the edited one.
+    pub(super) fn about(self, about: FieldPath) -> Self {
+        Self { about, ..self }
+    }
+
     pub(super) fn and(mut self, path: FieldPath, action: Action) -> Self {
         self.edits.push(Edit { path, action });
         self
@@ -84,10 +89,7 @@ impl Change {
 pub fn describe<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<String> {
     let mut groups = Vec::<Vec<&Change>>::new();
     let mut positions = HashMap::new();
-    for change in changes
-        .into_iter()
-        .filter(|change| !change.summary.is_empty())
-    {
+    for change in changes.into_iter().filter(|it| !it.summary.is_empty()) {
         let subject = change.backend.as_ref().ok_or(&change.object);
         let position = *positions
             .entry((subject, &change.summary))
@@ -101,14 +103,9 @@ pub fn describe<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<String
 }
 
 fn sentence(group: &[&Change]) -> String {
-    let Change {
-        object,
-        summary,
-        backend,
-        ..
-    } = group[0];
+    let (object, summary) = (&group[0].object, &group[0].summary);
     let places = group.len();
-    match backend {
+    match &group[0].backend {
         Some(backend) if group.iter().any(|change| change.object != *object) => {
             format!("{backend}: {summary} ({places} places)")
         }

@@ -29,12 +29,8 @@ impl<'a> Repairer<'_, 'a> {
 
     pub(super) fn yield_other_fields(&mut self) {
         let mut fields = contested::webhook_fields(self.graph);
-        for object in self
-            .context
-            .input
-            .objects()
-            .filter(|object| object.kind() != "Secret")
-        {
+        let objects = self.context.input.objects();
+        for object in objects.filter(|object| object.kind() != "Secret") {
             fields.extend(contested::kept_fields(self.context, object));
         }
         let mut taken: HashSet<_> = fields.iter().map(place_of).collect();
@@ -58,26 +54,15 @@ impl<'a> Repairer<'_, 'a> {
                 contested.kind
             ));
             if let Kind::SecretKey(_) = contested.kind {
-                self.mark_secret(
-                    self.context.input.namespace_of(object),
-                    object.name(),
-                    SecretState::Yielded,
-                );
+                let namespace = self.context.input.namespace_of(object);
+                self.mark_secret(namespace, object.name(), SecretState::Yielded);
             }
             self.yield_field(contested);
         }
     }
 
-    fn yield_field(
-        &mut self,
-        ContestedField {
-            field,
-            path,
-            kind,
-            record,
-            ..
-        }: ContestedField<'a>,
-    ) {
+    fn yield_field(&mut self, contested: ContestedField<'a>) {
+        let (field, path, kind) = (contested.field, contested.path, contested.kind);
         let (object, name) = (field.object, path.last_key().unwrap_or_default().to_owned());
         // Without its rules or selector, a stored revision would make another webhook altogether.
         let may_be_left_out = !matches!(kind, Kind::Atomic | Kind::Defaulted);
@@ -89,36 +74,29 @@ impl<'a> Repairer<'_, 'a> {
             _ => "which is set at run time",
         };
         let change = if may_be_left_out && field.effect(None) == Effect::Untouched {
-            Change::new(
-                object,
-                path,
-                Action::Remove,
-                format!("removed {name}, {why}"),
-            )
+            let summary = format!("removed {name}, {why}");
+            Change::new(object, path, Action::Remove, summary)
         } else if object.kind() == "Secret" && self.context.operation.is_preview {
             return self.notify(format!("the real run will keep live values in {object}"));
         } else {
             if matches!(kind, Kind::SecretKey(_) | Kind::FailurePolicy) {
-                self.warn_of_copy(object);
+                self.warn_of_stored_live_value(object);
             }
-            let copy = Change::set(
+            let summary = format!("kept the live {name}, {why}");
+            let kept = Change::set(
                 object,
                 field.path.clone(),
                 field.live.value.clone(),
-                format!("kept the live {name}, {why}"),
+                summary,
             );
             if path == field.path {
-                copy
+                kept
             } else {
-                Change {
-                    about: path.clone(),
-                    ..copy
-                }
-                .and(path, Action::Remove)
+                kept.about(path.clone()).and(path, Action::Remove)
             }
         };
         self.add(object, change);
-        if let Some(record) = record {
+        if let Some(record) = contested.record {
             self.record(&field, record);
         }
     }

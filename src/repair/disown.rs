@@ -1,12 +1,10 @@
 //! Which fields of a stored revision belong to a writer, and should leave Helm's history.
 
-use std::collections::BTreeSet;
-
 use super::{Change, Repairs, is_opted_out};
 use crate::apply::{Effect, FieldState, LiveField, effect};
 use crate::cluster::Seen;
 use crate::context::{CaSource, Context};
-use crate::history::bundle::field_of;
+use crate::history::bundle::{field_of, has_unexpired};
 use crate::history::contested;
 use crate::history::edits::Recorded;
 use crate::manifest::{Action, FieldPath, Fields, Object};
@@ -17,17 +15,17 @@ use crate::trust::{Graph, TrustPoint, injection};
 /// certificates from copies.
 pub fn plan(graph: &Graph, chart_text: &str) -> Repairs {
     let context = graph.context;
-    let mut notices = BTreeSet::new();
+    let mut repairs = Repairs::default();
     let mut fields: Vec<(&Object, FieldPath)> = Vec::new();
     for point in &graph.points {
-        if has_writer(context, point, chart_text) || is_recorded_copy(context, point) {
+        if has_writer(context, point, chart_text) || is_recorded_live_value(context, point) {
             fields.push((point.site.object, point.site.bundle_path()));
             fields.extend(written_secret_keys(context, point));
         } else if point.source.is_writer()
             && is_helms_alone(context, point)
             && !point.verifies_serving()
         {
-            notices.insert(format!(
+            repairs.notices.insert(format!(
                 "Left the caBundle of {}, which only Helm has written so far. Run disown \
                  again once its writer has.",
                 point.site.object
@@ -35,11 +33,10 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Repairs {
         }
         fields.extend(raised_policy(point).map(|path| (point.site.object, path)));
     }
-    for contested in contested::secret_keys(graph)
-        .into_iter()
-        .filter(|key| key.is_written)
-    {
-        fields.push((contested.field.object, contested.path));
+    for key in contested::secret_keys(graph) {
+        if key.is_written {
+            fields.push((key.field.object, key.path));
+        }
     }
 
     fields.retain(|(object, path)| {
@@ -47,16 +44,12 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Repairs {
     });
     fields.sort_by_key(|(object, path)| (object.origin.clone(), path.clone()));
     fields.dedup_by_key(|(object, path)| (object.origin.clone(), path.clone()));
-    let mut changes = Vec::new();
     for (object, path) in fields {
         let summary = format!("remove {path}");
-        changes.push(Change::new(object, path, Action::Remove, summary));
+        let change = Change::new(object, path, Action::Remove, summary);
+        repairs.changes.push(change);
     }
-    Repairs {
-        changes,
-        notices,
-        ..Repairs::default()
-    }
+    repairs
 }
 
 fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str) -> bool {
@@ -64,11 +57,9 @@ fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str
         // A bundle and Secret that were both copied from a rotator look like a pair of the chart's
         // own.
         (CaSource::Secret, _) => {
-            let is_copy = point
-                .rendered
-                .as_ref()
-                .is_some_and(|serving| !is_charts_own(serving.leaf(), chart_text));
-            is_copy && !written_secret_keys(context, point).is_empty()
+            let pair = point.rendered.as_ref();
+            pair.is_some_and(|pair| !is_charts_own(pair.leaf(), chart_text))
+                && !written_secret_keys(context, point).is_empty()
         }
         (source, _) if !source.is_writer() => false,
         (_, Some(_)) => !brings_own_secret(context, point),
@@ -95,10 +86,10 @@ fn is_helms_alone<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
 
 /// Whether caulk put someone else's CA into this revision, and Helm would leave the live one alone
 /// without it.
-fn is_recorded_copy<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+fn is_recorded_live_value<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
     let field = field_of(context, &point.site);
-    let is_copy = matches!(field.record_on(Some(field.object)), Recorded::Field(record) if record.is_live_value);
-    is_copy && !is_helms_alone(context, point) && !point.verifies_serving()
+    let is_live_value = matches!(field.record_on(Some(field.object)), Recorded::Field(record) if record.is_live_value);
+    is_live_value && !is_helms_alone(context, point) && !point.verifies_serving()
 }
 
 pub(super) fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {
@@ -107,31 +98,21 @@ pub(super) fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool
         && ["genSignedCert", "genSelfSignedCert"]
             .iter()
             .any(|name| chart_text.contains(name));
+    let encoded = Bundle::encode([certificate]);
     is_generated
         || pki::pem::is_quoted_in(&pem, chart_text)
-        || chart_text.contains(
-            Bundle::encode([certificate])
-                .get(..pem.len())
-                .unwrap_or_default(),
-        )
+        || chart_text.contains(encoded.get(..pem.len()).unwrap_or_default())
 }
 
 /// Whether the revision's backend used a Secret from outside that today's does not.
 fn brings_own_secret<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
     let backend = &point.backend;
-    let mounted_now: Vec<_> = backend
-        .live_mounts()
-        .into_iter()
-        .map(|mount| mount.secret)
-        .collect();
+    let live_mounts = backend.live_mounts();
     injection::requested(point.site.object).is_none()
-        && point
-            .bundle
-            .certificates
-            .iter()
-            .any(|certificate| !certificate.is_expired(context.now))
+        && has_unexpired(context, &point.bundle.certificates)
         && backend.mounts.iter().any(|mount| {
-            backend.rendered_secret(mount).is_none() && !mounted_now.contains(&mount.secret)
+            backend.rendered_secret(mount).is_none()
+                && live_mounts.iter().all(|live| live.secret != mount.secret)
         })
 }
 

@@ -4,7 +4,7 @@ use crate::manifest::{FieldPath, Object};
 use crate::pki::{Certificate, PrivateKey, decode_base64};
 
 /// A kubeconfig in a Secret holds base64 inside base64; nothing goes deeper.
-pub const MAX_ENCODINGS: usize = 2;
+pub(super) const MAX_ENCODINGS: usize = 2;
 /// No PEM block is shorter.
 const SHORTEST_PEM: usize = 100;
 /// How base64 spells the start of `-----BEGIN`.
@@ -29,6 +29,12 @@ impl Embedded {
         let mut found = Self::default();
         found.search(text, MAX_ENCODINGS);
         found
+    }
+
+    /// Whether `certificate` or its key is among the blocks.
+    pub(super) fn holds(&self, certificate: &Certificate) -> bool {
+        self.certificates.contains(certificate)
+            || self.keys.iter().any(|key| key.belongs_to(certificate))
     }
 
     fn search(&mut self, text: &str, encodings: usize) {

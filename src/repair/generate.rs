@@ -16,13 +16,26 @@ use crate::manifest::{Action, FieldPath, Object};
 use crate::pki::{Certificate, Issued, Issuer};
 use crate::trust::{Address, Mount, TlsSecret, TrustPoint};
 
+const REUSED: &str = "reused the live certificate";
+
 /// The trust points whose backends read one Secret, and so share one certificate.
 struct Group<'p, 'a> {
     mount: Mount<'a>,
     points: Vec<&'p TrustPoint<'a>>,
 }
 
-impl<'a> Group<'_, 'a> {
+impl<'p, 'a> Group<'p, 'a> {
+    /// One group for each Secret, in the order of their namespaces and names.
+    fn all(members: Vec<(&'p TrustPoint<'a>, Mount<'a>)>) -> Vec<Self> {
+        let mut groups = BTreeMap::new();
+        for (point, mount) in members {
+            let (key, points) = ((point.backend.namespace(), mount.secret), Vec::new());
+            let group = groups.entry(key).or_insert(Self { mount, points });
+            group.points.push(point);
+        }
+        groups.into_values().collect()
+    }
+
     fn first(&self) -> &TrustPoint<'a> {
         self.points[0]
     }
@@ -37,7 +50,7 @@ impl<'a> Group<'_, 'a> {
 }
 
 impl<'p, 'a> Repairer<'p, 'a> {
-    pub(super) fn plan_generated(&mut self) -> Result<()> {
+    pub(super) fn generate_pairs(&mut self) -> Result<()> {
         let context = self.context;
         if let Some(issuer) = &self.options.issuer {
             let ca_groups = LazyCell::new(|| CaGroups::of(context));
@@ -53,11 +66,8 @@ impl<'p, 'a> Repairer<'p, 'a> {
         } else if self.options.decides_trust() && context.cluster.has_cluster() {
             self.carry_pairs_forward();
         }
-        let mounted = self
-            .graph
-            .points
-            .iter()
-            .flat_map(|point| point.backend.rendered_secrets());
+        let points = self.graph.points.iter();
+        let mounted = points.flat_map(|point| point.backend.rendered_secrets());
         let mut seen = HashSet::new();
         for secret in mounted.filter(|&secret| seen.insert(std::ptr::from_ref(secret))) {
             self.keep_generated_type(secret);
@@ -72,7 +82,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
             && !point.backend.is_api_server()
             && !point.source.is_writer()
             && self.may_edit(object)
-            && (!point.site.is_insecure() || self.is_selected(object))
+            && (!point.site.is_insecure() || self.options.selects(object))
     }
 
     fn groups(&mut self) -> Result<Vec<Group<'p, 'a>>> {
@@ -88,7 +98,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
                 );
             }
         }
-        let mut groups = BTreeMap::new();
+        let mut members = Vec::new();
         for point in &self.graph.points {
             if !self.takes_a_pair(point) {
                 continue;
@@ -114,16 +124,9 @@ impl<'p, 'a> Repairer<'p, 'a> {
                      trust: [{{object: \"{object}\", secret: NAME}}]"
                 );
             };
-            groups
-                .entry((backend.namespace(), mount.secret))
-                .or_insert(Group {
-                    mount,
-                    points: Vec::new(),
-                })
-                .points
-                .push(point);
+            members.push((point, mount));
         }
-        Ok(groups.into_values().collect())
+        Ok(Group::all(members))
     }
 
     fn obstacle(
@@ -145,12 +148,11 @@ impl<'p, 'a> Repairer<'p, 'a> {
                 Some("it is a hook that this operation does not run")
             }
             _ if rendered.is_some_and(is_opted_out) => Some("it is annotated with caulk/keep"),
-            _ if first.rendered.as_ref().is_some_and(|serving| {
-                ca_groups
+            _ if let Some(serving) = &first.rendered
+                && ca_groups
                     .group_of(serving)
                     .secrets()
-                    .any(|secret| !std::ptr::eq(secret, serving.secret.object))
-            }) =>
+                    .any(|secret| !std::ptr::eq(secret, serving.secret.object)) =>
             {
                 Some("other Secrets depend on its CA")
             }
@@ -160,28 +162,17 @@ impl<'p, 'a> Repairer<'p, 'a> {
 
     fn generate(&mut self, group: &Group<'p, 'a>, issuer: &Issuer) -> Result<()> {
         let (first, name) = (group.first(), group.mount.secret);
-        let (keys, names) = (
-            keys_of(self.context, first, &group.mount)?,
-            dns_names(&group.points),
-        );
-        let reusable = self.reusable_pair(
-            group.live().found(),
-            &keys,
-            &names,
-            first.live_certificates(),
-            issuer,
-        );
+        let keys = keys_of(self.context, first, &group.mount)?;
+        let names = dns_names(&group.points);
+        let pair_in = |this: &Self, secret: Option<&Object>, bundle: &[Certificate]| {
+            this.reusable_pair(secret?, &keys, &names, bundle, issuer)
+        };
+        let reusable = pair_in(self, group.live().found(), first.live_certificates());
         let is_previewed = reusable.is_some() && self.context.operation.is_preview;
         if let Some(pair) = &reusable
             && !is_previewed
         {
-            self.deliver(
-                group,
-                &keys,
-                pair,
-                "reused the live certificate",
-                SecretState::Generated,
-            );
+            self.deliver(group, &keys, pair, REUSED, SecretState::Generated);
             return Ok(());
         }
 
@@ -196,13 +187,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
                  CA unless --ca-key is given",
             );
         }
-        let pair = match self.reusable_pair(
-            group.rendered(),
-            &keys,
-            &names,
-            &first.bundle.certificates,
-            issuer,
-        ) {
+        let pair = match pair_in(self, group.rendered(), &first.bundle.certificates) {
             // The input has been through caulk already.
             Some(pair) if issuer.has_issued(&pair.authority) => pair,
             _ => issuer
@@ -221,7 +206,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
     /// The pair in a Secret, if it is sound and not due for renewal.
     fn reusable_pair(
         &self,
-        secret: Option<&Object>,
+        secret: &Object,
         keys: &Keys,
         names: &[String],
         bundle: &[Certificate],
@@ -230,7 +215,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         if self.options.rotate {
             return None;
         }
-        let secret = TlsSecret::read(secret?);
+        let secret = TlsSecret::read(secret);
         let roots = match issuer.authority() {
             Some(own) => vec![own.clone()],
             None => secret
@@ -247,26 +232,16 @@ impl<'p, 'a> Repairer<'p, 'a> {
 
     /// Without the flag, Helm would delete or empty a Secret that the backend still needs.
     fn carry_pairs_forward(&mut self) {
-        let mut groups = BTreeMap::new();
-        for point in self
-            .graph
-            .points
-            .iter()
-            .filter(|point| point.rendered.is_none() && self.takes_a_pair(point))
-        {
-            if let Some(mount) = self.generated_mount(point) {
-                let key = (point.backend.namespace(), mount.secret);
-                groups
-                    .entry(key)
-                    .or_insert(Group {
-                        mount,
-                        points: Vec::new(),
-                    })
-                    .points
-                    .push(point);
+        let mut members = Vec::new();
+        for point in &self.graph.points {
+            if point.rendered.is_none()
+                && self.takes_a_pair(point)
+                && let Some(mount) = self.generated_mount(point)
+            {
+                members.push((point, mount));
             }
         }
-        for group in groups.into_values() {
+        for group in Group::all(members) {
             self.carry_forward(&group);
         }
     }
@@ -279,14 +254,11 @@ impl<'p, 'a> Repairer<'p, 'a> {
             return None;
         }
         let last = self.context.last_manifest(point.site.object).found()?;
+        let (namespace, requests) = (backend.namespace(), &self.graph.requests);
         backend.mounts.iter().copied().find(|mount| {
-            last.find("Secret", backend.namespace(), mount.secret)
-                .is_some_and(holds_generated_pair)
-                && self
-                    .graph
-                    .requests
-                    .producing(backend.namespace(), mount.secret)
-                    .is_none()
+            let stored = last.find("Secret", namespace, mount.secret);
+            stored.is_some_and(holds_generated_pair)
+                && requests.producing(namespace, mount.secret).is_none()
         })
     }
 
@@ -297,20 +269,14 @@ impl<'p, 'a> Repairer<'p, 'a> {
 
     fn carry_forward(&mut self, group: &Group<'p, 'a>) -> Option<()> {
         let (first, name) = (group.first(), group.mount.secret);
-        let live = TlsSecret::read(
-            group
-                .live()
-                .found()
-                .filter(|live| self.context.is_in_release_of(first.site.object, live))?,
-        );
+        let live = group.live().found()?;
+        if !self.context.is_in_release_of(first.site.object, live) {
+            return None;
+        }
+        let live = TlsSecret::read(live);
         let keys = keys_of(self.context, first, &group.mount).ok()?;
-        let pair = sound_pair(
-            &live,
-            &keys,
-            &[],
-            &live.entry(&keys.authority)?.certificates,
-            self.context.now,
-        )?;
+        let roots = &live.entry(&keys.authority)?.certificates;
+        let pair = sound_pair(&live, &keys, &[], roots, self.context.now)?;
         if self.context.operation.is_preview {
             self.notify(format!(
                 "the real run will carry the generated pair in Secret/{name} forward"
@@ -321,13 +287,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
             "the pair in Secret/{name} came from `--ca generate`; only an upgrade with that flag \
              renews it"
         ));
-        self.deliver(
-            group,
-            &keys,
-            &pair,
-            "reused the live certificate",
-            SecretState::Generated,
-        );
+        self.deliver(group, &keys, &pair, REUSED, SecretState::Generated);
         Some(())
     }
 
@@ -347,10 +307,8 @@ impl<'p, 'a> Repairer<'p, 'a> {
                     let change =
                         Change::set(secret, FieldPath::of("data").key(&key), value, summary);
                     // `stringData` would win over `data`.
-                    self.add(
-                        secret,
-                        change.and(FieldPath::of("stringData").key(&key), Action::Remove),
-                    );
+                    let plain = FieldPath::of("stringData").key(&key);
+                    self.add(secret, change.and(plain, Action::Remove));
                 }
             }
             None => {
@@ -359,20 +317,13 @@ impl<'p, 'a> Repairer<'p, 'a> {
                      Helm's release record",
                     backend.host
                 ));
-                self.plan.additions.push(new_secret(
-                    name,
-                    backend.namespace(),
-                    group.live().found(),
-                    data,
-                ));
+                let secret = new_secret(name, backend.namespace(), group.live().found(), data);
+                self.repairs.additions.push(secret);
             }
         }
         for point in &group.points {
-            self.set_bundle(
-                point,
-                std::slice::from_ref(&pair.authority),
-                "set caBundle to the CA of the generated certificate",
-            );
+            let summary = "set caBundle to the CA of the generated certificate";
+            self.set_bundle(point, std::slice::from_ref(&pair.authority), summary);
         }
         self.mark_secret(backend.namespace(), name, state);
     }

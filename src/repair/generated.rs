@@ -44,18 +44,13 @@ fn spellings(service: &str, namespace: &str) -> [String; 4] {
 /// whichever CA signed it.
 pub fn holds_generated_pair(secret: &Object) -> bool {
     TlsSecret::read(secret).certificates().any(|certificate| {
-        let mut labels = certificate
-            .dns_names
-            .first()
-            .map_or("", String::as_str)
-            .split('.');
+        let names = &certificate.dns_names;
+        let mut labels = names.first().map_or("", String::as_str).split('.');
         let (Some(service), Some(namespace)) = (labels.next(), labels.next()) else {
             return false;
         };
-        certificate
-            .dns_names
-            .starts_with(&spellings(service, namespace))
-            && certificate.dns_names[0].starts_with(&certificate.common_name)
+        names.starts_with(&spellings(service, namespace))
+            && names[0].starts_with(&certificate.common_name)
             && !certificate.has_server_and_client_usage()
     })
 }
@@ -69,11 +64,8 @@ pub fn sound_pair(
     now: Timestamp,
 ) -> Option<Issued> {
     let certificate = secret.entry(&keys.certificate)?.certificates.first()?;
-    let key = secret
-        .entry(&keys.key)?
-        .private_keys()
-        .iter()
-        .find(|key| key.belongs_to(certificate))?;
+    let private_keys = secret.entry(&keys.key)?.private_keys();
+    let key = private_keys.iter().find(|it| it.belongs_to(certificate))?;
     let authority = accepting_root(std::slice::from_ref(certificate), roots, now)?;
     if !names.iter().all(|name| certificate.covers(name)) {
         return None;
@@ -135,12 +127,8 @@ impl<'a> Repairer<'_, 'a> {
         if !is_caulks || field.live.value != type_of(last) {
             return;
         }
-        let mut change = Change::set(
-            secret,
-            field.path.clone(),
-            type_of(last),
-            "kept the type that caulk gave it, which cannot change",
-        );
+        let summary = "kept the type that caulk gave it, which cannot change";
+        let mut change = Change::set(secret, field.path.clone(), type_of(last), summary);
         for key in TLS_KEYS {
             if type_of(last) == TLS_TYPE && TlsSecret::read(secret).entry(key).is_none() {
                 // The type requires these keys, but lets them be empty.

@@ -52,12 +52,12 @@ fn is_read_as_certificate(backend: &Backend, mount: &Mount) -> bool {
 }
 
 fn is_likely(backend: &Backend, mount: &Mount) -> bool {
-    mount.looks_like_tls() || stored_keys(backend, mount).any(looks_like_tls)
+    mount.looks_like_tls() || stored_keys(backend, mount).into_iter().any(looks_like_tls)
 }
 
 /// A lone Secret that the chart fills with something else is not for certificates.
 fn is_free(backend: &Backend, mount: &Mount) -> bool {
-    backend.mounts.len() == 1 && stored_keys(backend, mount).next().is_none()
+    backend.mounts.len() == 1 && stored_keys(backend, mount).is_empty()
 }
 
 pub fn keys_of<'a>(
@@ -110,7 +110,9 @@ fn clues_about<'a>(context: Context<'a>, point: &TrustPoint<'a>, mount: &Mount<'
     for workload in &backend.workloads {
         clues.extend(named_in_pod(workload, mount));
     }
-    clues.extend(stored_keys(backend, mount).map(|key| (role_of(&[key]), key.to_owned())));
+    for key in stored_keys(backend, mount) {
+        clues.push((role_of(&[key]), key.to_owned()));
+    }
     clues
 }
 
@@ -119,18 +121,12 @@ fn key_for(role: Role, clues: &[Clue]) -> Option<&str> {
     Some(key)
 }
 
-fn stored_keys<'a>(
-    backend: &Backend<'a>,
-    mount: &Mount,
-) -> impl Iterator<Item = &'a str> + use<'a> {
-    let secret = backend.rendered_secret(mount).into_iter();
-    secret
-        .flat_map(|secret| {
-            secret.value["data"]
-                .entries()
-                .chain(secret.value["stringData"].entries())
-        })
-        .map(|(key, _)| key)
+fn stored_keys<'a>(backend: &Backend<'a>, mount: &Mount) -> Vec<&'a str> {
+    let Some(secret) = backend.rendered_secret(mount) else {
+        return Vec::new();
+    };
+    let entries = ["data", "stringData"].map(|section| secret.value[section].entries());
+    entries.into_iter().flatten().map(|(key, _)| key).collect()
 }
 
 /// The volume's items, `subPath` mounts of it, and variables taken from the Secret.
@@ -148,19 +144,15 @@ fn named_in_pod(workload: &Workload, mount: &Mount) -> Vec<Clue> {
             if volume.is_some_and(|volume| volume["name"] == used["name"])
                 && let Some(file) = used["subPath"].non_empty()
             {
-                clues.push(clue_from_use(
-                    key_behind(mount, file),
-                    used["mountPath"].text(),
-                ));
+                let key = key_behind(mount, file);
+                clues.push(clue_from_use(key, used["mountPath"].text()));
             }
         }
         for variable in container["env"].items() {
             let reference = &variable["valueFrom"]["secretKeyRef"];
             if reference["name"] == mount.secret {
-                clues.push(clue_from_use(
-                    reference["key"].text(),
-                    variable["name"].text(),
-                ));
+                let key = reference["key"].text();
+                clues.push(clue_from_use(key, variable["name"].text()));
             }
         }
     }
@@ -200,11 +192,8 @@ fn clue_in_setting(setting: &str, backend: &Backend, mount: &Mount) -> Option<Cl
 }
 
 fn key_behind<'a>(mount: &Mount<'a>, file: &'a str) -> &'a str {
-    mount
-        .items
-        .iter()
-        .find(|item| item["path"] == file)
-        .map_or(file, |item| item["key"].text())
+    let item = mount.items.iter().find(|item| item["path"] == file);
+    item.map_or(file, |item| item["key"].text())
 }
 
 /// The role that the words of a file's, key's or option's names suggest.
@@ -245,11 +234,7 @@ fn words_of(name: &str) -> Vec<String> {
         if !letter.is_alphanumeric() || letter.is_uppercase() && follows_lower {
             spaced.push(' ');
         }
-        spaced.extend(
-            letter
-                .to_lowercase()
-                .filter(|letter| letter.is_alphanumeric()),
-        );
+        spaced.extend(letter.to_lowercase().filter(|it| it.is_alphanumeric()));
         follows_lower = letter.is_lowercase();
     }
     spaced.split_whitespace().map(str::to_owned).collect()

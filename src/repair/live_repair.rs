@@ -5,13 +5,13 @@ use crate::pki::{Bundle, BundleState, Certificate};
 use crate::trust::{Graph, TrustPoint};
 
 pub fn plan(graph: &Graph) -> Repairs {
-    let mut plan = Repairs::default();
+    let mut repairs = Repairs::default();
     for point in &graph.points {
         if !is_opted_out(point.site.object) && !point.backend.is_url() && needs_repair(point) {
-            plan.changes.extend(repair(point));
+            repairs.changes.extend(repair(point));
         }
     }
-    plan
+    repairs
 }
 
 fn needs_repair(point: &TrustPoint) -> bool {

@@ -59,25 +59,22 @@ impl Repairs {
     /// Secrets are settled first, because what the backends will mount decides all the rest.
     pub fn make(graph: &Graph, options: &Options) -> Result<Self> {
         let mut first = Repairer::new(graph, options, HashMap::new());
-        first.plan_generated()?;
+        first.generate_pairs()?;
         first.keep_regenerated_pairs();
         first.yield_secret_keys();
-        let (plan, secrets) = first.finish();
-
-        if plan.is_empty() {
-            return plan.with_the_rest(graph, options, secrets);
+        let (repairs, secrets) = first.finish();
+        if repairs.is_empty() {
+            return repairs.with_the_rest(graph, options, secrets);
         }
-        let edited = plan.applied_to(graph.context.input);
-        plan.with_the_rest(
-            &Graph::build(Context {
-                input: &edited,
-                ..graph.context
-            }),
-            options,
-            secrets,
-        )
+        let input = &repairs.applied_to(graph.context.input);
+        let context = Context {
+            input,
+            ..graph.context
+        };
+        repairs.with_the_rest(&Graph::build(context), options, secrets)
     }
 
+    /// Adds the repairs of everything but Secrets. `graph` holds the Secrets as repaired.
     fn with_the_rest(
         self,
         graph: &Graph,
@@ -85,11 +82,11 @@ impl Repairs {
         secrets: HashMap<SecretName, SecretState>,
     ) -> Result<Self> {
         let mut second = Repairer::new(graph, options, secrets);
-        let outcomes = second.plan_bundles()?;
-        second.plan_accounts();
+        let outcomes = second.repair_bundles()?;
+        second.repair_accounts();
         second.remove_orphans();
         second.yield_other_fields();
-        second.plan_restarts(&outcomes);
+        second.restart_stale_pods(&outcomes);
         Ok(self.followed_by(second.finish().0))
     }
 
@@ -114,10 +111,8 @@ impl Repairs {
 
     pub fn edits(&self) -> impl Iterator<Item = (&Origin, &Edit)> {
         self.changes.iter().flat_map(|change| {
-            change
-                .edits
-                .iter()
-                .filter_map(|edit| Some((change.origin.as_ref()?, edit)))
+            let edits = change.edits.iter();
+            edits.filter_map(|edit| Some((change.origin.as_ref()?, edit)))
         })
     }
 
@@ -137,13 +132,9 @@ impl Repairs {
 
     /// The changes whose index is chosen.
     pub fn only(&self, is_chosen: impl Fn(usize) -> bool) -> Self {
-        let chosen = self
-            .changes
-            .iter()
-            .enumerate()
-            .filter(|&(index, _)| is_chosen(index));
+        let chosen = (0..self.changes.len()).filter(|&index| is_chosen(index));
         Self {
-            changes: chosen.map(|(_, change)| change.clone()).collect(),
+            changes: chosen.map(|index| self.changes[index].clone()).collect(),
             ..Self::default()
         }
     }

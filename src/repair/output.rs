@@ -91,14 +91,8 @@ fn covers(value: Option<&Value>, wanted: &Wanted) -> bool {
     let bundle = bundle_of(value);
     let trusted: HashSet<_> = bundle.certificates.iter().collect();
     bundle.state == BundleState::Pem
-        && wanted
-            .certificates
-            .iter()
-            .all(|certificate| trusted.contains(certificate))
-        && !wanted
-            .retired
-            .iter()
-            .any(|certificate| trusted.contains(certificate))
+        && wanted.certificates.iter().all(|ca| trusted.contains(ca))
+        && !wanted.retired.iter().any(|ca| trusted.contains(ca))
 }
 
 /// Whether the live bundle can do without the CAs that it lacks. Never when the chart has just

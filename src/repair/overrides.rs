@@ -12,12 +12,7 @@ use crate::trust::TrustPoint;
 
 impl<'a> Repairer<'_, 'a> {
     pub(super) fn override_bundles(&mut self) -> Result<()> {
-        let points: Vec<_> = self
-            .graph
-            .points
-            .iter()
-            .filter(|point| self.may_edit(point.site.object))
-            .collect();
+        let points = self.editable_points();
         let supplied = match &self.options.supplied {
             Some(supplied) if !points.is_empty() => Some(supplied.certificates(self.context)?),
             _ => None,
@@ -28,14 +23,14 @@ impl<'a> Repairer<'_, 'a> {
                 (None, CaMode::Remove) => {
                     self.change_bundle(point, Action::Remove, "removed caBundle")
                 }
-                (None, CaMode::Live) => self.copy_live(point),
+                (None, CaMode::Live) => self.keep_live(point),
                 (None, CaMode::Keep | CaMode::Auto | CaMode::Generate) => {}
             }
         }
         Ok(())
     }
 
-    fn copy_live(&mut self, point: &TrustPoint<'a>) {
+    fn keep_live(&mut self, point: &TrustPoint<'a>) {
         let field = field_of(self.context, &point.site);
         let Some(live) = field.live_value() else {
             return;
@@ -45,7 +40,7 @@ impl<'a> Repairer<'_, 'a> {
         }
         let is_written = Comparison::of(&field, field.rendered).is_written;
         if is_written {
-            self.warn_of_copy(point.site.object);
+            self.warn_of_stored_live_value(point.site.object);
         }
         self.change_bundle(point, Action::Set(live.clone()), "kept the live caBundle");
         self.record(&field, Comparison::record(field.rendered, is_written));
@@ -57,7 +52,7 @@ impl<'a> Repairer<'_, 'a> {
         let object = point.site.object;
         let needs_none = point.site.is_insecure()
             || matches!(point.source, CaSource::SystemRoots | CaSource::ApiServer);
-        if needs_none && !self.is_selected(object) {
+        if needs_none && !self.options.selects(object) {
             return self.notify(format!(
                 "left {object} without a bundle, which it does not use; name it with \
                  --select to set one"
@@ -82,11 +77,8 @@ impl<'a> Repairer<'_, 'a> {
         summary: &str,
     ) {
         if point.bundle.state != BundleState::Pem || point.bundle.certificates != certificates {
-            self.change_bundle(
-                point,
-                Action::Set(Bundle::encode(certificates).into()),
-                summary,
-            );
+            let action = Action::Set(Bundle::encode(certificates).into());
+            self.change_bundle(point, action, summary);
         }
     }
 }

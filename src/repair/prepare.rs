@@ -8,7 +8,7 @@ use super::{CaMode, Options};
 use crate::apply::{Effect, Field, HELM_MANAGER, managed_by_alone};
 use crate::context::Context;
 use crate::history::accounts::{AccountFields, StaleAccount, stale_account};
-use crate::history::bundle::field_of;
+use crate::history::bundle::{field_of, has_unexpired};
 use crate::history::leftovers;
 use crate::history::orphans::{self, Remedy};
 use crate::manifest::{Action, Edit, FieldPath, Fields, Object, ObjectName};
@@ -40,10 +40,8 @@ pub fn writes(graph: &Graph, options: &Options) -> Vec<Preparation> {
     let mut conflicts = BTreeMap::<ObjectName, Vec<Field>>::new();
     for field in fields_to_take(graph, options) {
         if options.may_edit(field.object) {
-            conflicts
-                .entry(field.object.full_name())
-                .or_default()
-                .push(field);
+            let name = field.object.full_name();
+            conflicts.entry(name).or_default().push(field);
         }
     }
     for (name, fields) in conflicts {
@@ -70,40 +68,23 @@ fn fields_to_take<'a>(graph: &Graph<'a>, options: &Options) -> Vec<Field<'a>> {
         if options.mode == CaMode::Keep {
             break;
         }
-        if point
-            .bundle
-            .certificates
-            .iter()
-            .any(|ca| !ca.is_expired(context.now))
-        {
+        if has_unexpired(context, &point.bundle.certificates) {
             fields.push(field_of(context, &point.site));
         }
         if let Some(serving) = &point.rendered {
-            for entry in serving
-                .secret
-                .entries
-                .iter()
-                .filter(|entry| entry.holds_pem())
-            {
-                fields.push(Field::of(
-                    context,
-                    serving.secret.object,
-                    entry.path.clone(),
-                ));
+            let secret = &serving.secret;
+            for entry in secret.entries.iter().filter(|entry| entry.holds_pem()) {
+                fields.push(Field::of(context, secret.object, entry.path.clone()));
             }
         }
     }
     fields.retain(|field| field.effect(field.rendered) == Effect::Conflict);
 
-    for workload in graph
-        .workloads
-        .iter()
-        .filter(|workload| workload.is_editable())
-    {
+    for workload in graph.workloads.iter().filter(|it| it.is_editable()) {
         let account = AccountFields::of(context, workload);
         if let Some(StaleAccount::Removed(_) | StaleAccount::Dangling(_)) =
             stale_account(context, workload)
-            && account.after(Some(&"".into()), Some(&"".into())).is_none()
+            && !account.can_set_both("")
         {
             fields.extend([account.name, account.deprecated]);
         }
@@ -144,19 +125,13 @@ fn drop_leftover<'a>(context: Context<'a>, object: &'a Object) -> Option<Prepara
         .filter_map(|leftover| leftover.site.webhook_name())
         .collect();
     let (path, value, what) = if names.is_empty() {
-        (
-            "spec.conversion",
-            json!({"strategy": "None"}),
-            "the conversion".to_owned(),
-        )
+        let what = "the conversion".to_owned();
+        ("spec.conversion", json!({"strategy": "None"}), what)
     } else {
         let mut webhooks = live.value["webhooks"].items().to_vec();
         webhooks.retain(|webhook| !names.contains(&webhook["name"].text()));
-        (
-            "webhooks",
-            webhooks.into(),
-            format!("the webhook {}", names.join(", ")),
-        )
+        let what = format!("the webhook {}", names.join(", "));
+        ("webhooks", webhooks.into(), what)
     };
     Some(Preparation {
         live: live.clone(),

@@ -7,17 +7,11 @@ use super::ca_groups::{CaGroup, CaGroups, Obstacle};
 use super::repairer::SecretState;
 use super::substitute::Substitution;
 use super::{Change, Repairer, is_opted_out};
-use crate::manifest::{FieldPath, Fields, Object, Origin};
-use crate::trust::{Serving, Site, TlsSecret};
+use crate::manifest::{FieldPath, Fields, Inventory, Object, Origin};
+use crate::trust::{Serving, Site, TlsSecret, Workload};
 
 /// The new text of each field. One field may hold certificates of several groups.
 type Rewrites<'a> = BTreeMap<(Option<Origin>, FieldPath), (&'a Object, String)>;
-
-/// A pair that this render made, with an object that stands for its release.
-struct Candidate<'a> {
-    serving: Serving<'a>,
-    owner: &'a Object,
-}
 
 impl<'a> Repairer<'_, 'a> {
     pub(super) fn keep_regenerated_pairs(&mut self) {
@@ -30,7 +24,7 @@ impl<'a> Repairer<'_, 'a> {
         }
         let groups = CaGroups::of(self.context);
         let (mut seen, mut rewrites) = (HashSet::new(), Rewrites::new());
-        for Candidate { serving, owner } in candidates {
+        for (serving, owner) in candidates {
             let group = groups.group_of(&serving);
             if seen.insert(group.root.clone().unwrap_or_else(|| serving.leaf().clone())) {
                 self.keep_or_deploy(&group, serving.secret.object, owner, &mut rewrites);
@@ -59,53 +53,26 @@ impl<'a> Repairer<'_, 'a> {
         }
     }
 
-    /// Starts from mounted Secrets too, because the bundle may be in a hook, in another release or
-    /// in an injector's hands.
-    fn regenerated_pairs(&self) -> Vec<Candidate<'a>> {
-        let (context, mut candidates) = (self.context, Vec::new());
-        for point in self
-            .graph
-            .points
-            .iter()
-            .filter(|point| self.may_edit(point.site.object))
-        {
-            candidates.extend(point.rendered.clone().map(|serving| Candidate {
-                serving,
-                owner: point.site.object,
-            }));
+    /// The pairs that this render has generated, each with an object of its release. Mounted Secrets
+    /// count too, because the bundle may be in a hook or another release, or be injected.
+    fn regenerated_pairs(&self) -> Vec<(Serving<'a>, &'a Object)> {
+        let (context, mut pairs) = (self.context, Vec::new());
+        for point in self.editable_points() {
+            if let Some(serving) = &point.rendered {
+                pairs.push((serving.clone(), point.site.object));
+            }
         }
-        for workload in self
-            .graph
-            .workloads
-            .iter()
-            .filter(|workload| self.may_edit(workload.object))
-        {
-            let namespace = context.input.namespace_of(workload.object);
-            for secret in workload
-                .mounts()
-                .iter()
-                .filter_map(|mount| context.input.find("Secret", namespace, mount.secret))
-            {
-                for serving in Serving::candidates(&Rc::new(TlsSecret::read(secret))) {
-                    // The API server dials no other kind of name.
-                    if serving
-                        .leaf()
-                        .dns_names
-                        .iter()
-                        .any(|name| name.ends_with(".svc"))
-                    {
-                        candidates.push(Candidate {
-                            serving,
-                            owner: workload.object,
-                        });
-                    }
+        for workload in &self.graph.workloads {
+            if self.may_edit(workload.object) {
+                for serving in mounted_pairs(context.input, workload) {
+                    pairs.push((serving, workload.object));
                 }
             }
         }
-        candidates.retain(|Candidate { serving, .. }| {
+        pairs.retain(|(serving, _)| {
             context.is_fresh(serving.leaf()) && self.secret_state(serving.secret.object).is_none()
         });
-        candidates
+        pairs
     }
 
     fn keep_or_deploy(
@@ -149,11 +116,8 @@ impl<'a> Repairer<'_, 'a> {
             }
         };
         for secret in group.secrets() {
-            self.mark_secret(
-                self.context.input.namespace_of(secret),
-                secret.name(),
-                state,
-            );
+            let namespace = self.context.input.namespace_of(secret);
+            self.mark_secret(namespace, secret.name(), state);
         }
     }
 
@@ -171,10 +135,7 @@ impl<'a> Repairer<'_, 'a> {
         if self.options.rotate {
             return Err("--rotate asks for it");
         }
-        if group
-            .secrets()
-            .any(|secret| self.context.may_look_up(secret))
-        {
+        if group.secrets().any(|it| self.context.may_look_up(it)) {
             return Err("the chart can reuse the live one with `lookup`, and has chosen not to");
         }
         if group.has_hidden_member(owner) {
@@ -192,10 +153,8 @@ impl<'a> Repairer<'_, 'a> {
     ) -> Result<Rewrites<'a>, Obstacle> {
         let mut rewrites = Rewrites::new();
         for holder in &group.holders {
-            let (object, place) = (
-                holder.object,
-                (holder.object.origin.clone(), holder.path.clone()),
-            );
+            let object = holder.object;
+            let place = (object.origin.clone(), holder.path.clone());
             let before = earlier
                 .get(&place)
                 .map_or(holder.path.read(&object.value).text(), |(_, text)| text);
@@ -213,4 +172,16 @@ impl<'a> Repairer<'_, 'a> {
         }
         Ok(rewrites)
     }
+}
+
+/// The rendered pairs that `workload` mounts for a `.svc` name. The API server dials no other.
+fn mounted_pairs<'a>(input: &'a Inventory, workload: &Workload<'a>) -> Vec<Serving<'a>> {
+    let (namespace, mut pairs) = (input.namespace_of(workload.object), Vec::new());
+    for mount in workload.mounts() {
+        if let Some(secret) = input.find("Secret", namespace, mount.secret) {
+            pairs.extend(Serving::candidates(&Rc::new(TlsSecret::read(secret))));
+        }
+    }
+    pairs.retain(|pair| pair.leaf().dns_names.iter().any(|it| it.ends_with(".svc")));
+    pairs
 }

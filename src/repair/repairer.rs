@@ -7,7 +7,7 @@ use crate::apply::Field;
 use crate::context::Context;
 use crate::history::edits::{self, Edits, FieldRecord};
 use crate::manifest::{Action, FieldPath, Object, Origin, shell_word};
-use crate::trust::Graph;
+use crate::trust::{Graph, TrustPoint};
 
 const KEEP_ANNOTATION: &str = "caulk/keep";
 
@@ -32,7 +32,7 @@ pub struct Repairer<'p, 'a> {
     pub context: Context<'a>,
     pub graph: &'p Graph<'a>,
     pub options: &'p Options,
-    pub plan: Repairs,
+    pub repairs: Repairs,
     secrets: HashMap<SecretName, SecretState>,
     records: BTreeMap<Option<Origin>, (&'a Object, Edits)>,
 }
@@ -47,7 +47,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
             context: graph.context,
             graph,
             options,
-            plan: Repairs::default(),
+            repairs: Repairs::default(),
             secrets,
             records: BTreeMap::new(),
         }
@@ -60,15 +60,17 @@ impl<'p, 'a> Repairer<'p, 'a> {
                 self.add(object, Change::set(object, path, text, ""));
             }
         }
-        (self.plan, self.secrets)
+        (self.repairs, self.secrets)
+    }
+
+    /// The trust points whose objects caulk may edit.
+    pub fn editable_points(&self) -> Vec<&'p TrustPoint<'a>> {
+        let points = self.graph.points.iter();
+        points.filter(|it| self.may_edit(it.site.object)).collect()
     }
 
     pub fn may_edit(&self, object: &Object) -> bool {
         self.options.may_edit(object)
-    }
-
-    pub fn is_selected(&self, object: &Object) -> bool {
-        self.options.selects(object)
     }
 
     /// Adds a change, less any edit that would change nothing.
@@ -84,7 +86,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
             .as_ref()
             .is_some_and(|origin| &*origin.file == ADDED_BY_CAULK);
         if !change.edits.is_empty() && !has_no_text {
-            self.plan.changes.push(change);
+            self.repairs.changes.push(change);
         }
     }
 
@@ -100,17 +102,17 @@ impl<'p, 'a> Repairer<'p, 'a> {
     }
 
     pub fn notify(&mut self, notice: impl Into<String>) {
-        self.plan.notices.insert(notice.into());
+        self.repairs.notices.insert(notice.into());
     }
 
     /// The arguments must hold nothing private.
     pub fn explain(&mut self, reason: std::fmt::Arguments) {
         if tracing::enabled!(tracing::Level::DEBUG) {
-            self.plan.reasons.push(reason.to_string());
+            self.repairs.reasons.push(reason.to_string());
         }
     }
 
-    pub fn warn_of_copy(&mut self, object: &'a Object) {
+    pub fn warn_of_stored_live_value(&mut self, object: &'a Object) {
         let release = match self.context.release_name(object) {
             Some((namespace, name)) => format!("{} -n {}", shell_word(name), shell_word(namespace)),
             None => "RELEASE".to_owned(),

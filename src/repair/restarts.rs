@@ -26,7 +26,7 @@ struct Watch<'a> {
 }
 
 impl<'p, 'a> Repairer<'p, 'a> {
-    pub(super) fn plan_restarts(&mut self, outcomes: &[TrustAfter<'p, 'a>]) {
+    pub(super) fn restart_stale_pods(&mut self, outcomes: &[TrustAfter<'p, 'a>]) {
         if !self.options.decides_trust()
             || !self.context.cluster.has_cluster() && self.options.issuer.is_none()
         {
@@ -39,7 +39,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         let mut seen = HashSet::new();
         for workload in self.graph.workloads.iter().chain(backends) {
             if !workload.is_job() && seen.insert(std::ptr::from_ref(workload.object)) {
-                self.plan_restart(workload, &watch);
+                self.restart_if_stale(workload, &watch);
             }
         }
     }
@@ -54,11 +54,11 @@ impl<'p, 'a> Repairer<'p, 'a> {
                 .filter(|secret| secret.origin.is_some());
             for server in &point.backend.workloads {
                 let secrets = watch.servers.entry(server.object).or_default();
-                secrets.extend(
-                    served.filter(|&served| {
-                        !secrets.iter().any(|&known| std::ptr::eq(known, served))
-                    }),
-                );
+                if let Some(served) = served
+                    && !secrets.iter().any(|&known| std::ptr::eq(known, served))
+                {
+                    secrets.push(served);
+                }
             }
             let Some(serving) = point.serving() else {
                 continue;
@@ -69,19 +69,13 @@ impl<'p, 'a> Repairer<'p, 'a> {
             } else if let Some(secret) = served {
                 watch.secrets.insert(secret);
                 if let Some(signer) = serving.signer(trusted) {
-                    authorities
-                        .entry(signer.subject.clone())
-                        .or_default()
-                        .push(signer);
+                    let name = signer.subject.clone();
+                    authorities.entry(name).or_default().push(signer);
                 }
             } else if let Some(sign) = self.new_outside_certificate(point) {
-                watch.due.extend(
-                    point
-                        .backend
-                        .workloads
-                        .iter()
-                        .map(|server| (std::ptr::from_ref(server.object), sign.clone())),
-                );
+                for server in &point.backend.workloads {
+                    watch.due.insert(server.object, sign.clone());
+                }
             }
         }
         for secret in self.context.input.of_kind("Secret") {
@@ -93,7 +87,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
             {
                 watch.secrets.remove(&address);
             } else if state == Some(SecretState::TrustedByHiddenHook)
-                || hangs_on(secret, &authorities)
+                || depends_on(secret, &authorities)
             {
                 watch.secrets.insert(address);
             }
@@ -107,11 +101,8 @@ impl<'p, 'a> Repairer<'p, 'a> {
         let (context, serving) = (self.context, point.serving()?);
         let secret = serving.secret.object;
         if point.has_fresh_bundle() && context.operation.hides_hooks {
-            let stored = context.last_manifest(point.site.object).found()?.find(
-                "Secret",
-                secret.namespace(),
-                secret.name(),
-            )?;
+            let last = context.last_manifest(point.site.object).found()?;
+            let stored = last.find("Secret", secret.namespace(), secret.name())?;
             return (stored.is_hook() && context.is_applied(stored))
                 .then(|| point.bundle.intended.clone());
         }
@@ -128,7 +119,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         (point.verifies_serving() && !are_fresh).then(|| serving.chain.clone())
     }
 
-    fn plan_restart(&mut self, workload: &Workload<'a>, watch: &Watch<'a>) {
+    fn restart_if_stale(&mut self, workload: &Workload<'a>, watch: &Watch<'a>) {
         let (context, object) = (self.context, workload.object);
         let namespace = context.input.namespace_of(object);
         let served = watch.servers.get(&std::ptr::from_ref(object));
@@ -138,10 +129,8 @@ impl<'p, 'a> Repairer<'p, 'a> {
             .filter_map(|name| context.input.find("Secret", namespace, name))
             .collect();
         secrets.extend(served.into_iter().flatten());
-        let is_known_here = served.is_some()
-            || secrets
-                .iter()
-                .any(|secret| self.secret_state(secret).is_some());
+        let is_known_here =
+            served.is_some() || secrets.iter().any(|it| self.secret_state(it).is_some());
         secrets.retain(|&secret| watch.secrets.contains(&std::ptr::from_ref(secret)));
         if secrets.is_empty() && !is_known_here {
             return;
@@ -153,41 +142,19 @@ impl<'p, 'a> Repairer<'p, 'a> {
             secrets,
         };
         let Some(live) = context.live(object).found().and_then(Workload::of) else {
-            if mounted
-                .secrets
-                .iter()
-                .any(|secret| self.secret_state(secret) == Some(SecretState::Generated))
-            {
-                self.set_checksum(
-                    workload,
-                    &checksum_of(&mounted.certificates()),
-                    "added a checksum of its certificate",
-                );
+            let mut states = mounted.secrets.iter().map(|it| self.secret_state(it));
+            if states.any(|state| state == Some(SecretState::Generated)) {
+                let checksum = checksum_of(&mounted.certificates());
+                self.set_checksum(workload, &checksum, "added a checksum of its certificate");
             }
             return;
         };
         let current = checksum_on(&live);
         if let Some(sign) = watch.due.get(&std::ptr::from_ref(object)) {
-            self.restart(
-                workload,
-                current,
-                sign,
-                "the bundle shows that its Secret has a new certificate",
-            );
-        } else if mounted.changes_now() {
-            self.restart(
-                workload,
-                current,
-                &mounted.certificates(),
-                "its certificate changes",
-            );
-        } else if !mounted.secrets.is_empty() && mounted.changed_earlier(&live) {
-            self.restart(
-                workload,
-                current,
-                &mounted.certificates(),
-                "its certificate changed after they started",
-            );
+            let why = "the bundle shows that its Secret has a new certificate";
+            self.restart(workload, current, sign, why);
+        } else if let Some(why) = mounted.reason_to_restart(&live) {
+            self.restart(workload, current, &mounted.certificates(), why);
         } else if let Some(current) = current {
             // Dropping the annotation would restart the pods too.
             self.set_checksum(workload, current, "");
@@ -208,11 +175,8 @@ impl<'p, 'a> Repairer<'p, 'a> {
         }
         self.explain(format_args!("{object}: a restart is due, because {why}"));
         if workload.rolls_by_itself() && object.origin.is_some() && !is_opted_out(object) {
-            return self.set_checksum(
-                workload,
-                &checksum,
-                &format!("will restart its pods, because {why}"),
-            );
+            let summary = format!("will restart its pods, because {why}");
+            return self.set_checksum(workload, &checksum, &summary);
         }
         // The annotation still lets the next upgrade tell that the pods are behind.
         self.set_checksum(workload, &checksum, "");
@@ -226,11 +190,8 @@ impl<'p, 'a> Repairer<'p, 'a> {
     fn set_checksum(&mut self, workload: &Workload, checksum: &str, summary: &str) {
         let object = workload.object;
         if object.origin.is_some() && object.kind() != "Pod" && !is_opted_out(object) {
-            let path = workload
-                .template
-                .key("metadata")
-                .key("annotations")
-                .key(CHECKSUM_ANNOTATION);
+            let metadata = workload.template.key("metadata");
+            let path = metadata.key("annotations").key(CHECKSUM_ANNOTATION);
             self.add(object, Change::set(object, path, checksum, summary));
         }
     }
@@ -238,7 +199,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
 
 /// Whether `secret` holds one of `authorities`, which are listed by name, or a certificate from
 /// one.
-fn hangs_on(secret: &Object, authorities: &HashMap<String, Vec<Certificate>>) -> bool {
+fn depends_on(secret: &Object, authorities: &HashMap<String, Vec<Certificate>>) -> bool {
     !authorities.is_empty()
         && TlsSecret::read(secret).certificates().any(|certificate| {
             let namesakes = authorities

@@ -38,22 +38,12 @@ pub fn without_past_decisions(graph: &Graph, chart_text: &str) -> Repairs {
             changes.push(Change::new(field.object, field.path, action, ""));
         }
     }
-    for change in disown::plan(graph, chart_text).changes {
-        if settled.insert((change.origin.clone(), change.about.clone())) {
-            changes.push(change);
-        }
+    let mut others = disown::plan(graph, chart_text).changes;
+    for object in context.input.objects().filter(|it| !is_opted_out(it)) {
+        others.extend(refresh_live_values(context, object));
     }
-    for object in context
-        .input
-        .objects()
-        .filter(|object| !is_opted_out(object))
-    {
-        for change in refresh_copies(context, object) {
-            if settled.insert((change.origin.clone(), change.about.clone())) {
-                changes.push(change);
-            }
-        }
-    }
+    others.retain(|change| settled.insert((change.origin.clone(), change.about.clone())));
+    changes.extend(others);
     Repairs {
         changes,
         ..Repairs::default()
@@ -82,7 +72,7 @@ fn without_old_cas(point: &TrustPoint, record: &FieldRecord) -> Option<Action> {
 }
 
 /// The copies in other fields, and the annotation, of which only their records still hold.
-fn refresh_copies<'a>(context: Context<'a>, object: &'a Object) -> Vec<Change> {
+fn refresh_live_values<'a>(context: Context<'a>, object: &'a Object) -> Vec<Change> {
     let Some(text) = object.annotation(edits::ANNOTATION) else {
         return Vec::new();
     };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::cluster::Seen;
 use crate::context::Context;
 use crate::history::edits::CHECKSUM_ANNOTATION;
 use crate::history::pods::have_pods_started_since;
@@ -46,26 +47,35 @@ impl<'a> MountedCerts<'_, 'a> {
         checksum_of(&self.seen_in(secret)) != checksum_of(&self.seen_in(other))
     }
 
+    /// Why the pods of `live` need a restart, if they do. Continues "because".
+    pub fn reason_to_restart(&self, live: &Workload<'a>) -> Option<&'static str> {
+        if self.secrets.iter().any(|secret| self.changes_now(secret)) {
+            Some("its certificate changes")
+        } else if !self.secrets.is_empty() && self.changed_earlier(live) {
+            Some("its certificate changed after they started")
+        } else {
+            None
+        }
+    }
+
     /// Whether this very upgrade changes what the pods see.
-    pub fn changes_now(&self) -> bool {
-        self.secrets
-            .iter()
-            .any(|&secret| match self.context.live(secret).found() {
-                Some(live) => self.differs(secret, live),
-                None => self.context.live(secret).is_absent() && !self.seen_in(secret).is_empty(),
-            })
+    fn changes_now(&self, secret: &'a Object) -> bool {
+        match self.context.live(secret) {
+            Seen::Found(live) => self.differs(secret, live),
+            Seen::Absent => !self.seen_in(secret).is_empty(),
+            Seen::Hidden | Seen::Pending => false,
+        }
     }
 
     /// Whether a failed upgrade, or one without caulk, has changed it under the running pods.
-    pub fn changed_earlier(&self, live: &Workload<'a>) -> bool {
+    fn changed_earlier(&self, live: &Workload<'a>) -> bool {
         let is_suspect = match checksum_on(live) {
             Some(checksum) => !self.is_summed_up_by(checksum),
-            None => self
-                .secrets
-                .iter()
-                .any(|&secret| self.has_other_past(secret)),
+            None => self.secrets.iter().any(|it| self.has_other_past(it)),
         };
-        is_suspect && !self.have_pods_started_since(live)
+        let secrets = self.secrets.iter();
+        let live_secrets = secrets.filter_map(|&secret| self.context.live(secret).found());
+        is_suspect && !have_pods_started_since(self.context, live, live_secrets)
     }
 
     /// caulk 0.1 left the CA out of the checksum of a generated pair.
@@ -78,40 +88,23 @@ impl<'a> MountedCerts<'_, 'a> {
 
     fn has_other_past(&self, secret: &'a Object) -> bool {
         let context = self.context;
-        if context
-            .stored_versions(secret)
-            .into_iter()
-            .any(|stored| self.differs(secret, stored))
-        {
+        let stored = context.stored_versions(secret);
+        if stored.iter().any(|stored| self.differs(secret, stored)) {
             return true;
         }
         let Some(earlier) = context.revision_before_last(secret).found() else {
             return false;
         };
-        let has_rolled = self.template_in(earlier)
-            != context
-                .last_manifest(secret)
-                .found()
-                .and_then(|last| self.template_in(last));
+        let last = context.last_manifest(secret).found();
+        let has_rolled = self.template_in(earlier) != last.and_then(|last| self.template_in(last));
         let then = earlier.find("Secret", context.input.namespace_of(secret), secret.name());
         !has_rolled && then.is_some_and(|then| self.differs(secret, then))
     }
 
     fn template_in(&self, manifest: &'a Inventory) -> Option<&'a serde_json::Value> {
         let object = self.workload.object;
-        let stored = manifest.find(
-            object.kind(),
-            self.context.input.namespace_of(object),
-            object.name(),
-        )?;
+        let namespace = self.context.input.namespace_of(object);
+        let stored = manifest.find(object.kind(), namespace, object.name())?;
         self.workload.template.get(&stored.value)
-    }
-
-    fn have_pods_started_since(&self, live: &Workload<'a>) -> bool {
-        let live_secrets = self
-            .secrets
-            .iter()
-            .filter_map(|&secret| self.context.live(secret).found());
-        have_pods_started_since(self.context, live, live_secrets)
     }
 }

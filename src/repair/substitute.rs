@@ -65,11 +65,10 @@ impl Substitution {
             };
         }
         let mut text = text.to_owned();
-        for swap in self
-            .swaps
-            .iter()
-            .filter(|swap| swap.only_in.is_none() || swap.only_in == object.origin)
-        {
+        for swap in &self.swaps {
+            if swap.only_in.is_some() && swap.only_in != object.origin {
+                continue;
+            }
             text = text.replace(swap.rendered.trim_end(), swap.live.trim_end());
             text = text.replace(
                 &encode_base64(swap.rendered.as_bytes()),

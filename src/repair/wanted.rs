@@ -40,7 +40,7 @@ pub enum Trust {
 }
 
 /// The first row that applies.
-pub fn trust_for(facts: Facts) -> Trust {
+fn trust_for(facts: Facts) -> Trust {
     if facts.has_certificate && (facts.signed_mounted || !facts.has_confirmed_writer) {
         Trust::Rendered
     } else if facts.is_written {
@@ -62,7 +62,7 @@ pub struct Wanted {
     pub retired: Vec<Certificate>,
     pub old: Vec<OldCa>,
     /// It holds CAs that someone else wrote, and that stay while the chart stands still.
-    pub is_copy: bool,
+    pub is_live_value: bool,
     /// It holds a CA that only the backend's Secret had.
     pub is_repaired: bool,
 }
@@ -98,7 +98,7 @@ impl Wanted {
             certificates: Vec::new(),
             retired: Vec::new(),
             old: Vec::new(),
-            is_copy: trust == Trust::Written,
+            is_live_value: trust == Trust::Written,
             is_repaired: false,
         };
         match trust {
@@ -160,17 +160,11 @@ impl Wanted {
         live: Vec<Certificate>,
         recorded: &[OldCa],
     ) {
-        let Facts {
-            is_written,
-            chart,
-            signed_mounted,
-            has_confirmed_writer,
-            ..
-        } = self.facts;
-        let are_theirs = is_written
-            && chart != ChartChange::Changed
-            && (has_confirmed_writer || !signed_mounted);
-        self.is_copy |= are_theirs;
+        let facts = self.facts;
+        let are_theirs = facts.is_written
+            && facts.chart != ChartChange::Changed
+            && (facts.has_confirmed_writer || !facts.signed_mounted);
+        self.is_live_value |= are_theirs;
         let known: HashSet<_> = self.certificates.iter().cloned().collect();
         let mut others = live;
         others.retain(|certificate| !known.contains(certificate));
@@ -200,34 +194,25 @@ impl Wanted {
         old: Vec<(Certificate, Option<&OldCa>)>,
     ) {
         let rollouts = Rollouts::of(context, &point.backend);
-        let is_retry = context
-            .release(point.site.object)
-            .found()
-            .is_some_and(|release| release.has_failed);
+        let release = context.release(point.site.object).found();
+        let is_retry = release.is_some_and(|release| release.has_failed);
         let mut staying = Vec::new();
         for (certificate, record) in old {
-            match record {
+            let since = match record {
                 Some(record) if !is_retry && rollouts.have_finished_since(&record.since) => {
-                    self.retired.push(certificate)
+                    self.retired.push(certificate);
+                    continue;
                 }
-                Some(record) => {
-                    let since = rollouts.renewed(&record.since, context, &point.backend);
-                    staying.push((OldCa::new(&certificate, since), certificate));
-                }
-                None => staying.push((
-                    OldCa::new(&certificate, Rollouts::mark(context, &point.backend)),
-                    certificate,
-                )),
-            }
+                Some(record) => rollouts.renewed(&record.since, context, &point.backend),
+                None => Rollouts::mark(context, &point.backend),
+            };
+            staying.push((OldCa::new(&certificate, since), certificate));
         }
         if staying.len() > MOST_OLD_CAS {
             // Pods that were never replaced hold the oldest. Others hold one of the latest.
-            staying.sort_by_cached_key(|(_, certificate)| {
-                point.backend.mounts_one_signed_by(certificate)
-            });
+            staying.sort_by_cached_key(|(_, ca)| point.backend.mounts_one_signed_by(ca));
             let dropped = staying.drain(1..staying.len() + 1 - MOST_OLD_CAS);
-            self.retired
-                .extend(dropped.map(|(_, certificate)| certificate));
+            self.retired.extend(dropped.map(|(_, ca)| ca));
         }
         for (record, certificate) in staying {
             self.old.push(record);

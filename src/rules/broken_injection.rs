@@ -1,8 +1,10 @@
 use serde_json::Value;
 
+use super::common::MOST_COMPARED;
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::cluster::Seen;
 use crate::context::{CaSource, Context};
+use crate::history::bundle::has_unexpired;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::injection::{self, API_SERVER_CA, FROM_CERTIFICATE, FROM_SECRET, OPENSHIFT};
 use crate::trust::{Graph, TrustPoint, is_named_ca, shares_a_word};
@@ -46,13 +48,6 @@ impl BadAnnotation {
             severity: Severity::Error,
         }
     }
-
-    fn doubtful(problem: impl Into<String>, help: impl Into<String>) -> Self {
-        Self {
-            severity: Severity::Warning,
-            ..Self::certain(problem, help)
-        }
-    }
 }
 
 fn check(graph: &Graph) -> Vec<Finding> {
@@ -78,25 +73,17 @@ fn report<'a>(graph: &Graph<'a>, points: &[TrustPoint<'a>]) -> Option<Finding> {
         Severity::Warning => "; the bundle may not depend on it",
         Severity::Note => "; the bundle does not depend on it",
     };
-    let finding = RULE.on(
-        object,
-        path,
-        format!("{annotation} {}{suffix}", fault.problem),
-    );
-    Some(
-        finding
-            .severity(fault.severity.min(at_stake))
-            .help(fault.help),
-    )
+    let message = format!("{annotation} {}{suffix}", fault.problem);
+    let finding = RULE.on(object, path, message).help(fault.help);
+    Some(finding.severity(fault.severity.min(at_stake)))
 }
 
 /// How much it matters to a trust point that nothing is injected.
 fn at_stake(context: Context, point: &TrustPoint) -> Severity {
-    let mut authorities = point.bundle.certificates.iter();
     if !point.is_called() || point.verifies_serving() {
         Severity::Note
     } else if matches!(point.source, CaSource::Controller | CaSource::Job)
-        || authorities.any(|authority| !authority.is_expired(context.now))
+        || has_unexpired(context, &point.bundle.certificates)
             && point.observations().iter().all(|seen| seen.verdict.is_ok())
     {
         Severity::Warning
@@ -188,11 +175,8 @@ fn certificate_fault<'a>(
     if let Some(fault) = wrong_namespace(graph, "Certificate", namespace, name) {
         return Some(fault);
     }
-    if context
-        .input
-        .find("Secret", Some(namespace), name)
-        .is_some()
-    {
+    let secret = context.input.find("Secret", Some(namespace), name);
+    if secret.is_some() {
         let help = format!("Use {FROM_SECRET} for a Secret.");
         return Some(BadAnnotation::certain(NAMES_SECRET, help));
     }
@@ -203,24 +187,21 @@ fn certificate_fault<'a>(
         && (!is_named_ca(name) || shares_a_word(meant.name(), name))
     {
         let help = format!("Did you mean {namespace}/{}?", meant.name());
-        return Some(BadAnnotation::certain(
-            format!("{names}, which is not in the input"),
-            help,
-        ));
+        let problem = format!("{names}, which is not in the input");
+        return Some(BadAnnotation::certain(problem, help));
     }
     if seen.is_absent() && !context.operation.hides_hooks {
-        return Some(BadAnnotation::certain(
-            format!("{names}, which does not exist"),
-            CREATE_IT,
-        ));
+        let problem = format!("{names}, which does not exist");
+        return Some(BadAnnotation::certain(problem, CREATE_IT));
     }
     if context.checks_live_objects() {
         return None;
     }
-    Some(BadAnnotation::doubtful(
-        format!("{names}, which caulk cannot see"),
-        "Make sure that something else creates it.",
-    ))
+    Some(BadAnnotation {
+        problem: format!("{names}, which caulk cannot see"),
+        help: "Make sure that something else creates it.".into(),
+        severity: Severity::Warning,
+    })
 }
 
 /// The Certificate of the input that the backend mounts or, failing that, one with its name.
@@ -264,8 +245,6 @@ fn secret_fault(graph: &Graph, namespace: &str, name: &str) -> Option<BadAnnotat
 
 /// Backends commonly create this Secret when they start, so its absence alone is no fault.
 fn unseen_secret(graph: &Graph, namespace: &str, name: &str) -> Option<BadAnnotation> {
-    /// An input with more Secrets than this is many releases, where a neighbour proves nothing.
-    const MOST_COMPARED: usize = 200;
     let input = graph.context.input;
     if input.find("Certificate", Some(namespace), name).is_some() {
         return Some(BadAnnotation::certain(

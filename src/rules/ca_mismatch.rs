@@ -1,10 +1,11 @@
+use super::common::each_point;
 use super::finding::{UNKNOWN_AUTHORITY, restart_command};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
 use crate::history::bundle::live_bundle_stays;
 use crate::manifest::shell_word;
 use crate::pki::{BundleState, Refusal};
-use crate::trust::{Graph, Observation, TrustPoint};
+use crate::trust::{Observation, TrustPoint};
 
 pub static RULE: Rule = Rule {
     name: "ca-mismatch",
@@ -25,15 +26,8 @@ needs a restart, not a new bundle.",
     component: Component::Authority,
     impact: Impact::Now,
     quotes_value: true,
-    check,
+    check: |graph| each_point(graph, report),
 };
-
-fn check(graph: &Graph) -> Vec<Finding> {
-    let points = graph.points.iter();
-    points
-        .filter_map(|point| report(graph.context, point))
-        .collect()
-}
 
 fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     if point.bundle.intended.is_empty()
@@ -53,9 +47,7 @@ fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
                 Err(Refusal::UnknownAuthority { impostor }) => Some((observation, impostor)),
                 _ => None,
             })?;
-    let secret = observations
-        .iter()
-        .find(|observation| observation.is_secret);
+    let secret = observations.iter().find(|it| it.is_secret);
     let (message, help) = match secret {
         Some(secret) if secret.verdict.is_ok() => (
             format!(
@@ -72,21 +64,15 @@ fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     if let Some(outside) = unseen_rival(context, point) {
         let message = format!("{message}, unless the backend serves one from {outside}");
         let help = "Make sure that the bundle holds the CA of the certificate that is served.";
-        return Some(
-            RULE.on_bundle(point, message)
-                .at_most(Severity::Warning)
-                .help(help),
-        );
+        let finding = RULE.on_bundle(point, message).help(help);
+        return Some(finding.at_most(Severity::Warning));
     }
     let finding = RULE
         .on_bundle(point, message)
         .server_says(UNKNOWN_AUTHORITY)
-        .help(help);
-    Some(
-        finding
-            .showing("in the bundle", &point.bundle.intended)
-            .showing("served", failed.chain.first()),
-    )
+        .showing("in the bundle", &point.bundle.intended)
+        .showing("served", failed.chain.first());
+    Some(finding.help(help))
 }
 
 /// A second source of certificates that caulk cannot read, where the bundle's own may be.
@@ -94,10 +80,8 @@ fn unseen_rival(context: Context, point: &TrustPoint) -> Option<String> {
     let is_in_doubt = !context.cluster.has_cluster()
         && !point.bundle.intended.is_empty()
         && !point.has_fresh_bundle();
-    let mount = point
-        .backend
-        .outside_mounts()
-        .find(|mount| mount.looks_like_tls())?;
+    let mut mounts = point.backend.outside_mounts();
+    let mount = mounts.find(|mount| mount.looks_like_tls())?;
     is_in_doubt.then(|| format!("Secret/{}", mount.secret))
 }
 
@@ -107,25 +91,17 @@ fn wrong_bundle<'a>(
     failed: &Observation,
     has_impostor: bool,
 ) -> String {
+    let place = &failed.place;
     let mut message = match point.bundle.state {
-        BundleState::Absent => format!(
-            "there is no caBundle to verify the certificate from {}",
-            failed.place
-        ),
-        _ => format!(
-            "the bundle does not verify the certificate from {}",
-            failed.place
-        ),
+        BundleState::Absent => {
+            format!("there is no caBundle to verify the certificate from {place}")
+        }
+        _ => format!("the bundle does not verify the certificate from {place}"),
     };
     if has_impostor {
         message += ": it holds a CA with the right name and a different key";
     }
-    if failed.is_secret
-        && point
-            .observations()
-            .iter()
-            .any(|observation| observation.verdict.is_ok())
-    {
+    if failed.is_secret && point.observations().iter().any(|it| it.verdict.is_ok()) {
         message += "; calls work only until the pods restart";
     }
     if let Some((_, release)) = chart_literal(context, point) {

@@ -1,4 +1,4 @@
-use super::common::called_points;
+use super::common::{EXPIRED, called_points};
 use super::finding::{date, restart_command};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
@@ -51,7 +51,7 @@ fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
     };
     let finding = RULE
         .on_bundle(point, message)
-        .server_says("x509: certificate has expired or is not yet valid")
+        .server_says(EXPIRED)
         .showing("out of date", [certificate]);
     Some(finding.help(help))
 }

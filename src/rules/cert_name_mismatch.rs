@@ -1,3 +1,4 @@
+use super::broken_issuance::mounted_certificates;
 use super::common::unless_dormant;
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::CaSource;
@@ -55,19 +56,15 @@ fn issued(point: &TrustPoint) -> Option<Finding> {
             names.join(", ")
         ),
     };
-    let finding = RULE.on_point(
-        point,
-        point.site.config.key("service"),
-        format!(
-            "the certificate from {} is not valid for {host}",
-            observation.place
-        ),
-    );
+    let place = &observation.place;
+    let message = format!("the certificate from {place} is not valid for {host}");
+    let help = format!("Issue the certificate with the DNS name {host}.");
+    let finding = RULE.on_point(point, point.site.config.key("service"), message);
     Some(
         finding
             .server_says(refusal)
             .showing("served", [leaf])
-            .help(format!("Issue the certificate with the DNS name {host}.")),
+            .help(help),
     )
 }
 
@@ -96,22 +93,16 @@ fn dns_names(request: &Object) -> impl Iterator<Item = &str> {
 
 /// The cert-manager Certificates of which the backend may serve one.
 fn serving_requests<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Vec<&'a Object> {
-    let (backend, mut requests) = (&point.backend, Vec::new());
-    for mount in &backend.mounts {
-        requests.extend(graph.requests.producing(backend.namespace(), mount.secret));
-    }
+    let backend = &point.backend;
+    let mut requests = mounted_certificates(graph, point);
     // When the backend has another certificate, the injected one only supplies the CA.
     if backend.outside_source().is_none()
         && point.rendered.is_none()
         && let Some(reference) = point.site.object.annotation(injection::FROM_CERTIFICATE)
         && let Some((namespace, name)) = injection::reference(reference)
     {
-        requests.extend(
-            graph
-                .context
-                .input
-                .find("Certificate", Some(namespace), name),
-        );
+        let input = graph.context.input;
+        requests.extend(input.find("Certificate", Some(namespace), name));
     }
     requests.retain(|request| request.value["spec"]["isCA"] != true);
     requests
@@ -119,15 +110,10 @@ fn serving_requests<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Vec<&'a Ob
 
 /// A backend may mount a Certificate for something else, such as its metrics.
 fn has_other_source<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> bool {
-    let backend = &point.backend;
+    let (backend, namespace) = (&point.backend, point.backend.namespace());
     let mut certificates = backend.mounts.iter().filter(|it| it.looks_like_tls());
     point.rendered.is_some()
         || matches!(point.source, CaSource::Controller | CaSource::Job)
         || backend.workloads.iter().any(Workload::has_opaque_volume)
-        || certificates.any(|it| {
-            graph
-                .requests
-                .producing(backend.namespace(), it.secret)
-                .is_none()
-        })
+        || certificates.any(|it| graph.requests.producing(namespace, it.secret).is_none())
 }

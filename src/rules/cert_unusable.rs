@@ -1,6 +1,7 @@
+use super::common::each_point;
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::pki::Refusal;
-use crate::trust::{Graph, TrustPoint};
+use crate::trust::TrustPoint;
 
 pub static RULE: Rule = Rule {
     name: "cert-unusable",
@@ -17,15 +18,12 @@ Issue the certificate again, from a CA with `CA:true`, for server use, with SHA-
     component: Component::Certificate,
     impact: Impact::Now,
     quotes_value: true,
-    check,
+    check: |graph| {
+        each_point(graph, |_, point| {
+            refused(point).or_else(|| wrong_key(point))
+        })
+    },
 };
-
-fn check(graph: &Graph) -> Vec<Finding> {
-    let points = graph.points.iter();
-    points
-        .filter_map(|point| refused(point).or_else(|| wrong_key(point)))
-        .collect()
-}
 
 fn refused(point: &TrustPoint) -> Option<Finding> {
     for seen in point.decisive_observations() {
@@ -46,11 +44,7 @@ fn refused(point: &TrustPoint) -> Option<Finding> {
 }
 
 fn wrong_key(point: &TrustPoint) -> Option<Finding> {
-    if !point
-        .decisive_observations()
-        .iter()
-        .any(|seen| seen.is_secret)
-    {
+    if !point.decisive_observations().iter().any(|it| it.is_secret) {
         return None;
     }
     let serving = point.serving()?;

@@ -4,8 +4,24 @@ use std::collections::HashSet;
 
 use super::{Finding, Severity};
 use crate::context::{Context, Mode};
-use crate::manifest::{FieldPath, Object, shell_word};
+use crate::manifest::{FieldPath, Inventory, Object, shell_word};
 use crate::trust::{Graph, Site, TrustPoint, Workload};
+
+/// Bounds a search for the object that was meant. An input with more of one kind is many releases,
+/// where a similar name proves nothing.
+pub const MOST_COMPARED: usize = 200;
+pub const PROBES: [&str; 3] = ["livenessProbe", "readinessProbe", "startupProbe"];
+pub const PROBE_HANDLERS: [&str; 4] = ["exec", "httpGet", "tcpSocket", "grpc"];
+pub const EXPIRED: &str = "x509: certificate has expired or is not yet valid";
+
+/// The findings of a check that looks at one trust point at a time.
+pub fn each_point<'a>(
+    graph: &Graph<'a>,
+    check: impl Fn(Context<'a>, &TrustPoint<'a>) -> Option<Finding>,
+) -> Vec<Finding> {
+    let points = graph.points.iter();
+    points.filter_map(|it| check(graph.context, it)).collect()
+}
 
 /// The trust points whose backend must work.
 pub fn called_points<'g, 'a>(graph: &'g Graph<'a>) -> impl Iterator<Item = &'g TrustPoint<'a>> {
@@ -47,6 +63,12 @@ pub fn last_version<'a>(context: Context<'a>, object: &'a Object) -> Option<&'a 
         return None;
     }
     context.last(object).found()
+}
+
+/// The chart's second render, which shows what differs each time.
+pub fn second_render(context: Context<'_>) -> Option<&Inventory> {
+    let chart = context.operation.chart.as_ref()?;
+    chart.second_render.as_deref()
 }
 
 /// Whether a `keep` entry of the configuration names this field.

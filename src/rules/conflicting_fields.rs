@@ -1,11 +1,9 @@
 use serde_json::Value;
 
+use super::common::{PROBE_HANDLERS, PROBES};
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::manifest::{FieldPath, Fields};
 use crate::trust::{Graph, Workload};
-
-const PROBES: [&str; 3] = ["livenessProbe", "readinessProbe", "startupProbe"];
-const HANDLERS: [&str; 4] = ["exec", "httpGet", "tcpSocket", "grpc"];
 
 pub static RULE: Rule = Rule {
     name: "conflicting-fields",
@@ -35,18 +33,12 @@ struct Choice<'a> {
 
 fn conflicts(workload: &Workload) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for Choice {
-        path,
-        what,
-        set,
-        refusal,
-    } in choices(workload)
-    {
-        if let [first, second, ..] = set[..] {
-            let message = format!("{what} has both {first} and {second}");
+    for choice in choices(workload) {
+        if let [first, second, ..] = choice.set[..] {
+            let message = format!("{} has both {first} and {second}", choice.what);
             let finding = RULE
-                .on(workload.object, path.key(second), message)
-                .server_says(refusal)
+                .on(workload.object, choice.path.key(second), message)
+                .server_says(choice.refusal)
                 .causes(Consequence::Refusal)
                 .help("Keep one. If merged values brought in the other, set it to null there.");
             findings.push(finding);
@@ -69,14 +61,11 @@ fn choices<'a>(workload: &Workload<'a>) -> Vec<Choice<'a>> {
                 });
             }
         }
-        for probe in PROBES
-            .into_iter()
-            .filter(|probe| container[probe].is_object())
-        {
+        for probe in PROBES.into_iter().filter(|it| container[it].is_object()) {
             choices.push(Choice {
                 path: path.key(probe),
                 what: probe,
-                set: set_fields(&container[probe], |key| HANDLERS.contains(&key)),
+                set: set_fields(&container[probe], |key| PROBE_HANDLERS.contains(&key)),
                 refusal: "may not specify more than 1 handler type",
             });
         }

@@ -1,7 +1,8 @@
+use super::common::each_point;
 use super::finding::{REMOVAL_WARNING, UNKNOWN_AUTHORITY, date};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
-use crate::history::bundle::{field_of, is_writer_idle};
+use crate::history::bundle::{field_of, has_unexpired, is_writer_idle};
 use crate::history::edits::Recorded;
 use crate::history::{ChartChange, Comparison};
 use crate::manifest::shell_word;
@@ -33,17 +34,11 @@ In a cluster, this rule reads the manifest that Helm has stored. It never report
 };
 
 fn check(graph: &Graph) -> Vec<Finding> {
-    let context = graph.context;
-    let report = if context.checks_live_objects() {
-        stored
+    if graph.context.checks_live_objects() {
+        each_point(graph, stored)
     } else {
-        rendered
-    };
-    graph
-        .points
-        .iter()
-        .filter_map(|point| report(context, point))
-        .collect()
+        each_point(graph, rendered)
+    }
 }
 
 fn rendered<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
@@ -51,29 +46,17 @@ fn rendered<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding>
         return None;
     }
     let help = format!("Delete caBundle and leave it to the writer. {REMOVAL_WARNING}");
+    let certain = |evidence: &str| {
+        Some(report(context, point, &point.bundle, "the manifest", evidence).help(help))
+    };
     if !point.live_certificates().is_empty() {
-        let evidence = lost_writing(context, point)?;
-        return Some(report(context, point, &point.bundle, "the manifest", &evidence).help(help));
+        return certain(&lost_writing(context, point)?);
     }
     if !point.source.is_writer() || is_writer_idle(context, point) {
         return None;
     }
-    let is_expired = point
-        .bundle
-        .certificates
-        .iter()
-        .all(|certificate| certificate.is_expired(context.now));
-    if point.has_confirmed_writer() || is_expired {
-        return Some(
-            report(
-                context,
-                point,
-                &point.bundle,
-                "the manifest",
-                &point.evidence,
-            )
-            .help(help),
-        );
+    if point.has_confirmed_writer() || !has_unexpired(context, &point.bundle.certificates) {
+        return certain(&point.evidence);
     }
     let message = format!(
         "the manifest hard-codes a CA, and something may set another at run time ({})",
@@ -138,12 +121,7 @@ fn report(
     holder: &str,
     evidence: &str,
 ) -> Finding {
-    let expired = match bundle
-        .certificates
-        .iter()
-        .map(|certificate| certificate.not_after)
-        .max()
-    {
+    let expired = match bundle.certificates.iter().map(|it| it.not_after).max() {
         Some(expiry) if expiry < context.now => format!(" that expired on {}", date(expiry)),
         _ => String::new(),
     };

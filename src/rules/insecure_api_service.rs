@@ -1,6 +1,7 @@
+use super::common::each_point;
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::pki::BundleState;
-use crate::trust::{Graph, TrustPoint, injection};
+use crate::trust::{TrustPoint, injection};
 
 pub static RULE: Rule = Rule {
     name: "insecure-api-service",
@@ -18,16 +19,12 @@ field.",
     component: Component::Authority,
     impact: Impact::Now,
     quotes_value: true,
-    check,
+    check: |graph| {
+        each_point(graph, |_, point| {
+            point.site.is_insecure().then(|| report(point))
+        })
+    },
 };
-
-fn check(graph: &Graph) -> Vec<Finding> {
-    let points = graph.points.iter();
-    points
-        .filter(|point| point.site.is_insecure())
-        .map(report)
-        .collect()
-}
 
 fn report(point: &TrustPoint) -> Finding {
     let path = point.site.config.key("insecureSkipTLSVerify");

@@ -1,4 +1,4 @@
-use super::common::unless_dormant;
+use super::common::{MOST_COMPARED, unless_dormant};
 use super::finding::delete_command;
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::{CaSource, Context};
@@ -26,9 +26,6 @@ uninstall has left behind.",
     quotes_value: true,
     check,
 };
-
-/// An input with more Services than this is many releases, where a neighbour proves nothing.
-const MOST_COMPARED: usize = 200;
 
 /// The Service that a trust point names.
 struct Reference<'p, 'a> {
@@ -78,14 +75,8 @@ impl<'p, 'a> Reference<'p, 'a> {
     }
 
     fn report(&self) -> Option<Finding> {
-        let Self {
-            context,
-            point,
-            namespace,
-            name,
-            ..
-        } = *self;
-        let is_gone = context.is_gone(point.site.object, "Service", Some(namespace), name);
+        let (context, point, name) = (self.context, self.point, self.name);
+        let is_gone = context.is_gone(point.site.object, "Service", Some(self.namespace), name);
         let mut finding = match point.backend.service.found() {
             Some(service) if !is_gone => self.wrong_port(service).or_else(|| self.down(service))?,
             _ => self
@@ -123,19 +114,12 @@ impl<'p, 'a> Reference<'p, 'a> {
         if !self.point.backend.is_down() {
             return None;
         }
+        let (namespace, name) = (self.namespace, self.name);
         let finding = self
-            .finding(format!(
-                "{service} in {} has no ready endpoint",
-                self.namespace
-            ))
-            .server_says(format!(
-                "no endpoints available for service {:?}",
-                self.name
-            ));
-        Some(finding.help(format!(
-            "See why its pods are not ready: `kubectl -n {} get pods`.",
-            shell_word(self.namespace)
-        )))
+            .finding(format!("{service} in {namespace} has no ready endpoint"))
+            .server_says(format!("no endpoints available for service {name:?}"));
+        let command = format!("kubectl -n {} get pods", shell_word(namespace));
+        Some(finding.help(format!("See why its pods are not ready: `{command}`.")))
     }
 
     /// `is_gone` when the cluster confirms it.

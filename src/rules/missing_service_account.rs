@@ -29,12 +29,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
     let mut workloads: Vec<_> = graph.workloads.iter().collect();
     // A backend found in the cluster may be missing from the input.
     if graph.context.checks_live_objects() {
-        workloads.extend(
-            graph
-                .points
-                .iter()
-                .flat_map(|point| &point.backend.workloads),
-        );
+        workloads.extend(graph.points.iter().flat_map(|it| &it.backend.workloads));
     }
     let (mut findings, mut seen) = (Vec::new(), HashSet::new());
     for workload in workloads {

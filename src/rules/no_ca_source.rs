@@ -1,9 +1,10 @@
+use super::common::each_point;
 use super::finding::{UNKNOWN_AUTHORITY, restart_command};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::{CaSource, Context};
-use crate::history::bundle::live_bundle_stays;
+use crate::history::bundle::{has_unexpired, live_bundle_stays};
 use crate::pki::BundleState;
-use crate::trust::{Graph, TrustPoint};
+use crate::trust::TrustPoint;
 
 pub static RULE: Rule = Rule {
     name: "no-ca-source",
@@ -24,21 +25,17 @@ a writer exists that caulk cannot see, name it under `trust` in `.caulk.yaml`.",
     component: Component::Authority,
     impact: Impact::Now,
     quotes_value: true,
-    check,
+    check: |graph| each_point(graph, report),
 };
 
-fn check(graph: &Graph) -> Vec<Finding> {
-    let context = graph.context;
-    let verified = graph.points.iter().filter(|point| point.is_verified());
-    verified
-        .filter_map(|point| {
-            if context.checks_live_objects() {
-                live(point)
-            } else {
-                rendered(context, point)
-            }
-        })
-        .collect()
+fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
+    if !point.is_verified() {
+        None
+    } else if context.checks_live_objects() {
+        live(point)
+    } else {
+        rendered(context, point)
+    }
 }
 
 fn live(point: &TrustPoint) -> Option<Finding> {
@@ -48,22 +45,15 @@ fn live(point: &TrustPoint) -> Option<Finding> {
     {
         return None;
     }
-    let finding = match point.source {
-        CaSource::CertManager | CaSource::Openshift => RULE
-            .on_bundle(
-                point,
-                format!("there is no caBundle, although {}", point.evidence),
-            )
-            .help("Check that the injector is running, and read its log."),
-        _ => RULE
-            .on_bundle(
-                point,
-                "there is no caBundle, and no Secret shows what it should be",
-            )
-            .help(format!(
-                "If the backend writes the bundle when it starts, run `{}`.",
-                restart_command(point)
-            )),
+    let finding = if matches!(point.source, CaSource::CertManager | CaSource::Openshift) {
+        let message = format!("there is no caBundle, although {}", point.evidence);
+        RULE.on_bundle(point, message)
+            .help("Check that the injector is running, and read its log.")
+    } else {
+        let message = "there is no caBundle, and no Secret shows what it should be";
+        let restart = restart_command(point);
+        let help = format!("If the backend writes the bundle when it starts, run `{restart}`.");
+        RULE.on_bundle(point, message).help(help)
     };
     Some(finding.server_says(UNKNOWN_AUTHORITY))
 }
@@ -88,17 +78,12 @@ fn rendered<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding>
     } else {
         "no serving certificate matches the bundle"
     };
-    let finding = match blind_spot(context, point) {
-        Some(reason) => RULE
-            .on_bundle(
-                point,
-                format!("{problem}, as far as caulk can see: {reason}"),
-            )
-            .at_most(Severity::Warning),
-        None => RULE.on_bundle(
-            point,
-            format!("{problem}: there is no Secret, injector or writer for it"),
-        ),
+    let finding = if let Some(reason) = blind_spot(context, point) {
+        let message = format!("{problem}, as far as caulk can see: {reason}");
+        RULE.on_bundle(point, message).at_most(Severity::Warning)
+    } else {
+        let message = format!("{problem}: there is no Secret, injector or writer for it");
+        RULE.on_bundle(point, message)
     };
     Some(
         finding
@@ -122,10 +107,7 @@ fn has_another_finding(context: Context, point: &TrustPoint) -> bool {
     matches!(point.bundle.state, BundleState::Invalid(_))
         || point.source == CaSource::None
             && super::broken_injection::is_malformed(point.site.object)
-        || !certificates.is_empty()
-            && certificates
-                .iter()
-                .all(|certificate| certificate.is_expired(context.now))
+        || !certificates.is_empty() && !has_unexpired(context, certificates)
 }
 
 /// Whether the upgrade leaves everything trusted that is trusted today.

@@ -1,10 +1,11 @@
+use super::common::each_point;
 use super::finding::{REMOVAL_WARNING, UNKNOWN_AUTHORITY, UNPARSABLE_BUNDLE, restart_command};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::{CaSource, Context};
 use crate::history::bundle::live_bundle_stays;
 use crate::manifest::Fields;
 use crate::pki::{Bundle, BundleState};
-use crate::trust::{Graph, TrustPoint};
+use crate::trust::TrustPoint;
 
 pub static RULE: Rule = Rule {
     name: "placeholder-ca-bundle",
@@ -22,16 +23,12 @@ a `url` means the system's roots, and is not reported.",
     component: Component::Authority,
     impact: Impact::Now,
     quotes_value: true,
-    check,
+    check: |graph| {
+        each_point(graph, |context, point| {
+            is_faulty(context, point).then(|| report(context, point))
+        })
+    },
 };
-
-fn check(graph: &Graph) -> Vec<Finding> {
-    let faulty = graph
-        .points
-        .iter()
-        .filter(|point| is_faulty(graph.context, point));
-    faulty.map(|point| report(graph.context, point)).collect()
-}
 
 fn is_faulty<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
     let is_stand_in = match point.bundle.state {

@@ -1,8 +1,9 @@
+use super::common::{each_point, second_render};
 use super::finding::UNKNOWN_AUTHORITY;
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::{CaSource, Context};
 use crate::manifest::Fields;
-use crate::trust::{Graph, TrustPoint, Workload, looks_like_tls};
+use crate::trust::{TrustPoint, Workload, looks_like_tls};
 
 pub static RULE: Rule = Rule {
     name: "regenerated-ca",
@@ -23,24 +24,13 @@ needs a chart or a pipe from Helm, not a saved file. It is a note for a chart th
     component: Component::Authority,
     impact: Impact::Later,
     quotes_value: true,
-    check,
+    check: |graph| each_point(graph, report),
 };
-
-fn check(graph: &Graph) -> Vec<Finding> {
-    graph
-        .points
-        .iter()
-        .filter(|point| is_at_risk(point))
-        .filter_map(|point| report(graph.context, point))
-        .collect()
-}
 
 fn is_at_risk(point: &TrustPoint) -> bool {
     // A first install has nothing to lose, nor has a bundle that goes on trusting the running pods.
-    let trusts_old_pods = point
-        .live_certificates()
-        .iter()
-        .any(|live| point.bundle.certificates.contains(live));
+    let mut live = point.live_certificates().iter();
+    let trusts_old_pods = live.any(|live| point.bundle.certificates.contains(live));
     point.source == CaSource::Secret
         && point.is_regenerated()
         && !point.live.is_absent()
@@ -50,24 +40,21 @@ fn is_at_risk(point: &TrustPoint) -> bool {
 fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
     const HELP: &str =
         "Reuse the live Secret with `lookup`, or upgrade through caulk, which keeps the live pair.";
+    if !is_at_risk(point) {
+        return None;
+    }
     let secret = point.rendered.as_ref()?.secret.object;
     let lookups = context.operation.lookups.as_ref();
     if lookups.is_some_and(|lookups| lookups.may_read(secret.name())) {
-        let finding = RULE.on_bundle(
-            point,
-            format!("without a cluster, every render makes a new CA for {secret}"),
-        );
+        let message = format!("without a cluster, every render makes a new CA for {secret}");
+        let finding = RULE.on_bundle(point, message);
         return Some(finding.at_most(Severity::Note).help(
             "The chart calls `lookup`, which may keep the live pair under Helm, but not under \
              Argo CD.",
         ));
     }
     let workloads = &point.backend.workloads;
-    let gap = if !workloads.is_empty()
-        && workloads
-            .iter()
-            .all(|workload| restarts_itself(context, workload))
-    {
+    let gap = if !workloads.is_empty() && workloads.iter().all(|it| restarts_itself(context, it)) {
         "so calls fail for as long as the rollout lasts"
     } else {
         "while running pods keep the old certificate"
@@ -77,32 +64,22 @@ fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
     } else {
         ""
     };
-    let finding = RULE.on_bundle(
-        point,
-        format!("every render makes a new CA for {secret}, {gap}{caveat}"),
-    );
+    let message = format!("every render makes a new CA for {secret}, {gap}{caveat}");
+    let finding = RULE.on_bundle(point, message);
     Some(finding.server_says(UNKNOWN_AUTHORITY).help(HELP))
 }
 
 /// Whether the pod template differs at each render, as it does with a checksum of the Secret.
 fn restarts_itself(context: Context, workload: &Workload) -> bool {
     let object = workload.object;
-    let Some(second) = context
-        .operation
-        .chart
-        .as_ref()
-        .and_then(|chart| chart.second_render.as_ref())
-    else {
+    let Some(second) = second_render(context) else {
         let mut annotations = workload.pod_metadata()["annotations"].entries();
         return annotations.any(|(key, _)| {
             key.contains("checksum") && (looks_like_tls(key) || key.contains("secret"))
         });
     };
-    let again = second.find(
-        object.kind(),
-        context.input.namespace_of(object),
-        object.name(),
-    );
+    let namespace = context.input.namespace_of(object);
+    let again = second.find(object.kind(), namespace, object.name());
     again.is_some_and(|again| {
         workload.template.read(&again.value) != workload.template.read(&object.value)
     })

@@ -1,4 +1,4 @@
-use super::common::is_kept;
+use super::common::{is_kept, second_render};
 use super::stage::Stage;
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
@@ -30,8 +30,7 @@ const BCRYPT: &[u8] = b"$2a$";
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let (context, mut findings) = (graph.context, Vec::new());
-    let chart = context.operation.chart.as_ref();
-    let Some(again) = chart.and_then(|chart| chart.second_render.as_ref()) else {
+    let Some(again) = second_render(context) else {
         return findings;
     };
     for secret in context.input.of_kind("Secret") {

@@ -34,23 +34,17 @@ fn check(graph: &Graph) -> Vec<Finding> {
 }
 
 fn report(unreadable: &Unreadable) -> Finding {
-    let Unreadable {
-        file,
-        document,
-        line,
-        column,
-        problem,
-    } = unreadable;
+    let (file, problem) = (&unreadable.file, &unreadable.problem);
     Finding {
         origin: Some(Origin {
             file: file.clone(),
-            document: *document,
+            document: unreadable.document,
             path: FieldPath::default(),
         }),
         location: Some(Location {
             file: file.to_string(),
-            line: Some(*line),
-            column: Some(*column),
+            line: Some(unreadable.line),
+            column: Some(unreadable.column),
             ..Location::default()
         }),
         ..RULE

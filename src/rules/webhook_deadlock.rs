@@ -75,27 +75,19 @@ fn check(graph: &Graph) -> Vec<Finding> {
             requirements.add_helm(context, point, &record_labels);
         }
         requirements.add_cluster();
-        findings.extend(report(context, point, webhook, &requirements));
+        let finding = if webhook.fails_closed() {
+            blocking(context, point, webhook, &requirements)
+        } else {
+            delaying(context, point, webhook, &requirements)
+        };
+        let Some(mut finding) = finding else { continue };
+        if webhook.is_conditional() {
+            finding.message += ", unless its matchConditions exempt them";
+            finding.severity = Severity::Note;
+        }
+        findings.push(finding);
     }
     findings
-}
-
-fn report(
-    context: Context,
-    point: &TrustPoint,
-    webhook: Webhook,
-    requirements: &Requirements,
-) -> Option<Finding> {
-    let mut finding = if webhook.fails_closed() {
-        blocking(context, point, webhook, requirements)?
-    } else {
-        delaying(context, point, webhook, requirements)?
-    };
-    if webhook.is_conditional() {
-        finding.message += ", unless its matchConditions exempt them";
-        finding.severity = Severity::Note;
-    }
-    Some(finding)
 }
 
 fn blocking(
@@ -225,13 +217,8 @@ impl<'a> Requirements<'a> {
                 "DaemonSet" => "daemonsets",
                 _ => continue,
             };
-            self.add(
-                what,
-                warning,
-                Call("apps/v1", resource, UPDATE),
-                own,
-                labels,
-            );
+            let update = Call("apps/v1", resource, UPDATE);
+            self.add(what, warning, update, own, labels);
             if resource == "deployments" {
                 let replica_sets = Call("apps/v1", "replicasets", WRITE);
                 self.add(what, warning, replica_sets, own, workload.pod_labels());
@@ -277,13 +264,8 @@ impl<'a> Requirements<'a> {
             None => Severity::Warning,
         };
         let namespace = namespace.or(Some("default"));
-        self.add(
-            "Helm's release Secrets",
-            severity,
-            SECRET,
-            namespace,
-            labels,
-        );
+        let what = "Helm's release Secrets";
+        self.add(what, severity, SECRET, namespace, labels);
     }
 
     fn add_cluster(&mut self) {

@@ -11,7 +11,7 @@ use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::context::{Mode, Probe};
 use crate::input::Inputs;
-use crate::judge::{Analysis, Repair, Report, Request, Session, analyse};
+use crate::judge::{Repair, Report, Request, Session, analyse};
 use crate::manifest::{Action, Inventory, ObjectName};
 use crate::repair::{self, Change};
 use crate::rules::Finding;
@@ -49,11 +49,8 @@ impl ClusterCheck<'_> {
             with_chains,
             locate: &mut |_| {},
         };
-        let Analysis {
-            mut report,
-            repairs,
-            ..
-        } = analyse(&mut session, &inputs, request)?;
+        let analysis = analyse(&mut session, &inputs, request)?;
+        let (mut report, repairs) = (analysis.report, analysis.repairs);
         report.narrow(&inputs.objects, |site| self.scope.includes(site));
 
         note_unseen(&mut report);

@@ -18,13 +18,8 @@ pub struct Scope {
 impl Scope {
     /// A name pasted from an error message may bring its punctuation, or be the URL of the call.
     pub fn new(names: &[String], namespace: Option<String>) -> Self {
-        Self {
-            names: names
-                .iter()
-                .map(|name| bare_name(name).to_owned())
-                .collect(),
-            namespace,
-        }
+        let names = names.iter().map(|it| bare_name(it).to_owned()).collect();
+        Self { names, namespace }
     }
 
     pub(super) fn includes(&self, site: &Site) -> bool {

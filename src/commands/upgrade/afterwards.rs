@@ -37,16 +37,11 @@ impl Afterwards<'_> {
                 "note: copies of live values may stay in Helm's history: {error:#}"
             ));
         }
-        if self.verifies {
-            return verify::run(
-                &cluster,
-                &namespace,
-                self.release,
-                self.timeout,
-                interruption,
-            );
+        if !self.verifies {
+            return Ok(ExitCode::SUCCESS);
         }
-        Ok(ExitCode::SUCCESS)
+        let (release, timeout) = (self.release, self.timeout);
+        verify::run(&cluster, &namespace, release, timeout, interruption)
     }
 
     /// Earlier revisions are rewritten only by `caulk disown`, which saves them first.

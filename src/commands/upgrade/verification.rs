@@ -147,11 +147,8 @@ impl Members {
                 && !self.services.is_empty()
                 && let Some(all) = snapshot.list(kind, None, "").found()
             {
-                wanted.extend(
-                    all.objects()
-                        .filter(|it| self.is_dialled_by(it))
-                        .map(key_of),
-                );
+                let dialling = all.objects().filter(|it| self.is_dialled_by(it));
+                wanted.extend(dialling.map(key_of));
             }
         }
         let (mut objects, mut hidden) = (Vec::new(), Vec::new());

@@ -3,17 +3,16 @@
 use super::{ContestedField, Kind};
 use crate::apply::Field;
 use crate::context::Context;
-use crate::history::{ChartChange, Comparison};
-use crate::manifest::{FieldPath, Object, Step};
+use crate::history::{ChartChange, Comparison, live_in_release};
+use crate::manifest::{FieldPath, Fields, Object, Step};
 
 /// Those fields of `object` whose live value is to stay.
 pub fn kept_fields<'a>(context: Context<'a>, object: &'a Object) -> Vec<ContestedField<'a>> {
     let mut contested = Vec::new();
-    for kept in context
-        .kept_fields
-        .iter()
-        .filter(|kept| kept.object.is_match(object.to_string()))
-    {
+    for kept in context.kept_fields {
+        if !kept.object.is_match(object.to_string()) {
+            continue;
+        }
         if object.kind() == "Secret" {
             contested.extend(secret_keys(context, object, &kept.field));
         } else {
@@ -37,13 +36,7 @@ fn plain_field<'a>(
         return None;
     }
     let record = Some(Comparison::record(field.rendered, true));
-    Some(ContestedField {
-        field,
-        path: path.clone(),
-        kind: Kind::Kept,
-        is_written: true,
-        record,
-    })
+    Some(ContestedField::written(field, Kind::Kept, record))
 }
 
 /// A Secret's value always stays: nothing about it may be recorded, so no change could be told
@@ -53,11 +46,7 @@ fn secret_keys<'a>(
     secret: &'a Object,
     path: &'a FieldPath,
 ) -> Vec<ContestedField<'a>> {
-    let Some(live) = context
-        .live(secret)
-        .found()
-        .filter(|live| context.is_in_release_of(secret, live))
-    else {
+    let Some(live) = live_in_release(context, secret, secret) else {
         return Vec::new();
     };
     let wanted = match path.steps() {
@@ -65,36 +54,26 @@ fn secret_keys<'a>(
         _ => return plain_field(context, secret, path).into_iter().collect(),
     };
     // `data.tls.crt` can only mean the key `tls.crt`.
-    let wanted: Vec<_> = wanted
-        .iter()
-        .filter_map(|step| {
-            if let Step::Key(key) = step {
-                Some(key.as_str())
-            } else {
-                None
-            }
-        })
-        .collect();
-    let wanted = wanted.join(".");
+    let mut parts = Vec::new();
+    for step in wanted {
+        if let Step::Key(part) = step {
+            parts.push(part.as_str());
+        }
+    }
+    let wanted = parts.join(".");
 
     let mut contested = Vec::new();
-    for key in live.value["data"]
-        .as_object()
-        .into_iter()
-        .flat_map(serde_json::Map::keys)
-    {
-        if wanted.is_empty() || *key == wanted {
+    for (key, _) in live.value["data"].entries() {
+        if wanted.is_empty() || key == wanted {
             let section = if secret.value["stringData"].get(key).is_some() {
                 "stringData"
             } else {
                 "data"
             };
+            let field = Field::of(context, secret, FieldPath::of("data").key(key));
             contested.push(ContestedField {
-                field: Field::of(context, secret, FieldPath::of("data").key(key)),
                 path: FieldPath::of(section).key(key),
-                kind: Kind::Kept,
-                is_written: true,
-                record: None,
+                ..ContestedField::written(field, Kind::Kept, None)
             });
         }
     }

@@ -41,7 +41,18 @@ pub enum Kind<'a> {
     Kept,
 }
 
-impl ContestedField<'_> {
+impl<'a> ContestedField<'a> {
+    /// A field that someone has written, and that the chart spells as the cluster does.
+    fn written(field: Field<'a>, kind: Kind<'a>, record: Option<FieldRecord>) -> Self {
+        Self {
+            path: field.path.clone(),
+            field,
+            kind,
+            is_written: true,
+            record,
+        }
+    }
+
     /// Whether the render, as it stands, replaces the live value or conflicts with it.
     pub fn is_at_risk(&self) -> bool {
         // Whatever is under `stringData` is written over `data`.

@@ -32,16 +32,11 @@ fn unrendered_replicas<'a>(
     if !path.read(&workload.value).is_null() || workload.is_hook() {
         return None;
     }
-    let field = Field::of(context, workload, path.clone());
+    let field = Field::of(context, workload, path);
     // An autoscaler leaves a workload at zero alone, so keeping that would keep it down.
     if field.live_value()?.as_u64()? <= DEFAULT_REPLICAS {
         return None;
     }
-    Some(ContestedField {
-        record: Some(Comparison::record(field.rendered, true)),
-        field,
-        path,
-        kind: Kind::Replicas,
-        is_written: true,
-    })
+    let record = Comparison::record(field.rendered, true);
+    Some(ContestedField::written(field, Kind::Replicas, Some(record)))
 }

@@ -9,7 +9,7 @@ use crate::apply::{Effect, Field};
 use crate::cluster::Seen;
 use crate::context::{CaSource, Context};
 use crate::history::edits::{FieldRecord, Recorded};
-use crate::history::{ChartChange, Comparison};
+use crate::history::{ChartChange, Comparison, live_in_release};
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::pki::{Bundle, encode_base64};
 use crate::trust::{Graph, TlsSecret, TrustPoint, accepts, looks_like_tls};
@@ -46,10 +46,7 @@ pub fn secret_keys<'a>(graph: &Graph<'a>) -> Vec<ContestedField<'a>> {
         }
     }
     for secret in context.input.of_kind("Secret") {
-        let mut ties = ties
-            .get(&std::ptr::from_ref(secret))
-            .copied()
-            .unwrap_or_default();
+        let mut ties = ties.remove(&std::ptr::from_ref(secret)).unwrap_or_default();
         ties.is_near_writer = writers_namespaces.contains(&context.input.namespace_of(secret));
         if may_be_filled(context, secret, ties) {
             contested.extend(empty_keys(context, secret, ties));
@@ -75,14 +72,6 @@ fn is_blank(value: &Value) -> bool {
     matches!(value.text().trim(), "" | "Cg==")
 }
 
-/// Private data may be copied only from a Secret of this release.
-fn live_secret<'a>(context: Context<'a>, secret: &'a Object) -> Option<TlsSecret<'a>> {
-    let live = context.live(secret).found()?;
-    context
-        .is_in_release_of(secret, live)
-        .then(|| TlsSecret::read(live))
-}
-
 fn data_field<'a>(context: Context<'a>, secret: &'a Object, key: &str) -> Field<'a> {
     Field::of(context, secret, FieldPath::of("data").key(key))
 }
@@ -102,7 +91,8 @@ fn is_filled(live: &TlsSecret, field: &Field, key: &str, ties: Ties) -> bool {
 }
 
 fn empty_keys<'a>(context: Context<'a>, secret: &'a Object, ties: Ties) -> Vec<ContestedField<'a>> {
-    let (rendered, live) = (TlsSecret::read(secret), live_secret(context, secret));
+    let rendered = TlsSecret::read(secret);
+    let live = live_in_release(context, secret, secret).map(TlsSecret::read);
     let awaits_a_writer = ties.is_writers
         || ties.is_near_writer && rendered.entries.iter().all(|entry| entry.is_empty());
     let mut contested = Vec::new();
@@ -136,26 +126,16 @@ fn unrendered_keys<'a>(
     secret: &'a Object,
     ties: Ties,
 ) -> Vec<ContestedField<'a>> {
-    let Some(live) = live_secret(context, secret) else {
+    let Some(live) = live_in_release(context, secret, secret).map(TlsSecret::read) else {
         return Vec::new();
     };
     let mut contested = Vec::new();
-    for key in live
-        .entries
-        .iter()
-        .map(|entry| entry.key)
-        .filter(|key| stored_value(secret, key).is_none())
-    {
+    let keys = live.entries.iter().map(|entry| entry.key);
+    for key in keys.filter(|key| stored_value(secret, key).is_none()) {
         let field = data_field(context, secret, key);
         if is_filled(&live, &field, key, ties) && field.effect(None) == Effect::Deleted {
-            let path = field.path.clone();
-            contested.push(ContestedField {
-                field,
-                path,
-                kind: Kind::SecretKey(key),
-                is_written: true,
-                record: Some(blank_record()),
-            });
+            let record = Some(blank_record());
+            contested.push(ContestedField::written(field, Kind::SecretKey(key), record));
         }
     }
     contested
@@ -169,26 +149,30 @@ fn replaced_pair<'a>(
 ) -> Option<Vec<ContestedField<'a>>> {
     let serving = point.rendered.as_ref()?;
     let secret = serving.secret.object;
-    let live = live_secret(context, secret)?;
+    let live = live_in_release(context, secret, secret).map(TlsSecret::read)?;
     let chain = &live.entry(serving.key)?.certificates;
     if *chain == serving.chain || !accepts(chain, point.live_certificates(), context.now) {
         return None;
     }
     let rendered = stored_value(secret, serving.key);
-    let stored = context
-        .last(secret)
-        .and_then(|last| stored_value(last, serving.key));
+    let last = context.last(secret);
+    let last_value = last.found().and_then(|it| stored_value(it, serving.key));
+    let stored = last.and_then(|_| last_value.as_ref());
     let field = data_field(context, secret, serving.key);
     // A file may hold the key beside the certificate, so a record is of the certificates alone.
-    let said = Some(Value::from(Bundle::encode(&serving.chain)));
+    let certificates = Some(Value::from(Bundle::encode(&serving.chain)));
     let is_recorded = [field.last_object(), field.live_object()]
         .into_iter()
         .any(|version| matches!(field.record_on(version), Recorded::Field(_)));
-    let compared = if is_recorded { &said } else { &rendered };
-    let comparison = Comparison::with_stored(&field, compared.as_ref(), stored_ref(&stored));
+    let compared = if is_recorded {
+        &certificates
+    } else {
+        &rendered
+    };
+    let comparison = Comparison::with_stored(&field, compared.as_ref(), stored);
     let was_shipped = match field.record_on(field.last_object()) {
         Recorded::Field(record) => record.is_regenerated(),
-        Recorded::Nothing | Recorded::Unreadable => match &stored {
+        Recorded::Nothing | Recorded::Unreadable => match stored {
             Seen::Found(stored) => stored != "" && Some(stored) != field.live_value(),
             Seen::Absent => false,
             Seen::Hidden | Seen::Pending => true,
@@ -203,15 +187,11 @@ fn replaced_pair<'a>(
     let record = if is_regenerated {
         FieldRecord::regenerated(true)
     } else {
-        Comparison::record(said.as_ref(), true)
+        Comparison::record(certificates.as_ref(), true)
     };
     let mut contested = Vec::new();
-    for entry in serving
-        .secret
-        .entries
-        .iter()
-        .filter(|entry| entry.holds_pem() && live.entry(entry.key).is_some())
-    {
+    let entries = serving.secret.entries.iter();
+    for entry in entries.filter(|entry| entry.holds_pem() && live.entry(entry.key).is_some()) {
         contested.push(ContestedField {
             field: data_field(context, secret, entry.key),
             path: entry.path.clone(),
@@ -222,15 +202,6 @@ fn replaced_pair<'a>(
         });
     }
     Some(contested)
-}
-
-fn stored_ref(stored: &Seen<Value>) -> Seen<&Value> {
-    match stored {
-        Seen::Found(value) => Seen::Found(value),
-        Seen::Absent => Seen::Absent,
-        Seen::Hidden => Seen::Hidden,
-        Seen::Pending => Seen::Pending,
-    }
 }
 
 /// A key's value as the server would store it.

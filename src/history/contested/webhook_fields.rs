@@ -14,11 +14,7 @@ const AKS_LABELS: [&str; 2] = ["control-plane", "kubernetes.azure.com/managedby"
 
 pub fn webhook_fields<'a>(graph: &Graph<'a>) -> Vec<ContestedField<'a>> {
     let mut contested = Vec::new();
-    for point in graph
-        .points
-        .iter()
-        .filter(|point| point.live_bundle().is_some())
-    {
+    for point in graph.points.iter().filter(|it| it.live_bundle().is_some()) {
         let Some((_, entry)) = &point.site.webhook else {
             continue;
         };
@@ -31,13 +27,7 @@ pub fn webhook_fields<'a>(graph: &Graph<'a>) -> Vec<ContestedField<'a>> {
             };
             if let Some(kind) = kind {
                 let record = Comparison::record(field.rendered, kind != Kind::Defaulted);
-                contested.push(ContestedField {
-                    path: field.path.clone(),
-                    field,
-                    kind,
-                    is_written: true,
-                    record: Some(record),
-                });
+                contested.push(ContestedField::written(field, kind, Some(record)));
             }
         }
     }
@@ -79,14 +69,9 @@ fn with_defaults(value: &Value) -> Value {
     match value {
         Value::Array(rules) => rules.iter().map(with_scope).collect(),
         _ => {
-            let parts = value
-                .entries()
-                .filter(|(_, part)| part.entries().next().is_some() || !part.items().is_empty());
-            Value::Object(
-                parts
-                    .map(|(key, part)| (key.to_owned(), part.clone()))
-                    .collect(),
-            )
+            let mut parts = value.as_object().cloned().unwrap_or_default();
+            parts.retain(|_, part| part.entries().next().is_some() || !part.items().is_empty());
+            Value::Object(parts)
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::SignedDuration;
 use serde_json::json;
 
-use super::common::{called_points, without_repeats};
+use super::common::{EXPIRED, MOST_COMPARED, called_points, without_repeats};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::cluster::Seen;
 use crate::manifest::{FieldPath, Fields, Object};
@@ -42,8 +42,6 @@ last issuance failed.",
 const GROUP: &str = "cert-manager.io";
 const REMOVED_VERSIONS: [&str; 3] = ["v1alpha2", "v1alpha3", "v1beta1"];
 const DEFAULT_DURATION: SignedDuration = SignedDuration::from_hours(90 * 24);
-/// An input with more Issuers than this is many releases, where a neighbour proves nothing.
-const MOST_COMPARED: usize = 200;
 
 fn check(graph: &Graph) -> Vec<Finding> {
     if graph.context.checks_live_objects() {
@@ -102,7 +100,11 @@ fn injected_certificate<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option
     }
 }
 
-fn mounted_certificates<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Vec<&'a Object> {
+/// The Certificates of the input whose Secrets the backend mounts.
+pub(super) fn mounted_certificates<'a>(
+    graph: &Graph<'a>,
+    point: &TrustPoint<'a>,
+) -> Vec<&'a Object> {
     let (backend, mut certificates) = (&point.backend, Vec::new());
     for mount in &backend.mounts {
         certificates.extend(graph.requests.producing(backend.namespace(), mount.secret));
@@ -155,12 +157,12 @@ impl<'a> IssuerReference<'a> {
         input.find(self.kind, self.namespace, self.name)
     }
 
-    fn in_cluster(&self, graph: &Graph<'a>) -> Seen<&'a Object> {
+    fn in_cluster(&self, graph: &Graph<'a>, api_version: &str) -> Seen<&'a Object> {
         if self.kind == "Issuer" && self.namespace.is_none() {
             return Seen::Hidden;
         }
         let issuer = Object::live(json!({
-            "apiVersion": "cert-manager.io/v1",
+            "apiVersion": api_version,
             "kind": self.kind,
             "metadata": {"name": self.name},
         }));
@@ -200,7 +202,7 @@ fn missing_issuer<'a>(
         return Some(finding.severity(Severity::Error).help("Name one."));
     }
     let lookalike = reference.lookalike(graph);
-    let (state, severity) = match reference.in_cluster(graph) {
+    let (state, severity) = match reference.in_cluster(graph, "cert-manager.io/v1") {
         Seen::Found(_) | Seen::Pending => return None,
         Seen::Absent if operation.hides_hooks => ("does not exist yet", Severity::Warning),
         Seen::Absent => ("does not exist", Severity::Error),
@@ -258,11 +260,8 @@ fn unmounted<'a>(
     let pod = backend.workloads.first()?;
     let secret = spec["secretName"].non_empty()?;
     // Annotations on the Secret may ask for copies in other namespaces.
-    let is_in_reach = graph
-        .requests
-        .producing(backend.namespace(), secret)
-        .is_some()
-        || spec["secretTemplate"]["annotations"].is_object();
+    let producer = graph.requests.producing(backend.namespace(), secret);
+    let is_in_reach = producer.is_some() || spec["secretTemplate"]["annotations"].is_object();
     let is_read = is_in_reach && backend.workloads.iter().any(|pod| may_read(pod, secret));
     if spec["isCA"] == true || is_read {
         return None;
@@ -314,7 +313,7 @@ fn outlived(authority: &Object, certificate: &Object) -> Option<Finding> {
     );
     let finding = RULE
         .on(authority, FieldPath::of("spec.duration"), message)
-        .server_says("x509: certificate has expired or is not yet valid");
+        .server_says(EXPIRED);
     Some(finding.help("Give the CA a duration several times that of the certificates it signs."))
 }
 

@@ -2,6 +2,7 @@ mod renewals;
 
 use jiff::SignedDuration;
 
+use super::broken_issuance::live::ISSUED_FOR;
 use super::finding::date;
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::{CaSource, Context};
@@ -73,17 +74,11 @@ fn is_renewed(context: Context, point: &TrustPoint) -> bool {
 fn first_to_end<'p>(point: &'p TrustPoint) -> Option<&'p Certificate> {
     let observations = point.decisive_observations();
     if observations.is_empty() {
-        return point
-            .bundle
-            .certificates
-            .iter()
-            .max_by_key(|it| it.not_after);
+        let authorities = point.bundle.certificates.iter();
+        return authorities.max_by_key(|it| it.not_after);
     }
     let mut unrenewed = Vec::new();
-    for path in observations
-        .iter()
-        .filter_map(|it| it.verdict.as_ref().ok())
-    {
+    for path in observations.iter().flat_map(|it| &it.verdict) {
         // cert-manager renews the leaf, but not the copy of its CA in the bundle.
         if is_issued_by_cert_manager(point) {
             unrenewed.extend(path.last());
@@ -95,7 +90,6 @@ fn first_to_end<'p>(point: &'p TrustPoint) -> Option<&'p Certificate> {
 }
 
 fn is_issued_by_cert_manager(point: &TrustPoint) -> bool {
-    const ISSUED_FOR: &str = "cert-manager.io/certificate-name";
     let serving = point.serving();
     serving.is_some_and(|serving| serving.secret.object.annotation(ISSUED_FOR).is_some())
 }

@@ -2,17 +2,17 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::RULE;
+use super::{NOTICE, RULE};
 use crate::cluster::Seen;
 use crate::context::{CaSource, Context};
 use crate::manifest::Fields;
 use crate::pki::Certificate;
 use crate::rules::broken_issuance::live::served_certificate;
+use crate::rules::common::EXPIRED;
 use crate::rules::finding::{date, restart_command};
 use crate::rules::{Finding, Severity};
 use crate::trust::{Observation, TrustPoint};
 
-const NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// From here on, an end that nothing has put off is an error.
 const LAST_DAYS: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Some controllers renew on the last day.
@@ -41,7 +41,7 @@ pub fn renewal<'a>(
         other => findings.extend(other),
     }
     let finding = findings.into_iter().rev().max_by_key(|it| it.severity)?;
-    Some(finding.server_says("x509: certificate has expired or is not yet valid"))
+    Some(finding.server_says(EXPIRED))
 }
 
 struct Check<'p, 'a> {

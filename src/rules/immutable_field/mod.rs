@@ -2,7 +2,7 @@ pub mod live;
 
 use serde_json::Value;
 
-use super::common::{kubectl, last_version};
+use super::common::{kubectl, last_version, second_render};
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::cluster::Seen;
 use crate::context::Context;
@@ -102,7 +102,7 @@ fn is_replaced(job: &Object) -> bool {
 fn changed<'a>(context: Context<'a>, object: &'a Object, field: &FieldPath) -> Option<Finding> {
     let last = last_version(context, object)?;
     // The flag counts from the upgrade after the one that sets it.
-    if field.last_key().is_some_and(is_data) && last.value["immutable"] != true {
+    if matches!(field.last_key(), Some("data" | "binaryData")) && last.value["immutable"] != true {
         return None;
     }
     let mut changes = differences(field, object, last);
@@ -127,10 +127,6 @@ fn changed<'a>(context: Context<'a>, object: &'a Object, field: &FieldPath) -> O
     } else {
         Some(finding.causes(Consequence::Refusal))
     }
-}
-
-fn is_data(key: &str) -> bool {
-    matches!(key, "data" | "binaryData")
 }
 
 fn way_out(context: Context, object: &Object) -> String {
@@ -191,8 +187,7 @@ fn doomed(context: Context, object: &Object, field: &FieldPath) -> Option<Findin
     if object.kind() == "Secret" || object.kind() == "Job" && is_made_anew(object) {
         return None;
     }
-    let chart = context.operation.chart.as_ref();
-    if let Some(again) = chart.and_then(|chart| chart.second_render.as_ref()) {
+    if let Some(again) = second_render(context) {
         let namespace = context.input.namespace_of(object);
         // An object with a random name is a new one each time.
         let other = again.find(object.kind(), namespace, object.name())?;

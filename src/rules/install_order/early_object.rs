@@ -117,7 +117,8 @@ fn report(
 
 /// Whether `object` is created after the configuration, with no wait for the backend between.
 fn comes_too_soon(context: Context, object: &Object, configuration: &Object) -> bool {
-    if is_in_later_wave(object, configuration) {
+    // Argo CD waits until each wave is healthy.
+    if sync_wave(object) > sync_wave(configuration) {
         return false;
     }
     match (Stage::at_install(configuration), Stage::at_install(object)) {
@@ -131,11 +132,6 @@ fn comes_too_soon(context: Context, object: &Object, configuration: &Object) -> 
         (Some(gate @ Stage::Before(_)), Some(stage)) => gate < stage && stage <= Stage::Release,
         _ => false,
     }
-}
-
-/// Argo CD waits until each wave is healthy.
-fn is_in_later_wave(object: &Object, configuration: &Object) -> bool {
-    sync_wave(object) > sync_wave(configuration)
 }
 
 fn sync_wave(object: &Object) -> i64 {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::RULE;
 use crate::context::Context;
+use crate::history::accounts::{NAME, own_account};
 use crate::manifest::{FieldPath, Fields, Inventory, Object};
 use crate::rules::stage::Stage;
 use crate::rules::{Consequence, Finding, Severity};
@@ -100,11 +101,8 @@ fn first_providers(input: &Inventory) -> HashMap<Need<'_>, Provider<'_>> {
             let mut provider = Provider { object, stage };
             let mut need = (kind, namespace, object.name());
             if kind == "Certificate" {
-                need = (
-                    "Secret",
-                    namespace,
-                    object.value["spec"]["secretName"].text(),
-                );
+                let secret = object.value["spec"]["secretName"].text();
+                need = ("Secret", namespace, secret);
                 provider = with_issuer(input, provider);
             }
             let first = providers.entry(need).or_insert(provider);
@@ -166,29 +164,35 @@ fn creating_job<'a>(jobs: &HashMap<String, Provider<'a>>, need: Need) -> Option<
 
 /// The kind and name of all that the pod cannot start without, and where it is named.
 fn needs<'a>(pod: &Workload<'a>) -> Vec<(&'static str, &'a str, FieldPath)> {
-    let mut references: Vec<(_, &Value, _, _)> = Vec::new();
+    let mut needs = Vec::new();
+    if let Some(account) = own_account(pod) {
+        needs.push(("ServiceAccount", account, pod.spec_path().key(NAME)));
+    }
+    let mut add = |kind, reference: &'a Value, name_field: &str, path: FieldPath| {
+        if let Some(name) = reference[name_field].non_empty()
+            && reference["optional"] != true
+        {
+            needs.push((kind, name, path));
+        }
+    };
     for (index, volume) in pod.volumes().iter().enumerate() {
         let path = pod.spec_path().key("volumes").index(index);
-        references.push((
+        add(
             "Secret",
             &volume["secret"],
             "secretName",
             path.key("secret"),
-        ));
-        references.push((
+        );
+        add(
             "ConfigMap",
             &volume["configMap"],
             "name",
             path.key("configMap"),
-        ));
+        );
+        let path = path.key("projected");
         for source in volume["projected"]["sources"].items() {
-            references.push(("Secret", &source["secret"], "name", path.key("projected")));
-            references.push((
-                "ConfigMap",
-                &source["configMap"],
-                "name",
-                path.key("projected"),
-            ));
+            add("Secret", &source["secret"], "name", path.clone());
+            add("ConfigMap", &source["configMap"], "name", path.clone());
         }
     }
     for (path, container) in pod.containers() {
@@ -197,31 +201,13 @@ fn needs<'a>(pod: &Workload<'a>) -> Vec<(&'static str, &'a str, FieldPath)> {
                 continue;
             };
             let path = path.key("env").index(index).key("valueFrom");
-            references.push(("Secret", &source["secretKeyRef"], "name", path.clone()));
-            references.push(("ConfigMap", &source["configMapKeyRef"], "name", path));
+            add("Secret", &source["secretKeyRef"], "name", path.clone());
+            add("ConfigMap", &source["configMapKeyRef"], "name", path);
         }
         for source in container["envFrom"].items() {
-            references.push(("Secret", &source["secretRef"], "name", path.key("envFrom")));
-            references.push((
-                "ConfigMap",
-                &source["configMapRef"],
-                "name",
-                path.key("envFrom"),
-            ));
-        }
-    }
-    let mut needs = Vec::new();
-    if let Some(account) = pod.account()
-        && account != "default"
-    {
-        let path = pod.spec_path().key("serviceAccountName");
-        needs.push(("ServiceAccount", account, path));
-    }
-    for (kind, reference, name_field, path) in references {
-        if let Some(name) = reference[name_field].non_empty()
-            && reference["optional"] != true
-        {
-            needs.push((kind, name, path));
+            let path = path.key("envFrom");
+            add("Secret", &source["secretRef"], "name", path.clone());
+            add("ConfigMap", &source["configMapRef"], "name", path);
         }
     }
     needs

@@ -6,13 +6,11 @@ use super::RULE;
 use crate::apply::Field;
 use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, shell_word};
-use crate::rules::common::kubectl;
+use crate::rules::common::{PROBE_HANDLERS, PROBES, kubectl};
 use crate::rules::{Consequence, Finding};
 use crate::trust::Workload;
 
 const SOURCES: &[&str] = &["value", "valueFrom"];
-const HANDLERS: &[&str] = &["exec", "httpGet", "tcpSocket", "grpc"];
-const PROBES: [&str; 3] = ["livenessProbe", "readinessProbe", "startupProbe"];
 
 pub fn check<'a>(context: Context<'a>, workload: &Workload<'a>) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -25,7 +23,12 @@ pub fn check<'a>(context: Context<'a>, workload: &Workload<'a>) -> Vec<Finding> 
             findings.extend(in_choice(context, workload, variable, SOURCES));
         }
         for probe in PROBES {
-            findings.extend(in_choice(context, workload, path.key(probe), HANDLERS));
+            findings.extend(in_choice(
+                context,
+                workload,
+                path.key(probe),
+                &PROBE_HANDLERS,
+            ));
         }
     }
     findings
@@ -64,9 +67,6 @@ fn in_choice<'a>(
         kubectl(context, "patch", object),
         shell_word(&patch.to_string())
     );
-    Some(
-        RULE.on(object, path, message)
-            .help(help)
-            .causes(Consequence::Refusal),
-    )
+    let finding = RULE.on(object, path, message).help(help);
+    Some(finding.causes(Consequence::Refusal))
 }

@@ -4,44 +4,37 @@ use super::{RULE, ports};
 use crate::manifest::{Fields, shell_word};
 use crate::rules::common::called_points;
 use crate::rules::{Finding, Severity};
-use crate::trust::{Backend, Graph, TrustPoint, Workload};
-
-struct RefusedCall {
-    message: String,
-    server_says: String,
-    help: String,
-}
+use crate::trust::{Graph, TrustPoint, Workload};
 
 pub fn connections(graph: &Graph) -> Vec<Finding> {
     let mut findings = Vec::new();
     for point in called_points(graph) {
-        if let Some(fault) = unknown_port_name(&point.backend).or_else(|| turned_away(point)) {
-            let finding = RULE
-                .on_point(point, point.site.config.key("service"), fault.message)
-                .server_says(fault.server_says)
-                .help(fault.help);
-            findings.push(finding.severity(Severity::Error));
-        }
+        findings.extend(unknown_port_name(point).or_else(|| turned_away(point)));
     }
     findings
 }
 
+fn report(point: &TrustPoint, message: String) -> Finding {
+    let finding = RULE.on_point(point, point.site.config.key("service"), message);
+    finding.severity(Severity::Error)
+}
+
 /// A pod that lacks the named port is no endpoint, which matters only if every pod does.
-fn unknown_port_name(backend: &Backend) -> Option<RefusedCall> {
+fn unknown_port_name(point: &TrustPoint) -> Option<Finding> {
+    let backend = &point.backend;
     let (service, port) = (backend.service.found()?, backend.service_port()?);
     let name = port["targetPort"].non_empty()?;
     let pod = backend.ready_pods().next()?;
     if backend.ready_pods().any(|it| backend.port_in(it).is_some()) {
         return None;
     }
-    Some(RefusedCall {
-        message: format!("{service} sends calls to the port named {name}, which {pod} lacks"),
-        server_says: format!("no endpoints available for service {:?}", service.name()),
-        help: "Give the pod's port that name, or target its number.".into(),
-    })
+    let message = format!("{service} sends calls to the port named {name}, which {pod} lacks");
+    let refusal = format!("no endpoints available for service {:?}", service.name());
+    let help = "Give the pod's port that name, or target its number.";
+    Some(report(point, message).server_says(refusal).help(help))
 }
 
-fn turned_away(point: &TrustPoint) -> Option<RefusedCall> {
+fn turned_away(point: &TrustPoint) -> Option<Finding> {
     let backend = &point.backend;
     let mut replicas = backend.replicas().into_iter();
     let replica = replicas.find(|replica| backend.turns_calls_away(replica))?;
@@ -70,9 +63,5 @@ fn turned_away(point: &TrustPoint) -> Option<RefusedCall> {
         message += &format!("; targetPort {target} is not a port of {}", pod.object);
         help = format!("Set the Service's targetPort to {meant}.");
     }
-    Some(RefusedCall {
-        message,
-        server_says: server_says.into(),
-        help,
-    })
+    Some(report(point, message).server_says(server_says).help(help))
 }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::common::{called_points, without_repeats};
+use super::common::{MOST_COMPARED, called_points, without_repeats};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::manifest::{FieldPath, Fields, Inventory, Object};
 use crate::trust::{Backend, Graph, LabelIndex, Workload};
@@ -39,8 +39,6 @@ a port name that no ready pod has.",
     check,
 };
 
-/// Bounds the work for one Service in an input that holds a whole fleet.
-const MOST_COMPARED: usize = 200;
 /// Labels that a workload's controller gives to each pod.
 const CONTROLLER_LABELS: [&str; 5] = [
     "statefulset.kubernetes.io/pod-name",

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::manifest::Fields;
+use crate::rules::common::PROBES;
 use crate::trust::Workload;
 
 /// Parts of the names of ports that serve something other than a webhook.
@@ -112,7 +113,7 @@ fn serving_setting(setting: &str) -> Option<u64> {
 fn probed(pod: &Workload) -> impl Iterator<Item = (u64, bool)> {
     let mut ports = Vec::new();
     for (_, container) in pod.containers() {
-        for probe in ["livenessProbe", "readinessProbe", "startupProbe"] {
+        for probe in PROBES {
             let request = &container[probe]["httpGet"];
             if let Some(target) = Target::written(&request["port"])
                 && let Some(number) = target.number_in(pod)
