@@ -21,6 +21,7 @@ pub struct KeptField {
     pub field: FieldPath,
 }
 
+/// The keys of a Secret that hold the certificate, its private key and its CA.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KeyNames {
@@ -29,6 +30,7 @@ pub struct KeyNames {
     pub ca: Option<String>,
 }
 
+/// Where the CA of a bundle comes from. `docs/certificates.md` gives the evidence for each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CaSource {

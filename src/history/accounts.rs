@@ -55,17 +55,20 @@ pub struct AccountFields<'a> {
 }
 
 impl<'a> AccountFields<'a> {
+    /// Looks up the rendered, stored and live values of both fields.
     pub fn of(context: Context<'a>, workload: &Workload<'a>) -> Self {
         let [name, deprecated] = [NAME, DEPRECATED]
             .map(|key| Field::of(context, workload.object, workload.spec_path().key(key)));
         Self { name, deprecated }
     }
 
+    /// Whether Helm can set both fields to `account` without a conflict.
     pub fn can_set_both(&self, account: &str) -> bool {
         let value = Value::from(account);
         self.after(Some(&value), Some(&value)).is_some()
     }
 
+    /// [`account_after`] for these fields.
     pub fn after<'v>(
         &self,
         name: Option<&'v Value>,
@@ -77,11 +80,13 @@ impl<'a> AccountFields<'a> {
         account_after(self.name.state(), self.deprecated.state(), name, deprecated)
     }
 
+    /// The account in force if Helm applies the workload as rendered.
     pub fn after_render(&self) -> Option<&'a str> {
         self.after(self.name.rendered, self.deprecated.rendered)
     }
 }
 
+/// The live account of a workload that renders none, and why it is there.
 pub fn stale_account<'a>(
     context: Context<'a>,
     workload: &Workload<'a>,
@@ -137,7 +142,7 @@ pub fn foreign_account<'a>(context: Context<'a>, workload: &Workload<'a>) -> Opt
     (is_foreign(&live) && !is_gone(context, object, account)).then_some(account)
 }
 
-/// Every namespace has `default`, so it can neither go stale nor go missing.
+/// The workload's account, unless it is `default`, which can neither go stale nor go missing.
 pub fn own_account<'a>(workload: &Workload<'a>) -> Option<&'a str> {
     workload.account().filter(|&account| account != "default")
 }

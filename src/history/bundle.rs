@@ -22,6 +22,7 @@ pub struct Inheritance<'a> {
 /// The entries of a release that have a usable live bundle, by the Service that they dial.
 pub struct BundlesByService<'a>(HashMap<(&'a str, &'a str), Site<'a>>);
 
+/// The rendered, stored and live values of a `caBundle`.
 pub fn field_of<'a>(context: Context<'a>, site: &Site<'a>) -> Field<'a> {
     Field::of(context, site.object, site.bundle_path())
 }
@@ -49,7 +50,7 @@ pub fn is_writer_idle<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool 
 }
 
 impl<'a> Inheritance<'a> {
-    /// `lenders` is asked only for an entry that has no bundle of its own to inherit.
+    /// Finds the bundle to inherit. `by_service` is called only for an entry that has none itself.
     pub fn of<'l>(
         context: Context<'a>,
         point: &TrustPoint<'a>,
@@ -71,9 +72,9 @@ impl<'a> Inheritance<'a> {
             } = point.backend.address
             && let Some(sibling) = by_service().0.get(&(namespace, name))
         {
-            let borrowed = Self::from_site(context, sibling, rendered);
-            if !(borrowed.comparison.is_written && is_about_to_be_filled(context, point)) {
-                return borrowed;
+            let inherited = Self::from_site(context, sibling, rendered);
+            if !(inherited.comparison.is_written && is_about_to_be_filled(context, point)) {
+                return inherited;
             }
         }
         Self {
@@ -95,7 +96,8 @@ impl<'a> Inheritance<'a> {
 }
 
 impl<'a> BundlesByService<'a> {
-    /// The last manifest knows the entries and objects that this upgrade renames.
+    /// Indexes the entries of the input, and those of the last manifest, which may have been
+    /// renamed.
     pub fn of(graph: &Graph<'a>) -> Self {
         let context = graph.context;
         let mut sites: Vec<_> = graph.points.iter().map(|it| it.site.clone()).collect();
@@ -126,7 +128,8 @@ pub fn has_unexpired(context: Context, certificates: &[Certificate]) -> bool {
     certificates.iter().any(|it| !it.is_expired(context.now))
 }
 
-/// Another port, another path, or a renamed Service with the same selector, is the same backend.
+/// Whether the entry calls another backend than `from`. Another port, another path, or a renamed
+/// Service with the same selector, is the same backend.
 fn has_moved<'a>(context: Context<'a>, point: &TrustPoint<'a>, from: Address) -> bool {
     let to = point.backend.address;
     if from.host() == to.host() {

@@ -1,6 +1,6 @@
-//! Compares a field's four values: rendered, stored, said and live.
+//! Compares a field's four values: rendered, stored, previously rendered and live.
 //!
-//! *Said* is what the chart rendered last time, which is the stored value unless caulk edited it.
+//! The previously rendered value is the stored one, unless caulk edited it.
 
 use serde_json::Value;
 
@@ -18,10 +18,11 @@ pub enum ChartChange {
     Unknown,
 }
 
+/// Who has changed a field since the last upgrade: the chart, someone else or caulk.
 #[derive(Debug, Clone)]
 pub struct Comparison {
     pub chart: ChartChange,
-    /// The live value is someone else's, or caulk's copy of theirs. It does not matter whose.
+    /// Someone else wrote the live value, even if caulk has since stored it in the release.
     pub is_written: bool,
     /// The live value is one that caulk has put in place of the chart's.
     pub is_edited: bool,
@@ -30,12 +31,13 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// `rendered` is the field's own, unless the field stands in for a new one.
+    /// Compares `field` with `rendered`, which is its own value unless a new field inherits from
+    /// it.
     pub fn of(field: &Field, rendered: Option<&Value>) -> Self {
         Self::with_stored(field, rendered, field.stored())
     }
 
-    /// For a field that manifests may spell in another way than the cluster does.
+    /// As [`Self::of`], for a field that manifests may spell in another way than the cluster does.
     pub fn with_stored(field: &Field, rendered: Option<&Value>, stored: Seen<&Value>) -> Self {
         let live = field.live_value();
         let is_as_stored = live == stored.found();
@@ -92,7 +94,7 @@ impl Comparison {
         }
     }
 
-    /// Without a record, the templates and values in Helm's own record show what the chart said.
+    /// Without an annotation, tells what was previously rendered from the chart in Helm's record.
     fn by_stored_chart(field: &Field, rendered: Option<&Value>, stored: Option<&Value>) -> Self {
         let chart = field
             .is_in_stored_chart(rendered)
@@ -123,7 +125,7 @@ impl ChartChange {
 }
 
 /// Whether the last manifest looks as `caulk disown` and caulk 0.1 leave it, which is without an
-/// annotation: it lacks someone else's field, or holds a copy of it.
+/// annotation: it lacks someone else's field, or holds their live value.
 fn may_be_unrecorded_edit(field: &Field, stored: Option<&Value>) -> bool {
     let is_theirs_alone = field.live.other_owner().is_some()
         && !field.live.managers.iter().any(|owner| owner.is_helm);

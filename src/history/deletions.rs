@@ -24,20 +24,22 @@ const WORKLOAD_KINDS: [&str; 6] = [
     "Pod",
 ];
 
+/// An object or key that the upgrade deletes, and that is or may be in use.
 pub struct Deletion<'a> {
-    /// The live object; without one in sight, the last manifest's.
+    /// The live object or, if that may not be read, the last manifest's.
     pub object: &'a Object,
     /// Present when only this key of it goes.
     pub key: Option<&'a str>,
     pub usage: Usage<'a>,
 }
 
+/// What depends on a deleted object.
 pub enum Usage<'a> {
     /// An object that refers to it at this path.
     Reference(&'a Object, FieldPath),
     /// An object that is deleted along with its CRD or namespace.
     Content(&'a Object),
-    /// Whatever may use it is out of sight.
+    /// caulk may not list the objects that could use it.
     Unknown,
 }
 
@@ -114,7 +116,7 @@ fn is_kept(live: &Object) -> bool {
     live.annotation("helm.sh/resource-policy") == Some("keep")
 }
 
-/// Helm deletes last but for the post-upgrade hooks, so an earlier hook of the same name goes too.
+/// Whether `object` is still there after Helm's deletions, which only post-upgrade hooks follow.
 fn outlasts_the_upgrade(object: &Object) -> bool {
     !object.is_hook() || object.hook_events().any(|event| event == "post-upgrade")
 }
@@ -128,7 +130,7 @@ fn is_install_only(context: Context, object: &Object) -> bool {
     object.kind() == "CustomResourceDefinition" && names.any(|name| name == object.name())
 }
 
-/// `None` unless the input is known to be the whole of that release's next manifest.
+/// The release's last manifest, if the input is known to be the whole of its next one.
 fn last_manifest(context: Context<'_>) -> Option<&Inventory> {
     if context.operation.is_install || !context.unreadable.is_empty() {
         return None;
@@ -202,7 +204,7 @@ struct Search<'a> {
     context: Context<'a>,
     last: &'a Inventory,
     in_input: Option<Users<'a>>,
-    /// By namespace, with whether all its workloads were in sight.
+    /// By namespace, with whether all its workloads could be listed.
     outside: HashMap<Option<&'a str>, (Users<'a>, bool)>,
 }
 
@@ -268,7 +270,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// With whether all kinds could be listed.
+    /// The live workloads that are not the release's, and whether all kinds could be listed.
     fn outside_workloads(&self, namespace: Option<&str>) -> (Vec<&'a Object>, bool) {
         let (mut workloads, mut saw_all) = (Vec::new(), true);
         for kind in WORKLOAD_KINDS {
@@ -278,7 +280,7 @@ impl<'a> Search<'a> {
                 let is_ours = [self.last, self.context.input]
                     .iter()
                     .any(|ours| ours.find(kind, namespace, live.name()).is_some());
-                if !is_ours && speaks_for_itself(live) {
+                if !is_ours && is_running_on_its_own(live) {
                     workloads.push(live);
                 }
             }
@@ -300,8 +302,8 @@ fn users_among<'a>(input: &'a Inventory, objects: impl Iterator<Item = &'a Objec
     users
 }
 
-/// False for a workload that has ended, or that follows the template of another.
-fn speaks_for_itself(live: &Object) -> bool {
+/// Whether a workload still runs, and is not made from the template of another.
+fn is_running_on_its_own(live: &Object) -> bool {
     let (metadata, status) = (&live.value["metadata"], &live.value["status"]);
     let mut owners = metadata["ownerReferences"].items().iter();
     let has_template = owners.any(|owner| {

@@ -1,4 +1,4 @@
-//! The annotation `caulk/edits`: what the chart said, where Helm's record holds something else.
+//! The annotation `caulk/edits`: what the chart rendered, where the release stores something else.
 //!
 //! ```json
 //! {"v":1,"fields":{"webhooks[a].clientConfig.caBundle":
@@ -23,6 +23,7 @@ const REGENERATED: &str = "regenerated";
 /// An object's annotations may take 256 KiB in all, and the chart's come first.
 const LONGEST_ANNOTATION: usize = 64 << 10;
 
+/// The content of the annotation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edits {
     #[serde(rename = "v")]
@@ -31,6 +32,7 @@ pub struct Edits {
     pub fields: BTreeMap<String, FieldRecord>,
 }
 
+/// What the next upgrade must know about one field that caulk has edited.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FieldRecord {
     /// The [`digest`] of what the chart rendered. Never that of a Secret's value, but for a
@@ -71,7 +73,7 @@ impl Default for Edits {
 }
 
 impl Edits {
-    /// `None` when it would not fit on an object.
+    /// The annotation's text. `None` when it would not fit on an object.
     pub fn encode(&self) -> Option<String> {
         serde_json::to_string(self)
             .ok()
@@ -96,8 +98,8 @@ impl Field<'_> {
 }
 
 impl FieldRecord {
-    /// For a value that the chart makes anew at each render, whose digest would never stay the
-    /// same.
+    /// The record of a value that the chart makes anew at each render, so that no digest would
+    /// match.
     pub fn regenerated(is_live_value: bool) -> Self {
         Self {
             previously_rendered: REGENERATED.into(),
@@ -106,12 +108,14 @@ impl FieldRecord {
         }
     }
 
+    /// Whether the chart made the value anew at each render.
     pub fn is_regenerated(&self) -> bool {
         self.previously_rendered == REGENERATED
     }
 }
 
 impl OldCa {
+    /// Records `certificate` by its fingerprint.
     pub fn new(certificate: &Certificate, since: String) -> Self {
         Self {
             ca: certificate.fingerprint()[..DIGEST_LENGTH].to_owned(),
@@ -119,12 +123,13 @@ impl OldCa {
         }
     }
 
+    /// Whether this is the record of `certificate`.
     pub fn is(&self, certificate: &Certificate) -> bool {
         certificate.fingerprint()[..DIGEST_LENGTH] == self.ca
     }
 }
 
-/// Stands for a rendered value, or for its absence.
+/// A short hash of a rendered value, or `absent`.
 pub fn digest(value: Option<&Value>) -> String {
     let Some(value) = value else {
         return "absent".into();

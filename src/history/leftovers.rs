@@ -13,7 +13,7 @@ pub struct Leftover<'a> {
     pub owner: &'a str,
 }
 
-/// `last` is the version of `object` in the last manifest.
+/// The leftovers of `object`, whose version in the last manifest is `last`.
 pub fn find<'a>(context: Context<'a>, object: &'a Object, last: &'a Object) -> Vec<Leftover<'a>> {
     let mut leftovers = Vec::new();
     let kept: HashSet<_> = Site::all_in(object)

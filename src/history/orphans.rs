@@ -7,6 +7,7 @@ use crate::cluster::Seen;
 use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Object};
 
+/// A rendered or live field that another setting of its object forbids.
 pub struct OrphanedField {
     pub path: FieldPath,
     /// The setting that forbids the field.
@@ -17,6 +18,7 @@ pub struct OrphanedField {
     pub remedy: Remedy,
 }
 
+/// How to get rid of an orphaned field.
 pub enum Remedy {
     Remove,
     /// Only an explicit null makes Helm's patch delete the live value.
@@ -36,6 +38,7 @@ const NO_NODE_PORT: &str = "nodePort: Forbidden: may not be used when `type` is 
 const NO_TRAFFIC_POLICY: &str =
     "externalTrafficPolicy: Invalid value: may only be set for externally-accessible services";
 
+/// The fields of `object` that its strategy or Service type forbids.
 pub fn find<'a>(context: Context<'a>, object: &'a Object) -> Vec<OrphanedField> {
     let (field, kind, refusal) = match (object.group(), object.kind()) {
         ("", "Service") => return cluster_ip_extras(context, object),
@@ -149,7 +152,7 @@ fn cluster_ip_extra(path: FieldPath, refusal: &'static str) -> OrphanedField {
     }
 }
 
-/// A type that someone else gave the live Service stays, and needs the fields that go with it.
+/// Whether someone else gave the live Service another type, which stays and needs these fields.
 fn is_exposed_by_another(live: &Object) -> bool {
     let kind = LiveField::read(live, &FieldPath::of("spec.type"));
     kind.value != "ClusterIP" && kind.other_owner().is_some()

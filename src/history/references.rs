@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::Workload;
 
+/// An object that another needs, and the field that names it.
 pub struct Reference<'a> {
     pub kind: &'static str,
     pub name: &'a str,
@@ -13,7 +14,7 @@ pub struct Reference<'a> {
     pub path: FieldPath,
 }
 
-/// Leaves out those that are marked optional.
+/// What a workload or Ingress refers to, except where the reference is optional.
 pub fn references(object: &Object) -> Vec<Reference<'_>> {
     let mut found = References {
         object,

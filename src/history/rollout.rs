@@ -28,6 +28,7 @@ pub struct Rollouts<'a> {
 }
 
 impl<'a> Rollouts<'a> {
+    /// Looks up the live version of each of the backend's workloads.
     pub fn of(context: Context<'a>, backend: &Backend<'a>) -> Self {
         let mut rollouts = Self {
             workloads: Vec::new(),
@@ -76,8 +77,8 @@ impl<'a> Rollouts<'a> {
         }
     }
 
-    /// Whether each workload has finished a rollout that began after `mark`. True when none is in
-    /// sight.
+    /// Whether each workload has finished a rollout that began after `mark`. True when caulk knows
+    /// of no workload.
     pub fn have_finished_since(&self, mark: &str) -> bool {
         let has_moved_on = |it: &Object| !mark.split(',').any(|then| is_still_at(it, then));
         let mut workloads = self.workloads.iter();
@@ -147,7 +148,8 @@ fn template_without_edits(workload: &Workload) -> Value {
     template
 }
 
-/// Undoing a rollout that got stuck counts as another one, and leaves the old pods running.
+/// Whether the pods of `mark` may still run. Undoing a stuck rollout counts as another revision,
+/// but leaves the old pods running.
 fn is_still_at(workload: &Object, mark: &str) -> bool {
     match mark.split_once('@') {
         Some((_, UNKNOWN_TEMPLATE)) => true,
@@ -202,7 +204,7 @@ fn has_ready_pods(workload: &Object) -> bool {
     number(&status["readyReplicas"]) + number(&status["numberReady"]) > 0
 }
 
-/// An Argo Rollout gives its observed generation as text.
+/// A count from a status, or 0. An Argo Rollout gives its observed generation as text.
 fn number(value: &Value) -> u64 {
     value
         .as_u64()

@@ -7,11 +7,13 @@ use super::health::FindingsByPoint;
 use crate::rules::{Component, Finding, Severity};
 use crate::trust::{Address, TrustPoint};
 
+/// What `caulk graph` draws for one webhook, conversion webhook or APIService.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Chain {
     pub links: Vec<Link>,
 }
 
+/// One step of a chain, such as the Service or the certificate.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Link {
     part: Component,
@@ -43,7 +45,7 @@ impl Chain {
         }
     }
 
-    /// A link that is not known is drawn too, once it is at fault.
+    /// Marks a link as broken, adding it first if it was not known.
     fn mark(&mut self, part: Component, rule: &'static str) {
         let position = self.links.partition_point(|link| link.part < part);
         if self.links.get(position).is_none_or(|it| it.part != part) {
@@ -68,6 +70,7 @@ impl Link {
     }
 }
 
+/// Marks each link on which a finding reports an error.
 pub(super) fn mark_faults(points: &mut [PointSummary], findings: &[Finding]) {
     let findings = FindingsByPoint::new(findings);
     for point in points {

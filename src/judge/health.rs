@@ -13,6 +13,7 @@ use crate::pki::BundleState;
 use crate::rules::{Finding, Impact, Severity};
 use crate::trust::{Graph, TrustPoint};
 
+/// A webhook, conversion webhook or APIService, as a report lists it.
 #[derive(Clone)]
 pub struct PointSummary {
     pub object: ObjectName,
@@ -25,6 +26,7 @@ pub struct PointSummary {
     pub chain: Option<Chain>,
 }
 
+/// What `doctor` adds to a summary from the cluster.
 #[derive(Clone, PartialEq, Eq)]
 pub struct LiveSummary {
     pub release: Option<String>,
@@ -36,6 +38,7 @@ pub struct LiveSummary {
     pub unseen: Option<String>,
 }
 
+/// Doctor's verdict on the calls to a backend.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Health {
     Healthy,
@@ -68,9 +71,11 @@ impl fmt::Display for Health {
     }
 }
 
+/// Findings, indexed by their object and webhook.
 pub(super) struct FindingsByPoint<'a>(HashMap<(&'a ObjectName, Option<&'a str>), Vec<&'a Finding>>);
 
 impl<'a> FindingsByPoint<'a> {
+    /// Indexes those of `findings` that are about an object.
     pub fn new(findings: &'a [Finding]) -> Self {
         let mut index = HashMap::<_, Vec<_>>::new();
         for finding in findings {
@@ -93,8 +98,8 @@ impl<'a> FindingsByPoint<'a> {
 }
 
 impl PointSummary {
-    /// `findings` include those that the configuration silences, which must not make a failing
-    /// chain look healthy.
+    /// Summarises each trust point. `findings` include those that the configuration silences, which
+    /// must not make a failing chain look healthy.
     pub(super) fn all(graph: &Graph, findings: &[Finding], with_chains: bool) -> Vec<Self> {
         let findings = FindingsByPoint::new(findings);
         let mut summaries = Vec::new();
@@ -191,7 +196,7 @@ fn verdict(point: &TrustPoint, findings: &[&Finding], is_partly_unseen: bool) ->
     }
 }
 
-/// Goes by what was seen, since an annotation can silence the findings.
+/// Whether a handshake or Secret shows a failure, even if an annotation silences the findings.
 fn is_seen_to_fail(point: &TrustPoint) -> bool {
     let backend = &point.backend;
     let mut observations = point.decisive_observations().iter();

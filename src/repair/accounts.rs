@@ -1,4 +1,4 @@
-//! Makes a workload run as the account that the chart means, and never at the cost of a conflict.
+//! Repairs the service account fields of workloads, without causing an apply conflict.
 
 use super::{Change, Repairer};
 use crate::apply::Method;
@@ -7,6 +7,7 @@ use crate::manifest::{Action, Fields};
 use crate::trust::Workload;
 
 impl<'a> Repairer<'_, 'a> {
+    /// Makes each editable workload run as the account that its chart means.
     pub(super) fn repair_accounts(&mut self) {
         for workload in &self.graph.workloads {
             if !self.may_edit(workload.object) {
@@ -45,7 +46,8 @@ impl<'a> Repairer<'_, 'a> {
         }
     }
 
-    /// A rollback removes only what the newer manifest held, and either field restores the other.
+    /// Writes a new account into both fields. A rollback removes only what the newer manifest held,
+    /// and the server restores either field from the other.
     fn spell_both_ways(&self, workload: &Workload<'a>, account: &str) -> Option<Change> {
         if !self.context.cluster.has_cluster() {
             return None;
@@ -70,7 +72,8 @@ impl<'a> Repairer<'_, 'a> {
         fields.can_set_both(account).then_some(fields)
     }
 
-    /// The server ignores a lone `serviceAccount` once it has filled in `serviceAccountName`.
+    /// Copies a lone `serviceAccount` into `serviceAccountName`, the only one that the server reads
+    /// once it has filled it in.
     fn mirror(&self, workload: &Workload<'a>, account: &str) -> Option<Change> {
         let fields = self.settable_fields(workload, account)?;
         let summary = "copied serviceAccount into serviceAccountName";
@@ -86,7 +89,8 @@ impl<'a> Repairer<'_, 'a> {
         Some(change.and(fields.deprecated.path, Action::Set("".into())))
     }
 
-    /// Only a patch drops their account by accident. `--force` is meant to.
+    /// Keeps an account that someone else set, if Helm's patch would drop it. `--force` is meant
+    /// to.
     fn keep_foreign(&self, workload: &Workload<'a>, account: &str) -> Option<Change> {
         let fields = AccountFields::of(self.context, workload);
         if !Method::of(self.context, workload.object).is_patch()
@@ -100,7 +104,8 @@ impl<'a> Repairer<'_, 'a> {
     }
 }
 
-/// Safe on a Pod or Job too: the server gives both spellings the same value.
+/// Renames or removes `serviceAccount` in a source file. That is safe on a Pod or Job too, since
+/// the server gives both fields the same value.
 fn rename_account(workload: &Workload) -> Option<Change> {
     let account = workload.spec()[DEPRECATED].non_empty()?;
     let (action, summary) = match workload.spec().get(NAME) {

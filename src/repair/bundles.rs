@@ -1,4 +1,4 @@
-//! The decision for each trust point's bundle, and its words.
+//! Decides each `caBundle`, and describes the change to the user.
 
 use std::cell::OnceCell;
 
@@ -23,6 +23,7 @@ pub struct TrustAfter<'p, 'a> {
 }
 
 impl<'p, 'a> Repairer<'p, 'a> {
+    /// Decides every bundle, and returns what each will trust. Empty when a flag overrides that.
     pub(super) fn repair_bundles(&mut self) -> Result<Vec<TrustAfter<'p, 'a>>> {
         if !self.options.decides_trust() {
             self.override_bundles()?;
@@ -47,7 +48,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         Ok(outcomes)
     }
 
-    /// Whether there is anything to decide.
+    /// Whether this bundle is caulk's to decide.
     fn is_open(&self, point: &TrustPoint) -> bool {
         self.may_edit(point.site.object)
             && !point.backend.is_api_server()
@@ -114,6 +115,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         self.change_bundle(point, action, summary);
     }
 
+    /// Edits a bundle, and drops `insecureSkipTLSVerify` if a selected APIService gets one.
     pub(super) fn change_bundle(
         &mut self,
         point: &TrustPoint,
@@ -137,7 +139,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         self.add(site.object, change);
     }
 
-    /// What this decision means for the upgrades and rollbacks to come.
+    /// Tells the user what this decision means for later upgrades and rollbacks.
     fn warn_of_consequences(
         &mut self,
         point: &TrustPoint<'a>,
@@ -175,7 +177,7 @@ fn record_of(
     } else {
         Comparison::record(point.site.bundle_field(), wanted.is_live_value)
     };
-    // What is left to another owner is not caulk's to retire.
+    // An omitted bundle belongs to its writer, so caulk records no old CAs for it.
     if *output != Output::Omitted {
         record.old = wanted.old;
     }

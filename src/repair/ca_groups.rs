@@ -1,5 +1,5 @@
-//! A CA and everything in a render that hangs on it, and whether the cluster has a stand-in for
-//! all of that. Half a group is worse than either whole.
+//! Groups a CA with the certificates and keys of a render that depend on it, and finds their live
+//! counterparts. A CA is reused with all its certificates, or with none of them.
 
 use std::collections::{BTreeSet, HashMap};
 use std::slice::from_ref;
@@ -23,6 +23,7 @@ pub struct CaGroups<'a> {
     with_keys: Vec<usize>,
 }
 
+/// A CA, the certificates that it signed, and the fields that hold any of them or their keys.
 pub struct CaGroup<'g, 'a> {
     context: Context<'a>,
     leaf: Certificate,
@@ -36,6 +37,7 @@ pub struct CaGroup<'g, 'a> {
 pub type Obstacle = &'static str;
 
 impl<'a> CaGroups<'a> {
+    /// Finds and indexes the certificates and keys of the input.
     pub fn of(context: Context<'a>) -> Self {
         let holders: Vec<_> = context.input.objects().flat_map(holders_in).collect();
         let mut by_name = HashMap::<_, BTreeSet<_>>::new();
@@ -56,6 +58,7 @@ impl<'a> CaGroups<'a> {
         }
     }
 
+    /// The group of the CA that signed a serving certificate.
     pub fn group_of(&self, serving: &Serving) -> CaGroup<'_, 'a> {
         let leaf = serving.leaf();
         let mut indices = self.by_name.get(&leaf.issuer).cloned().unwrap_or_default();
@@ -89,7 +92,7 @@ impl<'a> CaGroups<'a> {
 }
 
 impl<'a> CaGroup<'_, 'a> {
-    /// Without the CA, its name is all there is to go by.
+    /// Whether the group's CA signed `certificate`. Without the CA, issuer names are compared.
     fn includes(&self, certificate: &Certificate) -> bool {
         match &self.root {
             Some(root) => pki::signer_of(from_ref(certificate), from_ref(root)).is_some(),
@@ -100,6 +103,7 @@ impl<'a> CaGroup<'_, 'a> {
         }
     }
 
+    /// The Secrets that hold a part of the group.
     pub fn secrets(&self) -> impl Iterator<Item = &'a Object> {
         self.holders
             .iter()
@@ -107,7 +111,7 @@ impl<'a> CaGroup<'_, 'a> {
             .filter(|object| object.kind() == "Secret")
     }
 
-    /// The live stand-in for everything in the group. `owner` is an object of the release.
+    /// The live counterpart of everything in the group. `owner` is an object of the release.
     pub fn live_substitution(&self, owner: &'a Object) -> Result<Substitution, Obstacle> {
         let mut substitution = Substitution::default();
         let mut live_versions = Vec::new();
@@ -163,7 +167,7 @@ impl<'a> CaGroup<'_, 'a> {
         Some(Embedded::in_text(text.text()))
     }
 
-    /// Looks at the trust points of this render and of the last manifest, live and stored.
+    /// The CA of `live_leaf`, from a live or stored bundle of this render or the last manifest.
     fn signer_in_bundles(&self, live_leaf: &Certificate, owner: &'a Object) -> Option<Certificate> {
         let mut objects: Vec<_> = self.holders.iter().map(|holder| holder.object).collect();
         if let Some(last) = self.context.last_manifest(owner).found() {
@@ -181,7 +185,8 @@ impl<'a> CaGroup<'_, 'a> {
         None
     }
 
-    /// Whether the render would have reproduced each live certificate, but for chance.
+    /// Checks that each live certificate is sound, and differs from the rendered one only in what
+    /// every render generates anew.
     pub fn check_equivalence(&self, substitution: &Substitution) -> Result<(), Obstacle> {
         let now = self.context.now;
         let root = self.root.as_ref();
@@ -217,8 +222,8 @@ impl<'a> CaGroup<'_, 'a> {
         replaced.any(|member| self.context.is_fresh(member) && found.holds(member))
     }
 
-    /// Helm 3 will give the new CA to hooks that caulk cannot see. Earlier revisions show whether
-    /// there are any; one that runs only at install no longer matters.
+    /// Whether Helm 3 will give the new CA to a hook that caulk cannot see. Earlier revisions show
+    /// the hooks; one that runs only at install does not count.
     pub fn has_hidden_member(&self, owner: &'a Object) -> bool {
         let is_fixed_ca = self
             .root

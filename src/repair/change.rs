@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::history::edits::digest;
 use crate::manifest::{Action, Edit, FieldPath, Object, ObjectName, Origin};
 
+/// The edits that one decision makes to an object, and their description.
 #[derive(Clone)]
 pub struct Change {
     pub object: ObjectName,
@@ -17,13 +18,14 @@ pub struct Change {
     pub edits: Vec<Edit>,
     /// What was done and why, with nothing private. Empty for bookkeeping.
     pub summary: String,
-    /// The backend that the change is for, which then speaks for all its trust points.
+    /// The backend that the change is for. Changes for one backend are reported together.
     pub backend: Option<String>,
     /// Something else supplies the value, so even a template that computes it can do without.
     pub is_redundant: bool,
 }
 
 impl Change {
+    /// A change of one field.
     pub(super) fn new(
         object: &Object,
         path: FieldPath,
@@ -41,6 +43,7 @@ impl Change {
         }
     }
 
+    /// A change that sets one field.
     pub(super) fn set(
         object: &Object,
         path: FieldPath,
@@ -55,6 +58,7 @@ impl Change {
         Self { about, ..self }
     }
 
+    /// Adds another edit to the same object.
     pub(super) fn and(mut self, path: FieldPath, action: Action) -> Self {
         self.edits.push(Edit { path, action });
         self

@@ -1,4 +1,6 @@
-//! Hands a field over to its writer without losing the live value.
+//! Keeps the live value of fields that someone else writes. The field is omitted wherever Helm
+//! would not then delete it. Otherwise the live value goes into the manifest, from which a rollback
+//! may later restore it.
 //!
 //! Leaving the field out can make Helm delete the live value. Copying it leaves a copy for a
 //! rollback to restore. So leave it out wherever that is safe, and copy otherwise.
@@ -12,6 +14,7 @@ use crate::history::contested::{self, ContestedField, Kind};
 use crate::manifest::{Action, FieldPath, Object};
 
 impl<'a> Repairer<'_, 'a> {
+    /// Keeps the live Secret keys that a rotator wrote, or that the configuration names.
     pub(super) fn yield_secret_keys(&mut self) {
         let mut fields = Vec::new();
         if self.options.mode != CaMode::Keep {
@@ -27,6 +30,7 @@ impl<'a> Repairer<'_, 'a> {
         self.yield_fields(fields);
     }
 
+    /// Keeps the live webhook fields, autoscaled replicas and `keep` fields outside Secrets.
     pub(super) fn yield_other_fields(&mut self) {
         let mut fields = contested::webhook_fields(self.graph);
         let objects = self.context.input.objects();

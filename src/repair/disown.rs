@@ -11,8 +11,8 @@ use crate::manifest::{Action, FieldPath, Fields, Object};
 use crate::pki::{self, Bundle, Certificate};
 use crate::trust::{Graph, TrustPoint, injection};
 
-/// `graph` is of one revision. `chart_text` is its values and templates, which tell its own
-/// certificates from copies.
+/// The removals for the revision in `graph`. `chart_text` is its values and templates, which tell
+/// the chart's own certificates from live values stored in the release.
 pub fn plan(graph: &Graph, chart_text: &str) -> Repairs {
     let context = graph.context;
     let mut repairs = Repairs::default();
@@ -54,8 +54,7 @@ pub fn plan(graph: &Graph, chart_text: &str) -> Repairs {
 
 fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str) -> bool {
     match (point.source, point.active_writer()) {
-        // A bundle and Secret that were both copied from a rotator look like a pair of the chart's
-        // own.
+        // A rotator's bundle and Secret, once stored in the release, look like the chart's own.
         (CaSource::Secret, _) => {
             let pair = point.rendered.as_ref();
             pair.is_some_and(|pair| !is_charts_own(pair.leaf(), chart_text))
@@ -63,7 +62,7 @@ fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str
         }
         (source, _) if !source.is_writer() => false,
         (_, Some(_)) => !brings_own_secret(context, point),
-        // A weak sign is no reason to take a certificate out.
+        // A writer that is only suspected is no reason to remove a certificate.
         (_, None) if !point.has_confirmed_writer() && !point.bundle.certificates.is_empty() => {
             false
         }
@@ -92,6 +91,7 @@ fn is_recorded_live_value<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> b
     is_live_value && !is_helms_alone(context, point) && !point.verifies_serving()
 }
 
+/// Whether the chart's templates or values hold `certificate`, or may have generated it.
 pub(super) fn is_charts_own(certificate: &Certificate, chart_text: &str) -> bool {
     let pem = certificate.pem();
     let is_generated = certificate.has_server_and_client_usage()
@@ -136,7 +136,7 @@ fn written_secret_keys<'a>(
     keys
 }
 
-/// Without the field the policy is Fail, which is what the controller chose.
+/// The path of a `failurePolicy` that a controller has raised to Fail, which is also its default.
 fn raised_policy(point: &TrustPoint) -> Option<FieldPath> {
     let live = &point.live_bundle()?.site;
     let policy = LiveField::read(live.object, &live.webhook.as_ref()?.1.key("failurePolicy"));

@@ -25,6 +25,7 @@ pub struct Holder<'a> {
 }
 
 impl Embedded {
+    /// Finds the PEM blocks in `text`, also under base64.
     pub fn in_text(text: &str) -> Self {
         let mut found = Self::default();
         found.search(text, MAX_ENCODINGS);
@@ -60,10 +61,12 @@ impl Embedded {
     }
 }
 
+/// The text that `text` encodes, if it is base64 of UTF-8.
 pub fn decode_text(text: &str) -> Option<String> {
     String::from_utf8(decode_base64(text.as_bytes())?).ok()
 }
 
+/// The fields of `object` that hold a certificate or a private key.
 pub fn holders_in(object: &Object) -> Vec<Holder<'_>> {
     let mut holders = Vec::new();
     FieldPath::for_each_scalar(&object.value, &mut |path, value| {

@@ -50,6 +50,7 @@ impl<'p, 'a> Group<'p, 'a> {
 }
 
 impl<'p, 'a> Repairer<'p, 'a> {
+    /// Issues or reuses a pair for each backend. Without `--ca generate`, keeps earlier ones.
     pub(super) fn generate_pairs(&mut self) -> Result<()> {
         let context = self.context;
         if let Some(issuer) = &self.options.issuer {
@@ -110,7 +111,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
                 })
             {
                 self.notify(format!(
-                    "generated nothing for {}: another trust point with that backend or Secret has \
+                    "generated nothing for {}: another CA bundle for that backend or Secret has \
                      a writer, or may not be edited",
                     backend.host
                 ));
@@ -230,7 +231,8 @@ impl<'p, 'a> Repairer<'p, 'a> {
             .filter(|pair| !issuer.should_renew(&pair.certificate))
     }
 
-    /// Without the flag, Helm would delete or empty a Secret that the backend still needs.
+    /// Keeps generated pairs in an upgrade without the flag, in which Helm would delete or empty
+    /// their Secrets.
     fn carry_pairs_forward(&mut self) {
         let mut members = Vec::new();
         for point in &self.graph.points {
@@ -249,7 +251,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
     /// The mounted Secret into which the last manifest put a generated pair.
     fn generated_mount(&self, point: &TrustPoint<'a>) -> Option<Mount<'a>> {
         let backend = &point.backend;
-        // A chart that has come by a CA of its own has other plans for the Secret.
+        // A chart that has gained a CA of its own will fill the Secret itself.
         if backend.mounts.is_empty() || self.has_new_ca(point) {
             return None;
         }

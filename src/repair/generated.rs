@@ -77,6 +77,7 @@ pub fn sound_pair(
     })
 }
 
+/// A Secret's `data` for the certificate, its key and its CA.
 pub fn secret_data(keys: &Keys, pair: &Issued) -> Map<String, Value> {
     let data = [
         (&keys.certificate, pair.certificate.pem()),
@@ -88,6 +89,7 @@ pub fn secret_data(keys: &Keys, pair: &Issued) -> Map<String, Value> {
         .collect()
 }
 
+/// The manifest of a Secret that the render lacks.
 pub fn new_secret(
     name: &str,
     namespace: Option<&str>,
@@ -113,7 +115,7 @@ pub fn new_secret(
 }
 
 impl<'a> Repairer<'_, 'a> {
-    /// When a chart takes over a Secret that caulk added, the server would refuse another type.
+    /// Keeps the type of a Secret that caulk added and the chart takes over, since it is immutable.
     pub(super) fn keep_generated_type(&mut self, secret: &'a Object) {
         let Some(last) = self.context.last(secret).found() else {
             return;

@@ -10,6 +10,7 @@ const AUTHORITY_WORDS: &[&str] = &[
     "ca", "cacert", "cakey", "cabundle", "cafile", "root", "rootca",
 ];
 
+/// The keys of a Secret that hold the certificate, its private key and its CA.
 pub struct Keys {
     pub certificate: String,
     pub key: String,
@@ -28,7 +29,7 @@ enum Role {
 /// A key of the Secret, and what it seems to be for.
 type Clue = (Option<Role>, String);
 
-/// `None` when several Secrets, or none, could be the one.
+/// The Secret that the backend serves from. `None` when several, or none, could be the one.
 pub fn secret_of<'a>(point: &TrustPoint<'a>) -> Option<Mount<'a>> {
     let backend = &point.backend;
     if let Some(serving) = point.serving() {
@@ -55,11 +56,12 @@ fn is_likely(backend: &Backend, mount: &Mount) -> bool {
     mount.looks_like_tls() || stored_keys(backend, mount).into_iter().any(looks_like_tls)
 }
 
-/// A lone Secret that the chart fills with something else is not for certificates.
+/// Whether this is the backend's only Secret, and the chart puts nothing else in it.
 fn is_free(backend: &Backend, mount: &Mount) -> bool {
     backend.mounts.len() == 1 && stored_keys(backend, mount).is_empty()
 }
 
+/// The keys under which the backend expects its pair. Fails if they cannot be told.
 pub fn keys_of<'a>(
     context: Context<'a>,
     point: &TrustPoint<'a>,
@@ -85,7 +87,8 @@ pub fn keys_of<'a>(
     })
 }
 
-/// Best first: the configuration, the live certificate, the arguments, the pod spec and the Secret.
+/// Hints at the role of each key, best first: from the configuration, the live certificate, the
+/// arguments, the pod spec and the Secret.
 fn clues_about<'a>(context: Context<'a>, point: &TrustPoint<'a>, mount: &Mount<'a>) -> Vec<Clue> {
     let (backend, mut clues) = (&point.backend, Vec::new());
     if let Some(hint) = context.hint_for(point.site.object) {

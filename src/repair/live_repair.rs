@@ -4,6 +4,7 @@ use super::{Change, Repairs, is_opted_out};
 use crate::pki::{Bundle, BundleState, Certificate};
 use crate::trust::{Graph, TrustPoint};
 
+/// The changes to the live bundles that are malformed, or refuse their backend's certificate.
 pub fn plan(graph: &Graph) -> Repairs {
     let mut repairs = Repairs::default();
     for point in &graph.points {
@@ -19,7 +20,7 @@ fn needs_repair(point: &TrustPoint) -> bool {
     observations.any(|it| it.verdict.is_err() || point.bundle.state != BundleState::Pem)
 }
 
-/// The new bundle must verify every pod and the Secret. A CA seen only in a handshake is never
+/// Sets a bundle that verifies every pod and the Secret. A CA seen only in a handshake is never
 /// used: whoever answers there could have sent it.
 fn repair(point: &TrustPoint) -> Option<Change> {
     let mut bundle: Vec<Certificate> = Vec::new();

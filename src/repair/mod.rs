@@ -44,6 +44,7 @@ use crate::trust::Graph;
 /// Stands for the file of an object that the render lacked.
 const ADDED_BY_CAULK: &str = "<added by caulk>";
 
+/// Everything that caulk changes in one input, and what it tells the user about that.
 #[derive(Default)]
 pub struct Repairs {
     pub changes: Vec<Change>,
@@ -56,7 +57,7 @@ pub struct Repairs {
 }
 
 impl Repairs {
-    /// Secrets are settled first, because what the backends will mount decides all the rest.
+    /// Decides all repairs. Secrets come first, because the rest depends on what backends mount.
     pub fn make(graph: &Graph, options: &Options) -> Result<Self> {
         let mut first = Repairer::new(graph, options, HashMap::new());
         first.generate_pairs()?;
@@ -90,7 +91,7 @@ impl Repairs {
         Ok(self.followed_by(second.finish().0))
     }
 
-    /// Of two edits to one field, the later one counts.
+    /// Appends `later`, whose edits replace earlier ones to the same field.
     fn followed_by(mut self, later: Self) -> Self {
         let replaced: HashSet<_> = later
             .edits()
@@ -109,6 +110,7 @@ impl Repairs {
         self
     }
 
+    /// Each edit to an object of the input, with the place where that object was read.
     pub fn edits(&self) -> impl Iterator<Item = (&Origin, &Edit)> {
         self.changes.iter().flat_map(|change| {
             let edits = change.edits.iter();
@@ -116,6 +118,7 @@ impl Repairs {
         })
     }
 
+    /// Whether the output is the same as the input.
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.additions.is_empty()
     }

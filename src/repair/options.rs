@@ -1,4 +1,4 @@
-//! What the user has asked of a plan.
+//! The flags that choose which repairs are made.
 
 use globset::GlobMatcher;
 
@@ -6,9 +6,10 @@ use super::{Supplied, is_opted_out};
 use crate::manifest::Object;
 use crate::pki::Issuer;
 
+/// The value of `--ca`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum CaMode {
-    /// Decide for each trust point, by comparing the chart with the cluster
+    /// Decide for each CA bundle, by comparing the chart with the cluster
     #[default]
     Auto,
     /// Remove every bundle
@@ -21,6 +22,7 @@ pub enum CaMode {
     Keep,
 }
 
+/// How to treat bundles and certificates, and which objects to edit.
 #[derive(Default)]
 pub struct Options {
     pub mode: CaMode,
@@ -31,15 +33,17 @@ pub struct Options {
     pub rotate: bool,
     /// Empty for every object.
     pub select: Vec<GlobMatcher>,
-    /// The edits go into files that people maintain, where a rename reads better than a mirror.
+    /// The edits go into source files, so `serviceAccount` is renamed instead of written twice.
     pub edits_source: bool,
 }
 
 impl Options {
+    /// Whether neither `caulk/keep` nor `--select` excludes `object`.
     pub(super) fn may_edit(&self, object: &Object) -> bool {
         !is_opted_out(object) && (self.select.is_empty() || self.selects(object))
     }
 
+    /// Whether a `--select` pattern names `object`.
     pub(super) fn selects(&self, object: &Object) -> bool {
         self.select
             .iter()

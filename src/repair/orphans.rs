@@ -17,6 +17,7 @@ const UPDATED_UNCONDITIONALLY: [&str; 5] = [
 ];
 
 impl<'a> Repairer<'_, 'a> {
+    /// Removes exported metadata, and fields that the object's type or strategy forbids.
     pub(super) fn remove_orphans(&mut self) {
         for object in self.context.input.objects() {
             if self.may_edit(object) {
@@ -51,8 +52,8 @@ impl<'a> Repairer<'_, 'a> {
         }
     }
 
-    /// Helm's patch sends null for a field that has left the manifest, and most kinds refuse an
-    /// update without a version.
+    /// Whether this is a `resourceVersion` that must stay. Helm's patch sends null for a field that
+    /// has left the manifest, and most kinds refuse an update without a version.
     fn is_needed_version(&self, object: &'a Object, path: &FieldPath) -> bool {
         if path.last_key() != Some("resourceVersion")
             || UPDATED_UNCONDITIONALLY.contains(&object.group())

@@ -12,6 +12,7 @@ use crate::history::bundle::Inheritance;
 use crate::pki::{Bundle, BundleState};
 use crate::trust::{TrustPoint, bundle_of};
 
+/// What the manifest holds in a `caBundle`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Output {
     AsRendered,
@@ -24,6 +25,7 @@ pub enum Output {
 }
 
 impl Output {
+    /// The field's value in the output, or `None` if it is left out.
     pub fn value<'v>(&'v self, rendered: Option<&'v Value>) -> Option<&'v Value> {
         static EMPTY: Value = Value::String(String::new());
         match self {
@@ -34,6 +36,7 @@ impl Output {
         }
     }
 
+    /// Its name in the debug log.
     pub fn name(&self) -> &'static str {
         match self {
             Self::AsRendered => "as rendered",
@@ -45,8 +48,8 @@ impl Output {
     }
 }
 
-/// A copy goes into Helm's history, where a rollback finds it, so the outputs that make one come
-/// last.
+/// The first output that has the wanted effect without a conflict. Those that store a live value in
+/// the release come last, because a rollback would restore it.
 pub fn least_output(
     point: &TrustPoint,
     field: FieldState,
@@ -96,7 +99,7 @@ fn covers(value: Option<&Value>, wanted: &Wanted) -> bool {
 }
 
 /// Whether the live bundle can do without the CAs that it lacks. Never when the chart has just
-/// brought one whose certificate is out of sight.
+/// brought a CA whose serving certificate caulk has not seen.
 fn will_work(point: &TrustPoint, inherited: &Inheritance, wanted: &Wanted) -> bool {
     if wanted.facts.chart == ChartChange::Changed && !wanted.facts.signed_mounted {
         return false;
@@ -110,7 +113,7 @@ fn is_never_sent(field: FieldState, rendered: Option<&Value>) -> bool {
         && rendered.is_some_and(|value| field.stored == Seen::Found(value))
 }
 
-/// Nothing is to be trusted yet, so the field goes if it can only be in the way.
+/// The output when nothing is to be trusted yet: omitted if the rendered value can only do harm.
 fn without_trust(point: &TrustPoint, field: FieldState) -> Output {
     let is_in_the_way = match point.bundle.state {
         BundleState::Absent => false,
@@ -125,7 +128,7 @@ fn without_trust(point: &TrustPoint, field: FieldState) -> Output {
     }
 }
 
-/// The API server refuses any bundle beside `insecureSkipTLSVerify`, a live one too.
+/// The output beside `insecureSkipTLSVerify`, where the API server refuses even a live bundle.
 pub fn insecure_output(point: &TrustPoint, field: FieldState) -> Output {
     let is_stand_in = point.bundle.state == BundleState::Placeholder;
     let output = if is_stand_in || point.source.is_writer() {

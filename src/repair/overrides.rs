@@ -1,4 +1,4 @@
-//! The flags that take the decision about bundles out of caulk's hands.
+//! The flags that override the decision about bundles.
 
 use anyhow::Result;
 
@@ -11,6 +11,7 @@ use crate::pki::{Bundle, BundleState, Certificate};
 use crate::trust::TrustPoint;
 
 impl<'a> Repairer<'_, 'a> {
+    /// Applies `--ca remove`, `--ca live` or a supplied CA to every editable bundle.
     pub(super) fn override_bundles(&mut self) -> Result<()> {
         let points = self.editable_points();
         let supplied = match &self.options.supplied {
@@ -46,8 +47,8 @@ impl<'a> Repairer<'_, 'a> {
         self.record(&field, Comparison::record(field.rendered, is_written));
     }
 
-    /// A point that works without a bundle would break with the wrong one, so it must be selected
-    /// by name.
+    /// Sets the supplied CA. A webhook or APIService that works without a bundle would break with
+    /// the wrong one, so it gets one only if `--select` names it.
     fn supply(&mut self, point: &TrustPoint, certificates: &[Certificate]) {
         let object = point.site.object;
         let needs_none = point.site.is_insecure()
@@ -69,7 +70,7 @@ impl<'a> Repairer<'_, 'a> {
         self.set_bundle(point, certificates, "set caBundle to the supplied CA");
     }
 
-    /// Leaves a bundle that already holds these certificates as it is spelt.
+    /// Sets a bundle, unless it already holds exactly these certificates.
     pub(super) fn set_bundle(
         &mut self,
         point: &TrustPoint,

@@ -61,7 +61,7 @@ pub fn writes(graph: &Graph, options: &Options) -> Vec<Preparation> {
     writes.into_values().collect()
 }
 
-/// Only what caulk has decided on. Any other conflict is the user's to settle.
+/// The conflicting fields that caulk has decided on. Other conflicts are the user's to settle.
 fn fields_to_take<'a>(graph: &Graph<'a>, options: &Options) -> Vec<Field<'a>> {
     let (context, mut fields) = (graph.context, Vec::new());
     for point in &graph.points {
@@ -92,7 +92,7 @@ fn fields_to_take<'a>(graph: &Graph<'a>, options: &Options) -> Vec<Field<'a>> {
     fields
 }
 
-/// Changes no value, so nothing is lost if Helm never gets to run.
+/// Makes Helm the only manager of `fields`. No value changes, so Helm need not get to run.
 fn hand_to_helm(fields: &[Field]) -> Option<Preparation> {
     let live = fields.first()?.live_object()?;
     let (mut paths, mut keys, mut owners) = (Vec::new(), BTreeSet::new(), BTreeSet::new());

@@ -14,6 +14,7 @@ use crate::trust::{Serving, Site, TlsSecret, Workload};
 type Rewrites<'a> = BTreeMap<(Option<Origin>, FieldPath), (&'a Object, String)>;
 
 impl<'a> Repairer<'_, 'a> {
+    /// Replaces each CA that the chart has regenerated, and its certificates, with the live ones.
     pub(super) fn keep_regenerated_pairs(&mut self) {
         if !self.options.decides_trust() || !self.context.cluster.has_cluster() {
             return;
@@ -139,7 +140,7 @@ impl<'a> Repairer<'_, 'a> {
             return Err("the chart can reuse the live one with `lookup`, and has chosen not to");
         }
         if group.has_hidden_member(owner) {
-            return Err("a hook that Helm 3 hides hangs on its CA");
+            return Err("a hook that Helm 3 hides depends on its CA");
         }
         group.check_equivalence(&substitution)?;
         Ok(substitution)

@@ -28,6 +28,7 @@ pub enum SecretState {
     TrustedByHiddenHook,
 }
 
+/// The state of one pass: its inputs, and the repairs so far. Each sibling module adds methods.
 pub struct Repairer<'p, 'a> {
     pub context: Context<'a>,
     pub graph: &'p Graph<'a>,
@@ -38,6 +39,7 @@ pub struct Repairer<'p, 'a> {
 }
 
 impl<'p, 'a> Repairer<'p, 'a> {
+    /// Starts a pass. `secrets` is what an earlier pass has decided about Secrets.
     pub fn new(
         graph: &'p Graph<'a>,
         options: &'p Options,
@@ -53,6 +55,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         }
     }
 
+    /// Adds the `caulk/edits` annotations, and returns the repairs and the state of each Secret.
     pub fn finish(mut self) -> (Repairs, HashMap<SecretName, SecretState>) {
         for (object, records) in std::mem::take(&mut self.records).into_values() {
             if let Some(text) = records.encode() {
@@ -69,6 +72,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         points.filter(|it| self.may_edit(it.site.object)).collect()
     }
 
+    /// Whether the options let caulk edit `object`.
     pub fn may_edit(&self, object: &Object) -> bool {
         self.options.may_edit(object)
     }
@@ -90,7 +94,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         }
     }
 
-    /// Tells the next upgrade what the chart said. Only a live render has a next upgrade in view.
+    /// Notes in `caulk/edits` what the chart rendered. Objects are annotated only with a cluster.
     pub fn record(&mut self, field: &Field<'a>, record: FieldRecord) {
         if self.context.cluster.has_cluster() {
             let (_, edits) = self
@@ -101,33 +105,37 @@ impl<'p, 'a> Repairer<'p, 'a> {
         }
     }
 
+    /// Adds a notice for the user.
     pub fn notify(&mut self, notice: impl Into<String>) {
         self.repairs.notices.insert(notice.into());
     }
 
-    /// The arguments must hold nothing private.
+    /// Adds a reason to the debug log. The arguments must hold nothing private.
     pub fn explain(&mut self, reason: std::fmt::Arguments) {
         if tracing::enabled!(tracing::Level::DEBUG) {
             self.repairs.reasons.push(reason.to_string());
         }
     }
 
+    /// Warns that the release of `object` will store someone else's live value.
     pub fn warn_of_stored_live_value(&mut self, object: &'a Object) {
         let release = match self.context.release_name(object) {
             Some((namespace, name)) => format!("{} -n {}", shell_word(name), shell_word(namespace)),
             None => "RELEASE".to_owned(),
         };
         self.notify(format!(
-            "a copied live value stays in Helm's history, where a rollback or an upgrade without \
+            "a live value is stored in Helm's history, where a rollback or an upgrade without \
              caulk would undo its writer's work; run `caulk disown {release}` to take it out"
         ));
     }
 
+    /// Remembers what was decided about a Secret.
     pub fn mark_secret(&mut self, namespace: Option<&str>, name: &str, state: SecretState) {
         self.secrets
             .insert((namespace.map(str::to_owned), name.to_owned()), state);
     }
 
+    /// What was decided about `secret`, if anything.
     pub fn secret_state(&self, secret: &Object) -> Option<SecretState> {
         let namespace = self.context.input.namespace_of(secret);
         self.secrets
@@ -136,6 +144,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
     }
 }
 
+/// Whether `object` is annotated with `caulk/keep: "true"`, which forbids every edit.
 pub fn is_opted_out(object: &Object) -> bool {
     let value = object.annotation_value(KEEP_ANNOTATION);
     *value == true || *value == "true"

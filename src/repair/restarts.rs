@@ -26,6 +26,7 @@ struct Watch<'a> {
 }
 
 impl<'p, 'a> Repairer<'p, 'a> {
+    /// Sets the checksum annotation on each pod template, anew where the pods need a restart.
     pub(super) fn restart_stale_pods(&mut self, outcomes: &[TrustAfter<'p, 'a>]) {
         if !self.options.decides_trust()
             || !self.context.cluster.has_cluster() && self.options.issuer.is_none()

@@ -1,7 +1,6 @@
 //! Turns a stored revision back into what its chart rendered, to be decided on afresh.
 //!
-//! What caulk put into a revision was right for the cluster of that day. The chart's value behind
-//! a copy is lost, so a copy is brought up to date instead, and keeps its record.
+//! Turns a stored revision back into what its chart rendered, to be decided on afresh.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -16,7 +15,8 @@ use crate::manifest::{Action, FieldPath, Object, Step};
 use crate::pki::{Bundle, Certificate};
 use crate::trust::{Graph, TrustPoint};
 
-/// `graph` is of the revision, and `chart_text` its values and templates.
+/// The edits that undo caulk's in the revision in `graph`. `chart_text` is its values and
+/// templates.
 pub fn without_past_decisions(graph: &Graph, chart_text: &str) -> Repairs {
     let context = graph.context;
     let (mut changes, mut settled) = (Vec::new(), HashSet::new());
@@ -29,7 +29,7 @@ pub fn without_past_decisions(graph: &Graph, chart_text: &str) -> Repairs {
                 Some(refreshed_bundle(point, &field, own))
             }
             Recorded::Field(record) => without_old_cas(point, &record),
-            // It may be a copy by caulk 0.1, which `disown` can tell.
+            // caulk 0.1 may have stored a live value here, which `disown` can tell.
             _ if own.is_empty() => continue,
             _ => None,
         };
@@ -50,7 +50,7 @@ pub fn without_past_decisions(graph: &Graph, chart_text: &str) -> Repairs {
     }
 }
 
-/// Today's live bundle, with the chart's own CAs that the copy held.
+/// Today's live bundle, with the chart's own CAs from the stored one.
 fn refreshed_bundle(point: &TrustPoint, field: &Field, mut own: Vec<Certificate>) -> Action {
     let live = point.live_certificates();
     own.retain(|ca| !live.contains(ca));
@@ -71,29 +71,29 @@ fn without_old_cas(point: &TrustPoint, record: &FieldRecord) -> Option<Action> {
     }
 }
 
-/// The copies in other fields, and the annotation, of which only their records still hold.
+/// Updates the live values stored in other fields, and drops all other records from the annotation.
 fn refresh_live_values<'a>(context: Context<'a>, object: &'a Object) -> Vec<Change> {
     let Some(text) = object.annotation(edits::ANNOTATION) else {
         return Vec::new();
     };
-    let mut copies: Edits = serde_json::from_str(text).unwrap_or_default();
+    let mut stored: Edits = serde_json::from_str(text).unwrap_or_default();
     // A rotator's keys are `disown`'s to take out.
-    copies
+    stored
         .fields
         .retain(|_, record| record.is_live_value && object.kind() != "Secret");
-    for record in copies.fields.values_mut() {
+    for record in stored.fields.values_mut() {
         record.old.clear();
     }
     let annotation = FieldPath::of("metadata.annotations").key(edits::ANNOTATION);
-    let mut changes = match copies.encode() {
-        Some(text) if !copies.fields.is_empty() => vec![Change::set(object, annotation, text, "")],
+    let mut changes = match stored.encode() {
+        Some(text) if !stored.fields.is_empty() => vec![Change::set(object, annotation, text, "")],
         _ => return vec![Change::new(object, annotation, Action::Remove, "")],
     };
     for path in paths_in(&object.value) {
         let field = Field::of(context, object, path);
         if let Some(live) = field.live_value()
             && field.rendered != Some(live)
-            && copies.fields.contains_key(&field.key())
+            && stored.fields.contains_key(&field.key())
         {
             changes.push(Change::set(object, field.path, live.clone(), ""));
         }

@@ -17,16 +17,19 @@ pub struct MountedCerts<'w, 'a> {
     pub secrets: Vec<&'a Object>,
 }
 
+/// The value of `caulk/certificate-checksum` for a set of certificates.
 pub fn checksum_of(certificates: &[Certificate]) -> String {
     let fingerprints: BTreeSet<_> = certificates.iter().map(Certificate::fingerprint).collect();
     sha256_hex(fingerprints.into_iter().collect::<String>().as_bytes())
 }
 
+/// The `caulk/certificate-checksum` of a pod template.
 pub fn checksum_on<'a>(workload: &Workload<'a>) -> Option<&'a str> {
     workload.pod_metadata()["annotations"][CHECKSUM_ANNOTATION].non_empty()
 }
 
 impl<'a> MountedCerts<'_, 'a> {
+    /// The certificates that the pods will load.
     pub fn certificates(&self) -> Vec<Certificate> {
         self.secrets
             .iter()
@@ -58,7 +61,7 @@ impl<'a> MountedCerts<'_, 'a> {
         }
     }
 
-    /// Whether this very upgrade changes what the pods see.
+    /// Whether this upgrade changes what the pods see of `secret`.
     fn changes_now(&self, secret: &'a Object) -> bool {
         match self.context.live(secret) {
             Seen::Found(live) => self.differs(secret, live),
@@ -67,7 +70,7 @@ impl<'a> MountedCerts<'_, 'a> {
         }
     }
 
-    /// Whether a failed upgrade, or one without caulk, has changed it under the running pods.
+    /// Whether a failed upgrade, or one without caulk, has changed a Secret of the running pods.
     fn changed_earlier(&self, live: &Workload<'a>) -> bool {
         let is_suspect = match checksum_on(live) {
             Some(checksum) => !self.is_summed_up_by(checksum),
@@ -78,7 +81,7 @@ impl<'a> MountedCerts<'_, 'a> {
         is_suspect && !have_pods_started_since(self.context, live, live_secrets)
     }
 
-    /// caulk 0.1 left the CA out of the checksum of a generated pair.
+    /// Whether `checksum` is that of these certificates. caulk 0.1 left the CA out of it.
     fn is_summed_up_by(&self, checksum: &str) -> bool {
         let mut certificates = self.certificates();
         let with_cas = checksum_of(&certificates);

@@ -4,6 +4,7 @@ use super::embedded::{MAX_ENCODINGS, decode_text};
 use crate::manifest::{Object, Origin};
 use crate::pki::{Certificate, PrivateKey, encode_base64};
 
+/// Rendered certificates and keys, each with the live one that replaces it.
 #[derive(Default)]
 pub struct Substitution {
     /// Each rendered certificate with its live stand-in.
@@ -19,7 +20,7 @@ struct Swap {
 }
 
 impl Substitution {
-    /// False if `rendered` already stands for another certificate.
+    /// Swaps a certificate everywhere. False if `rendered` already has another replacement.
     pub fn add_certificate(&mut self, rendered: &Certificate, live: &Certificate) -> bool {
         if let Some(known) = self.stand_in_for(rendered) {
             return known == live;
@@ -33,6 +34,7 @@ impl Substitution {
         true
     }
 
+    /// Swaps a private key, within `secret` only.
     pub fn add_key(&mut self, secret: &Object, rendered: &PrivateKey, live: &PrivateKey) {
         self.swaps.push(Swap {
             rendered: rendered.pem(),
@@ -41,6 +43,7 @@ impl Substitution {
         });
     }
 
+    /// The live certificate that replaces `rendered`.
     pub fn stand_in_for(&self, rendered: &Certificate) -> Option<&Certificate> {
         self.certificates
             .iter()

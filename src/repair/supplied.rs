@@ -9,11 +9,13 @@ use crate::context::Context;
 use crate::pki::Certificate;
 use crate::trust::{TlsSecret, injection, is_named_ca};
 
+/// The CA of `--ca-file` or `--ca-secret`.
 pub enum Supplied {
     Certificates(Vec<Certificate>),
     Secret(SecretRef),
 }
 
+/// The value of `--ca-secret`: `NAMESPACE/NAME[:KEY]`.
 #[derive(Debug, Clone)]
 pub struct SecretRef {
     namespace: String,
@@ -40,7 +42,7 @@ impl FromStr for SecretRef {
 }
 
 impl Supplied {
-    /// Certificates only, whatever else the Secret holds.
+    /// The supplied certificates, without anything else that a Secret holds.
     pub(super) fn certificates(&self, context: Context) -> Result<Vec<Certificate>> {
         match self {
             Self::Certificates(certificates) => Ok(certificates.clone()),

@@ -12,7 +12,7 @@ use crate::trust::{TrustPoint, accepting_root};
 
 const MOST_OLD_CAS: usize = 3;
 
-/// All that the choice of a row depends on.
+/// The conditions of the table in `docs/decision.md`.
 #[derive(Debug, Clone, Copy)]
 pub struct Facts {
     /// The rendered bundle has an unexpired certificate.
@@ -28,6 +28,7 @@ pub struct Facts {
     pub chart: ChartChange,
 }
 
+/// Whose CAs the bundle must hold after the upgrade.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
     /// The rendered CAs, and the live ones until they retire.
@@ -39,7 +40,7 @@ pub enum Trust {
     Nothing,
 }
 
-/// The first row that applies.
+/// The first row of the table that applies.
 fn trust_for(facts: Facts) -> Trust {
     if facts.has_certificate && (facts.signed_mounted || !facts.has_confirmed_writer) {
         Trust::Rendered
@@ -54,6 +55,7 @@ fn trust_for(facts: Facts) -> Trust {
     }
 }
 
+/// The CAs that a bundle must hold after the upgrade, and those that it must lose.
 pub struct Wanted {
     pub facts: Facts,
     pub trust: Trust,
@@ -61,13 +63,14 @@ pub struct Wanted {
     /// Live CAs whose time is up.
     pub retired: Vec<Certificate>,
     pub old: Vec<OldCa>,
-    /// It holds CAs that someone else wrote, and that stay while the chart stands still.
+    /// It holds CAs that someone else wrote, and that stay while the chart's value is unchanged.
     pub is_live_value: bool,
     /// It holds a CA that only the backend's Secret had.
     pub is_repaired: bool,
 }
 
 impl Wanted {
+    /// Decides what `point` must trust, given the live bundle that it inherits.
     pub fn of<'a>(
         context: Context<'a>,
         point: &TrustPoint<'a>,
@@ -115,8 +118,9 @@ impl Wanted {
         wanted
     }
 
-    /// Repairs only add: a secrets operator or a hidden hook may be about to deliver the pair that
-    /// goes with the rendered bundle.
+    /// Adds the CA of the mounted certificate if it is missing. No CA is removed: a secrets
+    /// operator or a hidden hook may be about to deliver the pair that goes with the rendered
+    /// bundle.
     fn cover_mounted_certificate<'a>(
         &mut self,
         context: Context<'a>,
@@ -139,8 +143,8 @@ impl Wanted {
         }
     }
 
-    /// A CA that caulk puts into Helm's history would later get in a writer's way, unless the chart
-    /// has put one there anyway.
+    /// Whether a CA from the backend's Secret may be added. Once stored in the release it would get
+    /// in a writer's way, unless the chart has put one there anyway.
     fn may_repair<'a>(&self, context: Context<'a>, point: &TrustPoint<'a>) -> bool {
         if self.facts.has_certificate {
             return !self.facts.has_confirmed_writer;
@@ -169,7 +173,7 @@ impl Wanted {
         let mut others = live;
         others.retain(|certificate| !known.contains(certificate));
 
-        // The record goes by age, and the bundle does not.
+        // Order old CAs by the annotation; the order in the bundle means nothing.
         let mut old = Vec::new();
         for record in recorded {
             if let Some(position) = others.iter().position(|other| record.is(other)) {
@@ -186,7 +190,7 @@ impl Wanted {
         }
     }
 
-    /// `old` is oldest first.
+    /// Keeps or retires each of the `old` CAs, which come oldest first.
     fn keep_old_cas<'a>(
         &mut self,
         context: Context<'a>,
@@ -221,7 +225,8 @@ impl Wanted {
     }
 }
 
-/// A writer may be back before its old pods have left, and then it has no cause to write again.
+/// Whether a bundle that caulk has stored may be the one that its writer wants. A writer that
+/// restarts before its old pods have left has no cause to write again.
 fn may_be_writers_own(point: &TrustPoint, inherited: &Inheritance) -> bool {
     let comparison = &inherited.comparison;
     point.has_confirmed_writer()
@@ -238,7 +243,8 @@ fn unexpired(context: Context, certificates: &[Certificate]) -> Vec<Certificate>
         .collect()
 }
 
-/// Beside a URL, no bundle means the system's roots, and any CA that stayed would shut those out.
+/// Whether the chart drops the bundle beside a URL. That means the system's roots, which any
+/// remaining CA would shut out.
 fn goes_over_to_system_roots(point: &TrustPoint, facts: Facts) -> bool {
     let is_blank = matches!(point.bundle.state, BundleState::Absent | BundleState::Empty);
     point.backend.is_url()

@@ -9,6 +9,7 @@ use crate::{judge, pki, rules};
 
 const VERSION: u32 = 1;
 
+/// The top-level object of `--format json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report<'a> {

@@ -16,6 +16,7 @@ pub struct Webhook<'a> {
     is_beta: bool,
 }
 
+/// A request to the API server, as far as rules and selectors look at it.
 pub struct Request<'a> {
     pub api_version: &'a str,
     /// The plural, or `PLURAL/SUBRESOURCE`.
@@ -27,6 +28,7 @@ pub struct Request<'a> {
     pub labels: &'a Value,
 }
 
+/// How certain it is that a webhook is called for a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Catch {
     Certain,
@@ -35,6 +37,7 @@ pub enum Catch {
 }
 
 impl<'a> Webhook<'a> {
+    /// The webhook at `site`. `None` for a CRD or an APIService.
     pub fn at(site: &Site<'a>) -> Option<Self> {
         Some(Self {
             entry: site.webhook.as_ref()?.0,
@@ -42,6 +45,7 @@ impl<'a> Webhook<'a> {
         })
     }
 
+    /// Whether its `failurePolicy` is Fail, also by default.
     pub fn fails_closed(self) -> bool {
         match self.entry["failurePolicy"].non_empty() {
             Some(policy) => policy == "Fail",
@@ -49,6 +53,7 @@ impl<'a> Webhook<'a> {
         }
     }
 
+    /// Its `timeoutSeconds`, or the default of its API version.
     pub fn timeout_seconds(self) -> u64 {
         let default = if self.is_beta { 30 } else { 10 };
         self.entry["timeoutSeconds"].as_u64().unwrap_or(default)
@@ -59,10 +64,12 @@ impl<'a> Webhook<'a> {
         !self.entry["matchConditions"].items().is_empty()
     }
 
+    /// The operations and resources that it asks to be called for.
     pub fn rules(self) -> &'a [Value] {
         self.entry["rules"].items()
     }
 
+    /// Whether the API server would call it for `request`.
     pub fn catches(self, request: &Request, context: Context) -> Option<Catch> {
         if !self.rules().iter().any(|rule| request.matches(rule))
             || !selects(&self.entry["objectSelector"], request.labels)

@@ -73,7 +73,7 @@ fn in_a_chain<'p>(point: &'p TrustPoint) -> Option<(String, &'p Certificate)> {
     None
 }
 
-/// With no chain in sight, the last CA to end in a bundle that has none in date.
+/// When no chain was seen, the last CA to end in a bundle that has none in date.
 fn whole_bundle<'p>(context: Context, point: &'p TrustPoint) -> Option<(String, &'p Certificate)> {
     let will_be_replaced = point.source.is_writer() && !context.checks_live_objects();
     let authorities = &point.bundle.intended;

@@ -21,8 +21,9 @@ runs again. Under server-side apply the upgrade stops with a conflict instead.
 Delete the field from the chart. Helm deletes a live field that has left the manifest, so send \
 the next upgrade of each existing release through caulk, which keeps the live value.
 
-It is a warning, and nothing is removed, when the sign of a writer is weak: an annotation that \
-names nothing in sight, or rights beside another way for the backend to get its certificate.
+It is a warning, and nothing is removed, when a writer is only suspected: an annotation names \
+nothing that caulk can find, or the backend may patch the object but could also get its \
+certificate in another way.
 
 In a cluster, this rule reads the manifest that Helm has stored. It never reports a live value.",
     needs: Needs::Nothing,

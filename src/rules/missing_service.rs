@@ -8,7 +8,7 @@ use crate::trust::{Address, Graph, TrustPoint, shares_a_word};
 pub static RULE: Rule = Rule {
     name: "missing-service",
     level: Severity::Error,
-    summary: "The Service or port that a trust point names does not exist",
+    summary: "The Service or port that a webhook or APIService names does not exist",
     explanation: "\
 The API server has nowhere to send the call. The port defaults to 443. Charts are linted under an \
 unusual release name and namespace, so that a name written out in one template and computed in \

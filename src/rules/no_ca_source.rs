@@ -11,11 +11,11 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "Nothing supplies the CA, or no certificate matches the bundle",
     explanation: "\
-No Secret, injection annotation or writer explains where this trust point gets its CA, so the API \
-server cannot verify the backend. With `failurePolicy: Ignore` the webhook is silently skipped.
+No Secret, injection annotation or writer explains where the CA for this bundle comes from, so \
+the API server cannot verify the backend. With `failurePolicy: Ignore` the webhook is silently skipped.
 
-It is a warning when the answer may be out of sight: the backend is in another release, or Helm 3 \
-hides the chart's hooks from its post-renderer. It is a note when the bundle holds a CA whose \
+It is a warning when the source may not be in the input: the backend is in another release, or \
+Helm 3 hides the chart's hooks from its post-renderer. It is a note when the bundle holds a CA whose \
 certificate comes from outside the input, which caulk can only check in a cluster.
 
 Add an injection annotation, supply the CA with `--ca-file`, or let `--ca generate` make one. If \
@@ -117,7 +117,7 @@ fn goes_on_as_it_is<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
         || live_bundle_stays(context, point)
 }
 
-/// Where the answer may lie, out of caulk's sight.
+/// Why a CA source may exist that caulk cannot see.
 fn blind_spot(context: Context, point: &TrustPoint) -> Option<&'static str> {
     let backend = &point.backend;
     if backend.workloads.is_empty()

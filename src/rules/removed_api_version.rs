@@ -5,7 +5,7 @@ use crate::trust::{Graph, Site};
 pub static RULE: Rule = Rule {
     name: "removed-api-version",
     level: Severity::Error,
-    summary: "A trust point uses a `v1beta1` API",
+    summary: "A webhook, conversion webhook or APIService uses a `v1beta1` API",
     explanation: "\
 Kubernetes 1.22 stopped serving the `v1beta1` webhook configurations, CRDs and APIServices. Move \
 to `v1`, where a webhook must set `sideEffects` and `admissionReviewVersions`, and `failurePolicy` \

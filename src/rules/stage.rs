@@ -38,7 +38,7 @@ const EARLY_KINDS: [&str; 31] = [
     "StorageClass",
 ];
 
-/// In order. Hooks go by their weight.
+/// The pre-hooks, the release's objects and the post-hooks, in order. Hooks go by their weight.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     Before(i64),
@@ -47,11 +47,12 @@ pub enum Stage {
 }
 
 impl Stage {
-    /// `None` for a hook that an install does not run.
+    /// When an install creates `object`. `None` for a hook that it does not run.
     pub fn at_install(object: &Object) -> Option<Self> {
         Self::of(object, "pre-install", "post-install")
     }
 
+    /// When an upgrade first applies `object`. `None` for a hook that it does not run.
     pub fn at_upgrade(object: &Object) -> Option<Self> {
         Self::of(object, "pre-upgrade", "post-upgrade")
     }
@@ -78,6 +79,7 @@ impl Stage {
     }
 }
 
+/// Whether Helm creates objects of this kind before webhook configurations.
 pub fn precedes_webhooks(object: &Object) -> bool {
     EARLY_KINDS.contains(&object.kind())
 }

@@ -5,10 +5,11 @@ use crate::trust::Graph;
 pub static RULE: Rule = Rule {
     name: "unchecked-template",
     level: Severity::Note,
-    summary: "No set of values rendered a template that holds a trust point",
+    summary: "No set of values rendered the template of a webhook or APIService",
     explanation: "\
 Lint renders a chart with its defaults, with each of its values files, and with the switches that \
-it finds around trust points. None of those reached this template, so nothing in it was checked.
+it finds around webhooks, conversion webhooks and APIServices. None of those reached this \
+template, so nothing in it was checked.
 
 Give values that render it: with `-f` or `--set`, in a `ci/*-values.yaml`, or under `charts` in \
 the configuration.",
@@ -29,7 +30,7 @@ fn check(graph: &Graph) -> Vec<Finding> {
 
 fn report(template: &UnreachedTemplate) -> Finding {
     let mut message =
-        "no set of values rendered this trust point, so it was not checked".to_owned();
+        "no set of values rendered this webhook or APIService, so it was not checked".to_owned();
     if let Some(guard) = &template.guard {
         message += &format!("; it is guarded by `{guard}`");
     }

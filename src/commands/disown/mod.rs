@@ -20,6 +20,7 @@ Examples:
   caulk disown web -n apps
   caulk disown --all -n apps --dry-run
   caulk disown apps-web --storage-namespace flux-system")]
+/// The arguments of `caulk disown`.
 pub struct Args {
     /// The Helm release
     #[arg(required_unless_present = "all")]
@@ -43,6 +44,7 @@ pub struct Args {
     common: Common,
 }
 
+/// Shows the rewrites, asks, saves the records and rewrites them.
 pub fn run(args: &Args) -> Result<()> {
     let flags = args.common.kube_flags()?;
     let driver = flags.driver.as_deref();
@@ -78,7 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
     rewrite(&disown, &rewrites, args)
 }
 
-/// A release that cannot be disowned does not hold up the others, but fails the command.
+/// Disowns every release. One that fails does not hold up the others, but fails the command.
 fn run_on_all(template: &Disown, deployed_to: Option<&str>, args: &Args) -> Result<()> {
     let namespace = template.namespace;
     let releases = rewrites::releases(template.cluster, namespace, deployed_to)?;

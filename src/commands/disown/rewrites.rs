@@ -113,7 +113,7 @@ impl Disown<'_> {
         Ok(())
     }
 
-    /// Newest first, and never empty.
+    /// The release's records: newest first, and never empty.
     fn history(&self) -> Result<Vec<Object>> {
         let (namespace, release) = (self.namespace, self.release);
         let selector = Record::selector(release);
@@ -140,7 +140,8 @@ impl Disown<'_> {
         Ok(records)
     }
 
-    /// Decisions look for a release in the namespace of its objects, where its records may not be.
+    /// A snapshot that has the release under the namespace of its objects, where decisions look for
+    /// it and its records may not be.
     fn snapshot_with(&self, history: &[Object], namespace: &str) -> Result<Snapshot> {
         let Some(current) = Release::current(&Vec::from_iter(history))? else {
             return Ok(Snapshot::live());

@@ -16,6 +16,7 @@ use crate::manifest::{Action, Inventory, ObjectName};
 use crate::repair::{self, Change};
 use crate::rules::Finding;
 
+/// What to check in which cluster, and how.
 pub struct ClusterCheck<'a> {
     pub cluster: &'a Cluster,
     pub scope: Scope,
@@ -35,6 +36,7 @@ pub struct Diagnosis {
 }
 
 impl ClusterCheck<'_> {
+    /// Reads the cluster and runs the rules. `with_chains` adds what `caulk graph` draws.
     pub fn diagnose(&self, with_chains: bool) -> Result<Diagnosis> {
         let mut session = Session::new(Some(self.cluster));
         let objects = session.read(|snapshot| self.scope.objects(snapshot))??;
@@ -94,7 +96,7 @@ impl ClusterCheck<'_> {
         })
     }
 
-    /// Fails if the object has changed since it was read.
+    /// Makes the changes to one live object. Fails if it has changed since it was read.
     fn write(&self, objects: &Inventory, name: &ObjectName, changes: &[&Change]) -> Result<()> {
         let Some(object) = objects.find(&name.kind, None, &name.name) else {
             return Ok(());

@@ -24,6 +24,7 @@ Examples:
   caulk doctor validate.example.com      the name in \"failed calling webhook\"
   caulk doctor my-webhook --fix
   caulk doctor --probe direct --format prometheus")]
+/// The arguments of `caulk doctor`.
 pub struct Args {
     /// Configurations, webhooks, CRDs or APIServices to check [default: all]
     #[arg(value_name = "NAME")]
@@ -31,7 +32,7 @@ pub struct Args {
     /// How to see the certificate that a backend serves
     #[arg(long, default_value = "forward")]
     probe: Probe,
-    /// Exit with 1 also when a trust point could not be seen
+    /// Exit with 1 also when a CA bundle could not be checked
     #[arg(long)]
     strict: bool,
     /// Set a wrong bundle to the CA in the backend's own Secret
@@ -46,6 +47,7 @@ pub struct Args {
     common: Common,
 }
 
+/// Checks the cluster, makes the fixes if asked to, and prints the report.
 pub fn run(args: &Args) -> Result<ExitCode> {
     let cluster = Cluster::new(args.common.kube_flags()?);
     let check = cluster_check(&cluster, &args.names, args.probe, &args.common)?;
@@ -85,10 +87,11 @@ fn what_is_unseen(report: &Report, unlisted_kinds: &[&str]) -> Option<String> {
     match (unknown.count(), unlisted_kinds) {
         (0, []) => None,
         (0, kinds) => Some(format!("could not list any {}", kinds.join(" or "))),
-        (number, _) => Some(format!("could not see {}", count(number, "trust point"))),
+        (number, _) => Some(format!("could not check {}", count(number, "CA bundle"))),
     }
 }
 
+/// The check that a command line asks for.
 pub fn cluster_check<'a>(
     cluster: &'a Cluster,
     names: &[String],

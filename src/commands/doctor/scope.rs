@@ -10,18 +10,20 @@ use crate::trust::{Address, Site, TRUST_KINDS};
 
 const WORKLOAD_KINDS: [&str; 4] = ["Deployment", "StatefulSet", "DaemonSet", "CronJob"];
 
+/// The names or the namespace that a check is limited to.
 pub struct Scope {
     names: Vec<String>,
     pub namespace: Option<String>,
 }
 
 impl Scope {
-    /// A name pasted from an error message may bring its punctuation, or be the URL of the call.
+    /// Reduces each name, which may have been pasted from an error with its punctuation or URL.
     pub fn new(names: &[String], namespace: Option<String>) -> Self {
         let names = names.iter().map(|it| bare_name(it).to_owned()).collect();
         Self { names, namespace }
     }
 
+    /// Whether the user asked about this webhook, conversion webhook or APIService.
     pub(super) fn includes(&self, site: &Site) -> bool {
         match (&self.names[..], &self.namespace) {
             ([], None) => true,

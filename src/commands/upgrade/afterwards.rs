@@ -14,6 +14,7 @@ use crate::commands::render::{self, namespace_of};
 use crate::helm::{KubeFlags, Record, Storage};
 use crate::platform::Interruption;
 
+/// The steps that `--prepare` and `--verify` add after Helm.
 pub struct Afterwards<'a> {
     pub kube: &'a KubeFlags,
     pub release: &'a str,
@@ -24,6 +25,7 @@ pub struct Afterwards<'a> {
 }
 
 impl Afterwards<'_> {
+    /// Disowns the new revision and verifies calls, as far as each was asked for.
     pub fn run(&self, interruption: &Interruption) -> Result<ExitCode> {
         if !self.disowns && !self.verifies {
             return Ok(ExitCode::SUCCESS);
@@ -34,7 +36,7 @@ impl Afterwards<'_> {
             && let Err(error) = self.disown_new_revision(&cluster, &namespace)
         {
             say(&format!(
-                "note: copies of live values may stay in Helm's history: {error:#}"
+                "note: live values may remain stored in Helm's history: {error:#}"
             ));
         }
         if !self.verifies {
@@ -44,7 +46,7 @@ impl Afterwards<'_> {
         verify::run(&cluster, &namespace, release, timeout, interruption)
     }
 
-    /// Earlier revisions are rewritten only by `caulk disown`, which saves them first.
+    /// Disowns the deployed revision. Only `caulk disown`, which saves them first, rewrites others.
     fn disown_new_revision(&self, cluster: &Cluster, namespace: &str) -> Result<()> {
         let Some(storage) = Storage::of_driver(self.kube.driver.as_deref()) else {
             return Ok(());

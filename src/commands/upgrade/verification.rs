@@ -202,8 +202,8 @@ fn look(cluster: &Cluster, members: &Members) -> Result<Verification> {
     Ok(verification)
 }
 
-/// A cluster IP may be anybody's address on the deployer's network, so it is not dialled unless
-/// there is no pod to forward to and it means this machine.
+/// How to reach the backends. A cluster IP may be anybody's address on the deployer's network, so
+/// it is not dialled unless there is no pod to forward to and it means this machine.
 fn probe_for(graph: &Graph) -> Probe {
     let mut backends = graph.points.iter().map(|point| &point.backend);
     if backends.all(|backend| backend.service.found().is_none() || backend.is_on_loopback()) {
@@ -250,8 +250,8 @@ fn is_outside_the_cluster(point: &TrustPoint) -> bool {
     backend.is_url() || is_alias && !backend.is_on_loopback()
 }
 
-/// Pods that are about to be replaced prove nothing. A workload without a status is new, or has no
-/// controller; it has no such pods either way.
+/// Describes a rollout under way, whose old pods prove nothing. A workload without a status is new,
+/// or has no controller; it has no old pods either way.
 fn unfinished_rollout<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<String> {
     let rolling = point.backend.workloads.iter().find(|workload| {
         let status = &workload.object.value["status"];

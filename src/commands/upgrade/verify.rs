@@ -1,4 +1,4 @@
-//! `--verify`: the wait after Helm has succeeded, and what is said of it.
+//! `--verify`: waits for the backends after Helm has succeeded, and prints the result.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -18,8 +18,8 @@ use crate::rules::Severity;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Exits with 1 if calls would fail, and with 2 if that could not be seen. Standard output stays
-/// Helm's.
+/// Verifies the release. Exits with 1 if calls would fail, and with 2 if that could not be seen.
+/// Standard output stays Helm's.
 pub fn run(
     cluster: &Cluster,
     namespace: &str,
@@ -91,6 +91,6 @@ fn show(verification: &Verification) {
         }
     }
     if groups.iter().all(|(_, backends)| backends.is_empty()) {
-        say("found no trust point of the release to verify");
+        say("found no webhook, conversion webhook or APIService of the release to verify");
     }
 }

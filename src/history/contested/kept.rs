@@ -22,7 +22,7 @@ pub fn kept_fields<'a>(context: Context<'a>, object: &'a Object) -> Vec<Conteste
     contested
 }
 
-/// A chart that changes the value means it. One that drops the field leaves it to its writer.
+/// The field, if it has a live value and the chart has not changed its own to another value.
 fn plain_field<'a>(
     context: Context<'a>,
     object: &'a Object,
@@ -39,8 +39,8 @@ fn plain_field<'a>(
     Some(ContestedField::written(field, Kind::Kept, record))
 }
 
-/// A Secret's value always stays: nothing about it may be recorded, so no change could be told
-/// from chance. `data` alone stands for all its keys.
+/// The keys that `path` names; `data` alone names all. They stay whatever the chart renders: no
+/// digest of them may be recorded, so a change cannot be told from a random value.
 fn secret_keys<'a>(
     context: Context<'a>,
     secret: &'a Object,

@@ -15,6 +15,7 @@ use crate::apply::{Effect, Field};
 use crate::manifest::FieldPath;
 use crate::trust::Graph;
 
+/// A field that the chart renders or would delete, and that something in the cluster writes.
 pub struct ContestedField<'a> {
     /// The field as the cluster spells it: a Secret's key is under `data`.
     pub field: Field<'a>,
@@ -27,6 +28,7 @@ pub struct ContestedField<'a> {
     pub record: Option<FieldRecord>,
 }
 
+/// Which kind of field is contested.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind<'a> {
     SecretKey(&'a str),
@@ -60,6 +62,7 @@ impl<'a> ContestedField<'a> {
     }
 }
 
+/// The contested keys of Secrets and fields of webhooks.
 pub fn find<'a>(graph: &Graph<'a>) -> Vec<ContestedField<'a>> {
     let mut fields = secret_keys(graph);
     fields.extend(webhook_fields(graph));

@@ -10,6 +10,7 @@ const AUTOSCALERS: [&str; 2] = ["HorizontalPodAutoscaler", "ScaledObject"];
 /// What the server puts in place of a count that Helm deletes.
 const DEFAULT_REPLICAS: u64 = 1;
 
+/// The live `replicas` of each workload that renders none and has an autoscaler in the input.
 pub fn autoscaled_replicas(context: Context<'_>) -> Vec<ContestedField<'_>> {
     let mut contested = Vec::new();
     for kind in AUTOSCALERS {

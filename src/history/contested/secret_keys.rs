@@ -24,6 +24,7 @@ struct Ties {
     is_near_writer: bool,
 }
 
+/// The keys of rendered Secrets that a rotator has filled or replaced, or is expected to.
 pub fn secret_keys<'a>(graph: &Graph<'a>) -> Vec<ContestedField<'a>> {
     let context = graph.context;
     let mut ties = HashMap::<*const Object, Ties>::new();
@@ -120,7 +121,8 @@ fn blank_record() -> FieldRecord {
     Comparison::record(None, true)
 }
 
-/// Helm deletes a key that the chart has just dropped and, under `--force`, any that it lacks.
+/// The filled keys that Helm would delete: those just dropped and, under `--force`, all that the
+/// chart lacks.
 fn unrendered_keys<'a>(
     context: Context<'a>,
     secret: &'a Object,
@@ -197,7 +199,7 @@ fn replaced_pair<'a>(
             path: entry.path.clone(),
             kind: Kind::SecretKey(entry.key),
             is_written: true,
-            // The certificate speaks for its key, of which not even a digest may be recorded.
+            // Record only the certificate; never hash a private key.
             record: (entry.key == serving.key).then(|| record.clone()),
         });
     }

@@ -12,6 +12,7 @@ const ATOMIC_FIELDS: [&str; 3] = ["rules", "namespaceSelector", "objectSelector"
 /// The labels by which AKS keeps webhooks out of its own namespaces.
 const AKS_LABELS: [&str; 2] = ["control-plane", "kubernetes.azure.com/managedby"];
 
+/// The policies, rules and selectors of live webhooks that are to keep their live value.
 pub fn webhook_fields<'a>(graph: &Graph<'a>) -> Vec<ContestedField<'a>> {
     let mut contested = Vec::new();
     for point in graph.points.iter().filter(|it| it.live_bundle().is_some()) {
@@ -34,7 +35,7 @@ pub fn webhook_fields<'a>(graph: &Graph<'a>) -> Vec<ContestedField<'a>> {
     contested
 }
 
-/// Never the other way: a weaker policy must not outlast the chart's.
+/// Contests a policy that someone has raised to Fail. A weaker one must not outlast the chart's.
 fn policy_contest<'a>(field: &Field) -> Option<Kind<'a>> {
     let is_raised = field.rendered? == "Ignore"
         && field.live.value == "Fail"
@@ -47,7 +48,8 @@ fn policy_contest<'a>(field: &Field) -> Option<Kind<'a>> {
         .then_some(Kind::FailurePolicy)
 }
 
-/// A hand edit is not kept: undoing one is a reason to run an upgrade.
+/// Contests rules or a selector that a controller has changed. A hand edit is not kept: undoing one
+/// is a reason to run an upgrade.
 fn atomic_contest<'a>(field: &Field) -> Option<Kind<'a>> {
     let (rendered, live) = (field.rendered?, field.live_value()?);
     if with_defaults(rendered) == with_defaults(live) {
@@ -58,7 +60,7 @@ fn atomic_contest<'a>(field: &Field) -> Option<Kind<'a>> {
     let comparison = Comparison::of(field, Some(rendered));
     let is_unchanged = match comparison.chart {
         ChartChange::Unchanged => comparison.is_written,
-        // The live selector holds the chart's whole, whatever the chart said before.
+        // The live selector includes the chart's, whatever was previously rendered.
         ChartChange::Changed | ChartChange::Unknown => is_extended_by_aks(rendered, live),
     };
     is_unchanged.then_some(Kind::Atomic)

@@ -13,6 +13,7 @@ use crate::trust::{Graph, TrustPoint, injection};
 /// cert-manager marks each Secret with the Certificate that it was issued for.
 pub const ISSUED_FOR: &str = "cert-manager.io/certificate-name";
 
+/// Reports the live Certificates behind each backend and bundle that cannot be issued.
 pub fn issuance(graph: &Graph) -> Vec<Finding> {
     let mut findings = Vec::new();
     for point in called_points(graph) {
@@ -27,6 +28,7 @@ pub fn issuance(graph: &Graph) -> Vec<Finding> {
     findings
 }
 
+/// The cert-manager Certificate for which the backend's Secret was issued.
 pub fn served_certificate<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Seen<&'a Object> {
     match point.serving() {
         Some(serving) => certificate_of(context, serving.secret.object),
@@ -85,7 +87,8 @@ fn condition<'a>(object: &'a Object, name: &str) -> &'a Value {
     found.unwrap_or(&Value::Null)
 }
 
-/// A condition's own message is not quoted: it may hold an issuer's URL or its reply.
+/// A command that shows the condition. Its message is not quoted: it may hold an issuer's URL or
+/// its reply.
 fn how_to_see_why(context: Context, object: &Object) -> String {
     format!("See why: `{}`.", kubectl(context, "describe", object))
 }

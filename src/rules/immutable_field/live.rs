@@ -8,6 +8,7 @@ use crate::manifest::{FieldPath, Fields, Object};
 use crate::rules::common::{kubectl, last_version};
 use crate::rules::{Consequence, Finding};
 
+/// Reports changes to fixed fields of the live object, and a stored CRD version that is dropped.
 pub fn check<'a>(context: Context<'a>, object: &'a Object) -> Vec<Finding> {
     let mut findings = Vec::new();
     let Some(last) = last_version(context, object) else {
@@ -59,6 +60,7 @@ fn changed<'a>(context: Context<'a>, object: &'a Object, path: FieldPath) -> Opt
     Some(report(context, object, path, &name))
 }
 
+/// The finding that an upgrade changes the immutable field `name`.
 pub fn report(context: Context, object: &Object, path: FieldPath, name: &str) -> Finding {
     // Deleting one of these deletes what it holds.
     let holds_data = matches!(

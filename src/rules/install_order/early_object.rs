@@ -29,6 +29,7 @@ struct Creation<'a> {
     namespace: Option<&'a str>,
 }
 
+/// Reports the objects that a first install sends to its own fail-closed webhook.
 pub fn check(graph: &Graph) -> Vec<Finding> {
     let context = graph.context;
     let mut gates = Vec::new();
@@ -186,7 +187,7 @@ impl<'a> Creation<'a> {
     }
 }
 
-/// The usual plural of a kind whose definition is out of sight.
+/// The usual plural of a kind whose definition is not in the input.
 fn plural(kind: &str) -> String {
     let singular = kind.to_ascii_lowercase();
     match singular.strip_suffix('y') {

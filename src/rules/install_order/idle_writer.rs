@@ -11,6 +11,7 @@ use crate::rules::stage::Stage;
 use crate::rules::{Finding, Severity};
 use crate::trust::Graph;
 
+/// Reports the hooks that an upgrade recreates without a bundle, and that no Job fills afterwards.
 pub fn check(graph: &Graph) -> Vec<Finding> {
     let (mut findings, last_chance) = (Vec::new(), OnceCell::new());
     for point in called_points(graph) {

@@ -22,6 +22,7 @@ struct Provider<'a> {
     stage: Stage,
 }
 
+/// Reports the pods that Helm waits for before it creates something that they need.
 pub fn check(graph: &Graph) -> Vec<Finding> {
     let (context, input) = (graph.context, graph.context.input);
     if !input.objects().any(Object::is_hook) {

@@ -19,8 +19,8 @@ install fails, unless it outruns the API server's notice of the webhook. Make th
 `post-install` hook and pass `--wait`, or move it to another release.
 - a pod whose Secret, ConfigMap or account comes later. `--wait` never ends when that is a \
 `post-install` hook. A hook that needs something later never starts, which is an error.
-- a trust point that is a hook, and so is made anew at each upgrade, while the Job that writes its \
-bundle runs only at install (an error)
+- a webhook configuration, CRD or APIService that is a hook, and so is made anew at each upgrade, \
+  while the Job that writes its bundle runs only at install (an error)
 
 With a cluster, what exists already is not reported.",
     needs: Needs::Nothing,

@@ -12,6 +12,7 @@ use crate::trust::Workload;
 
 const SOURCES: &[&str] = &["value", "valueFrom"];
 
+/// Reports the variables and probes in which a live field stays and excludes the chart's.
 pub fn check<'a>(context: Context<'a>, workload: &Workload<'a>) -> Vec<Finding> {
     let mut findings = Vec::new();
     if !context.cluster.has_cluster() || workload.object.is_hook() {

@@ -9,6 +9,7 @@ use crate::manifest::{FieldPath, Object, shell_word};
 use crate::rules::common::{kubectl, last_version};
 use crate::rules::{Consequence, Finding};
 
+/// Reports what the chart drops from `object`, and server-side apply cannot remove.
 pub fn check<'a>(context: Context<'a>, object: &'a Object) -> Vec<Finding> {
     let mut findings = Vec::new();
     if leftovers::may_be_in(context, object)

@@ -10,6 +10,7 @@ use crate::manifest::{FieldPath, Fields, Object, shell_word};
 use crate::rules::common::{kubectl, last_version};
 use crate::rules::{Finding, Severity};
 
+/// Reports the keys that have left `stringData` and stay in the live Secret.
 pub fn check<'a>(context: Context<'a>, secret: &'a Object) -> Vec<Finding> {
     let mut findings = Vec::new();
     let Some(last) = last_version(context, secret) else {

@@ -12,6 +12,7 @@ use crate::rules::common::last_version;
 use crate::rules::{Consequence, Finding, Severity};
 use crate::trust::Workload;
 
+/// Reports the variables that are listed twice, or were in the last manifest.
 pub fn check<'a>(context: Context<'a>, workload: &Workload<'a>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (path, container) in workload.containers() {
@@ -89,7 +90,7 @@ fn last_list<'a>(context: Context<'a>, object: &'a Object, path: &FieldPath) -> 
         .get(&last.value)
 }
 
-/// Helm's patch deletes by name, and so takes the entry that should stay too.
+/// Reports a variable that loses one of two entries, since Helm's patch then deletes both by name.
 fn lost<'a>(
     context: Context<'a>,
     workload: &Workload<'a>,

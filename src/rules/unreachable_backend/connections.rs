@@ -6,6 +6,7 @@ use crate::rules::common::called_points;
 use crate::rules::{Finding, Severity};
 use crate::trust::{Graph, TrustPoint, Workload};
 
+/// Reports the live backends whose pods lack the named port, refuse connections or speak no TLS.
 pub fn connections(graph: &Graph) -> Vec<Finding> {
     let mut findings = Vec::new();
     for point in called_points(graph) {

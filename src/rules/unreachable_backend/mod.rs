@@ -16,9 +16,10 @@ use ports::Target;
 pub static RULE: Rule = Rule {
     name: "unreachable-backend",
     level: Severity::Warning,
-    summary: "A trust point's Service exists, but calls cannot reach a pod through it",
+    summary: "A backend's Service exists, but calls cannot reach a pod through it",
     explanation: "\
-caulk follows the Service of each trust point to the pods of the input, and reports:
+caulk follows the Service of each webhook, conversion webhook or APIService to the pods of the \
+input, and reports:
 
 - a selector that matches none of them, or also pods that do not serve the port, such as a Job's
 - a `targetPort` that the pod lacks
@@ -137,7 +138,7 @@ impl<'g, 'a> Route<'g, 'a> {
         let finding = RULE
             .on(self.service, path, message)
             .server_says("cannot route to service with ClusterIP \"None\"");
-        Some(finding.help("Give the trust point a Service with a cluster IP."))
+        Some(finding.help("Give the backend a Service with a cluster IP."))
     }
 }
 

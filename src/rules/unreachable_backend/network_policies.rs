@@ -19,6 +19,7 @@ pub struct NetworkPolicies<'a> {
     by_label: HashMap<(Option<&'a str>, Option<Label<'a>>), Vec<&'a Object>>,
 }
 
+/// A NetworkPolicy that keeps the API server from a port.
 pub struct Barrier<'a> {
     pub policy: &'a Object,
     /// The port is open, but only to pods.
@@ -26,6 +27,7 @@ pub struct Barrier<'a> {
 }
 
 impl<'a> NetworkPolicies<'a> {
+    /// Indexes the policies of the input that restrict ingress.
     pub fn of(input: &'a Inventory) -> Self {
         let mut by_label = HashMap::<_, Vec<_>>::new();
         // A network plugin's own policies may admit what the standard ones do not.

@@ -24,6 +24,7 @@ pub enum Target<'a> {
 }
 
 impl<'a> Target<'a> {
+    /// The `targetPort` of a Service's port, which defaults to its `port`.
     pub fn of(service_port: &'a Value) -> Option<Self> {
         match &service_port["targetPort"] {
             Value::Null => service_port["port"].as_u64().map(Self::Number),
@@ -31,6 +32,7 @@ impl<'a> Target<'a> {
         }
     }
 
+    /// A port as a manifest gives it: by name or by number.
     pub fn written(port: &'a Value) -> Option<Self> {
         match port {
             Value::String(name) if !name.is_empty() => Some(Self::Name(name)),
@@ -54,6 +56,7 @@ fn declared<'a>(pod: &Workload<'a>) -> impl Iterator<Item = &'a Value> {
         .flat_map(|(_, container)| container["ports"].items())
 }
 
+/// Whether the pod declares or uses the port `number`.
 pub fn mentions(pod: &Workload, number: u64) -> bool {
     declared(pod).any(|port| port["containerPort"] == number) || is_set(pod, number)
 }
@@ -64,6 +67,7 @@ pub fn is_set(pod: &Workload, number: u64) -> bool {
         || pod.settings().iter().any(|text| has_number(text, number))
 }
 
+/// Whether `text` holds `number`, and not just as a part of a longer one.
 pub fn has_number(text: &str, number: u64) -> bool {
     let mut numbers = text.split(|letter: char| !letter.is_ascii_digit());
     numbers.any(|digits| digits.parse() == Ok(number))

@@ -36,7 +36,7 @@ fn strict_fails_on_what_could_not_be_seen() {
     assert_eq!(web.diagnose(&["--probe=none"]).code, Some(0));
     let strict = web.diagnose(&["--probe=none", "--strict"]);
     assert_eq!(strict.code, Some(1));
-    assert!(strict.stderr.contains("could not see 1 trust point"));
+    assert!(strict.stderr.contains("could not check 1 CA bundle"));
 }
 
 #[test]
