@@ -1,9 +1,7 @@
-//! Keeps the live value of fields that someone else writes. The field is omitted wherever Helm
-//! would not then delete it. Otherwise the live value goes into the manifest, from which a rollback
-//! may later restore it.
+//! Keeps the live value of fields that someone else writes.
 //!
-//! Leaving the field out can make Helm delete the live value. Copying it leaves a copy for a
-//! rollback to restore. So leave it out wherever that is safe, and copy otherwise.
+//! The field is omitted wherever Helm would not then delete it. Otherwise the live value goes into
+//! the manifest, from which a rollback may later restore it.
 
 use std::collections::HashSet;
 

@@ -87,7 +87,8 @@ fn is_helms_alone<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
 /// without it.
 fn is_recorded_live_value<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
     let field = field_of(context, &point.site);
-    let is_live_value = matches!(field.record_on(Some(field.object)), Recorded::Field(record) if record.is_live_value);
+    let recorded = field.record_on(Some(field.object));
+    let is_live_value = matches!(recorded, Recorded::Field(record) if record.is_live_value);
     is_live_value && !is_helms_alone(context, point) && !point.verifies_serving()
 }
 

@@ -54,8 +54,8 @@ impl<'a> Repairer<'_, 'a> {
         }
     }
 
-    /// The pairs that this render has generated, each with an object of its release. Mounted Secrets
-    /// count too, because the bundle may be in a hook or another release, or be injected.
+    /// The pairs that this render has generated, each with an object of its release. Mounted
+    /// Secrets count too, because the bundle may be in a hook or another release, or be injected.
     fn regenerated_pairs(&self) -> Vec<(Serving<'a>, &'a Object)> {
         let (context, mut pairs) = (self.context, Vec::new());
         for point in self.editable_points() {

@@ -1,6 +1,7 @@
 //! Turns a stored revision back into what its chart rendered, to be decided on afresh.
 //!
-//! Turns a stored revision back into what its chart rendered, to be decided on afresh.
+//! caulk's edits to a revision suited the cluster of that day. Where it stored a live value, the
+//! chart's own is lost, so the value is brought up to date and keeps its record.
 
 use std::collections::{BTreeSet, HashSet};
 

@@ -12,11 +12,12 @@ pub static RULE: Rule = Rule {
     summary: "Nothing supplies the CA, or no certificate matches the bundle",
     explanation: "\
 No Secret, injection annotation or writer explains where the CA for this bundle comes from, so \
-the API server cannot verify the backend. With `failurePolicy: Ignore` the webhook is silently skipped.
+the API server cannot verify the backend. With `failurePolicy: Ignore` the webhook is silently \
+skipped.
 
 It is a warning when the source may not be in the input: the backend is in another release, or \
-Helm 3 hides the chart's hooks from its post-renderer. It is a note when the bundle holds a CA whose \
-certificate comes from outside the input, which caulk can only check in a cluster.
+Helm 3 hides the chart's hooks from its post-renderer. It is a note when the bundle holds a CA \
+whose certificate comes from outside the input, which caulk can only check in a cluster.
 
 Add an injection annotation, supply the CA with `--ca-file`, or let `--ca generate` make one. If \
 a writer exists that caulk cannot see, name it under `trust` in `.caulk.yaml`.",

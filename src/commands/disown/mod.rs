@@ -69,7 +69,7 @@ pub fn run(args: &Args) -> Result<()> {
     if args.all {
         return run_on_all(&disown, deployed_to.as_deref(), args);
     }
-    let rewrites = disown.plan()?;
+    let rewrites = disown.rewrites()?;
     if let Some(wanted) = deployed_to
         && wanted != rewrites.namespace
     {
@@ -94,7 +94,7 @@ fn run_on_all(template: &Disown, deployed_to: Option<&str>, args: &Args) -> Resu
             config: template.config.clone(),
             ..*template
         };
-        match disown.plan() {
+        match disown.rewrites() {
             Ok(rewrites) => {
                 show(release, &rewrites)?;
                 all.revisions.extend(rewrites.revisions);

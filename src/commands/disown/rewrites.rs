@@ -65,7 +65,7 @@ pub fn releases(
     let listed = cluster.release_names(Some(namespace))?;
     let mut names = Vec::new();
     for release in listed.with_context(|| forbidden(namespace))? {
-        // A record that cannot be read stays in, for the plan to report.
+        // A record that cannot be read stays in, so that disowning it reports the error.
         if let Some(wanted) = deployed_to
             && let Some(history) = cluster.history(&release)?
             && let Some(latest) = history.last()
@@ -89,7 +89,7 @@ fn namespace_of(stored: &Object) -> Result<String> {
 
 impl Disown<'_> {
     /// Works out the rewrites, and changes nothing.
-    pub fn plan(&self) -> Result<Rewrites> {
+    pub fn rewrites(&self) -> Result<Rewrites> {
         let history = self.history()?;
         let mut rewrites = Rewrites {
             namespace: namespace_of(&history[0])?,
@@ -98,7 +98,7 @@ impl Disown<'_> {
         let snapshot = self.snapshot_with(&history, &rewrites.namespace)?;
         let mut session = Session::starting_from(Some(self.cluster), snapshot);
         for stored in history {
-            self.plan_revision(&mut session, stored, &mut rewrites)?;
+            self.rewrite_revision(&mut session, stored, &mut rewrites)?;
         }
         Ok(rewrites)
     }
@@ -155,7 +155,7 @@ impl Disown<'_> {
         Ok(Snapshot::live().with_release(namespace, self.release, current, earlier))
     }
 
-    fn plan_revision(
+    fn rewrite_revision(
         &self,
         session: &mut Session,
         stored: Object,

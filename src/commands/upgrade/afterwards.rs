@@ -60,7 +60,7 @@ impl Afterwards<'_> {
             config: settings.config,
             now: settings.now,
         };
-        let mut rewrites = disown.plan()?;
+        let mut rewrites = disown.rewrites()?;
         rewrites
             .revisions
             .retain(|rewrite| Record::status_of(&rewrite.stored) == "deployed");

@@ -41,7 +41,7 @@ pub struct Verification {
 
 impl Verification {
     /// Whether every backend was seen, and works.
-    pub fn has_passed(&self) -> bool {
+    fn has_passed(&self) -> bool {
         self.failing.is_empty() && self.unknown.is_empty()
     }
 }
