@@ -16,7 +16,7 @@ kind: ClusterRole
 metadata:
   name: caulk-doctor
 rules:
-  # The trust points. `--fix` also needs `patch` on these.
+  # The objects with a CA bundle. `--fix` also needs `patch` on these.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list]

@@ -165,7 +165,7 @@ fn repairs_for(graph: &Graph, repair: Repair, has_findings: bool) -> Result<Repa
                 Repairs::make(graph, &options)
             }
         }
-        Repair::LiveObjects => Ok(repair::live_repair::plan(graph)),
+        Repair::LiveObjects => Ok(repair::live_repair::repairs(graph)),
         Repair::Sources | Repair::Nothing => Ok(Repairs::default()),
     }
 }

@@ -13,7 +13,7 @@ use crate::trust::{Graph, TrustPoint, injection};
 
 /// The removals for the revision in `graph`. `chart_text` is its values and templates, which tell
 /// the chart's own certificates from live values stored in the release.
-pub fn plan(graph: &Graph, chart_text: &str) -> Repairs {
+pub fn repairs(graph: &Graph, chart_text: &str) -> Repairs {
     let context = graph.context;
     let mut repairs = Repairs::default();
     let mut fields: Vec<(&Object, FieldPath)> = Vec::new();

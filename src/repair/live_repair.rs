@@ -5,7 +5,7 @@ use crate::pki::{Bundle, BundleState, Certificate};
 use crate::trust::{Graph, TrustPoint};
 
 /// The changes to the live bundles that are malformed, or refuse their backend's certificate.
-pub fn plan(graph: &Graph) -> Repairs {
+pub fn repairs(graph: &Graph) -> Repairs {
     let mut repairs = Repairs::default();
     for point in &graph.points {
         if !is_opted_out(point.site.object) && !point.backend.is_url() && needs_repair(point) {

@@ -173,7 +173,8 @@ impl Disown<'_> {
             )
         };
         let chart_text = record.chart_text();
-        let repairs = session.inspect(&inputs, |graph| repair::disown::plan(graph, &chart_text))?;
+        let repairs =
+            session.inspect(&inputs, |graph| repair::disown::repairs(graph, &chart_text))?;
         if let Some(blind_spot) = session.blind_spots().first() {
             bail!("cannot tell who writes each field: {blind_spot}");
         }

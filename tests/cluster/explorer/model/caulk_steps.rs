@@ -48,7 +48,7 @@ impl Model<'_> {
             ..self.inputs(&revision.manifest, 0)
         };
         self.revisions[latest].manifest = self.edited(&inputs, |graph| {
-            repair::disown::plan(graph, &chart_text(&revision.rendered))
+            repair::disown::repairs(graph, &chart_text(&revision.rendered))
         });
     }
 
