@@ -1,7 +1,7 @@
 //! Flags that several commands share.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -48,12 +48,14 @@ impl Common {
         self.now.unwrap_or_else(Timestamp::now)
     }
 
-    /// The configuration that `--config` names, or else the default one.
+    /// The file that `--config` names, or else the nearest `.caulk.yaml`.
+    pub fn config_file(&self) -> Option<PathBuf> {
+        self.config.clone().or_else(|| Config::find(Path::new(".")))
+    }
+
+    /// The configuration in that file, or else the default one.
     pub fn config(&self) -> Result<Arc<Config>> {
-        match &self.config {
-            Some(path) => Ok(Arc::new(Config::load(path)?)),
-            None => Ok(Arc::default()),
-        }
+        Config::load_if_named(self.config_file().as_deref())
     }
 
     /// The namespace that the user asked for. Helm takes `-n` from a plugin's arguments and passes

@@ -280,6 +280,23 @@ impl Client {
             Reply::Forbidden => bail!("cannot update {object}: it is forbidden"),
         }
     }
+
+    /// Creates `object`, or deletes it. Either may be repeated after a lost reply.
+    pub async fn set_existence(&self, object: &Object, exists: bool) -> Result<()> {
+        let url = resource(object.kind())?.object_url(object.namespace(), object.name());
+        let request = if exists {
+            Request::patch(format!("{url}?fieldManager={FIELD_MANAGER}"))
+                .header(header::CONTENT_TYPE, "application/apply-patch+yaml")
+                .body(serde_json::to_vec(&*object.value)?)?
+        } else {
+            Request::delete(url).body(Vec::new())?
+        };
+        match self.server.send(request).await? {
+            Reply::Forbidden => bail!("writing {object} is forbidden"),
+            Reply::NotFound if exists => bail!("the namespace of {object} does not exist"),
+            _ => Ok(()),
+        }
+    }
 }
 
 fn scoped(what: &str, namespace: Option<&str>) -> String {

@@ -94,6 +94,11 @@ impl Cluster {
         }
     }
 
+    /// Where Helm keeps its records. `None` for outside the cluster.
+    pub fn storage(&self) -> Option<Storage> {
+        Storage::of_driver(self.flags.driver.as_deref())
+    }
+
     fn connection(&self) -> Result<&Connection> {
         let connection = self
             .connection
@@ -121,7 +126,7 @@ impl Cluster {
 
     fn fetch(&self, wanted: BTreeSet<Query>) -> Result<Vec<(Query, Answer)>> {
         let Connection { client, runtime } = self.connection()?;
-        let storage = Storage::of_driver(self.flags.driver.as_deref());
+        let storage = self.storage();
         let (handshakes, requests) = wanted
             .into_iter()
             .partition(|query| matches!(query, Query::Handshake(_)));
@@ -137,6 +142,18 @@ impl Cluster {
     pub fn update(&self, object: &Object, fields: &[(String, Value)]) -> Result<()> {
         let Connection { client, runtime } = self.connection()?;
         runtime.run(client.update(object, fields)).map(drop)
+    }
+
+    /// Creates `object`, unless it is there.
+    pub fn create(&self, object: &Object) -> Result<()> {
+        let Connection { client, runtime } = self.connection()?;
+        runtime.run(client.set_existence(object, true))
+    }
+
+    /// Deletes `object`, unless it is gone.
+    pub fn delete(&self, object: &Object) -> Result<()> {
+        let Connection { client, runtime } = self.connection()?;
+        runtime.run(client.set_existence(object, false))
     }
 
     /// Like [`Self::update`], but leaves the fields without an owner. If caulk owned them, the next

@@ -10,7 +10,7 @@ use super::client::{JSON, METADATA_ONLY, resource, tidy};
 use super::resource::Resource;
 use super::server::Reply;
 use super::{CONCURRENT_REQUESTS, Cluster, Connection};
-use crate::helm::{Record, Storage};
+use crate::helm::Record;
 use crate::manifest::{Fields, Object};
 
 /// A release, as the labels of its records name it.
@@ -76,7 +76,8 @@ impl Cluster {
     }
 
     fn record_kind(&self) -> Result<&'static Resource> {
-        let storage = Storage::of_driver(self.flags.driver.as_deref())
+        let storage = self
+            .storage()
             .context("HELM_DRIVER keeps release records outside the cluster")?;
         resource(storage.kind())
     }

@@ -18,7 +18,7 @@ const fn resource(kind: &'static str, api_version: &'static str, namespaced: boo
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
-static RESOURCES: [Resource; 19] = [
+static RESOURCES: [Resource; 20] = [
     resource("APIService", "apiregistration.k8s.io/v1", false),
     resource("Certificate", "cert-manager.io/v1", true),
     resource("ConfigMap", "v1", true),
@@ -31,6 +31,7 @@ static RESOURCES: [Resource; 19] = [
     resource("Job", "batch/v1", true),
     resource("MutatingWebhookConfiguration", ADMISSION, false),
     resource("Namespace", "v1", false),
+    resource("PersistentVolumeClaim", "v1", true),
     resource("Pod", "v1", true),
     resource("ReplicaSet", "apps/v1", true),
     resource("Secret", "v1", true),

@@ -65,9 +65,9 @@ enum Command {
     Gitops(gitops::Args),
     /// Take fields that are set at run time out of a release's history
     Disown(disown::Args),
-    /// Run `helm install` with caulk attached
+    /// Plan, prepare, run and check `helm install`
     Install(upgrade::Args),
-    /// Run `helm upgrade` with caulk attached
+    /// Plan, prepare, run and check `helm upgrade`; it stops before damage
     Upgrade(upgrade::Args),
     /// Run `helm rollback`, and end with working webhooks and the right service accounts
     Rollback(rollback::Args),

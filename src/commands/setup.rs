@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::cli::console;
 use crate::helm::{Helm, plugin};
@@ -17,21 +17,18 @@ pub fn run() -> Result<()> {
     }
     let folders = helm.plugin_folders()?;
     let plugins = folders.first().context("Helm names no plugin folder")?;
+    if let Some(helm3) = Helm::all_on_path().find(|other| is_helm3_using(other, plugins)) {
+        bail!(
+            "Helm 3 ({helm3}) shares {}, and would load no plugin once a Helm 4 plugin is in it. \
+             Give each Helm its own HELM_DATA_HOME, or use `caulk upgrade`, which needs no setup",
+            plugins.display()
+        );
+    }
     let program = std::env::current_exe().context("cannot find caulk's own path")?;
     let folder = plugin::register(plugins, &program)?;
     let (name, folder) = (plugin::POST_RENDERER, folder.display());
     let done = format!("Registered {name} in {folder}\nUse `--post-renderer {name}`.\n");
-    console::print(done.as_bytes())?;
-
-    if let Some(helm3) = Helm::all_on_path().find(|other| is_helm3_using(other, plugins)) {
-        console::print_error(&format!(
-            "caulk: warning: Helm 3 ({helm3}) shares this folder, and loads no plugins while a \
-             Helm 4 plugin is in it.\n\
-             Give each Helm its own HELM_DATA_HOME, or delete {folder} and use \
-             `helm caulk upgrade`, which works on both.\n"
-        ));
-    }
-    Ok(())
+    console::print(done.as_bytes())
 }
 
 fn is_helm3_using(helm: &Helm, plugins: &PathBuf) -> bool {

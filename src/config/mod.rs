@@ -1,5 +1,6 @@
 //! The files that users keep for caulk: `.caulk.yaml` and baselines.
 
+mod acceptance;
 mod baseline;
 mod charts;
 mod files;
@@ -7,11 +8,13 @@ mod globs;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use globset::GlobMatcher;
 use serde::Deserialize;
 
+pub use acceptance::Acceptance;
 pub use baseline::Baseline;
 use charts::ChartSettings;
 pub use files::{absolute, relative_to};
@@ -33,6 +36,7 @@ pub struct Config {
     ignores: Vec<Ignore>,
     pub hints: Vec<Hint>,
     pub kept_fields: Vec<KeptField>,
+    pub accepted: Vec<Acceptance>,
     charts: Vec<(GlobMatcher, ChartSettings)>,
     pub baseline: Option<PathBuf>,
     pub exclusions: Exclusions,
@@ -51,6 +55,7 @@ struct File {
     ignore: Option<Vec<IgnoreEntry>>,
     trust: Option<Vec<TrustEntry>>,
     keep: Option<Vec<KeepEntry>>,
+    accept: Option<Vec<String>>,
     charts: Option<Vec<ChartSettings>>,
     baseline: Option<PathBuf>,
     exclude: Option<Vec<String>>,
@@ -130,6 +135,13 @@ impl Config {
         }
     }
 
+    /// The configuration at `path`, or without one the default.
+    pub fn load_if_named(path: Option<&Path>) -> Result<Arc<Self>> {
+        Ok(Arc::new(
+            path.map(Self::load).transpose()?.unwrap_or_default(),
+        ))
+    }
+
     /// The nearest configuration file at or above `start`.
     pub fn find(start: &Path) -> Option<PathBuf> {
         absolute(start)
@@ -146,6 +158,9 @@ impl Config {
             folder,
             ..Self::default()
         };
+        for text in file.accept.unwrap_or_default() {
+            config.accepted.push(text.parse()?);
+        }
         for name in config.levels.keys() {
             check_rule_name(name)?;
         }

@@ -3,7 +3,6 @@
 mod hints;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -25,8 +24,9 @@ pub struct Context<'a> {
     pub unreadable: &'a [Unreadable],
     /// The last manifest as the user gave it, in place of Helm's record.
     pub previous: Option<&'a Inventory>,
-    /// The hooks that Helm 3 hides, from another render of the same chart.
-    pub hidden_hooks: &'a [Arc<Object>],
+    /// Another render of the same chart and values. It shows what is random, and the hooks that
+    /// Helm 3 hides.
+    pub other_render: Option<&'a Inventory>,
     pub cluster: &'a Snapshot,
     pub dry_runs: Option<&'a DryRuns>,
     pub operation: &'a Operation,
@@ -126,10 +126,16 @@ impl<'a> Context<'a> {
     pub fn last_manifest(&self, object: &'a Object) -> Seen<&'a Inventory> {
         match self.previous {
             Some(previous) => Seen::Found(previous),
-            None => self
-                .release(object)
-                .and_then(|release| Some(&release.objects)),
+            None => match self.release(object) {
+                Seen::Found(release) if self.may_have_missed_rewrite_of(release) => Seen::Hidden,
+                seen => seen.and_then(|release| Some(&release.objects)),
+            },
         }
+    }
+
+    /// Whether `caulk disown` has rewritten the last manifest since Helm started, and may have read it.
+    fn may_have_missed_rewrite_of(&self, release: &Release) -> bool {
+        self.operation.is_run_by_helm && release.disowned_at > self.operation.rendered_since
     }
 
     /// The last manifest's version of an object.

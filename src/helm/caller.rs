@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::HelmCommand;
+use super::{Helm, HelmCommand};
 use crate::platform::{self, Process};
 
 #[rustfmt::skip]
@@ -33,7 +33,10 @@ pub enum Caller {
         is_script: bool,
     },
     /// A program that may be about to apply the output to a cluster that it has not named.
-    Other(String),
+    Other {
+        program: String,
+        started: Timestamp,
+    },
 }
 
 /// A run of Helm that has caulk as its post-renderer.
@@ -42,6 +45,9 @@ pub struct HelmProcess {
     /// A program above Helm that hides what Helm writes to its standard error.
     pub driver_pid: Option<u32>,
     pub started: Timestamp,
+    pub program: Helm,
+    /// Those that follow the name of the program.
+    pub arguments: Vec<String>,
     pub command: HelmCommand,
     /// Helm 4 shows us hooks and hides our errors; Helm 3 does the opposite.
     pub is_helm4: bool,
@@ -73,14 +79,17 @@ impl Caller {
             .count();
         let (shells, above) = ancestors.split_at(count);
         let (outermost, parent) = match (shells.last(), above.first()) {
-            (None, None) => return Self::Other("an unknown program".into()),
-            (None, Some(parent)) => return Self::Other(parent.program()),
+            (None, None) => {
+                let (program, started) = ("an unknown program".into(), Timestamp::now());
+                return Self::Other { program, started };
+            }
+            (None, Some(parent)) => return Self::other(parent),
             (Some(_), None) => return Self::Shell,
             (Some(outermost), Some(parent)) => (outermost, parent),
         };
         let program = parent.program();
         if EMBEDDERS.iter().any(|name| program.starts_with(name)) {
-            return Self::Other(program);
+            return Self::other(parent);
         }
         if !platform::may_feed(parent.pid, outermost.pid) || shells.iter().any(runs_helm_template) {
             return Self::Shell;
@@ -88,6 +97,13 @@ impl Caller {
         Self::FedShell {
             program,
             is_script: script_of(outermost).is_some(),
+        }
+    }
+
+    fn other(process: &Process) -> Self {
+        Self::Other {
+            program: process.program(),
+            started: process.details().started,
         }
     }
 
@@ -128,7 +144,7 @@ fn runs_helm_template(shell: &Process) -> bool {
 
 impl HelmProcess {
     fn recognise(process: &Process) -> Option<Self> {
-        let (_, arguments) = process.arguments.split_first()?;
+        let (name, arguments) = process.arguments.split_first()?;
         if !process.program().contains("helm")
             || !arguments
                 .iter()
@@ -146,6 +162,8 @@ impl HelmProcess {
             pid: process.pid,
             driver_pid: None,
             started: details.started,
+            program: Helm::at(process.executable.clone().unwrap_or(name.into())),
+            arguments: arguments.to_vec(),
             command,
             is_helm4,
         })

@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use serde_json::Value;
 
 use super::program::complaint;
-use super::{Helm, HelmCommand, plugin};
+use super::{Helm, HelmCommand, HelmProcess, plugin};
 use crate::manifest::{self, Fields, Manifest, Schemas, masked};
 use crate::pki::decode_base64;
 use crate::platform;
@@ -29,12 +29,12 @@ const PRIVATE_FLAGS: [&str; 6] = [
 /// Less than this fits into a record of 1 MiB, however badly it packs.
 const LARGE_RELEASE: usize = 750 << 10;
 
-/// The arguments of an upgrade, sorted into Helm's and caulk's.
+/// The arguments of an install or upgrade, as a dry run without caulk.
 pub struct DryRun {
     arguments: Vec<String>,
     pub command: HelmCommand,
-    /// Those given with `--post-renderer-args`, unless another post-renderer is named.
-    pub renderer_arguments: Vec<String>,
+    /// caulk is named as the `--post-renderer`, as it is without `caulk upgrade`.
+    pub names_caulk: bool,
 }
 
 /// What Helm would store. It has no `Debug`, since it holds Secrets.
@@ -46,20 +46,37 @@ pub struct RenderedRelease(Value);
 pub struct HelmFailure(pub String);
 
 impl DryRun {
-    /// The dry run for the `arguments` that follow `helm upgrade`.
-    pub fn new(arguments: &[String]) -> Result<Self> {
+    /// The dry run of the upgrade that `helm` is making, with no post-renderer at all.
+    pub fn of_process(helm: &HelmProcess) -> Result<Self> {
+        let mut arguments = helm.arguments.clone();
+        take_values(&mut arguments, "--post-renderer");
+        let verb = arguments.iter().position(|word| word == "upgrade");
+        arguments.remove(verb.context("it is no upgrade")?);
+        let mut dry_run = Self::new("upgrade", &arguments)?.without_validation();
+        dry_run.command = helm.command.clone();
+        Ok(dry_run)
+    }
+
+    /// Without the check against the OpenAPI schemas, which is most of the run time.
+    pub fn without_validation(mut self) -> Self {
+        self.arguments
+            .insert(1, "--disable-openapi-validation".into());
+        self
+    }
+
+    /// The dry run for the `arguments` that follow `helm upgrade` or `helm install`.
+    pub fn new(verb: &str, arguments: &[String]) -> Result<Self> {
         let mut arguments = arguments.to_vec();
         arguments.retain(|word| !DROPPED_SWITCHES.contains(&flag_of(word)));
         take_values(&mut arguments, "--output");
         take_values(&mut arguments, "-o");
-        let mut renderer_arguments = Vec::new();
         let renderers = take_values(&mut arguments.clone(), "--post-renderer");
         if renderers.last().is_none_or(|renderer| is_caulk(renderer)) {
             take_values(&mut arguments, "--post-renderer");
-            renderer_arguments = take_values(&mut arguments, "--post-renderer-args");
+            take_values(&mut arguments, "--post-renderer-args");
         }
         // Ours come first, where no flag that lacks its value can swallow them.
-        let ours = ["upgrade", "--dry-run=server", "--output=json"].map(String::from);
+        let ours = [verb, "--dry-run=server", "--output=json"].map(String::from);
         let arguments = [&ours[..], &arguments].concat();
         let command = HelmCommand::parse(&arguments, &platform::environment(), Path::new(""))
             .context("cannot read Helm's arguments")?;
@@ -71,7 +88,7 @@ impl DryRun {
         Ok(Self {
             arguments,
             command,
-            renderer_arguments,
+            names_caulk: renderers.last().is_some_and(|it| is_caulk(it)),
         })
     }
 
@@ -79,6 +96,10 @@ impl DryRun {
     pub fn run(&self, helm: &Helm, limit: Option<Duration>) -> Result<RenderedRelease> {
         let mut command = helm.command();
         command.args(&self.arguments).stdin(Stdio::inherit());
+        let kube = &self.command.kube;
+        command
+            .envs(&kube.environment)
+            .current_dir(Path::new(".").join(&kube.directory));
         let output = helm.output_within(command, limit)?;
         if !output.status.success() {
             return Err(HelmFailure(self.without_private_values(&complaint(&output))).into());
@@ -182,6 +203,17 @@ impl RenderedRelease {
     }
 }
 
+/// Whether any part of an argument names a pipe, so that no flag that takes a file is missed.
+pub fn names_a_stream(directory: &Path, argument: &str) -> bool {
+    let argument = argument.strip_prefix("-f").unwrap_or(argument);
+    argument.split([',', '=']).any(|part| {
+        let metadata = directory.join(part).metadata();
+        part == "-"
+            || part.starts_with("/dev/")
+            || metadata.is_ok_and(|it| !it.is_file() && !it.is_dir())
+    })
+}
+
 fn flag_of(word: &str) -> &str {
     word.split_once('=').map_or(word, |(flag, _)| flag)
 }
@@ -212,7 +244,7 @@ mod tests {
 
     fn dry_run(line: &str) -> DryRun {
         let words: Vec<_> = line.split(' ').map(str::to_owned).collect();
-        DryRun::new(&words).unwrap()
+        DryRun::new("upgrade", &words).unwrap()
     }
 
     #[test]
@@ -230,12 +262,29 @@ mod tests {
     }
 
     #[test]
+    fn a_pipe_is_seen_behind_any_flag() {
+        let is_stream = |argument| names_a_stream(Path::new(""), argument);
+        for argument in [
+            "-",
+            "-f-",
+            "--values=a.yaml,-",
+            "/dev/fd/63",
+            "--set-file=key=/dev/stdin",
+        ] {
+            assert!(is_stream(argument), "{argument}");
+        }
+        for argument in ["-f", "Cargo.toml", "--set=a=b", "."] {
+            assert!(!is_stream(argument), "{argument}");
+        }
+    }
+
+    #[test]
     fn only_another_post_renderer_stays_with_helm() {
         let ours = dry_run("r chart --post-renderer ./bin/caulk --post-renderer-args --rotate");
-        assert_eq!(ours.renderer_arguments, ["--rotate"]);
+        assert!(ours.names_caulk && !ours.arguments.contains(&"--rotate".into()));
         assert_eq!(ours.command.post_renderer, None);
         let theirs = dry_run("r chart --post-renderer=./other --post-renderer-args=x");
-        assert!(theirs.renderer_arguments.is_empty());
+        assert!(!theirs.names_caulk);
         assert_eq!(theirs.command.post_renderer.as_deref(), Some("./other"));
     }
 

@@ -14,7 +14,7 @@ mod release;
 pub use caller::{Caller, HelmProcess};
 pub use chart_facts::{ChartFacts, UnreachedTemplate};
 pub use command::{HelmCommand, KubeFlags, RollbackCommand, Verb};
-pub use dry_run::{DryRun, HelmFailure, RenderedRelease};
+pub use dry_run::{DryRun, HelmFailure, RenderedRelease, names_a_stream};
 pub use lookups::SecretLookups;
 pub use operation::Operation;
 pub use program::Helm;
@@ -23,6 +23,8 @@ pub use release::{Release, StoredChart};
 
 use crate::manifest::{Manifest, Object};
 
+/// On a record that `caulk disown` has rewritten: when.
+pub const DISOWNED_AT: &str = "caulk/disowned-at";
 pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 

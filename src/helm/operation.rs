@@ -21,7 +21,11 @@ pub struct Operation {
     pub is_render: bool,
     /// Helm 3 does not show hooks to a post-renderer.
     pub hides_hooks: bool,
+    /// They could not be seen in another render either.
+    pub has_unseen_hooks: bool,
     pub skips_hooks: bool,
+    /// `caulk upgrade` or `caulk rollback` runs Helm, and may write before and after it.
+    pub is_prepared: bool,
     /// The output will be printed, so it must gain no private data.
     pub is_preview: bool,
     /// When the render began, if it has just happened.

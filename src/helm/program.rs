@@ -24,6 +24,12 @@ impl Helm {
         }
     }
 
+    /// The Helm at `path`.
+    pub fn at(path: PathBuf) -> Self {
+        let program = path.into();
+        Self { program }
+    }
+
     /// A command that runs it, with no arguments yet.
     pub fn command(&self) -> Command {
         Command::new(&self.program)
@@ -68,9 +74,7 @@ impl Helm {
             .into_iter()
             .flat_map(named)
             .filter(|path| path.is_file())
-            .map(|path| Self {
-                program: path.into(),
-            })
+            .map(Self::at)
     }
 
     /// Where Helm keeps the charts that it has downloaded.

@@ -1,15 +1,16 @@
 //! What Helm will compare the next manifest with.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
+use jiff::Timestamp;
 
-use super::{Record, SecretLookups};
+use super::{DISOWNED_AT, Record, SecretLookups};
 use crate::manifest::{Inventory, Object};
 use crate::pki::{decode_base64, pem};
 
 /// A release's records, as far as they bear on its next upgrade.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Release {
     /// The revision that the next upgrade starts from: the deployed one, else the latest.
     pub revision: u64,
@@ -20,7 +21,9 @@ pub struct Release {
     /// The latest revision did not succeed.
     pub has_failed: bool,
     pub server_side: bool,
-    pub chart: StoredChart,
+    /// When `caulk disown` rewrote that revision.
+    pub disowned_at: Option<Timestamp>,
+    pub chart: Arc<StoredChart>,
 }
 
 /// The chart that a revision was rendered from. A record holds none of its subcharts.
@@ -34,11 +37,11 @@ pub struct StoredChart {
 
 impl StoredChart {
     /// A chart of which only the text of its templates and values is known.
-    pub fn of_text(text: String) -> Self {
-        Self {
+    pub fn of_text(text: String) -> Arc<Self> {
+        Arc::new(Self {
             text: text.into(),
             ..Self::default()
-        }
+        })
     }
 
     /// What `read` finds in the record, which is read only once.
@@ -68,6 +71,9 @@ impl Release {
             objects: record.objects()?,
             has_failed: Record::status_of(latest) != "deployed",
             server_side: record.is_server_side(),
+            disowned_at: history[base]
+                .annotation(DISOWNED_AT)
+                .and_then(|it| it.parse().ok()),
             ..Self::default()
         };
         for failed in &history[base + 1..] {
@@ -76,7 +82,10 @@ impl Release {
             release.server_side = attempt.is_server_side();
             release.attempts.push(attempt.objects()?);
         }
-        release.chart.record = Some(record);
+        release.chart = Arc::new(StoredChart {
+            record: Some(record),
+            ..StoredChart::default()
+        });
         Ok(Some(release))
     }
 

@@ -154,7 +154,7 @@ fn has_moved<'a>(context: Context<'a>, point: &TrustPoint<'a>, from: Address) ->
 }
 
 /// Whether an injector, a hook of this operation or a controller whose pods restart will write it.
-fn is_about_to_be_filled<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+pub fn is_about_to_be_filled<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
     let Some(writer) = &point.writer else {
         return false;
     };

@@ -39,6 +39,8 @@ pub enum Usage<'a> {
     Reference(&'a Object, FieldPath),
     /// An object that is deleted along with its CRD or namespace.
     Content(&'a Object),
+    /// It is gone for good, whoever uses it: this says what, and continues "deletes it with".
+    Irreplaceable(&'static str),
     /// caulk may not list the objects that could use it.
     Unknown,
 }
@@ -70,7 +72,8 @@ pub fn in_use<'a>(graph: &Graph<'a>) -> Vec<Deletion<'a>> {
     for (stored, key) in going {
         let is_holder = matches!(stored.kind(), "CustomResourceDefinition" | "Namespace");
         let is_usable = stored.group().is_empty() && USED_KINDS.contains(&stored.kind());
-        if !is_holder && !is_usable {
+        let may_be_irreplaceable = matches!(stored.kind(), "StatefulSet" | "Service");
+        if !is_holder && !is_usable && !may_be_irreplaceable {
             continue;
         }
         let object = match context.live(stored) {
@@ -81,11 +84,49 @@ pub fn in_use<'a>(graph: &Graph<'a>) -> Vec<Deletion<'a>> {
         if key.is_none() && is_kept(object) {
             continue;
         }
-        if let Some(usage) = search.usage_of(object, key) {
-            deletions.push(Deletion { object, key, usage });
-        }
+        let usage = match lost_with(object) {
+            Some(what) => Some(Usage::Irreplaceable(what)),
+            None if may_be_irreplaceable => None,
+            None => search.usage_of(object, key),
+        };
+        deletions.extend(usage.map(|usage| Deletion { object, key, usage }));
     }
     deletions
+}
+
+impl Deletion<'_> {
+    /// Whether data or an address is gone for good.
+    pub fn is_loss(&self) -> bool {
+        match self.usage {
+            Usage::Content(_) | Usage::Irreplaceable(_) => true,
+            Usage::Reference(..) => self.object.kind() == "PersistentVolumeClaim",
+            Usage::Unknown => false,
+        }
+    }
+}
+
+/// What goes with `live` and cannot be made again, though nothing names it afterwards.
+fn lost_with(live: &Object) -> Option<&'static str> {
+    let (spec, status) = (&live.value["spec"], &live.value["status"]);
+    match live.kind() {
+        "PersistentVolumeClaim" if status["phase"] == "Bound" => Some("the data of its volume"),
+        "Service" if !status["loadBalancer"]["ingress"].items().is_empty() => {
+            Some("its load balancer, and that one's address")
+        }
+        "StatefulSet" if !spec["volumeClaimTemplates"].items().is_empty() => {
+            Some("the use of its claims; under another name it starts empty")
+        }
+        _ => None,
+    }
+}
+
+/// Whether a workload keeps data in persistent volume claims.
+pub fn has_claims(workload: &Object) -> bool {
+    let mut needed = references(workload).into_iter();
+    !workload.value["spec"]["volumeClaimTemplates"]
+        .items()
+        .is_empty()
+        || needed.any(|reference| reference.kind == "PersistentVolumeClaim")
 }
 
 /// The live objects that Helm deletes.

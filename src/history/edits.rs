@@ -53,6 +53,9 @@ pub struct OldCa {
     pub ca: String,
     /// The backend's rollouts at the time of the change.
     pub since: String,
+    /// When the newest of the pods that ran then was created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pods: Option<String>,
 }
 
 /// What an object's annotation says of one field.
@@ -116,10 +119,11 @@ impl FieldRecord {
 
 impl OldCa {
     /// Records `certificate` by its fingerprint.
-    pub fn new(certificate: &Certificate, since: String) -> Self {
+    pub fn new(certificate: &Certificate, since: String, pods: Option<String>) -> Self {
         Self {
             ca: certificate.fingerprint()[..DIGEST_LENGTH].to_owned(),
             since,
+            pods,
         }
     }
 

@@ -11,6 +11,7 @@ pub mod edits;
 pub mod leftovers;
 pub mod orphans;
 pub mod pods;
+pub mod random;
 pub mod references;
 pub mod rollout;
 

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::apply::{Effect, apply};
 use crate::cluster::DryRunResult;
 use crate::context::Context;
-use crate::manifest::{Fields, Object};
+use crate::manifest::{Fields, Inventory, Object};
 use crate::trust::Workload;
 
 /// Whether applying `workload` replaces pods that run now.
@@ -39,25 +39,26 @@ pub fn have_pods_started_since<'a>(
     let Some(written) = secrets.filter_map(last_write).max() else {
         return false;
     };
-    let labels = live.object.value["spec"]["selector"]["matchLabels"].entries();
+    let oldest = creation_times(context, live.object).into_iter().min();
+    oldest.is_some_and(|oldest| oldest > written)
+}
+
+/// When each running pod of a live workload was created. Empty if the pods cannot be listed.
+pub fn creation_times(context: Context, live: &Object) -> Vec<Timestamp> {
+    let labels = live.value["spec"]["selector"]["matchLabels"].entries();
     let terms: Vec<_> = labels
         .map(|(key, value)| format!("{key}={}", value.text()))
         .collect();
     if terms.is_empty() {
-        return false;
+        return Vec::new();
     }
-    let Some(pods) = context
+    let pods = context
         .cluster
-        .list("Pod", live.object.namespace(), &terms.join(","))
-        .found()
-    else {
-        return false;
-    };
-    let oldest = pods
-        .objects()
-        .map(|pod| time_of(&pod.value["metadata"]["creationTimestamp"]))
-        .min();
-    oldest.flatten().is_some_and(|oldest| oldest > written)
+        .list("Pod", live.namespace(), &terms.join(","));
+    let pods = pods.found().into_iter().flat_map(Inventory::objects);
+    pods.filter(|pod| !matches!(pod.value["status"]["phase"].text(), "Succeeded" | "Failed"))
+        .filter_map(|pod| time_of(&pod.value["metadata"]["creationTimestamp"]))
+        .collect()
 }
 
 fn last_write(secret: &Object) -> Option<Timestamp> {

@@ -1,9 +1,11 @@
 //! Whether a backend's pods have all been replaced since some moment.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::accounts;
-use super::edits::{CHECKSUM_ANNOTATION, digest};
+use super::edits::{CHECKSUM_ANNOTATION, OldCa, digest};
+use super::pods::creation_times;
 use crate::cluster::Seen;
 use crate::context::Context;
 use crate::manifest::{Fields, Object};
@@ -83,6 +85,26 @@ impl<'a> Rollouts<'a> {
         let has_moved_on = |it: &Object| !mark.split(',').any(|then| is_still_at(it, then));
         let mut workloads = self.workloads.iter();
         !self.has_newcomer && workloads.all(|it| has_moved_on(it) && is_finished(it))
+    }
+
+    /// When the newest running pod was created, by the cluster's clock.
+    pub fn newest_pod(&self, context: Context) -> Option<String> {
+        let times = self
+            .workloads
+            .iter()
+            .flat_map(|it| creation_times(context, it));
+        times.max().map(|time| time.to_string())
+    }
+
+    /// Whether no pod can still need `old`. An undone rollout counts as finished although it has
+    /// replaced no pod, so the pods themselves must be newer too.
+    pub fn have_moved_on_from(&self, context: Context, old: &OldCa) -> bool {
+        let then: Option<Timestamp> = old.pods.as_ref().and_then(|time| time.parse().ok());
+        let mut times = self
+            .workloads
+            .iter()
+            .flat_map(|it| creation_times(context, it));
+        self.have_finished_since(&old.since) && then.is_none_or(|then| times.all(|it| it > then))
     }
 
     /// Whether there are pods, and all of them are ready and up to date.

@@ -8,7 +8,7 @@ use crate::cluster::Snapshot;
 use crate::config::Config;
 use crate::context::{Context, Mode};
 use crate::helm::Operation;
-use crate::manifest::{Inventory, Manifest, Object, Unreadable};
+use crate::manifest::{Inventory, Manifest, Unreadable};
 
 /// The objects that the rules run on, with all that is known of how they will be deployed.
 pub struct Inputs {
@@ -17,8 +17,8 @@ pub struct Inputs {
     pub unreadable: Vec<Unreadable>,
     /// The last manifest as the user gave it, in place of Helm's record.
     pub previous: Option<Inventory>,
-    /// The hooks that Helm 3 hides, from another render of the same chart.
-    pub hidden_hooks: Vec<Arc<Object>>,
+    /// Another render of the same chart and values.
+    pub other_render: Option<Arc<Inventory>>,
     pub operation: Operation,
     pub config: Arc<Config>,
     pub now: Timestamp,
@@ -32,7 +32,7 @@ impl Inputs {
             objects,
             unreadable: Vec::new(),
             previous: None,
-            hidden_hooks: Vec::new(),
+            other_render: None,
             operation: Operation::default(),
             config,
             now,
@@ -70,7 +70,7 @@ impl Inputs {
             input: &self.objects,
             unreadable: &self.unreadable,
             previous: self.previous.as_ref(),
-            hidden_hooks: &self.hidden_hooks,
+            other_render: self.other_render.as_deref(),
             cluster,
             dry_runs: None,
             operation: &self.operation,

@@ -86,7 +86,7 @@ pub fn analyse(session: &mut Session, inputs: &Inputs, request: Request) -> Resu
 
     let mut findings = original.clone();
     if !repairs.is_empty() {
-        let remaining = findings_after(session, inputs, &repairs)?;
+        let remaining = inspect_repaired(session, inputs, &repairs, rules::check)?;
         mark_fixable(&mut findings, &remaining, &repairs, repair);
         if let Repair::Output(_) = repair {
             let new = mark_fixed(&mut findings, remaining, &original);
@@ -119,7 +119,7 @@ impl Analysis {
         locate: &mut dyn FnMut(&mut [Finding]),
     ) -> Result<()> {
         if !made.is_empty() {
-            let remaining = findings_after(session, inputs, made)?;
+            let remaining = inspect_repaired(session, inputs, made, rules::check)?;
             let new = mark_fixed(&mut self.report.findings, remaining, &self.original);
             self.report
                 .findings
@@ -135,14 +135,26 @@ pub fn preparations(
     inputs: &Inputs,
     options: &repair::Options,
 ) -> Result<Vec<Preparation>> {
-    session.inspect(inputs, |graph| {
-        let input = &Repairs::make(graph, options)?.applied_to(&inputs.objects);
-        let repaired = Graph::build(Context {
+    let repairs = session.inspect(inputs, |graph| Repairs::make(graph, options))??;
+    inspect_repaired(session, inputs, &repairs, |graph| {
+        prepare::writes(graph, options)
+    })
+}
+
+/// The answer to a question about the graph of `inputs`, once `repairs` have been made.
+pub fn inspect_repaired<T>(
+    session: &mut Session,
+    inputs: &Inputs,
+    repairs: &Repairs,
+    ask: impl Fn(&Graph) -> T,
+) -> Result<T> {
+    let input = &repairs.applied_to(&inputs.objects);
+    session.read(|snapshot| {
+        ask(&Graph::build(Context {
             input,
-            ..graph.context
-        });
-        Ok(prepare::writes(&repaired, options))
-    })?
+            ..inputs.context(snapshot)
+        }))
+    })
 }
 
 fn repairs_for(graph: &Graph, repair: Repair, has_findings: bool) -> Result<Repairs> {
@@ -168,21 +180,6 @@ fn repairs_for(graph: &Graph, repair: Repair, has_findings: bool) -> Result<Repa
         Repair::LiveObjects => Ok(repair::live_repair::repairs(graph)),
         Repair::Sources | Repair::Nothing => Ok(Repairs::default()),
     }
-}
-
-/// What the rules report once `repairs` have been applied to the objects.
-fn findings_after(
-    session: &mut Session,
-    inputs: &Inputs,
-    repairs: &Repairs,
-) -> Result<Vec<Finding>> {
-    let edited = repairs.applied_to(&inputs.objects);
-    session.read(|snapshot| {
-        rules::check(&Graph::build(Context {
-            input: &edited,
-            ..inputs.context(snapshot)
-        }))
-    })
 }
 
 /// Links each finding that the repairs end to the change at its field.

@@ -12,6 +12,7 @@ use crate::cluster::{Cluster, DryRunResult, Ruling, Verb, Write, refusals};
 use crate::context::{Context, DryRuns};
 use crate::input::Inputs;
 use crate::manifest::{self, Fields, Manifest, Object, ObjectName, Origin};
+use crate::trust::Site;
 
 /// The API server as a judge of requests. It remembers its answers, since most requests are the
 /// same with and without caulk.
@@ -60,7 +61,7 @@ impl<'a> Server<'a> {
             for (object, write) in objects.iter().zip(&writes) {
                 let live = context.live(object).found();
                 let result = if live.is_some_and(|live| prepared.contains(&live.full_name())) {
-                    DryRunResult::Untried("--prepare changes them first")
+                    DryRunResult::Untried("caulk changes them before Helm does")
                 } else {
                     self.decide(context, object, write)
                 };
@@ -101,6 +102,11 @@ impl<'a> Server<'a> {
         }
         if waits_for_the_upgrade(context, status) {
             return DryRunResult::Untried("they need something that the same upgrade brings");
+        }
+        // Helm applies webhooks before custom resources, and the upgrade may be their cure.
+        let mut objects = context.input.objects();
+        if is_failed_call(status) && objects.any(|it| !Site::all_in(it).is_empty()) {
+            return DryRunResult::Untried("a webhook is failing, and the release has webhooks");
         }
         if is_about_schema(status) && self.changes_crd_of(context, object) {
             return DryRunResult::Doubted;
@@ -194,6 +200,11 @@ fn waits_for_the_upgrade(context: Context, status: &Value) -> bool {
             || message.contains(&format!("with name {} was found", other.name()));
         is_missed && context.live(other).is_absent()
     })
+}
+
+fn is_failed_call(status: &Value) -> bool {
+    let message = status["message"].text();
+    message.contains("failed calling webhook") || message.contains("conversion webhook for")
 }
 
 fn is_about_schema(status: &Value) -> bool {

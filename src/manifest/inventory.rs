@@ -8,7 +8,7 @@ use super::Object;
 use super::object::is_cluster_scoped;
 
 /// Objects that are deployed together, or that one list has returned.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Inventory {
     objects: Vec<Arc<Object>>,
     namespace: Option<String>,
@@ -16,7 +16,7 @@ pub struct Inventory {
 }
 
 /// The indexes of the objects of one kind.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 struct OfKind {
     in_order: Vec<usize>,
     /// Sorted by name, then by namespace, then in order.

@@ -16,7 +16,7 @@ pub use signals::Interruption;
 pub use streams::{
     controlling_terminal, is_same_file, is_standard_input, is_standard_output, may_feed, stderr_of,
 };
-pub use write::{link, rewrite_source, write_atomically, write_private};
+pub use write::{link, rewrite_source, state_folder, write_atomically, write_private};
 
 /// The variable from which Go takes the home folder, where that is the only source.
 pub const HOME_VARIABLE: Option<&str> = if cfg!(unix) { Some("HOME") } else { None };

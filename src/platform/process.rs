@@ -14,7 +14,7 @@ const MAX_ANCESTORS: usize = 12;
 pub struct Process {
     pub pid: u32,
     pub arguments: Vec<String>,
-    executable: Option<PathBuf>,
+    pub executable: Option<PathBuf>,
 }
 
 /// The environment, working directory and start time of a process.

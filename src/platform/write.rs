@@ -127,3 +127,18 @@ pub fn link(target: &Path, link: &Path) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// caulk's folder among the user's state, made if it is missing.
+pub fn state_folder() -> io::Result<std::path::PathBuf> {
+    let named = ["XDG_STATE_HOME", "LOCALAPPDATA"]
+        .into_iter()
+        .filter_map(std::env::var_os);
+    let mut candidates = named
+        .map(Into::into)
+        .chain(std::env::home_dir().map(|it| it.join(".local/state")));
+    let state = candidates
+        .find(|path| path.is_absolute())
+        .ok_or(io::ErrorKind::NotFound)?;
+    fs::create_dir_all(state.join("caulk"))?;
+    Ok(state.join("caulk"))
+}

@@ -8,7 +8,7 @@ use super::output::{Output, insecure_output, least_output};
 use super::repairer::SecretState;
 use super::wanted::{Trust, Wanted};
 use super::{Change, Repairer};
-use crate::apply::Field;
+use crate::apply::{Effect, Field};
 use crate::history::Comparison;
 use crate::history::bundle::{BundlesByService, Inheritance, certificates_in, field_of};
 use crate::history::edits::FieldRecord;
@@ -76,7 +76,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
             by_service.get_or_init(|| BundlesByService::of(graph))
         });
         let wanted = Wanted::of(context, point, &inherited);
-        let output = least_output(point, field.state(), &inherited, &wanted);
+        let output = least_output(context, point, field.state(), &inherited, &wanted);
         self.explain(format_args!(
             "{object} {}: {:?}, writer {:?}: trust {:?} ({} CAs, {} old, {} retired); \
              under {:?} the output is {}",
@@ -99,10 +99,19 @@ impl<'p, 'a> Repairer<'p, 'a> {
 
         self.emit(point, &output, summary(point, &wanted, &output));
         self.warn_of_consequences(point, field, &wanted, &output);
-        if output.value(field.rendered) != field.rendered {
+        let value = output.value(field.rendered);
+        if value != field.rendered {
             let is_regenerated =
                 point.has_fresh_bundle() || self.state_of_pair(point) == Some(SecretState::Kept);
-            self.record(field, record_of(point, wanted, &output, is_regenerated));
+            let is_not_the_charts = matches!(wanted.trust, Trust::Written | Trust::Inherited);
+            let record = record_of(point, wanted, &output, is_regenerated);
+            if is_not_the_charts
+                && record.old.is_empty()
+                && field.effect(value) == Effect::Untouched
+            {
+                self.hand_over(field, &record);
+            }
+            self.record(field, record);
         }
         output
     }

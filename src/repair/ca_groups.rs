@@ -10,7 +10,7 @@ use super::embedded::{Embedded, Holder, holders_in};
 use super::substitute::Substitution;
 use crate::context::Context;
 use crate::history::live_in_release;
-use crate::manifest::{Fields, Object, Step};
+use crate::manifest::{Fields, Inventory, Object, Step};
 use crate::pki::{self, Certificate};
 use crate::trust::{Serving, Site, accepts};
 
@@ -212,6 +212,18 @@ impl<'a> CaGroup<'_, 'a> {
         Ok(())
     }
 
+    /// Whether the stored chart or values spell out the live certificate, which the chart then did
+    /// not generate.
+    pub fn was_given_by_the_user(&self, substitution: &Substitution, owner: &'a Object) -> bool {
+        let (live, release) = (
+            substitution.stand_in_for(&self.leaf),
+            self.context.release(owner),
+        );
+        let live = live.map(|live| pki::encode_base64(live.pem().as_bytes()));
+        live.zip(release.found())
+            .is_some_and(|(live, it)| it.chart_holds(&live) == Some(true))
+    }
+
     /// Whether `text` still holds a certificate or key that was meant to be swapped.
     pub fn is_left_in(&self, text: &str, substitution: &Substitution) -> bool {
         let found = Embedded::in_text(text);
@@ -222,8 +234,8 @@ impl<'a> CaGroup<'_, 'a> {
         replaced.any(|member| self.context.is_fresh(member) && found.holds(member))
     }
 
-    /// Whether Helm 3 will give the new CA to a hook that caulk cannot see. Earlier revisions show
-    /// the hooks; one that runs only at install does not count.
+    /// Whether Helm 3 will give the new CA to a hook that caulk cannot see. Earlier revisions and
+    /// another render show the hooks; one that runs only at install does not count.
     pub fn has_hidden_member(&self, owner: &'a Object) -> bool {
         let is_fixed_ca = self
             .root
@@ -235,8 +247,16 @@ impl<'a> CaGroup<'_, 'a> {
         let Some(release) = self.context.release(owner).found() else {
             return false;
         };
+        if self.context.operation.has_unseen_hooks {
+            return true;
+        }
         let stored = release.manifests().flat_map(|manifest| manifest.objects());
-        let objects = stored.chain(self.context.hidden_hooks.iter().map(AsRef::as_ref));
+        let objects = stored.chain(
+            self.context
+                .other_render
+                .into_iter()
+                .flat_map(Inventory::objects),
+        );
         let hooks = objects.filter(|it| it.hook_events().any(|event| !event.ends_with("-install")));
         hooks
             .flat_map(holders_in)

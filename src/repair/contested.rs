@@ -99,6 +99,9 @@ impl<'a> Repairer<'_, 'a> {
         };
         self.add(object, change);
         if let Some(record) = contested.record {
+            if may_be_left_out {
+                self.hand_over(&field, &record);
+            }
             self.record(&field, record);
         }
     }

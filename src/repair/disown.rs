@@ -1,7 +1,7 @@
 //! Which fields of a stored revision belong to a writer, and should leave Helm's history.
 
 use super::{Change, Repairs, is_opted_out};
-use crate::apply::{Effect, FieldState, LiveField, effect};
+use crate::apply::{Effect, FieldState, LiveField, Method, effect};
 use crate::cluster::Seen;
 use crate::context::{CaSource, Context};
 use crate::history::bundle::{field_of, has_unexpired};
@@ -18,7 +18,9 @@ pub fn repairs(graph: &Graph, chart_text: &str) -> Repairs {
     let mut repairs = Repairs::default();
     let mut fields: Vec<(&Object, FieldPath)> = Vec::new();
     for point in &graph.points {
-        if has_writer(context, point, chart_text) || is_recorded_live_value(context, point) {
+        if has_writer(context, point, chart_text)
+            || is_recorded_live_value(context, point, chart_text)
+        {
             fields.push((point.site.object, point.site.bundle_path()));
             fields.extend(written_secret_keys(context, point));
         } else if point.source.is_writer()
@@ -48,6 +50,22 @@ pub fn repairs(graph: &Graph, chart_text: &str) -> Repairs {
         let summary = format!("remove {path}");
         let change = Change::new(object, path, Action::Remove, summary);
         repairs.changes.push(change);
+    }
+    repairs
+}
+
+/// The same for a revision that stays in the history. Where Helm sends only what two manifests
+/// differ in, the chart's own value stays: without it, the next plain upgrade would send that value.
+pub fn repairs_of_history(graph: &Graph, chart_text: &str) -> Repairs {
+    let mut repairs = repairs(graph, chart_text);
+    for point in &graph.points {
+        let field = field_of(graph.context, &point.site);
+        let is_edited = matches!(field.record_on(Some(field.object)), Recorded::Field(_));
+        if field.state().method == Method::TwoWayPatch && !is_edited {
+            repairs
+                .changes
+                .retain(|change| change.origin != field.object.origin);
+        }
     }
     repairs
 }
@@ -85,11 +103,20 @@ fn is_helms_alone<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
 
 /// Whether caulk put someone else's CA into this revision, and Helm would leave the live one alone
 /// without it.
-fn is_recorded_live_value<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+fn is_recorded_live_value<'a>(
+    context: Context<'a>,
+    point: &TrustPoint<'a>,
+    chart_text: &str,
+) -> bool {
     let field = field_of(context, &point.site);
     let recorded = field.record_on(Some(field.object));
     let is_live_value = matches!(recorded, Recorded::Field(record) if record.is_live_value);
-    is_live_value && !is_helms_alone(context, point) && !point.verifies_serving()
+    let mut authorities = point.bundle.certificates.iter();
+    let is_the_charts_too =
+        point.rendered.is_some() || authorities.any(|ca| is_charts_own(ca, chart_text));
+    is_live_value
+        && !is_helms_alone(context, point)
+        && !(is_the_charts_too && point.verifies_serving())
 }
 
 /// Whether the chart's templates or values hold `certificate`, or may have generated it.

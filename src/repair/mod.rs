@@ -9,6 +9,7 @@ pub mod disown;
 pub mod embedded;
 mod generate;
 mod generated;
+mod hand_over;
 mod key_names;
 pub mod live_repair;
 mod options;
@@ -16,6 +17,7 @@ mod orphans;
 mod output;
 mod overrides;
 pub mod prepare;
+mod random_values;
 mod regenerated;
 mod repairer;
 mod restarts;
@@ -33,8 +35,8 @@ use serde_json::Value;
 
 pub use change::{Change, describe};
 pub use options::{CaMode, Options};
+use repairer::Repairer;
 pub use repairer::is_opted_out;
-use repairer::{Repairer, SecretName, SecretState};
 pub use supplied::{SecretRef, Supplied};
 
 use crate::context::Context;
@@ -50,45 +52,60 @@ pub struct Repairs {
     pub changes: Vec<Change>,
     /// Objects that the render lacks.
     pub additions: Vec<Value>,
+    /// Edits to the last manifest, after which the output need not hold a live value.
+    pub hand_over: Vec<Change>,
     /// What the user should know besides.
     pub notices: BTreeSet<String>,
     /// Why each decision was made, for the debug log.
     pub reasons: Vec<String>,
 }
 
-impl Repairs {
-    /// Decides all repairs. Secrets come first, because the rest depends on what backends mount.
-    pub fn make(graph: &Graph, options: &Options) -> Result<Self> {
-        let mut first = Repairer::new(graph, options, HashMap::new());
-        first.generate_pairs()?;
-        first.keep_regenerated_pairs();
-        first.yield_secret_keys();
-        let (repairs, secrets) = first.finish();
-        if repairs.is_empty() {
-            return repairs.with_the_rest(graph, options, secrets);
-        }
-        let input = &repairs.applied_to(graph.context.input);
-        let context = Context {
-            input,
-            ..graph.context
-        };
-        repairs.with_the_rest(&Graph::build(context), options, secrets)
-    }
+type Pass = fn(&mut Repairer) -> Result<()>;
 
-    /// Adds the repairs of everything but Secrets. `graph` holds the Secrets as repaired.
-    fn with_the_rest(
-        self,
-        graph: &Graph,
-        options: &Options,
-        secrets: HashMap<SecretName, SecretState>,
-    ) -> Result<Self> {
-        let mut second = Repairer::new(graph, options, secrets);
-        let outcomes = second.repair_bundles()?;
-        second.repair_accounts();
-        second.remove_orphans();
-        second.yield_other_fields();
-        second.restart_stale_pods(&outcomes);
-        Ok(self.followed_by(second.finish().0))
+impl Repairs {
+    /// Decides all repairs, in passes that each see the result of those before. Secrets come first,
+    /// because the rest depends on what backends mount.
+    pub fn make(graph: &Graph, options: &Options) -> Result<Self> {
+        let passes: [Pass; 3] = [
+            |repairer| {
+                repairer.keep_random_values();
+                Ok(())
+            },
+            |repairer| {
+                repairer.generate_pairs()?;
+                repairer.keep_regenerated_pairs();
+                repairer.yield_secret_keys();
+                Ok(())
+            },
+            |repairer| {
+                let outcomes = repairer.repair_bundles()?;
+                repairer.repair_accounts();
+                repairer.remove_orphans();
+                repairer.yield_other_fields();
+                repairer.restart_stale_pods(&outcomes);
+                Ok(())
+            },
+        ];
+        let (mut repairs, mut secrets) = (Self::default(), HashMap::new());
+        for pass in passes {
+            let run = |graph: &Graph| -> Result<_> {
+                let mut repairer = Repairer::new(graph, options, secrets);
+                pass(&mut repairer)?;
+                Ok(repairer.finish())
+            };
+            let later;
+            (later, secrets) = if repairs.is_empty() {
+                run(graph)?
+            } else {
+                let input = &repairs.applied_to(graph.context.input);
+                run(&Graph::build(Context {
+                    input,
+                    ..graph.context
+                }))?
+            };
+            repairs = repairs.followed_by(later);
+        }
+        Ok(repairs)
     }
 
     /// Appends `later`, whose edits replace earlier ones to the same field.
@@ -105,6 +122,7 @@ impl Repairs {
         self.changes.retain(|change| !change.edits.is_empty());
         self.changes.extend(later.changes);
         self.additions.extend(later.additions);
+        self.hand_over.extend(later.hand_over);
         self.notices.extend(later.notices);
         self.reasons.extend(later.reasons);
         self
@@ -116,6 +134,14 @@ impl Repairs {
             let edits = change.edits.iter();
             edits.filter_map(|edit| Some((change.origin.as_ref()?, edit)))
         })
+    }
+
+    /// The edits of [`Self::hand_over`], as repairs of the last manifest.
+    pub fn of_last_manifest(&self) -> Self {
+        Self {
+            changes: self.hand_over.clone(),
+            ..Self::default()
+        }
     }
 
     /// Whether the output is the same as the input.

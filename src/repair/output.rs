@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::wanted::Wanted;
+use super::wanted::{Trust, Wanted};
 use crate::apply::{Effect, FieldState, Method, effect};
 use crate::cluster::Seen;
+use crate::context::Context;
 use crate::history::ChartChange;
-use crate::history::bundle::Inheritance;
+use crate::history::bundle::{Inheritance, is_about_to_be_filled};
 use crate::pki::{Bundle, BundleState};
 use crate::trust::{TrustPoint, bundle_of};
 
@@ -50,8 +51,9 @@ impl Output {
 
 /// The first output that has the wanted effect without a conflict. Those that store a live value in
 /// the release come last, because a rollback would restore it.
-pub fn least_output(
-    point: &TrustPoint,
+pub fn least_output<'a>(
+    context: Context<'a>,
+    point: &TrustPoint<'a>,
     field: FieldState,
     inherited: &Inheritance,
     wanted: &Wanted,
@@ -65,6 +67,18 @@ pub fn least_output(
         && will_work(point, inherited, wanted);
     // Changing a value that Helm does not send would give a rollback something to restore.
     if live_will_work && wanted.facts.is_written && is_never_sent(field, rendered) {
+        return Output::AsRendered;
+    }
+
+    // A bare post-renderer cannot take a live value out of the release again, where it would undo
+    // its writer's next work. That is worse than a gap, if the chart itself stores nothing.
+    if !context.operation.is_prepared
+        && rendered.is_none()
+        && wanted.trust == Trust::Written
+        && field.method.is_patch()
+        && effect(field, None) == Effect::Deleted
+        && is_about_to_be_filled(context, point)
+    {
         return Output::AsRendered;
     }
 

@@ -1,4 +1,4 @@
-//! `--prepare`: the writes that must come before Helm's, because no manifest can express them.
+//! The writes that caulk makes before or after Helm's, because no manifest can express them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,27 +9,48 @@ use crate::apply::{Effect, Field, HELM_MANAGER, managed_by_alone};
 use crate::context::Context;
 use crate::history::accounts::{AccountFields, StaleAccount, stale_account};
 use crate::history::bundle::{field_of, has_unexpired};
-use crate::history::leftovers;
 use crate::history::orphans::{self, Remedy};
+use crate::history::{deletions, leftovers};
 use crate::manifest::{Action, Edit, FieldPath, Fields, Object, ObjectName};
+use crate::pki::Bundle;
 use crate::trust::Graph;
 
-/// A write to one field of a live object. It is valid only while the object is as it was read.
+/// A write to a live object. It is valid only while the object is as it was read.
 pub struct Preparation {
     pub live: Object,
-    pub path: FieldPath,
-    pub value: Value,
+    pub fields: Vec<(FieldPath, Value)>,
+    /// It removes something that the deployed revision needs, should Helm then fail.
+    pub needs_undo: bool,
     /// What is done and why, with nothing private.
     pub summary: String,
 }
 
 impl Preparation {
+    /// A write of one field that is harmless if nothing follows it.
+    fn new(live: &Object, path: FieldPath, value: Value, summary: String) -> Self {
+        Self {
+            live: live.clone(),
+            fields: vec![(path, value)],
+            needs_undo: false,
+            summary,
+        }
+    }
+
+    fn undoable(self) -> Self {
+        Self {
+            needs_undo: true,
+            ..self
+        }
+    }
+
     /// The live object once the write has been made.
     pub fn result(&self) -> Object {
-        let (mut value, path) = (self.live.value.clone(), self.path.clone());
-        let action = Action::Set(self.value.clone());
-        Edit { path, action }.apply_to(&mut value);
-        self.live.with_value(value)
+        let mut result = self.live.value.clone();
+        for (path, value) in self.fields.clone() {
+            let action = Action::Set(value);
+            Edit { path, action }.apply_to(&mut result);
+        }
+        self.live.with_value(result)
     }
 }
 
@@ -102,16 +123,16 @@ fn hand_to_helm(fields: &[Field]) -> Option<Preparation> {
         owners.extend(field.live.managers.iter().map(|manager| manager.name));
     }
     owners.remove(HELM_MANAGER);
-    Some(Preparation {
-        live: live.clone(),
-        path: FieldPath::of("metadata.managedFields"),
-        value: managed_by_alone(HELM_MANAGER, live, &paths),
-        summary: format!(
-            "take {} from {}, so that Helm can change it",
-            Vec::from_iter(keys).join(", "),
-            Vec::from_iter(owners).join(", ")
-        ),
-    })
+    let (keys, owners) = (
+        Vec::from_iter(keys).join(", "),
+        Vec::from_iter(owners).join(", "),
+    );
+    Some(Preparation::new(
+        live,
+        FieldPath::of("metadata.managedFields"),
+        managed_by_alone(HELM_MANAGER, live, &paths),
+        format!("take {keys} from {owners}, so that Helm can change it"),
+    ))
 }
 
 fn drop_leftover<'a>(context: Context<'a>, object: &'a Object) -> Option<Preparation> {
@@ -133,27 +154,103 @@ fn drop_leftover<'a>(context: Context<'a>, object: &'a Object) -> Option<Prepara
         let what = format!("the webhook {}", names.join(", "));
         ("webhooks", webhooks.into(), what)
     };
-    Some(Preparation {
-        live: live.clone(),
-        path: FieldPath::of(path),
-        value,
-        summary: format!("remove {what}, which the chart drops and {owner} would keep as a stub"),
-    })
+    let summary = format!("remove {what}, which the chart drops and {owner} would keep as a stub");
+    Some(Preparation::new(live, FieldPath::of(path), value, summary).undoable())
 }
 
 fn drop_orphan<'a>(context: Context<'a>, object: &'a Object) -> Option<Preparation> {
     for orphan in orphans::find(context, object) {
         if let Remedy::Patch { strategy, kind } = orphan.remedy {
-            return Some(Preparation {
-                live: context.live(object).found()?.clone(),
-                path: FieldPath::of("spec").key(strategy),
-                value: json!({"type": kind}),
-                summary: format!(
-                    "remove the defaulted rollingUpdate, which does not go with {}",
-                    orphan.forbidden_by
-                ),
-            });
+            let (live, path) = (
+                context.live(object).found()?,
+                FieldPath::of("spec").key(strategy),
+            );
+            let summary = format!(
+                "remove the defaulted rollingUpdate, which does not go with {}",
+                orphan.forbidden_by
+            );
+            return Some(Preparation::new(live, path, json!({"type": kind}), summary).undoable());
         }
     }
     None
+}
+
+/// Adds the CAs of the manifest in `graph` to the live bundles that lack them.
+///
+/// Helm applies Secrets and workloads first, and may fail before it reaches a bundle. And its own
+/// rollback takes a CA away at once, from pods that may already serve a certificate from it.
+pub fn trust(graph: &Graph, options: &Options, moment: Moment) -> Vec<Preparation> {
+    let (context, mut writes) = (graph.context, BTreeMap::<ObjectName, Preparation>::new());
+    for point in graph.points.iter().filter(|it| it.is_verified()) {
+        let (object, Some(live)) = (point.site.object, point.live_bundle()) else {
+            continue;
+        };
+        let trusted = &live.bundle.certificates;
+        let mut missing = point.bundle.certificates.clone();
+        missing.retain(|ca| !trusted.contains(ca) && !ca.is_expired(context.now));
+        let is_due = match moment {
+            Moment::BeforeHelm => {
+                let field = field_of(context, &point.site);
+                !trusted.is_empty() && field.effect(field.rendered) == Effect::Overwritten
+            }
+            Moment::AfterRollback => live.field.writer().is_none(),
+        };
+        // A URL without a bundle relies on the system's CAs, which any bundle would shut out.
+        let takes_a_bundle =
+            !live.site.is_insecure() && !(point.backend.is_url() && trusted.is_empty());
+        if missing.is_empty()
+            || !is_due
+            || !takes_a_bundle
+            || !options.decides_trust()
+            || !options.may_edit(object)
+            || !context.is_applied(object)
+            || !context.is_in_release_of(object, live.site.object)
+        {
+            continue;
+        }
+        let write = writes
+            .entry(object.full_name())
+            .or_insert_with(|| Preparation {
+                live: live.site.object.clone(),
+                fields: Vec::new(),
+                needs_undo: false,
+                summary: match moment {
+                    Moment::BeforeHelm => "trust the new CA before any pod can serve it".into(),
+                    Moment::AfterRollback => {
+                        "trust the CA that Helm's rollback has taken away".into()
+                    }
+                },
+            });
+        let bundle = Bundle::encode(trusted.iter().chain(&missing));
+        write.fields.push((live.site.bundle_path(), bundle.into()));
+    }
+    writes.into_values().collect()
+}
+
+/// When [`trust`] is asked.
+#[derive(Clone, Copy)]
+pub enum Moment {
+    BeforeHelm,
+    /// The manifest is that of an upgrade which failed, and which Helm has rolled back.
+    AfterRollback,
+}
+
+/// Has Helm keep each object whose deletion would lose data.
+pub fn keep_data(graph: &Graph) -> Vec<Preparation> {
+    let mut writes = BTreeMap::new();
+    for deletion in deletions::in_use(graph).iter().filter(|it| it.is_loss()) {
+        let live = deletion.object;
+        let mut annotations = live.value["metadata"]["annotations"].clone();
+        annotations["helm.sh/resource-policy"] = "keep".into();
+        let summary = "have Helm keep it, since it holds data or an address; delete it yourself if \
+                       it is no longer needed";
+        let path = FieldPath::of("metadata.annotations");
+        if live.origin.is_none() {
+            writes.insert(
+                live.full_name(),
+                Preparation::new(live, path, annotations, summary.into()),
+            );
+        }
+    }
+    writes.into_values().collect()
 }

@@ -140,7 +140,10 @@ impl<'a> Repairer<'_, 'a> {
             return Err("the chart can reuse the live one with `lookup`, and has chosen not to");
         }
         if group.has_hidden_member(owner) {
-            return Err("a hook that Helm 3 hides depends on its CA");
+            return Err("a hook that Helm 3 hides may depend on its CA");
+        }
+        if group.was_given_by_the_user(&substitution, owner) {
+            return Err("the live one was not generated, but given in the chart or its values");
         }
         group.check_equivalence(&substitution)?;
         Ok(substitution)

@@ -14,7 +14,7 @@ const KEEP_ANNOTATION: &str = "caulk/keep";
 /// A Secret's namespace and name.
 pub type SecretName = (Option<String>, String);
 
-/// What the first pass has to tell the second about a Secret.
+/// What one pass has to tell the next about a Secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SecretState {
     Generated,
@@ -35,8 +35,13 @@ pub struct Repairer<'p, 'a> {
     pub options: &'p Options,
     pub repairs: Repairs,
     secrets: HashMap<SecretName, SecretState>,
-    records: BTreeMap<Option<Origin>, (&'a Object, Edits)>,
+    records: Records<'a>,
+    /// The same for the objects of the last manifest.
+    pub(super) handed_over: Records<'a>,
 }
+
+/// The `caulk/edits` of each object.
+type Records<'a> = BTreeMap<Option<Origin>, (&'a Object, Edits)>;
 
 impl<'p, 'a> Repairer<'p, 'a> {
     /// Starts a pass. `secrets` is what an earlier pass has decided about Secrets.
@@ -52,6 +57,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
             repairs: Repairs::default(),
             secrets,
             records: BTreeMap::new(),
+            handed_over: BTreeMap::new(),
         }
     }
 
@@ -63,6 +69,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
                 self.add(object, Change::set(object, path, text, ""));
             }
         }
+        self.annotate_handed_over();
         (self.repairs, self.secrets)
     }
 
@@ -119,6 +126,10 @@ impl<'p, 'a> Repairer<'p, 'a> {
 
     /// Warns that the release of `object` will store someone else's live value.
     pub fn warn_of_stored_live_value(&mut self, object: &'a Object) {
+        // The wrapper takes it out again as soon as Helm has ended.
+        if self.context.operation.is_prepared {
+            return;
+        }
         let release = match self.context.release_name(object) {
             Some((namespace, name)) => format!("{} -n {}", shell_word(name), shell_word(namespace)),
             None => "RELEASE".to_owned(),

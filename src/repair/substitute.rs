@@ -1,10 +1,10 @@
-//! Swaps rendered certificates and keys for live ones, inside any text.
+//! Swaps rendered certificates, keys and random values for live ones, inside any text.
 
 use super::embedded::{MAX_ENCODINGS, decode_text};
 use crate::manifest::{Object, Origin};
 use crate::pki::{Certificate, PrivateKey, encode_base64};
 
-/// Rendered certificates and keys, each with the live one that replaces it.
+/// Rendered values, each with the live one that replaces it.
 #[derive(Default)]
 pub struct Substitution {
     /// Each rendered certificate with its live stand-in.
@@ -17,6 +17,8 @@ struct Swap {
     live: String,
     /// A live key may go only into its own Secret.
     only_in: Option<Origin>,
+    /// Only a field that holds nothing else is swapped.
+    only_whole: bool,
 }
 
 impl Substitution {
@@ -30,6 +32,7 @@ impl Substitution {
             rendered: rendered.pem(),
             live: live.pem(),
             only_in: None,
+            only_whole: false,
         });
         true
     }
@@ -40,6 +43,17 @@ impl Substitution {
             rendered: rendered.pem(),
             live: live.pem(),
             only_in: secret.origin.clone(),
+            only_whole: false,
+        });
+    }
+
+    /// Swaps any text everywhere, or `only_whole` fields.
+    pub fn add_text(&mut self, rendered: &str, live: &str, only_whole: bool) {
+        self.swaps.push(Swap {
+            rendered: rendered.to_owned(),
+            live: live.to_owned(),
+            only_in: None,
+            only_whole,
         });
     }
 
@@ -57,19 +71,18 @@ impl Substitution {
     }
 
     fn rewrite_within(&self, object: &Object, text: &str, encodings: usize) -> String {
+        // A password may look like base64 by chance, so the text itself is tried too.
         if encodings > 0
             && let Some(inner) = decode_text(text)
+            && let rewritten = self.rewrite_within(object, &inner, encodings - 1)
+            && rewritten != inner
         {
-            let rewritten = self.rewrite_within(object, &inner, encodings - 1);
-            return if rewritten == inner {
-                text.to_owned()
-            } else {
-                encode_base64(rewritten.as_bytes())
-            };
+            return encode_base64(rewritten.as_bytes());
         }
         let mut text = text.to_owned();
         for swap in &self.swaps {
-            if swap.only_in.is_some() && swap.only_in != object.origin {
+            let is_elsewhere = swap.only_in.is_some() && swap.only_in != object.origin;
+            if is_elsewhere || swap.only_whole && text != swap.rendered {
                 continue;
             }
             text = text.replace(swap.rendered.trim_end(), swap.live.trim_end());

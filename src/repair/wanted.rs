@@ -202,15 +202,21 @@ impl Wanted {
         let is_retry = release.is_some_and(|release| release.has_failed);
         let mut staying = Vec::new();
         for (certificate, record) in old {
-            let since = match record {
-                Some(record) if !is_retry && rollouts.have_finished_since(&record.since) => {
+            let (since, pods) = match record {
+                Some(record) if !is_retry && rollouts.have_moved_on_from(context, record) => {
                     self.retired.push(certificate);
                     continue;
                 }
-                Some(record) => rollouts.renewed(&record.since, context, &point.backend),
-                None => Rollouts::mark(context, &point.backend),
+                Some(record) => (
+                    rollouts.renewed(&record.since, context, &point.backend),
+                    record.pods.clone(),
+                ),
+                None => (
+                    Rollouts::mark(context, &point.backend),
+                    rollouts.newest_pod(context),
+                ),
             };
-            staying.push((OldCa::new(&certificate, since), certificate));
+            staying.push((OldCa::new(&certificate, since, pods), certificate));
         }
         if staying.len() > MOST_OLD_CAS {
             // Pods that were never replaced hold the oldest. Others hold one of the latest.

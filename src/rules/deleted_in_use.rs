@@ -8,12 +8,15 @@ use crate::trust::Graph;
 pub static RULE: Rule = Rule {
     name: "deleted-in-use",
     level: Severity::Error,
-    summary: "An upgrade deletes something that is still in use",
+    summary: "An upgrade deletes data, or something that is still in use",
     explanation: "\
 Helm deletes each object that leaves the manifest, and reports success. A CRD takes all its \
 objects with it, also when it merely moves from `templates/` to `crds/`, and a namespace takes \
 all that is in it. A Secret, ConfigMap, key, claim or account may still be needed by a workload, \
 in the release or outside it; its pods run on until they are replaced.
+
+A bound claim takes its data with it and a Service its load balancer, and a StatefulSet that is \
+renamed starts on new, empty claims. These count even when nothing names the old one afterwards.
 
 A common cause is a template that renders an object only while `lookup` finds none.
 
@@ -54,16 +57,17 @@ fn report(context: Context, deletion: &Deletion) -> Option<Finding> {
         Usage::Reference(user, path) => {
             let message = format!("this upgrade deletes {what}, which it still uses");
             RULE.on(user, path.clone(), message)
-                .causes(match object.kind() {
-                    "PersistentVolumeClaim" => Consequence::Loss,
-                    _ => Consequence::Outage,
-                })
+                .causes(Consequence::Outage)
         }
         Usage::Content(content) => {
             let example = content.name();
-            let message =
-                format!("this upgrade deletes it with all its objects, such as {example}");
-            on_deleted(object, message).causes(Consequence::Loss)
+            on_deleted(
+                object,
+                format!("this upgrade deletes it with all its objects, such as {example}"),
+            )
+        }
+        Usage::Irreplaceable(what) => {
+            on_deleted(object, format!("this upgrade deletes it with {what}"))
         }
         Usage::Unknown if object.kind() == "CustomResourceDefinition" => {
             let message = "this upgrade deletes it with any objects that it has".to_owned();
@@ -71,7 +75,12 @@ fn report(context: Context, deletion: &Deletion) -> Option<Finding> {
         }
         Usage::Unknown => return None,
     };
-    Some(finding.help(help))
+    let finding = finding.help(help);
+    Some(if deletion.is_loss() {
+        finding.causes(Consequence::Loss)
+    } else {
+        finding
+    })
 }
 
 /// A finding on an object that is not in the input.

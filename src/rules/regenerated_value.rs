@@ -2,9 +2,10 @@ use super::common::{is_kept, second_render};
 use super::stage::Stage;
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
+use crate::history::deletions::has_claims;
+use crate::history::random::is_salted;
 use crate::manifest::{FieldPath, Fields, Object};
-use crate::pki::decode_base64;
-use crate::trust::{Graph, TlsSecret};
+use crate::trust::{Graph, TlsSecret, Workload};
 
 pub static RULE: Rule = Rule {
     name: "regenerated-value",
@@ -15,8 +16,9 @@ pub static RULE: Rule = Rule {
 old one, and so does a database that stored it. caulk renders the chart twice to tell, so this \
 rule needs a chart. Certificates are left to `regenerated-ca`.
 
-Reuse the live value with `lookup`, require it from the user, or name it under `keep` in the \
-configuration and upgrade through caulk. A Secret that the chart may look up is not reported.",
+`caulk upgrade` keeps the live value, unless something is derived from it in a way that caulk cannot \
+follow, such as a hash. Then reuse it with `lookup`, require it from the user, or name it under \
+`keep` in the configuration. A Secret that the chart may look up is not reported.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     component: Component::Secret,
@@ -24,9 +26,6 @@ configuration and upgrade through caulk. A Secret that the chart may look up is 
     quotes_value: false,
     check,
 };
-
-/// Starts a bcrypt hash, whose salt is new each time while the password stays the same.
-const BCRYPT: &[u8] = b"$2a$";
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let (context, mut findings) = (graph.context, Vec::new());
@@ -64,6 +63,7 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
             !entry.certificates.is_empty() || has_certificate && !entry.private_keys().is_empty();
         let live_path = FieldPath::of("data").key(entry.key);
         if value == again
+            || is_live_already(context, secret, entry.key)
             || is_of_pair
             || is_salted(value.text())
             || is_kept(context, secret, &live_path)
@@ -76,7 +76,12 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
                 "the Secret is immutable, so every upgrade fails",
             )
         } else {
-            (Consequence::Outage, "each upgrade replaces the one in use")
+            let consequence = if guards_stored_data(context, secret) {
+                Consequence::Loss
+            } else {
+                Consequence::Gap
+            };
+            (consequence, "each upgrade replaces the one in use")
         };
         let message = format!(
             "the value of {} differs at each render, and {outcome}",
@@ -96,7 +101,16 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
     findings
 }
 
-fn is_salted(value: &str) -> bool {
-    let bytes = decode_base64(value.as_bytes()).unwrap_or_else(|| value.into());
-    memchr::memmem::find(&bytes, BCRYPT).is_some()
+/// Whether the output holds the live value, as it does once caulk has kept that.
+fn is_live_already<'a>(context: Context<'a>, secret: &'a Object, key: &str) -> bool {
+    let live = context.live(secret).found();
+    live.is_some_and(|live| {
+        TlsSecret::read(live).bytes_of(key) == TlsSecret::read(secret).bytes_of(key)
+    })
+}
+
+/// Whether a workload that uses `secret` has a claim, whose data may need the old value.
+fn guards_stored_data(context: Context, secret: &Object) -> bool {
+    let mut workloads = context.input.objects().filter_map(Workload::of);
+    workloads.any(|it| has_claims(it.object) && it.secret_names().contains(&secret.name()))
 }

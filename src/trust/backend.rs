@@ -13,6 +13,7 @@ use crate::context::Context;
 use crate::manifest::{Fields, Object};
 use crate::pki::Certificate;
 
+/// Where the API server sends its calls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Address<'a> {
     Service {

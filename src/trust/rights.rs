@@ -11,6 +11,8 @@ pub(super) struct Candidate<'a> {
     pub workload: Workload<'a>,
     pub role: &'a str,
     pub relation: Relation,
+    /// Its role, an argument or a variable names the object.
+    pub is_told_of_it: bool,
 }
 
 /// How a workload that may update an object is related to it, likeliest writer first.
@@ -30,6 +32,7 @@ struct Holder<'a> {
     workload: Workload<'a>,
     /// The first role that grants each target.
     roles: HashMap<Target<'a>, &'a str>,
+    words: HashSet<String>,
 }
 
 /// The workloads that RBAC lets update webhook configurations, CRDs or APIServices.
@@ -57,23 +60,28 @@ impl<'a> Rights<'a> {
                 }
             }
             if !roles.is_empty() {
-                rights.add(Holder { workload, roles }, manifests);
+                let words = words_of(&workload, manifests);
+                rights.add(Holder {
+                    workload,
+                    roles,
+                    words,
+                });
             }
         }
         rights
     }
 
-    fn add(&mut self, holder: Holder<'a>, manifests: &Inventory) {
+    fn add(&mut self, holder: Holder<'a>) {
         let (index, is_job) = (self.holders.len(), holder.workload.is_job());
         for &target in holder.roles.keys() {
             self.first.entry((is_job, target)).or_insert(index);
         }
-        if is_job {
-            let words = words_of(&holder.workload, manifests);
-            if sets_a_bundle(&words) {
-                for word in words {
-                    self.patch_jobs_by_word.entry(word).or_default().push(index);
-                }
+        if is_job && sets_a_bundle(&holder.words) {
+            for word in &holder.words {
+                self.patch_jobs_by_word
+                    .entry(word.clone())
+                    .or_default()
+                    .push(index);
             }
         }
         self.by_object.insert(holder.workload.object, index);
@@ -116,7 +124,11 @@ impl<'a> Rights<'a> {
         object: &'a Object,
         relation: Relation,
     ) -> Option<Candidate<'a>> {
-        let Holder { workload, roles } = &self.holders[holder];
+        let Holder {
+            workload,
+            roles,
+            words,
+        } = &self.holders[holder];
         let role = targets(object)
             .iter()
             .filter_map(|target| roles.get(target))
@@ -125,6 +137,7 @@ impl<'a> Rights<'a> {
             workload: workload.clone(),
             role,
             relation,
+            is_told_of_it: roles.contains_key(&targets(object)[0]) || words.contains(object.name()),
         })
     }
 }
@@ -164,7 +177,7 @@ fn sets_a_bundle(words: &HashSet<String>) -> bool {
     has_hint && !is_script
 }
 
-/// The names in a Job's arguments, variables and mounted scripts.
+/// The names in a workload's arguments, variables and mounted scripts.
 fn words_of(job: &Workload, manifests: &Inventory) -> HashSet<String> {
     let (mut texts, namespace) = (job.settings(), manifests.namespace_of(job.object));
     for volume in job.volumes() {

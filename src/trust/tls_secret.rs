@@ -51,6 +51,11 @@ impl<'a> TlsSecret<'a> {
         self.entries.iter().find(|entry| entry.key == key)
     }
 
+    /// The decoded value under `key`.
+    pub fn bytes_of(&self, key: &str) -> Option<&[u8]> {
+        Some(&self.entry(key)?.bytes)
+    }
+
     /// The certificates under all keys.
     pub fn certificates(&self) -> impl Iterator<Item = &Certificate> {
         self.entries.iter().flat_map(|entry| &entry.certificates)

@@ -118,8 +118,10 @@ impl<'a> Writers<'a> {
         let candidate = self.candidate_in(manifests, point)?;
         let will_run = candidate.relation == Relation::PatchJob
             && context.is_applied(candidate.workload.object);
-        let signs_own_certificate =
-            candidate.relation == Relation::Backend && !point.backend.may_be_handed_a_certificate();
+        // Rights alone prove nothing: the certificate may be in the image.
+        let signs_own_certificate = candidate.relation == Relation::Backend
+            && !point.backend.may_be_handed_a_certificate()
+            && (candidate.is_told_of_it || point.active_writer().is_some());
         Some(Writer {
             is_confirmed: will_run || signs_own_certificate,
             is_about_to_run: will_run && candidate.workload.object.is_hook(),

@@ -140,7 +140,9 @@ impl NextUpgrade<'_> {
             format!("--namespace={}", self.release.namespace),
         ];
         arguments.extend_from_slice(&self.auditor.kube_flags);
-        DryRun::new(&arguments)?.run(&self.auditor.helm, Some(TIME_LIMIT))
+        DryRun::new("upgrade", &arguments)?
+            .without_validation()
+            .run(&self.auditor.helm, Some(TIME_LIMIT))
     }
 }
 

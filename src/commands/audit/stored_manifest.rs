@@ -170,7 +170,7 @@ fn new_value(
     }
     let message = format!("the last upgrade replaced {key}, with the same chart and values");
     let finding = regenerated_value::RULE.on(secret, entry.path.clone(), message);
-    Some(finding.causes(Consequence::Outage))
+    Some(finding.causes(Consequence::Gap))
 }
 
 fn is_spelt_out(release: &Release, value: &Value) -> bool {

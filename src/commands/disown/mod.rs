@@ -4,13 +4,15 @@ pub mod rewrites;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
+use super::upgrade::journal::Journal;
 use crate::cli::common::Common;
 use crate::cli::console;
 use crate::cluster::{Cluster, Kubeconfig, Unreachable};
 use crate::helm::{Record, Storage};
 use crate::manifest::shell_word;
+use crate::platform;
 use crate::report::text::{count, printable};
 use rewrites::{Disown, Rewrites};
 
@@ -37,7 +39,7 @@ pub struct Args {
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
-    /// Where to save the records first [default: a new file in the current folder]
+    /// Where to save the records first [default: a new file in ~/.local/state/caulk]
     #[arg(long, value_name = "FILE")]
     backup: Option<PathBuf>,
     #[command(flatten)]
@@ -59,42 +61,47 @@ pub fn run(args: &Args) -> Result<()> {
         None => (Kubeconfig::read(&flags)?.namespace(), None),
     };
     let disown = Disown {
-        cluster: &Cluster::new(flags),
-        storage,
-        namespace: &namespace,
-        release: args.release.as_deref().unwrap_or_default(),
+        journal: Journal {
+            cluster: &Cluster::new(flags),
+            storage,
+            namespace: &namespace,
+            release: args.release.as_deref().unwrap_or_default(),
+        },
         config: args.common.config()?,
         now: args.common.now(),
     };
     if args.all {
         return run_on_all(&disown, deployed_to.as_deref(), args);
     }
-    let rewrites = disown.rewrites()?;
+    let rewrites = rewrites_of(&disown, args)?;
     if let Some(wanted) = deployed_to
         && wanted != rewrites.namespace
     {
-        let (release, actual) = (disown.release, &rewrites.namespace);
+        let (release, actual) = (disown.journal.release, &rewrites.namespace);
         bail!("the release {release} is deployed to {actual}, not to {wanted}");
     }
-    show(disown.release, &rewrites)?;
+    show(disown.journal.release, &rewrites)?;
     rewrite(&disown, &rewrites, args)
 }
 
 /// Disowns every release. One that fails does not hold up the others, but fails the command.
 fn run_on_all(template: &Disown, deployed_to: Option<&str>, args: &Args) -> Result<()> {
-    let namespace = template.namespace;
-    let releases = rewrites::releases(template.cluster, namespace, deployed_to)?;
+    let namespace = template.journal.namespace;
+    let releases = rewrites::releases(template.journal.cluster, namespace, deployed_to)?;
     if releases.is_empty() {
         return say(&format!("Found no release in {namespace}."));
     }
     let (mut all, mut skipped) = (Rewrites::default(), Vec::new());
     for release in &releases {
         let disown = Disown {
-            release,
+            journal: Journal {
+                release,
+                ..template.journal
+            },
             config: template.config.clone(),
             ..*template
         };
-        match disown.rewrites() {
+        match rewrites_of(&disown, args) {
             Ok(rewrites) => {
                 show(release, &rewrites)?;
                 all.revisions.extend(rewrites.revisions);
@@ -111,6 +118,14 @@ fn run_on_all(template: &Disown, deployed_to: Option<&str>, args: &Args) -> Resu
         bail!("could not disown {}", skipped.join(", "));
     }
     Ok(())
+}
+
+/// What a killed command has left in the records is put back first.
+fn rewrites_of(disown: &Disown, args: &Args) -> Result<Rewrites> {
+    if !args.dry_run {
+        disown.journal.settle()?;
+    }
+    disown.rewrites(0)
 }
 
 fn show(release: &str, rewrites: &Rewrites) -> Result<()> {
@@ -144,7 +159,7 @@ fn rewrite(disown: &Disown, rewrites: &Rewrites, args: &Args) -> Result<()> {
     if !args.yes && !console::confirm(&format!("Rewrite {records}?"))? {
         return say("Nothing was changed.");
     }
-    let backup = backup_path(args);
+    let backup = backup_path(args)?;
     rewrites.back_up(&backup)?;
     let backup = backup.display().to_string();
     say(&format!(
@@ -161,13 +176,17 @@ fn rewrite(disown: &Disown, rewrites: &Rewrites, args: &Args) -> Result<()> {
     ))
 }
 
-fn backup_path(args: &Args) -> PathBuf {
+/// The records hold the release's secrets, so by default they go where no `git add` or
+/// `helm package` finds them.
+fn backup_path(args: &Args) -> Result<PathBuf> {
     if let Some(path) = &args.backup {
-        return path.clone();
+        return Ok(path.clone());
     }
+    let folder = platform::state_folder()
+        .context("cannot make a folder for the backup; name a file with --backup")?;
     let release = args.release.as_deref().unwrap_or("all");
     let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3f");
-    format!("caulk-disown-{release}-{time}.json").into()
+    Ok(folder.join(format!("caulk-disown-{release}-{time}.json")))
 }
 
 fn say(line: &str) -> Result<()> {

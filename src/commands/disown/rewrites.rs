@@ -10,9 +10,10 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, Seen, Snapshot};
+use crate::cluster::{Cluster, Snapshot};
+use crate::commands::upgrade::journal::Journal;
 use crate::config::Config;
-use crate::helm::{Operation, Record, Release, Storage};
+use crate::helm::{DISOWNED_AT, Operation, Record, Release};
 use crate::input::Inputs;
 use crate::judge::Session;
 use crate::manifest::{self, Fields, MAX_INPUT_BYTES, Object};
@@ -27,11 +28,8 @@ const SERVER_FIELDS: [&str; 4] = [
 
 /// `caulk disown` for one release.
 pub struct Disown<'a> {
-    pub cluster: &'a Cluster,
-    pub storage: Storage,
-    /// Where the records are. Each says in which namespace its objects are.
-    pub namespace: &'a str,
-    pub release: &'a str,
+    /// Says where the records are. Each of those says in which namespace its objects are.
+    pub journal: Journal<'a>,
     pub config: Arc<Config>,
     pub now: Timestamp,
 }
@@ -88,16 +86,19 @@ fn namespace_of(stored: &Object) -> Result<String> {
 }
 
 impl Disown<'_> {
-    /// Works out the rewrites, and changes nothing.
-    pub fn rewrites(&self) -> Result<Rewrites> {
+    /// Works out the rewrites from the revision `oldest` on, and changes nothing.
+    pub fn rewrites(&self, oldest: u64) -> Result<Rewrites> {
         let history = self.history()?;
         let mut rewrites = Rewrites {
             namespace: namespace_of(&history[0])?,
             ..Rewrites::default()
         };
         let snapshot = self.snapshot_with(&history, &rewrites.namespace)?;
-        let mut session = Session::starting_from(Some(self.cluster), snapshot);
-        for stored in history {
+        let mut session = Session::starting_from(Some(self.journal.cluster), snapshot);
+        for stored in history
+            .into_iter()
+            .filter(|it| Record::revision_of(it) >= oldest)
+        {
             self.rewrite_revision(&mut session, stored, &mut rewrites)?;
         }
         Ok(rewrites)
@@ -106,8 +107,15 @@ impl Disown<'_> {
     /// Stores the rewrites. Each write fails if its record has changed since it was read.
     pub fn apply(&self, rewrites: &Rewrites) -> Result<()> {
         for Rewrite { stored, data, .. } in &rewrites.revisions {
-            self.cluster
-                .update(stored, &[("/data/release".into(), data.as_str().into())])
+            let mut annotations = stored.value["metadata"]["annotations"].clone();
+            annotations[DISOWNED_AT] = Timestamp::now().to_string().into();
+            let fields = [
+                ("/data/release".into(), data.as_str().into()),
+                ("/metadata/annotations".into(), annotations),
+            ];
+            self.journal
+                .cluster
+                .update(stored, &fields)
                 .context("stopped part of the way; it is safe to run disown again")?;
         }
         Ok(())
@@ -115,21 +123,14 @@ impl Disown<'_> {
 
     /// The release's records: newest first, and never empty.
     fn history(&self) -> Result<Vec<Object>> {
-        let (namespace, release) = (self.namespace, self.release);
-        let selector = Record::selector(release);
-        let mut records = Session::new(Some(self.cluster)).read(|snapshot| {
-            match snapshot.list(self.storage.kind(), Some(namespace), &selector) {
-                Seen::Found(all) => Ok(Vec::from_iter(all.objects().cloned())),
-                Seen::Hidden => bail!(forbidden(namespace)),
-                Seen::Absent | Seen::Pending => Ok(Vec::new()),
-            }
-        })??;
-        // A comma in the name would have made the selector mean something else.
-        records.retain(|stored| stored.labels()["name"] == release);
+        let Journal {
+            namespace, release, ..
+        } = self.journal;
+        let mut records = self.journal.records()?;
         if records.is_empty() {
             bail!("there is no release {release} in the namespace {namespace}");
         }
-        records.sort_by_key(|stored| std::cmp::Reverse(Record::revision_of(stored)));
+        records.reverse();
         let status = Record::status_of(&records[0]);
         if status.starts_with("pending") || status == "uninstalling" {
             bail!(
@@ -152,7 +153,7 @@ impl Disown<'_> {
                 earlier = Some(Record::decode(stored)?.objects()?);
             }
         }
-        Ok(Snapshot::live().with_release(namespace, self.release, current, earlier))
+        Ok(Snapshot::live().with_release(namespace, self.journal.release, current, earlier))
     }
 
     fn rewrite_revision(
@@ -164,7 +165,7 @@ impl Disown<'_> {
         let record = Record::decode(&stored)?;
         let manifests = [record.manifest()?, record.hooks()?];
         let inputs = Inputs {
-            operation: Operation::next_upgrade(Some(self.release.to_owned())),
+            operation: Operation::next_upgrade(Some(self.journal.release.to_owned())),
             ..Inputs::of_manifests(
                 &manifests,
                 Some(&rewrites.namespace),
@@ -173,8 +174,9 @@ impl Disown<'_> {
             )
         };
         let chart_text = record.chart_text();
-        let repairs =
-            session.inspect(&inputs, |graph| repair::disown::repairs(graph, &chart_text))?;
+        let repairs = session.inspect(&inputs, |graph| {
+            repair::disown::repairs_of_history(graph, &chart_text)
+        })?;
         if let Some(blind_spot) = session.blind_spots().first() {
             bail!("cannot tell who writes each field: {blind_spot}");
         }

@@ -3,6 +3,7 @@
 mod aftermath;
 mod lost_newlines;
 pub mod output;
+pub mod planned;
 mod preview;
 mod record;
 
@@ -12,6 +13,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::render;
+use super::upgrade::{RENDERER_FLAG, Words};
 use crate::cli::common::{Common, FailOn};
 use crate::cli::{FINDINGS, console};
 use crate::cluster::Cluster;
@@ -19,7 +21,8 @@ use crate::helm::{DryRun, Helm};
 use crate::judge::Verdict;
 use crate::report::{self, Format};
 use crate::rules::Severity;
-use preview::{Preview, Request};
+use planned::Request;
+use preview::Preview;
 
 /// Each takes a value. All other arguments are Helm's, even those that `Common` knows too.
 const OWN_FLAGS: [&str; 5] = ["--format", "--fail-on", "--config", "--now", "--color"];
@@ -44,7 +47,7 @@ pub struct Args {
     fail_on: Option<FailOn>,
     #[command(flatten)]
     common: Common,
-    /// The arguments of `helm upgrade`. Give the post-renderer's as --post-renderer-args=--rotate
+    /// The arguments of `caulk upgrade`. Add `--post-renderer caulk` to plan for the bare one
     #[arg(allow_hyphen_values = true, required = true, value_name = "ARGS")]
     arguments: Vec<String>,
 }
@@ -69,19 +72,36 @@ pub fn sorted(arguments: Vec<OsString>) -> Vec<OsString> {
 
 /// Previews the upgrade, prints the verdicts, and exits by the one with caulk.
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (dry_run, prepares) = dry_run_of(&args.arguments)?;
-    let words: Vec<_> = dry_run
-        .renderer_arguments
-        .iter()
-        .map(OsString::from)
-        .collect();
-    let mut renderer = render::Args::of_words(&words)?;
-    renderer.inherit(&args.common);
+    let mut words = Words(args.arguments.iter().map(OsString::from).collect());
+    let prepares = words.take_prepare();
+    let given = DryRun::new("upgrade", &words.without_own_flags().after("upgrade")[1..])?;
+    words.take_verify(given.command.chart.as_deref());
+    words.0.extend(
+        args.common
+            .config
+            .iter()
+            .map(|it| format!("--config={}", it.display()).into()),
+    );
+    words
+        .0
+        .extend(args.common.now.map(|now| format!("--now={now}").into()));
+    // Another post-renderer counts as part of the chart, and keeps its arguments.
+    let theirs = if given.command.post_renderer.is_some() {
+        words.take_values(RENDERER_FLAG)
+    } else {
+        Vec::new()
+    };
+    let renderer = render::Args::of_words(&words.take_renderer_arguments())?;
+    words
+        .0
+        .extend(theirs.into_iter().flat_map(|it| [RENDERER_FLAG.into(), it]));
+    let dry_run = DryRun::new("upgrade", &words.after("upgrade")[1..])?;
     let request = Request {
         dry_run: &dry_run,
         renderer: &renderer,
         settings: renderer.settings()?,
-        prepares,
+        is_wrapped: !dry_run.names_caulk,
+        prepares: prepares && !dry_run.names_caulk && !renderer.is_offline(),
     };
     let cluster = Cluster::new(dry_run.command.kube.clone());
     let preview = preview::preview(&Helm::find(), &cluster, &request)?;
@@ -94,22 +114,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::from(FINDINGS));
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Takes out the switches of `caulk upgrade`, and says whether `--prepare` was among them.
-fn dry_run_of(arguments: &[String]) -> Result<(DryRun, bool)> {
-    let mut arguments = arguments.to_vec();
-    let prepares = arguments.iter().any(|word| word == "--prepare");
-    arguments.retain(|word| !matches!(word.as_str(), "--prepare" | "--verify-calls"));
-    // For a packaged chart, `--verify` is Helm's check of its signature.
-    if DryRun::new(&arguments)?
-        .command
-        .chart
-        .is_some_and(|chart| chart.is_dir())
-    {
-        arguments.retain(|word| word != "--verify");
-    }
-    Ok((DryRun::new(&arguments)?, prepares))
 }
 
 fn print(args: &Args, preview: &Preview) -> Result<()> {

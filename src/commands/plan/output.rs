@@ -110,6 +110,7 @@ pub fn json(preview: &Preview) -> String {
             with_caulk: preview.with_caulk.verdict().to_string(),
             rollback: preview.rollback.verdict().to_string(),
             restarts: &preview.restarts,
+            stops: preview.stops,
         },
         reasons: JsonReasons {
             plain: JsonReason::all(&preview.plain),
@@ -137,6 +138,7 @@ struct JsonOutcome<'a> {
     with_caulk: String,
     rollback: String,
     restarts: &'a [String],
+    stops: bool,
 }
 
 #[derive(Serialize)]

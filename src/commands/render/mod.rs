@@ -1,29 +1,33 @@
 //! `caulk render`: the post-renderer.
 
+mod helm4_values;
+mod hidden_hooks;
 mod options;
 pub mod post_renderer;
 mod report_file;
 mod settings;
+pub mod stop;
 mod target;
 
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
-use super::upgrade::prepare;
+use super::upgrade::prepare::Writer;
 use crate::cli::common::{Common, FailOn};
 use crate::cli::{FAILURE, FINDINGS, MessageChannel, console};
 use crate::cluster::{Cluster, Unreachable};
+use crate::config::Acceptance;
 use crate::helm::{self, Caller, plugin};
-use crate::input::read_manifest;
+use crate::input::{read_manifest, read_previous};
 use crate::judge::{Report, Session};
-use crate::manifest::{Manifest, Schemas};
+use crate::manifest::{Inventory, Manifest, Object, Schemas};
+use crate::report::Format;
 use crate::report::text::printable;
-use crate::report::{Format, summary};
-use crate::rules::Severity;
 pub use options::CaArgs;
 use post_renderer::{PostRenderer, Rendered};
 pub use settings::Settings;
@@ -59,15 +63,18 @@ pub struct Args {
     /// The format of --report [default: by its extension, else human]
     #[arg(long)]
     format: Option<Format>,
-    /// Exit with 1, and write no output, when an unfixed finding is at or above this level
-    #[arg(long, value_name = "LEVEL", default_value = "never")]
-    fail_on: FailOn,
-    /// Set by `caulk upgrade --prepare`
+    /// Also stop Helm for an unfixed finding at or above this level; `never` stops for nothing
+    #[arg(long, value_name = "LEVEL")]
+    fail_on: Option<FailOn>,
+    /// Do not stop for this loss, outage or refusal; may be repeated
+    #[arg(long, value_name = "RULE[:KIND/NAME]")]
+    accept: Vec<Acceptance>,
+    /// Set by `caulk upgrade`, which lets the post-renderer write to the cluster
     #[arg(long, hide = true, conflicts_with = "offline")]
     prepare: bool,
-    /// Set by `caulk upgrade --prepare` on Helm 3
+    /// Set by `caulk upgrade`: what Helm has rendered without a post-renderer
     #[arg(long, hide = true, value_name = "FILE")]
-    hooks: Option<PathBuf>,
+    plain_render: Option<PathBuf>,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -100,20 +107,19 @@ pub fn usage_error(error: &clap::Error) -> ExitCode {
 fn render(args: &Args, caller: &Caller, channel: &MessageChannel) -> Result<ExitCode> {
     let started = Timestamp::now();
     report_file::check(args)?;
-    let input = read_input(args)?;
+    let plain = read_previous(args.plain_render.as_deref())?;
+    let input = read_input(args, plain.as_deref())?;
     // The process is about to end, and freeing a large input piece by piece is a tenth of the run.
     let input = ManuallyDrop::new(input);
-    let Rendered { output, report, .. } = correct(args, caller, &input, started)?;
+    let Rendered {
+        output,
+        report,
+        stop,
+        ..
+    } = correct(args, caller, &input, plain, started)?;
     report_file::write(args, &report, channel)?;
-    if let Some(threshold) = args.stops_at(&report) {
-        let findings = Report {
-            findings: report.findings,
-            ..Report::default()
-        };
-        channel.fail(
-            &(summary::format(&findings, threshold)
-                + &format!("caulk: stopped, because of --fail-on {threshold}\n")),
-        );
+    if let Some(stop) = stop {
+        channel.fail(&stop.to_string());
         return Ok(ExitCode::from(FINDINGS));
     }
     let is_plugin = plugin::is_running() || caller.helm().is_some_and(|helm| helm.is_helm4);
@@ -123,13 +129,11 @@ fn render(args: &Args, caller: &Caller, channel: &MessageChannel) -> Result<Exit
     } else {
         console::print(&output)?;
     }
-    if !args.quiet {
-        channel.say(&summary::format(&report, Severity::Warning));
-    }
+    channel.say(&args.summary(&report));
     Ok(ExitCode::SUCCESS)
 }
 
-fn read_input(args: &Args) -> Result<Manifest> {
+fn read_input(args: &Args, plain: Option<&[Arc<Object>]>) -> Result<Manifest> {
     let path = args.file.as_deref().unwrap_or(Path::new("-"));
     let input = read_manifest(path, Schemas::Skip)?;
     if !input
@@ -139,35 +143,49 @@ fn read_input(args: &Args) -> Result<Manifest> {
     {
         return Ok(input);
     }
-    Ok(input.with_shared_anchors_written_out(plugin::TEMPLATE_ANNOTATION)?)
+    let input = input.with_shared_anchors_written_out(plugin::TEMPLATE_ANNOTATION)?;
+    match plain {
+        Some(plain) => helm4_values::restored(input, plain),
+        None => Ok(input),
+    }
 }
 
 fn correct<'a>(
     args: &Args,
     caller: &Caller,
     manifest: &'a Manifest,
+    plain: Option<Vec<Arc<Object>>>,
     started: Timestamp,
 ) -> Result<Rendered<'a>> {
     let target = RenderTarget::assess(args, caller, manifest, started)?;
     let mut renderer = PostRenderer::new(args, target, manifest)?;
+    let inputs = &mut renderer.inputs;
+    let other = match (plain, caller.helm()) {
+        (None, Some(helm)) if renderer.cluster.is_some() => hidden_hooks::find(helm, inputs),
+        (plain, _) => plain,
+    };
+    inputs.other_render = other.map(|it| Inventory::new(it, inputs.objects.namespace()).into());
+
     let cluster = renderer.cluster.clone().map(Cluster::new);
-    if args.prepare
-        && let Some(cluster) = &cluster
-    {
-        let channel = MessageChannel::new(caller);
-        let is_dry_run = caller.helm().is_none_or(|helm| helm.command.dry_run);
-        prepare::prepare(
+    let channel = MessageChannel::new(caller);
+    let writer = cluster
+        .as_ref()
+        .filter(|_| args.prepare)
+        .map(|cluster| Writer {
             cluster,
-            &renderer.inputs,
-            &renderer.options,
-            is_dry_run,
-            |line| {
-                channel.say(&format!("caulk: {}\n", printable(line)));
-            },
-        )?;
+            is_dry_run: caller.helm().is_none_or(|helm| helm.command.dry_run),
+            say: Box::new(|line| channel.say(&format!("caulk: {}\n", printable(line)))),
+        });
+    if let Some(writer) = &writer {
+        writer.prepare(&renderer.inputs, &renderer.options)?;
     }
-    let rendered = renderer.run(&mut Session::new(cluster.as_ref()));
-    rendered.map_err(with_offline_hint)
+    let rendered = renderer
+        .run(&mut Session::new(cluster.as_ref()))
+        .map_err(with_offline_hint)?;
+    if let Some(writer) = writer.filter(|_| rendered.stop.is_none()) {
+        writer.trust_first(&renderer.inputs, &rendered.repairs, &renderer.options)?;
+    }
+    Ok(rendered)
 }
 
 fn with_offline_hint(error: anyhow::Error) -> anyhow::Error {

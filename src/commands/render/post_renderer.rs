@@ -5,12 +5,14 @@ use std::borrow::Cow;
 use anyhow::{Result, bail};
 
 use super::Args;
+use super::stop::{Stop, StopPolicy};
 use super::target::{Doubt, RenderTarget};
-use crate::helm::KubeFlags;
+use crate::helm::{KubeFlags, Operation};
 use crate::input::{Inputs, locate_in_files, read_previous};
 use crate::judge::{Analysis, Repair, Report, Request, Session, analyse};
 use crate::manifest::{Inventory, Manifest};
 use crate::repair::{self, CaMode, Change, Repairs};
+use crate::rules::Consequence;
 
 const CHOOSE_A_MODE: &str = "pass --live (with --kube-context and --namespace) or --offline";
 
@@ -22,6 +24,9 @@ pub struct PostRenderer<'a> {
     /// `None` offline.
     pub cluster: Option<KubeFlags>,
     doubt: Option<Doubt>,
+    stops: StopPolicy,
+    /// The output is about to be deployed, and is no preview.
+    is_deployed: bool,
     with_lines: bool,
 }
 
@@ -30,6 +35,8 @@ pub struct Rendered<'a> {
     pub output: Cow<'a, [u8]>,
     pub report: Report,
     pub repairs: Repairs,
+    /// Why Helm must not get the output.
+    pub stop: Option<Stop>,
 }
 
 impl<'a> PostRenderer<'a> {
@@ -42,8 +49,10 @@ impl<'a> PostRenderer<'a> {
         let (manifests, previous) = (std::slice::from_ref(manifest), args.previous.as_deref());
         let inputs = Inputs {
             previous: read_previous(previous)?.map(|objects| Inventory::new(objects, namespace)),
-            hidden_hooks: read_previous(args.hooks.as_deref())?.unwrap_or_default(),
-            operation: target.operation,
+            operation: Operation {
+                is_prepared: args.prepare || target.operation.is_prepared,
+                ..target.operation
+            },
             ..Inputs::of_manifests(manifests, namespace, settings.config, settings.now)
         };
         Ok(Self {
@@ -52,13 +61,26 @@ impl<'a> PostRenderer<'a> {
             options: settings.options,
             cluster: target.cluster,
             doubt: target.doubt,
+            stops: settings.stops,
+            is_deployed: target.is_deployed,
             with_lines: args.report.is_some(),
         })
     }
 
-    /// Corrects the manifest. A caller that may apply it without a word of the cluster gets no
-    /// removed bundle.
+    /// Corrects the manifest, and decides whether to stop.
     pub fn run(&mut self, session: &mut Session) -> Result<Rendered<'a>> {
+        let mut rendered = self.corrected(session)?;
+        rendered.stop = self.stops.for_level(&rendered.report);
+        if rendered.stop.is_none() && self.is_deployed {
+            rendered.stop = self
+                .stops
+                .for_damage(rendered.report.unfixed(), &[Consequence::Loss]);
+        }
+        Ok(rendered)
+    }
+
+    /// A caller that may apply the output to a cluster that it has not named gets no bundle removed.
+    fn corrected(&mut self, session: &mut Session) -> Result<Rendered<'a>> {
         let (manifest, inputs, options) = (self.manifest, &self.inputs, &mut self.options);
         let rendered = render(session, manifest, inputs, options, self.with_lines)?;
         match &self.doubt {
@@ -117,6 +139,7 @@ pub fn render<'a>(
         output,
         report,
         repairs,
+        stop: None,
     })
 }
 

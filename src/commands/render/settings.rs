@@ -8,40 +8,55 @@ use clap::{Args as _, FromArgMatches};
 use jiff::Timestamp;
 
 use super::Args;
-use crate::cli::common::Common;
+use super::stop::StopPolicy;
+use crate::cli::common::FailOn;
 use crate::config::Config;
 use crate::judge::Report;
 use crate::repair::Options;
+use crate::report::summary;
 use crate::rules::Severity;
 
 /// What shapes the post-renderer's decisions.
 pub struct Settings {
     pub config: Arc<Config>,
     pub options: Options,
+    pub stops: StopPolicy,
     pub now: Timestamp,
 }
 
 impl Args {
     /// Reads the values of Helm's `--post-renderer-args`.
     pub fn of_words(words: &[OsString]) -> Result<Self> {
-        let command = Self::augment_args(clap::Command::new("caulk").no_binary_name(true));
+        let command = Self::augment_args(clap::Command::new("caulk").no_binary_name(true))
+            .args_override_self(true);
         let matches = command
             .try_get_matches_from(words)
             .context("--post-renderer-args")?;
         Ok(Self::from_arg_matches(&matches)?)
     }
 
-    /// Takes from `outer` the flags that were given to the command that stands in.
-    pub fn inherit(&mut self, outer: &Common) {
-        self.common.config = outer.config.clone().or(self.common.config.take());
-        self.common.now = outer.now.or(self.common.now);
+    /// Whether the post-renderer is told not to read the cluster.
+    pub fn is_offline(&self) -> bool {
+        self.offline
     }
 
-    /// The level of `--fail-on`, if the post-renderer stops Helm on this `report`.
-    pub fn stops_at(&self, report: &Report) -> Option<Severity> {
-        self.fail_on
-            .threshold()
-            .filter(|&level| report.has_unfixed(level))
+    /// Whether it must run even with nothing to repair, in order to write `--report`.
+    pub fn writes_a_report(&self) -> bool {
+        self.report.is_some()
+    }
+
+    /// The lines that it prints beside Helm's own output.
+    pub fn summary(&self, report: &Report) -> String {
+        if self.quiet {
+            String::new()
+        } else {
+            summary::format(report, Severity::Warning)
+        }
+    }
+
+    /// Whether it prints no summary.
+    pub fn is_quiet(&self) -> bool {
+        self.quiet
     }
 
     /// Whether no flag chooses a cluster, a report or an exit status.
@@ -52,14 +67,22 @@ impl Args {
         names.iter().all(|name| name.is_none())
             && files.iter().all(|file| file.is_none())
             && !self.offline
-            && self.fail_on.threshold().is_none()
+            && self.fail_on.and_then(FailOn::threshold).is_none()
     }
 
     /// Reads the configuration, and the files that the flags about CAs name.
     pub fn settings(&self) -> Result<Settings> {
-        let now = self.common.now();
+        // A bare post-renderer runs wherever Helm does, so it looks for no configuration.
+        let (config, now) = (
+            Config::load_if_named(self.common.config.as_deref())?,
+            self.common.now(),
+        );
         Ok(Settings {
-            config: self.common.config()?,
+            stops: StopPolicy {
+                fail_on: self.fail_on,
+                accepted: [&self.accept[..], &config.accepted].concat(),
+            },
+            config,
             options: self.ca.options(now)?,
             now,
         })

@@ -20,6 +20,8 @@ pub struct RenderTarget {
     pub namespace: Option<String>,
     pub operation: Operation,
     pub doubt: Option<Doubt>,
+    /// Helm, or a program that embeds it, is about to apply the output.
+    pub is_deployed: bool,
 }
 
 /// No mode was chosen, and the named program may be about to apply the output to a live release.
@@ -50,7 +52,7 @@ impl RenderTarget {
         }
         let cluster = args.live.then(|| args.common.kube_flags()).transpose()?;
         let is_from_helm = is_helm4 || manifest.text().starts_with(b"---\n# Source: ");
-        let is_other = matches!(caller, Caller::Other(_));
+        let is_other = matches!(caller, Caller::Other { .. });
         Ok(Self {
             namespace: cluster
                 .as_ref()
@@ -66,13 +68,18 @@ impl RenderTarget {
                     && !is_helm4
                     && is_from_helm
                     && !manifest.objects.iter().any(|object| object.is_hook()),
-                // In a pipe, Helm started when we did.
-                rendered_since: is_piped.then_some(started),
+                rendered_since: is_piped.then_some(match caller {
+                    // It has rendered the chart at some time since it started.
+                    Caller::Other { started, .. } => *started,
+                    // In a pipe, Helm started when we did.
+                    _ => started,
+                }),
                 ..Operation::default()
             },
+            is_deployed: is_other && args.live,
             doubt: match caller {
                 _ if !is_piped || args.live || args.offline => None,
-                Caller::Other(program) => Some(Doubt::Likely(program.clone())),
+                Caller::Other { program, .. } => Some(Doubt::Likely(program.clone())),
                 Caller::FedShell { program, is_script } if *is_script || is_from_helm => {
                     Some(Doubt::Possible(program.clone()))
                 }
@@ -89,6 +96,7 @@ impl RenderTarget {
         manifest: &Manifest,
     ) -> Result<Self> {
         refuse_contradictions(args, command)?;
+        let is_deployed = command.verb != Verb::Template && !operation.is_preview;
         let has_cluster = args.live || !args.offline && command.verb != Verb::Template;
         let lookups = match &command.chart {
             Some(chart) if has_cluster && holds_a_certificate(manifest) => lookups_of(chart),
@@ -104,6 +112,7 @@ impl RenderTarget {
                 ..operation
             },
             doubt: None,
+            is_deployed,
         })
     }
 }

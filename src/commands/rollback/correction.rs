@@ -8,21 +8,19 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
-use crate::cluster::{Cluster, Seen};
+use crate::cli::console::say;
 use crate::commands::render::post_renderer;
-use crate::commands::upgrade::prepare::prepare;
+use crate::commands::upgrade::{journal::Journal, prepare::Writer};
 use crate::config::Config;
-use crate::helm::{Operation, Record, RollbackCommand, Storage};
+use crate::helm::{Operation, Record, RollbackCommand};
 use crate::input::Inputs;
 use crate::judge::{Report, Session};
 use crate::manifest::{Manifest, Object, Schemas};
-use crate::repair::{self, Options};
+use crate::repair::{self, Options, prepare};
 
 /// One run of `caulk rollback`.
 pub struct Rollback<'a> {
-    pub cluster: &'a Cluster,
-    pub storage: Storage,
-    pub namespace: &'a str,
+    pub journal: Journal<'a>,
     pub command: &'a RollbackCommand,
     pub is_helm4: bool,
     pub options: &'a Options,
@@ -33,21 +31,20 @@ pub struct Rollback<'a> {
 /// The target revision as stored and as corrected. It has no `Debug`, since a manifest holds Secrets.
 pub struct Correction {
     pub revision: u64,
+    /// The revision that the rollback makes.
+    pub new_revision: u64,
     pub report: Report,
     stored: Object,
-    original: Vec<u8>,
-    corrected: Vec<u8>,
+    /// `None` when the revision needs no correction.
+    manifest: Option<Vec<u8>>,
 }
 
 impl Rollback<'_> {
     /// Prepares the cluster, and works out the correction. `None` when there is no such revision,
     /// which Helm will say.
-    pub fn plan(&self, say: impl FnMut(&str)) -> Result<Option<Correction>> {
-        let history = self.history()?;
-        let Some(latest) = history
-            .iter()
-            .max_by_key(|stored| Record::revision_of(stored))
-        else {
+    pub fn plan(&self) -> Result<Option<Correction>> {
+        let (cluster, history) = (self.journal.cluster, self.journal.records()?);
+        let Some(latest) = history.last() else {
             return Ok(None);
         };
         let revision = match self.command.revision {
@@ -60,6 +57,7 @@ impl Rollback<'_> {
         else {
             return Ok(None);
         };
+        let new_revision = Record::revision_of(latest) + 1;
         let (target, latest) = (Record::decode(stored)?, Record::decode(latest)?);
         let original = target.manifest()?;
 
@@ -67,7 +65,7 @@ impl Rollback<'_> {
             self.inputs(&original, &target, &latest)?,
             target.chart_text(),
         );
-        let mut session = Session::new(Some(self.cluster));
+        let mut session = Session::new(Some(cluster));
         let undoing = session.inspect(&inputs, |graph| {
             repair::rollback::without_past_decisions(graph, &chart_text)
         })?;
@@ -80,16 +78,18 @@ impl Rollback<'_> {
         let as_rendered = Manifest::parse(&format!("revision {revision}"), text, Schemas::Skip)?;
 
         let inputs = self.inputs(&as_rendered, &target, &latest)?;
-        prepare(
-            self.cluster,
-            &inputs,
-            self.options,
-            self.command.dry_run,
-            say,
-        )?;
-        let mut session = Session::new(Some(self.cluster));
+        let writer = Writer {
+            cluster,
+            is_dry_run: self.command.dry_run,
+            say: Box::new(say),
+        };
+        // A rollback is an emergency, so it does not stop.
+        writer.write(&inputs, &session.inspect(&inputs, prepare::keep_data)?)?;
+        writer.prepare(&inputs, self.options)?;
+        let mut session = Session::new(Some(cluster));
         let mut rendered =
             post_renderer::render(&mut session, &as_rendered, &inputs, self.options, false)?;
+        writer.trust_first(&inputs, &rendered.repairs, self.options)?;
         rendered
             .report
             .changes
@@ -98,53 +98,19 @@ impl Rollback<'_> {
             revision,
             report: rendered.report,
             stored: stored.clone(),
-            original: original.text().to_vec(),
-            corrected: rendered.output.into_owned(),
+            new_revision,
+            manifest: (*rendered.output != *original.text()).then(|| rendered.output.into()),
         }))
     }
 
-    /// Puts the corrected manifest into the record.
+    /// Puts the corrected manifest into the record, until the journal is settled.
     pub fn apply(&self, correction: &Correction) -> Result<()> {
-        if !self.has_to_write(correction) {
-            return Ok(());
-        }
-        self.store(&correction.stored, &correction.corrected)
-    }
-
-    /// Puts the record back as it was, unless Helm has pruned it or someone else has changed it.
-    pub fn restore(&self, correction: &Correction) -> Result<()> {
-        if !self.has_to_write(correction) {
-            return Ok(());
-        }
-        for stored in self.history()? {
-            if stored.name() == correction.stored.name()
-                && Record::decode(&stored)?.manifest()?.text() == correction.corrected
-            {
-                self.store(&stored, &correction.original)?;
+        match &correction.manifest {
+            Some(manifest) if !self.command.dry_run => {
+                self.journal.rewrite(&correction.stored, manifest, None)
             }
+            _ => Ok(()),
         }
-        Ok(())
-    }
-
-    fn has_to_write(&self, correction: &Correction) -> bool {
-        !self.command.dry_run && correction.corrected != correction.original
-    }
-
-    fn store(&self, stored: &Object, manifest: &[u8]) -> Result<()> {
-        let data = Record::decode(stored)?.with_manifest(manifest)?;
-        self.cluster
-            .update_without_owning(stored, &[("/data/release".into(), data.into())])
-    }
-
-    fn history(&self) -> Result<Vec<Object>> {
-        let selector = Record::selector(&self.command.release);
-        Session::new(Some(self.cluster)).read(|snapshot| {
-            match snapshot.list(self.storage.kind(), Some(self.namespace), &selector) {
-                Seen::Found(records) => Ok(records.objects().cloned().collect()),
-                Seen::Hidden => bail!("reading Helm's release records is forbidden"),
-                Seen::Absent | Seen::Pending => Ok(Vec::new()),
-            }
-        })?
     }
 
     /// Helm compares with the latest revision, even a failed one, and applies as the target was.
@@ -157,6 +123,7 @@ impl Rollback<'_> {
             forces_conflicts: command.forces_conflicts,
             hides_hooks: true,
             skips_hooks: true,
+            is_prepared: true,
             is_preview: command.dry_run,
             ..Operation::rollback(Some(command.release.clone()), server_side)
         };
@@ -170,7 +137,7 @@ impl Rollback<'_> {
             ),
             ..Inputs::of_manifests(
                 manifests,
-                Some(self.namespace),
+                Some(self.journal.namespace),
                 self.config.clone(),
                 self.now,
             )

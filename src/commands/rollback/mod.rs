@@ -8,13 +8,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use super::render::{self, namespace_of};
-use super::upgrade::{Afterwards, Words, child};
+use super::upgrade::{Afterwards, HELP, Words, child, journal::Journal};
 use crate::cli::console::{self, say};
 use crate::cluster::Cluster;
-use crate::helm::{Helm, RollbackCommand, Storage};
+use crate::helm::{Helm, RollbackCommand};
 use crate::platform::{self, Interruption};
-use crate::report::summary;
-use crate::rules::Severity;
 use correction::Rollback;
 
 const NOT_ROLLED_BACK: &str =
@@ -23,7 +21,7 @@ const NOT_ROLLED_BACK: &str =
 /// The arguments of `caulk rollback`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// RELEASE [REVISION] and Helm's flags. Give caulk's own as --post-renderer-args=--config=FILE
+    /// RELEASE [REVISION] and Helm's flags, and caulk's --config, --select and flags about CAs
     ///
     /// With --verify, it fails if calls to the release's webhooks would.
     #[arg(allow_hyphen_values = true, value_name = "ARGS")]
@@ -33,68 +31,69 @@ pub struct Args {
 /// Corrects the target revision, runs Helm, and puts the record back.
 pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
     let mut words = Words(arguments.clone());
-    let verifies = words.take_switch("--verify") | words.take_switch("--verify-calls");
-    let renderer_arguments = words.take_values("--post-renderer-args");
+    let verifies = words.take_verify(None);
+    let renderer_arguments = words.take_renderer_arguments();
     let renderer = render::Args::of_words(&renderer_arguments)?;
     ensure!(
         renderer.only_shapes_the_output(),
-        "a rollback takes only --config, --now, --select and the flags about CAs as \
-         --post-renderer-args"
+        "a rollback takes only --config, --now, --select and the flags about CAs"
     );
     let (settings, helm) = (renderer.settings()?, Helm::find());
     let Some(command) = RollbackCommand::parse(&words.after("rollback"), &platform::environment())
     else {
+        if words.has("--help") || words.has("-h") {
+            console::print(HELP.as_bytes())?;
+        }
         return roll_back(&helm, &words, &Interruption::defer()?).map(ExitCode::from);
     };
     if !words.has("--dry-run") && !passes_a_dry_run(&helm, &words)? {
         return Ok(ExitCode::FAILURE);
     }
 
+    let (cluster, namespace) = (
+        Cluster::new(command.kube.clone()),
+        namespace_of(&command.kube),
+    );
+    let journal = Journal::of(&cluster, &namespace, &command.release)
+        .context("caulk can correct only releases in Secrets or ConfigMaps; use `helm rollback`")?;
+    if !command.dry_run {
+        journal.settle().context(NOT_ROLLED_BACK)?;
+    }
     let rollback = Rollback {
-        cluster: &Cluster::new(command.kube.clone()),
-        storage: Storage::of_driver(command.kube.driver.as_deref()).context(
-            "caulk can correct only releases in Secrets or ConfigMaps; use `helm rollback`",
-        )?,
-        namespace: &namespace_of(&command.kube),
+        journal,
         command: &command,
         is_helm4: helm.major_version()? >= 4,
         options: &settings.options,
-        config: settings.config,
+        config: settings.config.clone(),
         now: settings.now,
     };
-    let correction = rollback.plan(say).context(NOT_ROLLED_BACK)?;
+    let correction = rollback.plan().context(NOT_ROLLED_BACK)?;
     // From here on there is a record to put back.
     let interruption = Interruption::defer()?;
+    let mut applied = Ok(());
     if let Some(correction) = &correction {
-        console::print_error(&summary::format(&correction.report, Severity::Warning));
+        console::print_error(&renderer.summary(&correction.report));
         say(&format!("rolling back to revision {}", correction.revision));
         if command.revision.is_none() {
             // Another upgrade may have come in between.
             words.0.push(correction.revision.to_string().into());
         }
-        rollback.apply(correction).context(NOT_ROLLED_BACK)?;
+        applied = rollback.apply(correction).context(NOT_ROLLED_BACK);
     }
-    let status = roll_back(&helm, &words, &interruption);
-    if let Some(correction) = correction
-        && let Err(error) = rollback.restore(&correction)
-    {
-        say(&format!(
-            "note: revision {} keeps caulk's corrections: {error:#}",
-            correction.revision
-        ));
+    let status = applied.and_then(|()| roll_back(&helm, &words, &interruption));
+    if command.dry_run {
+        return status.map(ExitCode::from);
     }
-    match status? {
-        0 if !command.dry_run => Afterwards {
-            kube: &command.kube,
-            release: &command.release,
-            renderer_arguments: &renderer_arguments,
-            disowns: true,
-            verifies,
-            timeout: words.timeout(),
-        }
-        .run(&interruption),
-        status => Ok(ExitCode::from(status)),
-    }
+    let afterwards = Afterwards {
+        cluster: &cluster,
+        namespace: &namespace,
+        release: &command.release,
+        settings,
+        words,
+        verifies,
+        prepared: correction.map(|it| (it.new_revision, it.new_revision)),
+    };
+    afterwards.run(status, &interruption)
 }
 
 fn roll_back(helm: &Helm, words: &Words, interruption: &Interruption) -> Result<u8> {

@@ -1,50 +1,81 @@
-//! Makes the writes that must come before Helm's.
+//! Makes the writes to live objects that must come before Helm's.
 
 use anyhow::{Context as _, Result, bail};
 
+use super::journal::Journal;
 use crate::cluster::{Cluster, Supposed};
 use crate::input::Inputs;
 use crate::judge::{self, Session};
-use crate::repair::Options;
-use crate::repair::prepare::Preparation;
+use crate::repair::prepare::{self, Moment, Preparation};
+use crate::repair::{Options, Repairs};
 
 /// An object may need a write of each kind, and one more if its writer has just come back.
 const MOST_ROUNDS: usize = 4;
 
-/// Makes the writes, and tells `say` of each before it is made. A dry run only tells.
-pub fn prepare(
-    cluster: &Cluster,
-    inputs: &Inputs,
-    options: &Options,
-    is_dry_run: bool,
-    mut say: impl FnMut(&str),
-) -> Result<()> {
-    for _ in 0..MOST_ROUNDS {
-        let writes = judge::preparations(&mut Session::new(Some(cluster)), inputs, options)?;
-        for Preparation {
-            live,
-            path,
-            value,
-            summary,
-        } in &writes
-        {
-            if is_dry_run {
-                say(&format!("the real run will prepare {live}: {summary}"));
-                continue;
-            }
-            say(&format!("preparing {live}: {summary}"));
-            cluster
-                .update_without_owning(live, &[(path.pointer(), value.clone())])
-                .context("Helm has changed nothing yet; it is safe to run the command again")?;
-        }
-        if writes.is_empty() || is_dry_run {
-            return Ok(());
-        }
-    }
-    bail!("something keeps undoing these writes; Helm has changed nothing yet")
+/// Writes to the cluster, and tells `say` of each write before it is made.
+pub struct Writer<'a> {
+    pub cluster: &'a Cluster,
+    /// It only tells.
+    pub is_dry_run: bool,
+    pub say: Box<dyn Fn(&str) + 'a>,
 }
 
-/// Returns the same writes, and has `session` see the cluster as they would leave it.
+impl Writer<'_> {
+    /// Makes the writes without which Helm could not apply the repaired `inputs`.
+    pub fn prepare(&self, inputs: &Inputs, options: &Options) -> Result<()> {
+        for _ in 0..MOST_ROUNDS {
+            let writes =
+                judge::preparations(&mut Session::new(Some(self.cluster)), inputs, options)?;
+            self.write(inputs, &writes)?;
+            if writes.is_empty() || self.is_dry_run {
+                return Ok(());
+            }
+        }
+        bail!("something keeps undoing these writes; Helm has changed nothing yet")
+    }
+
+    /// Has the live bundles trust the CAs that `inputs`, with `repairs` made, will bring.
+    pub fn trust_first(&self, inputs: &Inputs, repairs: &Repairs, options: &Options) -> Result<()> {
+        let mut session = Session::new(Some(self.cluster));
+        let writes = judge::inspect_repaired(&mut session, inputs, repairs, |graph| {
+            prepare::trust(graph, options, Moment::BeforeHelm)
+        })?;
+        self.write(inputs, &writes)
+    }
+
+    /// Makes `writes`, which are for the release of `inputs`.
+    pub fn write(&self, inputs: &Inputs, writes: &[Preparation]) -> Result<()> {
+        for write in writes {
+            let (live, summary) = (&write.live, &write.summary);
+            if self.is_dry_run {
+                (self.say)(&format!("the real run will prepare {live}: {summary}"));
+                continue;
+            }
+            (self.say)(&format!("preparing {live}: {summary}"));
+            let release = inputs
+                .objects
+                .namespace()
+                .zip(inputs.operation.release.as_deref());
+            if write.needs_undo {
+                let journal = release
+                    .and_then(|(namespace, name)| Journal::of(self.cluster, namespace, name));
+                journal
+                    .context("without Helm's records in the cluster, this could not be undone")?
+                    .save_field(write)?;
+            }
+            let fields = write
+                .fields
+                .iter()
+                .map(|(path, value)| (path.pointer(), value.clone()));
+            self.cluster
+                .update_without_owning(live, &Vec::from_iter(fields))
+                .context("it is safe to run the command again")?;
+        }
+        Ok(())
+    }
+}
+
+/// Returns the writes of [`Writer::prepare`], and has `session` see the cluster as they leave it.
 pub fn suppose(
     session: &mut Session,
     inputs: &Inputs,

@@ -37,6 +37,8 @@ pub struct Verification {
     pub skipped: BTreeSet<String>,
     /// What may yet change the result.
     pub awaited: BTreeSet<String>,
+    /// A rollout is among that.
+    pub is_rolling: bool,
 }
 
 impl Verification {
@@ -76,6 +78,40 @@ pub fn verify(
     }
 }
 
+/// One look at the bundles in the release's manifest, and more while a rollout is under way and
+/// `waits` has slept for the time that it is given.
+pub fn glance(
+    cluster: &Cluster,
+    namespace: &str,
+    release: &str,
+    waits: impl Fn(Duration) -> bool,
+) -> Result<Verification> {
+    let mut session = Session::new(Some(cluster));
+    let members = session
+        .read(|it| manifest_of(it, namespace, release).map(|it| it.map(Members::in_manifest)))??;
+    let members = members.unwrap_or_default();
+    loop {
+        let verification = look(cluster, &members)?;
+        if !verification.is_rolling || !waits(FIRST_PAUSE * 4) {
+            return Ok(verification);
+        }
+    }
+}
+
+/// The release's last manifest. `None` until it has been fetched.
+fn manifest_of<'a>(
+    snapshot: &'a Snapshot,
+    namespace: &str,
+    release: &str,
+) -> Result<Option<&'a Inventory>> {
+    match snapshot.release(namespace, release) {
+        Seen::Found(found) => Ok(Some(&found.objects)),
+        Seen::Pending => Ok(None),
+        Seen::Absent => bail!("there is no release {release} in the namespace {namespace}"),
+        Seen::Hidden => bail!("{}", Vec::from_iter(snapshot.blind_spots()).join("; ")),
+    }
+}
+
 /// What makes a trust point the release's: it is in the manifest, or it dials one of its Services,
 /// as those do that a controller registers.
 #[derive(Default)]
@@ -89,19 +125,19 @@ struct Members {
 }
 
 impl Members {
-    fn of(snapshot: &Snapshot, namespace: &str, release: &str) -> Result<Self> {
-        let mut members = Self::default();
-        let manifest = match snapshot.release(namespace, release) {
-            Seen::Found(found) => &found.objects,
-            Seen::Pending => return Ok(members),
-            Seen::Absent => bail!("there is no release {release} in the namespace {namespace}"),
-            Seen::Hidden => bail!("{}", Vec::from_iter(snapshot.blind_spots()).join("; ")),
-        };
-        for object in manifest.objects() {
-            if !Site::all_in(object).is_empty() {
-                members.objects.insert(key_of(object));
-            }
+    fn in_manifest(manifest: &Inventory) -> Self {
+        let holders = manifest.objects().filter(|it| !Site::all_in(it).is_empty());
+        Self {
+            objects: holders.map(key_of).collect(),
+            ..Self::default()
         }
+    }
+
+    fn of(snapshot: &Snapshot, namespace: &str, release: &str) -> Result<Self> {
+        let Some(manifest) = manifest_of(snapshot, namespace, release)? else {
+            return Ok(Self::default());
+        };
+        let mut members = Self::in_manifest(manifest);
         for service in manifest.of_kind("Service") {
             let namespace = manifest.namespace_of(service).unwrap_or(namespace);
             let key = (namespace.to_owned(), service.name().to_owned());
@@ -235,6 +271,7 @@ impl Verification {
         } else {
             self.working.insert(backend.clone());
         }
+        self.is_rolling |= rollout.is_some();
         self.awaited.extend(rollout);
     }
 }

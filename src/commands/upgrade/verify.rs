@@ -1,4 +1,4 @@
-//! `--verify`: waits for the backends after Helm has succeeded, and prints the result.
+//! Checks the backends once Helm has ended, and prints the result.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::verification::{Verification, verify};
+use super::Words;
+use super::verification::{self, Verification, verify};
 use crate::cli::console::{self, say};
 use crate::cli::{FAILURE, FINDINGS};
 use crate::cluster::Cluster;
@@ -18,17 +19,48 @@ use crate::rules::Severity;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
+/// How long to wait for the rollout: as long as Helm would.
+pub fn timeout(words: &Words) -> Duration {
+    words.timeout().unwrap_or(DEFAULT_TIMEOUT)
+}
+
+/// Looks at the release's own bundles, and says what is wrong. With a `timeout`, it first waits
+/// for a rollout to end. Calls may fail only until a pod or an injector is ready, so this fails no
+/// command.
+pub fn glance(
+    cluster: &Cluster,
+    namespace: &str,
+    release: &str,
+    timeout: Option<Duration>,
+    interruption: &Interruption,
+) {
+    let deadline = Instant::now() + timeout.unwrap_or_default();
+    let is_patient = |pause| Instant::now() < deadline && sleep(pause, interruption).is_continue();
+    match verification::glance(cluster, namespace, release, is_patient) {
+        Ok(seen) => {
+            for backend in &seen.failing {
+                say(&format!(
+                    "warning: for now, calls would fail to {backend}; `caulk doctor` says why"
+                ));
+            }
+            for backend in &seen.unknown {
+                say(&format!("note: could not verify {backend}"));
+            }
+        }
+        Err(error) => tracing::debug!("the release could not be checked: {error:#}"),
+    }
+}
+
 /// Verifies the release. Exits with 1 if calls would fail, and with 2 if that could not be seen.
 /// Standard output stays Helm's.
 pub fn run(
     cluster: &Cluster,
     namespace: &str,
     release: &str,
-    timeout: Option<Duration>,
+    timeout: Duration,
     interruption: &Interruption,
 ) -> Result<ExitCode> {
     let mut announced = HashSet::new();
-    let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
     let verification = verify(cluster, namespace, release, timeout, |so_far, pause| {
         for awaited in &so_far.awaited {
             if announced.insert(awaited.clone()) {

@@ -145,6 +145,9 @@ impl<'p, 'a> Calls<'p, 'a> {
         if had_one {
             return self.until_rewritten("the live CA is lost");
         }
+        if point.writer.is_none() && point.live_bundle().is_none() {
+            return may_fail("nothing in the release supplies a CA");
+        }
         if point.writer.is_none() {
             return outage("nothing supplies a CA");
         }
@@ -270,7 +273,7 @@ impl<'p, 'a> Calls<'p, 'a> {
                 continue;
             }
             if let Some(record) = comparison.old.iter().find(|record| record.is(authority)) {
-                if !Rollouts::of(context, &self.point.backend).have_finished_since(&record.since) {
+                if !Rollouts::of(context, &self.point.backend).have_moved_on_from(context, record) {
                     return gap("a CA is removed that some pods still need");
                 }
             } else if let Some(held) = &self.held {

@@ -172,8 +172,13 @@ impl Twins<'_> {
     fn count_outage(&self, is_cured: bool, tally: &mut Tally) {
         tally.all.count(is_cured);
         let bypasses_caulk = |event: &Event| match event {
-            Event::Rollback => self.caulk.tool != Tool::Wrapper,
-            _ => *event == Event::UpgradeWithoutCaulk,
+            Event::Rollback | Event::AtomicUpgrade | Event::AtomicUpgradeToNewCa => {
+                self.caulk.tool != Tool::Wrapper
+            }
+            _ => matches!(
+                event,
+                Event::UpgradeWithoutCaulk | Event::RollbackWithoutCaulk
+            ),
         };
         if self.history.events.iter().any(bypasses_caulk) {
             return;

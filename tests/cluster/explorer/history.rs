@@ -30,8 +30,12 @@ pub enum Event {
     /// Everything is applied, and then a hook fails.
     FailedUpgrade,
     FailedUpgradeToNewCa,
+    /// The same, and then Helm rolls back by itself.
+    AtomicUpgrade,
+    AtomicUpgradeToNewCa,
     UpgradeWithoutCaulk,
     Rollback,
+    RollbackWithoutCaulk,
     /// An injector, a Job or a secrets operator does what it is there for.
     OutsiderActs,
     OutsiderRotates,
@@ -41,15 +45,18 @@ pub enum Event {
     RolloutRestart,
 }
 
-const PLAIN_EVENTS: [Event; 13] = [
+const PLAIN_EVENTS: [Event; 16] = [
     Event::Upgrade,
     Event::UpgradeToNewCa,
     Event::UpgradeAddingEntry,
     Event::UpgradeRenamingEntry,
     Event::FailedUpgrade,
     Event::FailedUpgradeToNewCa,
+    Event::AtomicUpgrade,
+    Event::AtomicUpgradeToNewCa,
     Event::UpgradeWithoutCaulk,
     Event::Rollback,
+    Event::RollbackWithoutCaulk,
     Event::OutsiderActs,
     Event::OutsiderRotates,
     Event::PodRestarts,

@@ -30,8 +30,8 @@ enum Status {
 #[derive(Clone)]
 struct Revision {
     manifest: Manifest,
-    /// What the chart rendered, before caulk.
-    rendered: Manifest,
+    /// As much of the stored chart as a decision looks at.
+    chart_text: Arc<str>,
     status: Status,
 }
 
@@ -122,7 +122,18 @@ impl<'a> Model<'a> {
         is_applied
     }
 
-    fn push(&mut self, manifest: Manifest, rendered: Manifest, has_succeeded: bool) {
+    /// A rollback, which starts from the latest revision even if that has failed.
+    fn apply_revision(&mut self, target: Revision) -> bool {
+        let latest = self.revisions.len() - 1;
+        let is_applied = self.apply(Some(latest), &target.manifest);
+        if !is_applied {
+            self.revisions[latest].status = Status::Superseded;
+        }
+        self.push(target.manifest, target.chart_text, is_applied);
+        is_applied
+    }
+
+    fn push(&mut self, manifest: Manifest, chart_text: Arc<str>, has_succeeded: bool) {
         for revision in self
             .revisions
             .iter_mut()
@@ -137,7 +148,7 @@ impl<'a> Model<'a> {
         };
         self.revisions.push(Revision {
             manifest,
-            rendered,
+            chart_text,
             status,
         });
     }
@@ -163,44 +174,64 @@ impl Cluster for Model<'_> {
             };
             rendered.push(Arc::new(Object::new(value, Some(origin))));
         }
+        let (base, first_new) = (self.base(), self.revisions.len());
+        let original = base.map(|base| self.revisions[base].manifest.clone());
+        let mut is_prepared = false;
         let manifest = match how.tool {
             Tool::Plain => rendered.clone(),
             Tool::PostRenderer => self.post_render(&rendered, how.step),
             Tool::Wrapper => {
-                self.prepare(&self.inputs(&rendered, how.step));
-                self.post_render(&rendered, how.step)
+                let output = self.prepare_upgrade(&rendered, how.step);
+                is_prepared = output.is_some();
+                output.unwrap_or(rendered.clone())
             }
         };
         self.forecast_upgrade(&manifest, how.step);
-        self.has_built_on_a_failure |= self
-            .base()
-            .is_some_and(|base| self.revisions[base].status != Status::Deployed);
-        let is_applied = self.apply(self.base(), &manifest);
-        self.push(manifest, rendered, is_applied && !how.has_failing_hook);
-        if how.tool == Tool::Wrapper && !self.has_failed() {
-            self.disown_latest();
+        self.has_built_on_a_failure |=
+            base.is_some_and(|base| self.revisions[base].status != Status::Deployed);
+        let mut is_applied = self.apply(base, &manifest);
+        let chart_text = match chart.way {
+            Way::GenCa => "genSignedCert".into(),
+            _ => Value::from_iter(rendered.iter().map(|it| it.value.clone())).to_string(),
+        };
+        self.push(
+            manifest,
+            chart_text.into(),
+            is_applied && !how.has_failing_hook,
+        );
+
+        let succeeded = self
+            .revisions
+            .iter()
+            .rposition(|it| it.status != Status::Failed);
+        let target = succeeded.filter(|_| how.is_atomic);
+        if let Some(target) = target {
+            self.verdict = None;
+            is_applied = self.apply_revision(self.revisions[target].clone());
+        }
+        if is_prepared {
+            // The journal puts the last manifest back, also into the rollback's copy of it.
+            let copy = (target == base).then_some(first_new + 1);
+            for (revision, original) in base.into_iter().chain(copy).zip(original.iter().cycle()) {
+                self.revisions[revision].manifest = original.clone();
+            }
+            if target.is_some() {
+                self.trust_again(first_new);
+            }
+            self.disown_from(base.unwrap_or(first_new));
         }
         is_applied
     }
 
     fn roll_back(&mut self, tool: Tool) -> bool {
-        let latest = self.revisions.len() - 1;
-        let Revision {
-            mut manifest,
-            rendered,
-            ..
-        } = self.revisions[latest - 1].clone();
+        let mut target = self.revisions[self.revisions.len() - 2].clone();
         if tool == Tool::Wrapper {
-            manifest = self.corrected(&manifest, &rendered);
+            target.manifest = self.corrected(&target.manifest, &target.chart_text);
         }
-        self.forecast_rollback(&manifest);
-        let is_applied = self.apply(Some(latest), &manifest);
-        if !is_applied {
-            self.revisions[latest].status = Status::Superseded;
-        }
-        self.push(manifest, rendered, is_applied);
-        if tool == Tool::Wrapper && is_applied {
-            self.disown_latest();
+        self.forecast_rollback(&target.manifest);
+        let is_applied = self.apply_revision(target);
+        if tool == Tool::Wrapper {
+            self.disown_from(self.revisions.len() - 1);
         }
         is_applied
     }

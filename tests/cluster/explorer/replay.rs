@@ -149,7 +149,16 @@ impl Cluster for Real<'_> {
         let mut command = self.helm.command(verb);
         command.args(["hook", "./chart", "--disable-openapi-validation"]);
         if how.tool == Tool::Wrapper {
-            command.arg("--prepare");
+            // The model goes on where caulk would stop.
+            command.arg("--fail-on=never");
+        }
+        if how.tool == Tool::PostRenderer {
+            command.args(["--no-prepare", "--fail-on=never"]);
+        }
+        if how.is_atomic {
+            command
+                .args(self.helm.mode.atomic_flags())
+                .arg("--timeout=20s");
         }
         if how.tool != Tool::Plain {
             command = self.helm.wrapped(&command);
@@ -164,7 +173,11 @@ impl Cluster for Real<'_> {
             "{}",
             outcome.stderr
         );
-        !is_refused
+        if how.is_atomic {
+            outcome.stderr.contains("has been rolled back")
+        } else {
+            !is_refused
+        }
     }
 
     fn roll_back(&mut self, tool: Tool) -> bool {

@@ -144,6 +144,20 @@ impl Server {
         self.store(value, managers);
     }
 
+    /// A write after which nobody owns the fields.
+    pub fn set_without_owning(&mut self, live: &Object, fields: Vec<(FieldPath, Value)>) {
+        let Stored {
+            object,
+            mut managers,
+        } = self.objects[&key_of(live)].clone();
+        let mut value = object.value.clone();
+        for (path, new) in fields {
+            set(&mut value, &path, new);
+            managers.remove(&path);
+        }
+        self.store(value, managers);
+    }
+
     pub fn set_managed_fields(&mut self, live: &Object, entries: Value) {
         let Stored {
             object,

@@ -14,7 +14,7 @@ use crate::support::certificates::{Pair, unbase64};
 pub enum Tool {
     Plain,
     PostRenderer,
-    /// `caulk upgrade --prepare` and `caulk rollback`.
+    /// `caulk upgrade` and `caulk rollback`.
     Wrapper,
 }
 
@@ -23,11 +23,13 @@ pub struct Deploy {
     pub tool: Tool,
     pub step: usize,
     pub has_failing_hook: bool,
+    pub is_atomic: bool,
 }
 
 /// Helm and an API server, real or modelled.
 pub trait Cluster {
-    /// Installs or upgrades. False if Helm refused or could not apply something.
+    /// Installs or upgrades. False if Helm refused or could not apply something, or for an
+    /// atomic one, could not roll back.
     fn deploy(&mut self, chart: &Chart, how: Deploy) -> bool;
     /// To the revision before the latest.
     fn roll_back(&mut self, tool: Tool) -> bool;
@@ -101,7 +103,9 @@ impl<'a, C: Cluster> Stage<'a, C> {
     pub fn play(&mut self, event: Event) {
         self.step += 1;
         match event {
-            Event::UpgradeToNewCa | Event::FailedUpgradeToNewCa => self.chart.edition += 1,
+            Event::UpgradeToNewCa | Event::FailedUpgradeToNewCa | Event::AtomicUpgradeToNewCa => {
+                self.chart.edition += 1
+            }
             Event::UpgradeToWay(way) => {
                 self.is_written = false;
                 self.chart = Chart {
@@ -117,7 +121,9 @@ impl<'a, C: Cluster> Stage<'a, C> {
         match event {
             Event::FailedUpgrade | Event::FailedUpgradeToNewCa => self.deploy(self.tool, true),
             Event::UpgradeWithoutCaulk => self.deploy(Tool::Plain, false),
-            Event::Rollback => self.roll_back(),
+            Event::AtomicUpgrade | Event::AtomicUpgradeToNewCa => self.deploy_atomically(),
+            Event::Rollback => self.roll_back(self.tool),
+            Event::RollbackWithoutCaulk => self.roll_back(Tool::Plain),
             Event::OutsiderActs => self.outsider_acts(false),
             Event::OutsiderRotates => self.outsider_acts(true),
             Event::PodRestarts => _ = self.start_pod(&self.running.clone()),
@@ -200,14 +206,26 @@ impl<'a, C: Cluster> Stage<'a, C> {
                 tool,
                 step: self.step,
                 has_failing_hook,
+                is_atomic: false,
             },
         );
         self.after_helm();
     }
 
-    fn roll_back(&mut self) {
+    fn deploy_atomically(&mut self) {
+        let how = Deploy {
+            tool: self.tool,
+            step: self.step,
+            has_failing_hook: true,
+            is_atomic: true,
+        };
+        self.helm_succeeded = self.cluster.deploy(&self.chart, how);
+        self.after_helm();
+    }
+
+    fn roll_back(&mut self, tool: Tool) {
         if self.revisions > 1 {
-            self.helm_succeeded = self.cluster.roll_back(self.tool);
+            self.helm_succeeded = self.cluster.roll_back(tool);
             self.after_helm();
         }
     }

@@ -115,7 +115,7 @@ impl Knowledge {
             operation: &self.operation,
             hints: &[],
             kept_fields: &[],
-            hidden_hooks: &[],
+            other_render: None,
             dry_runs: None,
             now: Timestamp::now(),
         }

@@ -207,3 +207,9 @@ fn a_secret_from_outside_the_release_gives_up_no_key() {
     let chart = serving(&regenerated_pair());
     assert_deployed(&release, &chart, "lacks one of its Secrets");
 }
+
+#[test]
+fn a_pair_from_the_users_values_gives_way_to_a_generated_one() {
+    let release = Release::of(&serving(&new_pair())).with_certificate_in_values();
+    assert_deployed(&release, &serving(&regenerated_pair()), "was not generated");
+}

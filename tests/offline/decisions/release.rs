@@ -64,7 +64,7 @@ impl Release {
                 ..Operation::default()
             },
             options: Options::default(),
-            chart: chart.yaml(),
+            chart: chart_text(chart),
             managers: BTreeMap::new(),
             kept_fields: Vec::new(),
             rollouts: 1,
@@ -87,6 +87,12 @@ impl Release {
 
     pub fn replacing(mut self) -> Self {
         self.operation.replaces = true;
+        self
+    }
+
+    /// The stored values spell out the serving certificate.
+    pub fn with_certificate_in_values(mut self) -> Self {
+        self.chart = self.stored.yaml();
         self
     }
 
@@ -169,7 +175,7 @@ impl Release {
             }
         }
         (self.stored, self.live) = (render.output.clone(), live);
-        self.chart = chart.yaml();
+        self.chart = chart_text(chart);
         self.attempts.clear();
         render
     }
@@ -187,6 +193,7 @@ impl Release {
             return snapshot;
         }
         let release = helm::Release {
+            disowned_at: None,
             revision: 1,
             objects: inventory(&self.stored),
             attempts: self.attempts.iter().map(inventory).collect(),
@@ -251,6 +258,13 @@ impl Render {
 
 pub fn bundle_of(pairs: &[&Pair]) -> String {
     base64(String::from_iter(pairs.iter().map(|pair| &*pair.authority)))
+}
+
+/// A chart holds its bundles, and makes its serving certificates while it renders.
+fn chart_text(chart: &Objects) -> String {
+    let text = chart.yaml();
+    let lines = text.lines().filter(|line| !line.contains("tls.crt"));
+    Vec::from_iter(lines).join("\n")
 }
 
 fn fingerprints(bundle: &str) -> Vec<String> {

@@ -9,11 +9,11 @@ use caulk::helm::{ChartFacts, Operation, Release, SecretLookups, StoredChart};
 use caulk::input::Inputs;
 use caulk::judge::{self, Forecast, Session};
 use caulk::manifest::Inventory;
+use caulk::repair::prepare::{self, Moment};
 use caulk::repair::{self, Repairs};
 use caulk::trust::Graph;
 
 use super::{Manifest, Model};
-use crate::explorer::target::bundle_paths;
 use crate::support::helm::Mode;
 
 impl Model<'_> {
@@ -21,35 +21,88 @@ impl Model<'_> {
         self.decided(&self.inputs(rendered, step))
     }
 
-    pub(super) fn prepare(&mut self, inputs: &Inputs) {
+    /// The steps of `caulk upgrade` before Helm's. Returns the output, or `None` if there is
+    /// nothing to repair.
+    pub(super) fn prepare_upgrade(&mut self, rendered: &Manifest, step: usize) -> Option<Manifest> {
+        let mut inputs = self.inputs(rendered, step);
+        inputs.operation.is_prepared = true;
+        let repairs = self.ask(&inputs, |graph| Repairs::make(graph, self.options).unwrap());
+        let hand_over = repairs.of_last_manifest();
+        if let Some(base) = self.base() {
+            let edited = hand_over.applied_to(&self.inventory(&self.revisions[base].manifest));
+            self.revisions[base].manifest = edited.shared_objects().to_vec();
+        }
+        let has_written = self.prepare(&inputs);
+        (has_written || !repairs.is_empty()).then(|| self.decided_trusting_first(&inputs))
+    }
+
+    /// Whether there was a write to make.
+    fn prepare(&mut self, inputs: &Inputs) -> bool {
         let mut session = Session::starting_from(None, self.snapshot());
-        for write in judge::preparations(&mut session, inputs, self.options).expect("a plan") {
-            assert_eq!(write.path.last_key(), Some("managedFields"));
-            self.server.set_managed_fields(&write.live, write.value);
+        let writes = judge::preparations(&mut session, inputs, self.options).unwrap();
+        for write in &writes {
+            let (path, managers) = &write.fields[0];
+            assert_eq!(path.last_key(), Some("managedFields"));
+            self.server
+                .set_managed_fields(&write.live, managers.clone());
+        }
+        !writes.is_empty()
+    }
+
+    fn decided_trusting_first(&mut self, inputs: &Inputs) -> Manifest {
+        let output = self.decided(inputs);
+        self.trust(&output, inputs.operation.clone(), Moment::BeforeHelm);
+        output
+    }
+
+    /// What `caulk upgrade` does once Helm has rolled the revision `failed` back.
+    pub(super) fn trust_again(&mut self, failed: usize) {
+        let operation = Operation::next_upgrade(Some("hook".into()));
+        self.trust(
+            &self.revisions[failed].manifest.clone(),
+            operation,
+            Moment::AfterRollback,
+        );
+    }
+
+    fn trust(&mut self, manifest: &Manifest, operation: Operation, moment: Moment) {
+        let inputs = Inputs {
+            operation,
+            ..self.inputs(manifest, 0)
+        };
+        for write in self.ask(&inputs, |graph| prepare::trust(graph, self.options, moment)) {
+            self.server.set_without_owning(&write.live, write.fields);
         }
     }
 
     /// What `caulk rollback` has Helm apply in place of `stored`.
-    pub(super) fn corrected(&mut self, stored: &Manifest, rendered: &Manifest) -> Manifest {
+    pub(super) fn corrected(&mut self, stored: &Manifest, chart_text: &str) -> Manifest {
         let as_rendered = self.edited(&self.rollback_inputs(stored), |graph| {
-            repair::rollback::without_past_decisions(graph, &chart_text(rendered))
+            repair::rollback::without_past_decisions(graph, chart_text)
         });
         let inputs = self.rollback_inputs(&as_rendered);
         self.prepare(&inputs);
-        self.decided(&inputs)
+        self.decided_trusting_first(&inputs)
     }
 
-    pub(super) fn disown_latest(&mut self) {
-        let latest = self.revisions.len() - 1;
-        let revision = &self.revisions[latest];
-        let operation = Operation::next_upgrade(Some("hook".into()));
-        let inputs = Inputs {
-            operation,
-            ..self.inputs(&revision.manifest, 0)
-        };
-        self.revisions[latest].manifest = self.edited(&inputs, |graph| {
-            repair::disown::repairs(graph, &chart_text(&revision.rendered))
+    /// Disowns the revisions from `oldest` on, all judged before any is rewritten.
+    pub(super) fn disown_from(&mut self, oldest: usize) {
+        let disowned = self.revisions[oldest..].iter().map(|revision| {
+            let inputs = Inputs {
+                operation: Operation::next_upgrade(Some("hook".into())),
+                ..self.inputs(&revision.manifest, 0)
+            };
+            self.edited(&inputs, |graph| {
+                repair::disown::repairs_of_history(graph, &revision.chart_text)
+            })
         });
+        for (index, manifest) in disowned.collect::<Vec<_>>().into_iter().enumerate() {
+            self.revisions[oldest + index].manifest = manifest;
+        }
+    }
+
+    fn ask<T>(&self, inputs: &Inputs, question: impl FnOnce(&Graph) -> T) -> T {
+        question(&Graph::build(inputs.context(&self.snapshot())))
     }
 
     /// What `caulk plan` says of applying `manifest`, when the server gives no dry run.
@@ -80,7 +133,7 @@ impl Model<'_> {
     }
 
     fn edited(&self, inputs: &Inputs, plan: impl FnOnce(&Graph) -> Repairs) -> Manifest {
-        let plan = plan(&Graph::build(inputs.context(&self.snapshot())));
+        let plan = self.ask(inputs, plan);
         plan.applied_to(&inputs.objects).shared_objects().to_vec()
     }
 
@@ -94,6 +147,7 @@ impl Model<'_> {
             operation: Operation {
                 hides_hooks: true,
                 skips_hooks: true,
+                is_prepared: true,
                 rendered_since: None,
                 ..upgrade.operation
             },
@@ -119,7 +173,8 @@ impl Model<'_> {
                 .collect(),
             has_failed: self.has_failed(),
             server_side: self.method().is_server_side(),
-            chart: StoredChart::of_text(chart_text(&self.revisions[base].rendered)),
+            disowned_at: None,
+            chart: StoredChart::of_text(self.revisions[base].chart_text.to_string()),
         };
         let earlier = self.revisions[..base]
             .iter()
@@ -153,16 +208,4 @@ impl Model<'_> {
             )
         }
     }
-}
-
-/// As much of the stored chart as a decision looks at.
-fn chart_text(rendered: &Manifest) -> String {
-    let mut text = String::from("chart");
-    for object in rendered {
-        text += &object.value["data"].to_string();
-        if let Some(bundle) = bundle_paths(&object.value).first() {
-            text += &bundle.read(&object.value).to_string();
-        }
-    }
-    text
 }

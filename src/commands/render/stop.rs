@@ -1,0 +1,111 @@
+//! When caulk stops Helm, and what it then says.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use crate::cli::common::FailOn;
+use crate::config::Acceptance;
+use crate::judge::Report;
+use crate::manifest::shell_word;
+use crate::report::{summary, text::printable};
+use crate::rules::{Consequence, Finding, Severity};
+
+/// What the user has said about stopping.
+#[derive(Clone)]
+pub struct StopPolicy {
+    pub fail_on: Option<FailOn>,
+    pub accepted: Vec<Acceptance>,
+}
+
+/// The findings for which caulk stops.
+pub struct Stop {
+    pub findings: Vec<Finding>,
+    /// The level of `--fail-on`, when that is the cause. Otherwise the findings are damage.
+    pub level: Option<Severity>,
+}
+
+impl StopPolicy {
+    /// The stop for unfixed findings at the level of `--fail-on`.
+    pub fn for_level(&self, report: &Report) -> Option<Stop> {
+        let level = self.fail_on?.threshold()?;
+        Stop::unless_empty(
+            report.unfixed().filter(|it| it.severity >= level),
+            Some(level),
+        )
+    }
+
+    /// The stop for those `findings` whose consequence is among `feared`, and is not accepted.
+    pub fn for_damage<'f>(
+        &self,
+        findings: impl Iterator<Item = &'f Finding>,
+        feared: &[Consequence],
+    ) -> Option<Stop> {
+        let damage = findings.filter(|finding| {
+            self.fail_on != Some(FailOn::Never)
+                && finding.consequence.is_some_and(|it| feared.contains(&it))
+                && !self.accepted.iter().any(|it| it.covers(finding))
+        });
+        Stop::unless_empty(damage, None)
+    }
+}
+
+impl Stop {
+    fn unless_empty<'f>(
+        findings: impl Iterator<Item = &'f Finding>,
+        level: Option<Severity>,
+    ) -> Option<Self> {
+        let findings: Vec<_> = findings.cloned().collect();
+        (!findings.is_empty()).then_some(Self { findings, level })
+    }
+
+    /// The flags that let the damage through.
+    pub fn flags(&self) -> Vec<String> {
+        let flags = self
+            .findings
+            .iter()
+            .map(|it| format!("--accept={}", Acceptance::of(it)));
+        let flags: BTreeSet<_> = flags.collect();
+        flags.into_iter().collect()
+    }
+
+    /// The findings, one line each.
+    pub fn reasons(&self) -> String {
+        let mut findings = self.findings.clone();
+        if self.level.is_none() {
+            findings = findings
+                .into_iter()
+                .map(|it| it.severity(Severity::Error))
+                .collect();
+        }
+        summary::format(
+            &Report {
+                findings,
+                ..Report::default()
+            },
+            Severity::Note,
+        )
+    }
+
+    /// The last line. Each flag comes after `prefix`.
+    pub fn conclusion(&self, prefix: &str) -> String {
+        if let Some(level) = self.level {
+            return format!("stopped, because of --fail-on {level}");
+        }
+        let flags = self
+            .flags()
+            .into_iter()
+            .map(|flag| shell_word(&format!("{prefix}{flag}")).to_string());
+        format!(
+            "stopped, and nothing was changed. To go ahead, add {}",
+            Vec::from_iter(flags).join(" ")
+        )
+    }
+}
+
+/// As a post-renderer says it, whose flags go through Helm.
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let conclusion = printable(&self.conclusion("--post-renderer-args="));
+        writeln!(f, "{}caulk: {conclusion}", self.reasons())
+    }
+}

@@ -1,0 +1,192 @@
+//! Saves in the cluster what caulk is about to change, so that any later command can put it back.
+//!
+//! Each entry is a Secret, or a ConfigMap, beside Helm's records. The command that wrote it settles
+//! it once Helm has ended. If that command was killed, the next one does.
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, Seen};
+use crate::helm::{Record, Storage};
+use crate::history::edits::digest;
+use crate::judge::Session;
+use crate::manifest::{FieldPath, Object};
+use crate::pki::sha256_hex;
+use crate::repair::prepare::Preparation;
+
+const LABEL: &str = "caulk/journal";
+const ANNOTATION: &str = "caulk/undo";
+
+/// The journal of one release.
+#[derive(Clone, Copy)]
+pub struct Journal<'a> {
+    pub cluster: &'a Cluster,
+    pub storage: Storage,
+    pub namespace: &'a str,
+    pub release: &'a str,
+}
+
+/// How to undo one write.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Undo {
+    /// The entry holds the original record. The manifest goes back into each of `revisions` that
+    /// holds the edited one.
+    Manifest { revisions: Vec<u64>, edited: String },
+    /// The old value goes back, unless `revision` or a later one has been deployed.
+    Field {
+        kind: String,
+        namespace: Option<String>,
+        name: String,
+        path: String,
+        old: Value,
+        managers: Value,
+        edited: String,
+        revision: u64,
+    },
+}
+
+impl<'a> Journal<'a> {
+    /// `None` when Helm keeps its records outside the cluster.
+    pub fn of(cluster: &'a Cluster, namespace: &'a str, release: &'a str) -> Option<Self> {
+        Some(Self {
+            cluster,
+            storage: cluster.storage()?,
+            namespace,
+            release,
+        })
+    }
+
+    /// The release's records, oldest first.
+    pub fn records(&self) -> Result<Vec<Object>> {
+        let mut records = self.list(&Record::selector(self.release))?;
+        // A comma in the name would have made the selector mean something else.
+        records.retain(|stored| stored.labels()["name"] == self.release);
+        records.sort_by_key(Record::revision_of);
+        Ok(records)
+    }
+
+    /// Saves the record `stored`, and then gives it another `manifest` until the journal is settled.
+    /// Helm may copy that into the revision `copy`, which then gets the original too.
+    pub fn rewrite(&self, stored: &Object, manifest: &[u8], copy: Option<u64>) -> Result<()> {
+        let undo = Undo::Manifest {
+            revisions: [Record::revision_of(stored)]
+                .into_iter()
+                .chain(copy)
+                .collect(),
+            edited: sha256_hex(manifest),
+        };
+        self.save(&undo, &stored.value["data"])?;
+        self.store(stored, manifest)
+    }
+
+    /// Saves what `write` is about to replace.
+    pub fn save_field(&self, write: &Preparation) -> Result<()> {
+        let latest = self.records()?.last().map_or(0, Record::revision_of);
+        for (path, value) in &write.fields {
+            let undo = Undo::Field {
+                kind: write.live.kind().to_owned(),
+                namespace: write.live.namespace().map(str::to_owned),
+                name: write.live.name().to_owned(),
+                path: path.to_string(),
+                old: path.read(&write.live.value).clone(),
+                managers: write.live.value["metadata"]["managedFields"].clone(),
+                edited: digest(Some(value)),
+                revision: latest + 1,
+            };
+            self.save(&undo, &json!({}))?;
+        }
+        Ok(())
+    }
+
+    /// Undoes each entry that is still in force, and deletes it.
+    pub fn settle(&self) -> Result<()> {
+        for entry in self.list(&format!("{LABEL}={}", self.release))? {
+            let undo = serde_json::from_str(entry.annotation(ANNOTATION).unwrap_or_default());
+            self.undo(
+                &entry,
+                undo.with_context(|| format!("cannot read {entry}"))?,
+            )?;
+            self.cluster.delete(&entry)?;
+        }
+        Ok(())
+    }
+
+    fn undo(&self, entry: &Object, undo: Undo) -> Result<()> {
+        let mut records = self.records()?.into_iter();
+        match undo {
+            Undo::Manifest { revisions, edited } => {
+                for stored in records.filter(|it| revisions.contains(&Record::revision_of(it))) {
+                    if sha256_hex(Record::decode(&stored)?.manifest()?.text()) == edited {
+                        self.store(&stored, Record::decode(entry)?.manifest()?.text())?;
+                    }
+                }
+            }
+            Undo::Field {
+                kind,
+                namespace,
+                name,
+                path,
+                old,
+                managers,
+                edited,
+                revision,
+            } => {
+                let path: FieldPath = path.parse()?;
+                let has_succeeded = records.any(|it| {
+                    Record::status_of(&it) == "deployed" && Record::revision_of(&it) >= revision
+                });
+                let live = || {
+                    let mut session = Session::new(Some(self.cluster));
+                    session.read(|it| it.get(&kind, namespace.as_deref(), &name).found().cloned())
+                };
+                if let Some(now) =
+                    live()?.filter(|it| !has_succeeded && digest(path.get(&it.value)) == edited)
+                {
+                    self.cluster.update(&now, &[(path.pointer(), old)])?;
+                    // A write takes over each field that it changes, so the owners come second.
+                    let now = live()?.context("it has been deleted")?;
+                    self.cluster
+                        .update(&now, &[("/metadata/managedFields".into(), managers)])?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn save(&self, undo: &Undo, data: &Value) -> Result<()> {
+        let undo = serde_json::to_string(undo)?;
+        let entry = Object::live(json!({
+            "apiVersion": "v1",
+            "kind": self.storage.kind(),
+            "metadata": {
+                "name": format!("caulk.journal.{}.{}", self.release, &sha256_hex(undo.as_bytes())[..8]),
+                "namespace": self.namespace,
+                "labels": {LABEL: self.release},
+                "annotations": {ANNOTATION: undo},
+            },
+            "data": data,
+        }));
+        self.cluster
+            .create(&entry)
+            .context("cannot save what caulk would change")
+    }
+
+    fn store(&self, stored: &Object, manifest: &[u8]) -> Result<()> {
+        let data = Record::decode(stored)?.with_manifest(manifest)?;
+        self.cluster
+            .update_without_owning(stored, &[("/data/release".into(), data.into())])
+    }
+
+    fn list(&self, selector: &str) -> Result<Vec<Object>> {
+        let namespace = self.namespace;
+        Session::new(Some(self.cluster)).read(|snapshot| {
+            match snapshot.list(self.storage.kind(), Some(namespace), selector) {
+                Seen::Found(all) => Ok(all.objects().cloned().collect()),
+                Seen::Hidden => bail!("reading Helm's release records in {namespace} is forbidden"),
+                Seen::Absent | Seen::Pending => Ok(Vec::new()),
+            }
+        })?
+    }
+}
