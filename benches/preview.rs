@@ -1,4 +1,4 @@
-//! What `caulk plan` costs beside the upgrade itself.
+//! What `caulk plan` and `caulk upgrade` cost beside plain `helm upgrade`.
 //!
 //! Run `scripts/install-test-tools`, then `cargo bench --bench preview`.
 
@@ -44,13 +44,38 @@ spec:
     spec:
       serviceAccountName: app-{{ $i }}
       containers: [{name: main, image: 'app:{{ $.Release.Revision }}'}]
+      volumes: [{name: tls, secret: {secretName: tls, optional: true}}]
 {{- end }}
 ";
+
+/// Two more objects, which caulk has to repair at each upgrade.
+const WEBHOOK: &str = r#"{{- $ca := genCA "ca" 365 }}
+{{- $pair := genSignedCert "app" nil (list (printf "app-0.%s.svc" .Release.Namespace)) 365 $ca }}
+apiVersion: v1
+kind: Secret
+metadata: {name: tls}
+data: {tls.crt: {{ b64enc $pair.Cert }}, tls.key: {{ b64enc $pair.Key }} }
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: {{ .Release.Namespace }} }
+webhooks:
+  - name: check.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: app-0, namespace: {{ .Release.Namespace }}, port: 80}
+      caBundle: {{ b64enc $ca.Cert }}
+"#;
 
 fn main() {
     let cluster = Cluster::start(&Options::default());
     for (mode, namespace) in [(Mode::Helm3, "three"), (Mode::Helm4, "four")] {
-        plan(&installed(&cluster, mode, namespace, SERVICES));
+        let helm = installed(&cluster, mode, namespace, SERVICES);
+        compare(&helm, "nothing to repair");
+        helm.write("chart/templates/webhook.yaml", WEBHOOK);
+        run(helm.command("upgrade").args(["r", "./chart"])).succeeds();
+        compare(&helm, "and a genCA webhook");
     }
 }
 
@@ -68,23 +93,26 @@ fn installed(cluster: &Cluster, mode: Mode, namespace: &str, services: usize) ->
     helm
 }
 
-fn plan(helm: &Helm) {
+fn compare(helm: &Helm, case: &str) {
     let mut upgrade = helm.command("upgrade");
     upgrade.args(["r", "./chart"]);
+    let mut wrapped = helm.wrapped(&upgrade);
     let mut plan = helm.beside(&tools::caulk());
     plan.env("HELM_BIN", upgrade.get_program())
-        .arg("plan")
+        .args(["plan", "--fail-on=never"])
         .args(upgrade.get_args().skip(1));
     let rounds: Vec<_> = (0..ROUNDS)
-        .map(|_| [seconds(&mut plan), seconds(&mut upgrade)])
+        .map(|_| [&mut plan, &mut wrapped, &mut upgrade].map(seconds))
         .collect();
-    let [plan, upgrade] = [0, 1].map(|column| median(rounds.iter().map(|it| it[column])));
+    let [plan, wrapped, upgrade] =
+        [0, 1, 2].map(|column| median(rounds.iter().map(|it| it[column])));
     println!(
-        "{:?}, {} objects: plan {plan:.2} s, upgrade {upgrade:.2} s, {:.2} times \
-         (target: at most 2)",
+        "{:?}, {} objects, {case}: helm upgrade {upgrade:.2} s, caulk plan {:.2} times that \
+         (target: at most 2), caulk upgrade {:.2} times (target: at most 1.5)",
         helm.mode,
         SERVICES * 4,
-        plan / upgrade
+        plan / upgrade,
+        wrapped / upgrade
     );
 }
 

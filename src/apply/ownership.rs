@@ -225,12 +225,12 @@ fn has_marked_release(manager: &str, live: &Object) -> bool {
     entries.any(|(entry, _)| entry["manager"] == manager)
 }
 
-/// The `managedFields` of `live`, with nobody but `manager` owning any of `paths`.
-pub fn managed_by_alone(manager: &str, live: &Object, paths: &[FieldPath]) -> Value {
+/// The `managedFields` of `live`, with nobody but `manager`, if there is one, owning any of `paths`.
+pub fn managed_by_alone(manager: Option<&str>, live: &Object, paths: &[FieldPath]) -> Value {
     let mut entries = managed_fields(live).to_vec();
     for entry in entries
         .iter_mut()
-        .filter(|entry| entry["manager"] != manager)
+        .filter(|entry| entry["manager"].as_str() != manager)
     {
         for path in paths {
             remove_member(&mut entry["fieldsV1"], &Ownership::at(live, path).1);

@@ -15,6 +15,7 @@ use crate::config::Config;
 use crate::helm::KubeFlags;
 use crate::input::{Depth, InputLoader, Settings};
 use crate::judge::Report;
+use crate::platform::Clock;
 use crate::report::{self, Format, Style};
 use crate::rules::Severity;
 
@@ -44,8 +45,8 @@ pub struct Common {
 
 impl Common {
     /// The time at which certificates are judged.
-    pub fn now(&self) -> Timestamp {
-        self.now.unwrap_or_else(Timestamp::now)
+    pub fn clock(&self) -> Clock {
+        Clock(self.now)
     }
 
     /// The file that `--config` names, or else the nearest `.caulk.yaml`.

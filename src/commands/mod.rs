@@ -34,10 +34,9 @@ use crate::cli::{FAILURE, console, log};
     max_term_width = 100,
     after_help = "\
 Examples:
-  helm upgrade web ./chart --post-renderer caulk          # Helm 3
-  helm upgrade web ./chart --post-renderer caulk-render   # Helm 4
-  caulk lint charts/
+  caulk upgrade web ./chart -n apps
   caulk plan web ./chart -n apps
+  caulk lint charts/
   caulk doctor validate.example.com
 
 Exit status: 0 done, 1 a finding at or above --fail-on, 2 could not do the job."

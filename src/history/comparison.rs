@@ -56,6 +56,11 @@ impl Comparison {
             field.live_object()
         };
         match field.record_on(annotated) {
+            // Only caulk leaves a value without an owner, and it only adds CAs.
+            Recorded::Field(record) if is_overwritten && field.live.managers.is_empty() => Self {
+                is_written: true,
+                ..Self::by_record(record, rendered)
+            },
             Recorded::Field(record) if is_overwritten => {
                 Self::new(Self::by_record(record, rendered).chart, true)
             }

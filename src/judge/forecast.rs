@@ -114,6 +114,7 @@ fn check(context: Context) -> Vec<Finding> {
 /// left out: `failing-calls` judges the value that Helm leaves in the cluster.
 fn stops_a_backend(finding: &Finding) -> bool {
     finding.consequence.is_none()
+        && !finding.is_preexisting
         && finding.severity == Severity::Error
         && finding.rule.impact == Impact::Now
         && finding.rule.component != Component::Authority

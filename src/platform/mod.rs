@@ -1,5 +1,6 @@
 //! The one place whose code differs between operating systems.
 
+mod clock;
 mod private_folder;
 mod process;
 mod read;
@@ -9,6 +10,7 @@ mod streams;
 mod tests;
 mod write;
 
+pub use clock::Clock;
 pub use private_folder::PrivateFolder;
 pub use process::{Process, ancestors, environment, interrupt};
 pub use read::{is_pipe, read_limited, read_stream_limited};

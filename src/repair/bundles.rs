@@ -103,7 +103,8 @@ impl<'p, 'a> Repairer<'p, 'a> {
         if value != field.rendered {
             let is_regenerated =
                 point.has_fresh_bundle() || self.state_of_pair(point) == Some(SecretState::Kept);
-            let is_not_the_charts = matches!(wanted.trust, Trust::Written | Trust::Inherited);
+            let is_not_the_charts = output == Output::Omitted && !wanted.certificates.is_empty()
+                || matches!(wanted.trust, Trust::Written | Trust::Awaited);
             let record = record_of(point, wanted, &output, is_regenerated);
             if is_not_the_charts
                 && record.old.is_empty()
@@ -152,7 +153,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
     fn warn_of_consequences(
         &mut self,
         point: &TrustPoint<'a>,
-        field: &Field,
+        field: &Field<'a>,
         wanted: &Wanted,
         output: &Output,
     ) {
@@ -163,7 +164,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
         }
         if matches!(output, Output::Live(_) | Output::WholeSet(_)) {
             if wanted.is_live_value {
-                self.warn_of_stored_live_value(point.site.object);
+                self.warn_of_stored_live_value(field);
             }
             if !wanted.old.is_empty() {
                 self.notify(format!(
@@ -206,6 +207,9 @@ fn summary(point: &TrustPoint, wanted: &Wanted, output: &Output) -> String {
         (Output::Omitted, None) => "removed caBundle, so that the live one stays".into(),
         (Output::Live(_), _) if wanted.trust == Trust::Written => {
             "kept the live caBundle, which was set at run time".into()
+        }
+        (Output::Live(_), _) if wanted.trust == Trust::Awaited => {
+            "kept the live caBundle until a writer replaces it".into()
         }
         (Output::Live(_), _) if wanted.trust == Trust::Inherited => {
             "kept the live caBundle, since nothing else supplies a CA".into()

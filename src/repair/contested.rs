@@ -82,7 +82,7 @@ impl<'a> Repairer<'_, 'a> {
             return self.notify(format!("the real run will keep live values in {object}"));
         } else {
             if matches!(kind, Kind::SecretKey(_) | Kind::FailurePolicy) {
-                self.warn_of_stored_live_value(object);
+                self.warn_of_stored_live_value(&field);
             }
             let summary = format!("kept the live {name}, {why}");
             let kept = Change::set(

@@ -90,7 +90,7 @@ fn has_writer<'a>(context: Context<'a>, point: &TrustPoint<'a>, chart_text: &str
 
 /// Whether Helm would delete the live certificate even after it had left every stored manifest, as
 /// server-side apply does with a field that has no other owner.
-fn is_helms_alone<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+pub(super) fn is_helms_alone<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
     let field = field_of(context, &point.site);
     let disowned = FieldState {
         stored: Seen::Absent,
@@ -108,15 +108,18 @@ fn is_recorded_live_value<'a>(
     point: &TrustPoint<'a>,
     chart_text: &str,
 ) -> bool {
-    let field = field_of(context, &point.site);
-    let recorded = field.record_on(Some(field.object));
-    let is_live_value = matches!(recorded, Recorded::Field(record) if record.is_live_value);
     let mut authorities = point.bundle.certificates.iter();
     let is_the_charts_too =
         point.rendered.is_some() || authorities.any(|ca| is_charts_own(ca, chart_text));
-    is_live_value
+    is_stored_live_value(context, point)
         && !is_helms_alone(context, point)
         && !(is_the_charts_too && point.verifies_serving())
+}
+
+/// Whether `caulk/edits` says that the bundle in this revision holds someone else's CA.
+pub(super) fn is_stored_live_value<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> bool {
+    let field = field_of(context, &point.site);
+    matches!(field.record_on(Some(field.object)), Recorded::Field(record) if record.is_live_value)
 }
 
 /// Whether the chart's templates or values hold `certificate`, or may have generated it.

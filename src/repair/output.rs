@@ -59,7 +59,7 @@ pub fn least_output<'a>(
     wanted: &Wanted,
 ) -> Output {
     if wanted.certificates.is_empty() {
-        return without_trust(point, field);
+        return without_trust(context, point, field);
     }
     let rendered = point.site.bundle_field();
     let live_will_work = field.live.is_some()
@@ -128,14 +128,18 @@ fn is_never_sent(field: FieldState, rendered: Option<&Value>) -> bool {
 }
 
 /// The output when nothing is to be trusted yet: omitted if the rendered value can only do harm.
-fn without_trust(point: &TrustPoint, field: FieldState) -> Output {
+fn without_trust(context: Context, point: &TrustPoint, field: FieldState) -> Output {
     let is_in_the_way = match point.bundle.state {
         BundleState::Absent => false,
         BundleState::Placeholder => true,
         BundleState::Empty => point.writer.is_some() || !point.backend.is_url(),
         BundleState::Pem | BundleState::Invalid(_) => point.writer.is_some(),
     };
-    if is_in_the_way && !is_never_sent(field, point.site.bundle_field()) {
+    // Once it is stored, Helm never sends it again. Left out, a plain upgrade would send it.
+    let is_sent_only_once = field.method == Method::TwoWayPatch
+        && context.cluster.has_cluster()
+        && point.live.is_absent();
+    if is_in_the_way && !is_sent_only_once && !is_never_sent(field, point.site.bundle_field()) {
         Output::Omitted
     } else {
         Output::AsRendered

@@ -41,7 +41,7 @@ impl<'a> Repairer<'_, 'a> {
         }
         let is_written = Comparison::of(&field, field.rendered).is_written;
         if is_written {
-            self.warn_of_stored_live_value(point.site.object);
+            self.warn_of_stored_live_value(&field);
         }
         self.change_bundle(point, Action::Set(live.clone()), "kept the live caBundle");
         self.record(&field, Comparison::record(field.rendered, is_written));

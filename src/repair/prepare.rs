@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{CaMode, Options};
+use super::{CaMode, Options, disown};
 use crate::apply::{Effect, Field, HELM_MANAGER, managed_by_alone};
 use crate::context::Context;
 use crate::history::accounts::{AccountFields, StaleAccount, stale_account};
@@ -13,7 +13,7 @@ use crate::history::orphans::{self, Remedy};
 use crate::history::{deletions, leftovers};
 use crate::manifest::{Action, Edit, FieldPath, Fields, Object, ObjectName};
 use crate::pki::Bundle;
-use crate::trust::Graph;
+use crate::trust::{Graph, Site};
 
 /// A write to a live object. It is valid only while the object is as it was read.
 pub struct Preparation {
@@ -130,7 +130,7 @@ fn hand_to_helm(fields: &[Field]) -> Option<Preparation> {
     Some(Preparation::new(
         live,
         FieldPath::of("metadata.managedFields"),
-        managed_by_alone(HELM_MANAGER, live, &paths),
+        managed_by_alone(Some(HELM_MANAGER), live, &paths),
         format!("take {keys} from {owners}, so that Helm can change it"),
     ))
 }
@@ -151,6 +151,15 @@ fn drop_leftover<'a>(context: Context<'a>, object: &'a Object) -> Option<Prepara
     } else {
         let mut webhooks = live.value["webhooks"].items().to_vec();
         webhooks.retain(|webhook| !names.contains(&webhook["name"].text()));
+        // A renamed webhook has inherited its bundle from one of those, and must not lose it.
+        for site in Site::all_in(object) {
+            if let Some((_, entry)) = &site.webhook
+                && site.counterpart(live).is_none()
+                && site.bundle_field().is_some()
+            {
+                webhooks.push(entry.read(&object.value).clone());
+            }
+        }
         let what = format!("the webhook {}", names.join(", "));
         ("webhooks", webhooks.into(), what)
     };
@@ -233,6 +242,33 @@ pub enum Moment {
     BeforeHelm,
     /// The manifest is that of an upgrade which failed, and which Helm has rolled back.
     AfterRollback,
+}
+
+/// Has Helm stop owning each live bundle that caulk has put into the stored manifest in `graph`.
+/// Server-side apply then leaves it alone, so that it can be taken out of the manifest.
+pub fn give_up_live_values(graph: &Graph) -> Vec<Preparation> {
+    let mut paths = BTreeMap::<ObjectName, (&Object, Vec<FieldPath>)>::new();
+    for point in &graph.points {
+        if let Some(live) = point.live_bundle()
+            && disown::is_stored_live_value(graph.context, point)
+            && disown::is_helms_alone(graph.context, point)
+            && point.rendered.is_none()
+        {
+            let object = live.site.object;
+            let (_, paths) = paths
+                .entry(object.full_name())
+                .or_insert((object, Vec::new()));
+            paths.push(live.site.bundle_path());
+        }
+    }
+    let writes = paths.into_values().map(|(live, paths)| {
+        let (path, managers) = (
+            FieldPath::of("metadata.managedFields"),
+            managed_by_alone(None, live, &paths),
+        );
+        Preparation::new(live, path, managers, "leave caBundle to its writer".into())
+    });
+    writes.collect()
 }
 
 /// Has Helm keep each object whose deletion would lose data.

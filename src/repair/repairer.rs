@@ -124,19 +124,25 @@ impl<'p, 'a> Repairer<'p, 'a> {
         }
     }
 
-    /// Warns that the release of `object` will store someone else's live value.
-    pub fn warn_of_stored_live_value(&mut self, object: &'a Object) {
+    /// Warns that the release will store someone else's live value in `field`.
+    pub fn warn_of_stored_live_value(&mut self, field: &Field<'a>) {
         // The wrapper takes it out again as soon as Helm has ended.
         if self.context.operation.is_prepared {
             return;
         }
-        let release = match self.context.release_name(object) {
+        let release = match self.context.release_name(field.object) {
             Some((namespace, name)) => format!("{} -n {}", shell_word(name), shell_word(namespace)),
             None => "RELEASE".to_owned(),
         };
+        // Server-side apply deletes a field that leaves the manifest, if only Helm owns it.
+        let remedy = if field.state().method.is_server_side() && !field.live.owners().others {
+            "the next `caulk upgrade` takes it out".to_owned()
+        } else {
+            format!("run `caulk disown {release}` to take it out")
+        };
         self.notify(format!(
             "a live value is stored in Helm's history, where a rollback or an upgrade without \
-             caulk would undo its writer's work; run `caulk disown {release}` to take it out"
+             caulk would undo its writer's work; {remedy}"
         ));
     }
 

@@ -26,6 +26,8 @@ pub struct Facts {
     /// The writer has had its chance, and the live value is still only Helm's.
     pub is_writer_idle: bool,
     pub chart: ChartChange,
+    /// There is a live bundle, and the wrapper can keep it without leaving it in a revision.
+    pub can_keep_unstored: bool,
 }
 
 /// Whose CAs the bundle must hold after the upgrade.
@@ -37,6 +39,8 @@ pub enum Trust {
     Written,
     /// The live bundle, or the backend's own CA, because nothing else would supply one.
     Inherited,
+    /// The live bundle, until a writer replaces it.
+    Awaited,
     Nothing,
 }
 
@@ -48,6 +52,10 @@ fn trust_for(facts: Facts) -> Trust {
         Trust::Written
     } else if facts.has_certificate && facts.is_writer_idle {
         Trust::Rendered
+    } else if facts.can_keep_unstored
+        && (facts.has_sign_of_writer || facts.chart == ChartChange::Changed)
+    {
+        Trust::Awaited
     } else if !facts.has_certificate && !facts.has_sign_of_writer {
         Trust::Inherited
     } else {
@@ -89,6 +97,7 @@ impl Wanted {
             is_writer_idle: point.has_confirmed_writer()
                 && (!live.is_empty() || is_writer_idle(context, point)),
             chart: inherited.comparison.chart,
+            can_keep_unstored: context.operation.is_prepared && !live.is_empty(),
         };
         let trust = if goes_over_to_system_roots(point, facts) {
             Trust::Nothing
@@ -101,12 +110,12 @@ impl Wanted {
             certificates: Vec::new(),
             retired: Vec::new(),
             old: Vec::new(),
-            is_live_value: trust == Trust::Written,
+            is_live_value: matches!(trust, Trust::Written | Trust::Awaited),
             is_repaired: false,
         };
         match trust {
             Trust::Rendered => wanted.certificates = rendered,
-            Trust::Written => wanted.certificates.clone_from(&live),
+            Trust::Written | Trust::Awaited => wanted.certificates.clone_from(&live),
             Trust::Inherited => {}
             Trust::Nothing => return wanted,
         }

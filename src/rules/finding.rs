@@ -53,6 +53,8 @@ pub struct Finding {
     pub consequence: Option<Consequence>,
     /// An annotation hides it from reports. It still counts towards the verdict.
     pub is_silenced: bool,
+    /// The cluster shows the fault already, so the upgrade does not cause it.
+    pub is_preexisting: bool,
 }
 
 /// What an operation newly causes, from the mildest to the worst.
@@ -123,6 +125,7 @@ impl Rule {
             written_as: None,
             consequence: None,
             is_silenced: false,
+            is_preexisting: false,
         }
     }
 

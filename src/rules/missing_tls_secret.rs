@@ -83,7 +83,11 @@ fn gone_after_deployment<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Optio
         let finding = absent(point, secret).at_most(Severity::Warning);
         return Some(finding.help("Create it, unless a hook of this chart does."));
     }
-    Some(absent(point, secret).help(RESTORE_IT))
+    let mut live_mounts = point.backend.live_mounts().into_iter();
+    Some(Finding {
+        is_preexisting: live_mounts.any(|it| it.secret == secret),
+        ..absent(point, secret).help(RESTORE_IT)
+    })
 }
 
 fn will_be_missed<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>, mount: &Mount) -> bool {

@@ -51,6 +51,12 @@ const RESOURCES: &[(&str, &str, &str, bool)] = &[
         false,
     ),
     ("Namespace", "/api/v1", "namespaces", false),
+    (
+        "PersistentVolumeClaim",
+        "/api/v1",
+        "persistentvolumeclaims",
+        true,
+    ),
     ("Pod", "/api/v1", "pods", true),
     ("Role", "/apis/rbac.authorization.k8s.io/v1", "roles", true),
     (

@@ -67,7 +67,8 @@ impl Call {
     }
 }
 
-fn admit(api: &Api, namespace: &str, label: &str) -> api::Reply {
+/// One admission call, under whatever configuration the API server has at this moment.
+pub fn admit(api: &Api, namespace: &str, label: &str) -> api::Reply {
     let probe = json!({"metadata": {"name": "probe", "labels": {label: "true"}}});
     api.post(
         &format!("{}?dryRun=All", api::collection("ConfigMap", namespace)),

@@ -1,4 +1,4 @@
-//! A throw-away Kubernetes API: etcd and kube-apiserver, with no nodes and no controllers.
+//! A throw-away Kubernetes API: etcd and kube-apiserver, with no nodes, and by default no controllers.
 
 use std::fs;
 use std::path::PathBuf;
@@ -37,6 +37,8 @@ impl User {
 pub struct Options {
     /// Record every request for [`Cluster::audit_events`].
     pub audit: bool,
+    /// Run the controllers of Deployments and service accounts too.
+    pub controllers: bool,
     /// More flags for kube-apiserver.
     pub flags: Vec<String>,
 }
@@ -84,6 +86,17 @@ impl Cluster {
             ),
         ];
         cluster.wait_until_ready();
+        if options.controllers {
+            let flags = [
+                "--kubeconfig=admin.kubeconfig",
+                "--controllers=deployment,replicaset,serviceaccount",
+                "--leader-elect=false",
+                "--secure-port=0",
+            ];
+            let program = tools::kube_controller_manager();
+            let manager = Server::start(&program, &flags.map(String::from), &cluster.folder);
+            cluster.servers.push(manager);
+        }
         cluster
     }
 

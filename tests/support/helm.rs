@@ -142,6 +142,16 @@ impl Helm {
         command
     }
 
+    /// Makes caulk the post-renderer of `command`.
+    pub fn attach_caulk(&self, command: &mut Command, verb: &str) {
+        if self.mode.uses_helm4_for(verb) {
+            self.set_up_helm4_plugin();
+            command.args(["--post-renderer", "caulk-render"]);
+        } else {
+            command.arg("--post-renderer").arg(tools::caulk());
+        }
+    }
+
     fn helm4_plugins(&self) -> PathBuf {
         self.home().join("helm4-plugins")
     }
@@ -171,12 +181,7 @@ impl Deploy<'_> {
     }
 
     pub fn through_caulk_with(mut self, caulk_flags: &[&str]) -> Self {
-        if self.helm.mode.uses_helm4_for(self.verb) {
-            self.helm.set_up_helm4_plugin();
-            self.command.args(["--post-renderer", "caulk-render"]);
-        } else {
-            self.command.arg("--post-renderer").arg(tools::caulk());
-        }
+        self.helm.attach_caulk(&mut self.command, self.verb);
         self.command.args(
             caulk_flags
                 .iter()
@@ -195,6 +200,10 @@ impl Deploy<'_> {
     pub fn flags(mut self, helm_flags: &[&str]) -> Self {
         self.command.args(helm_flags);
         self
+    }
+
+    pub fn into_command(self) -> Command {
+        self.command
     }
 
     #[track_caller]

@@ -15,6 +15,10 @@ pub fn kube_apiserver() -> PathBuf {
     installed("cluster", "kube-apiserver")
 }
 
+pub fn kube_controller_manager() -> PathBuf {
+    installed("cluster", "kube-controller-manager")
+}
+
 pub fn kubectl() -> PathBuf {
     installed("cluster", "kubectl")
 }

@@ -18,7 +18,7 @@ pub fn for_release(row: &Row) -> String {
         Some(worst) if Verdict::of(worst.consequence) == Verdict::Unknown => {
             advice.push(format!("Run {plan} before the next upgrade."));
         }
-        Some(_) => advice.push(format!("Upgrade through caulk; {plan} shows the result.")),
+        Some(_) => advice.push(format!("Use `caulk upgrade`; {plan} shows the result.")),
     }
     let mut earlier = row.rollbacks.iter().rev().skip(1);
     if earlier.any(|rollback| rollback.forecast.verdict() != Verdict::Safe) {

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use jiff::Timestamp;
 
 use super::advice;
 use super::next_upgrade::NextUpgrade;
@@ -16,6 +15,7 @@ use crate::helm::{Helm, Operation, Record, Release};
 use crate::input::Inputs;
 use crate::judge::{Forecast, Session};
 use crate::manifest::{Inventory, Object};
+use crate::platform::Clock;
 use crate::rules::{refused_upgrade, unchecked_upgrade};
 
 /// What the audit says of one release.
@@ -51,7 +51,7 @@ pub struct Auditor<'a> {
     /// Helm's flags for the same cluster.
     pub kube_flags: Vec<String>,
     pub config: Arc<Config>,
-    pub now: Timestamp,
+    pub clock: Clock,
 }
 
 impl Auditor<'_> {
@@ -94,7 +94,12 @@ impl Auditor<'_> {
         let objects = Inventory::new(base.objects.shared_objects().to_vec(), Some(&namespace));
         let stored = Inputs {
             operation: Operation::next_upgrade(Some(name.clone())),
-            ..Inputs::new(Mode::Manifests, objects, self.config.clone(), self.now)
+            ..Inputs::new(
+                Mode::Manifests,
+                objects,
+                self.config.clone(),
+                self.clock.now(),
+            )
         };
         row.used_caulk = Session::new(None).inspect(&stored, stored_manifest::used_caulk)?;
 

@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         has_helm: Helm::find().major_version().is_ok(),
         kube_flags: kube_flags_for_helm(&args.common),
         config: args.common.config()?,
-        now: args.common.now(),
+        clock: args.common.clock(),
     };
     let releases = chosen(&cluster, namespace.as_deref(), &args.releases)?;
     let rows = audit_all(&auditor, &releases)?;

@@ -64,10 +64,7 @@ impl NextUpgrade<'_> {
         let (files, started) = (record.chart_files(), Timestamp::now());
         let rendered = self.render(&files)?;
         let Inputs {
-            objects,
-            config,
-            now,
-            ..
+            objects, config, ..
         } = self.stored;
         let mut inputs = Inputs {
             operation: self
@@ -79,7 +76,7 @@ impl NextUpgrade<'_> {
                 &rendered.manifests()?,
                 objects.namespace(),
                 config.clone(),
-                *now,
+                self.auditor.clock.now(),
             )
         };
         let doubts =

@@ -68,7 +68,7 @@ pub fn run(args: &Args) -> Result<()> {
             release: args.release.as_deref().unwrap_or_default(),
         },
         config: args.common.config()?,
-        now: args.common.now(),
+        now: args.common.clock().now(),
     };
     if args.all {
         return run_on_all(&disown, deployed_to.as_deref(), args);

@@ -104,7 +104,7 @@ pub fn cluster_check<'a>(
         scope,
         probe,
         config: common.config()?,
-        now: common.now(),
+        now: common.clock().now(),
     })
 }
 

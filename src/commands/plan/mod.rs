@@ -10,7 +10,7 @@ mod record;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::render;
 use super::upgrade::{RENDERER_FLAG, Words};
@@ -19,6 +19,7 @@ use crate::cli::{FINDINGS, console};
 use crate::cluster::Cluster;
 use crate::helm::{DryRun, Helm};
 use crate::judge::Verdict;
+use crate::platform::PrivateFolder;
 use crate::report::{self, Format};
 use crate::rules::Severity;
 use planned::Request;
@@ -91,7 +92,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     } else {
         Vec::new()
     };
-    let renderer = render::Args::of_words(&words.take_renderer_arguments())?;
+    let folder = PrivateFolder::new().context("cannot make a temporary folder")?;
+    let renderer = render::Args::of_words(&words.take_renderer_arguments_saving_streams(&folder)?)?;
     words
         .0
         .extend(theirs.into_iter().flat_map(|it| [RENDERER_FLAG.into(), it]));

@@ -86,10 +86,15 @@ impl<'c> Planned<'c> {
             is_prepared: request.prepares,
             ..Operation::of_command(command, rendered.is_from_helm4(), started)
         };
-        let Settings { config, now, .. } = &request.settings;
+        let Settings { config, clock, .. } = &request.settings;
         let mut inputs = Inputs {
             operation: operation.having_rendered(&rendered, started),
-            ..Inputs::of_manifests(&manifests, Some(rendered.namespace()), config.clone(), *now)
+            ..Inputs::of_manifests(
+                &manifests,
+                Some(rendered.namespace()),
+                config.clone(),
+                clock.now(),
+            )
         };
         let mut shared =
             second_render::add_if_needed(&mut session, &mut inputs, &rendered, render)?;

@@ -76,7 +76,7 @@ pub fn preview(helm: &Helm, cluster: &Cluster, request: &Request) -> Result<Prev
     if let Some(stop) = plan.stop.as_ref().filter(|_| !plan.fails) {
         notices.insert(format!(
             "caulk will stop before Helm changes anything, unless it is given {}",
-            stop.flags().join(" ")
+            stop.flags("")
         ));
     }
     let handed_over = plan.hand_over.into_iter().flat_map(|it| it.changes);

@@ -53,7 +53,7 @@ impl<'a> PostRenderer<'a> {
                 is_prepared: args.prepare || target.operation.is_prepared,
                 ..target.operation
             },
-            ..Inputs::of_manifests(manifests, namespace, settings.config, settings.now)
+            ..Inputs::of_manifests(manifests, namespace, settings.config, settings.clock.now())
         };
         Ok(Self {
             manifest,

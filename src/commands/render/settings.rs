@@ -3,15 +3,15 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use clap::{Args as _, FromArgMatches};
-use jiff::Timestamp;
 
 use super::Args;
 use super::stop::StopPolicy;
 use crate::cli::common::FailOn;
 use crate::config::Config;
 use crate::judge::Report;
+use crate::platform::Clock;
 use crate::repair::Options;
 use crate::report::summary;
 use crate::rules::Severity;
@@ -21,7 +21,7 @@ pub struct Settings {
     pub config: Arc<Config>,
     pub options: Options,
     pub stops: StopPolicy,
-    pub now: Timestamp,
+    pub clock: Clock,
 }
 
 impl Args {
@@ -29,9 +29,15 @@ impl Args {
     pub fn of_words(words: &[OsString]) -> Result<Self> {
         let command = Self::augment_args(clap::Command::new("caulk").no_binary_name(true))
             .args_override_self(true);
-        let matches = command
-            .try_get_matches_from(words)
-            .context("--post-renderer-args")?;
+        let matches = command.try_get_matches_from(words).map_err(|error| {
+            // The rest is the usage of a command that the user has not run.
+            let text = error.to_string();
+            let cause = text.lines().next().unwrap_or_default();
+            anyhow!(
+                "{}; `caulk render --help` lists caulk's flags",
+                cause.trim_start_matches("error: ")
+            )
+        })?;
         Ok(Self::from_arg_matches(&matches)?)
     }
 
@@ -73,9 +79,9 @@ impl Args {
     /// Reads the configuration, and the files that the flags about CAs name.
     pub fn settings(&self) -> Result<Settings> {
         // A bare post-renderer runs wherever Helm does, so it looks for no configuration.
-        let (config, now) = (
+        let (config, clock) = (
             Config::load_if_named(self.common.config.as_deref())?,
-            self.common.now(),
+            self.common.clock(),
         );
         Ok(Settings {
             stops: StopPolicy {
@@ -83,8 +89,8 @@ impl Args {
                 accepted: [&self.accept[..], &config.accepted].concat(),
             },
             config,
-            options: self.ca.options(now)?,
-            now,
+            options: self.ca.options(clock.now())?,
+            clock,
         })
     }
 }

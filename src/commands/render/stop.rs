@@ -58,14 +58,17 @@ impl Stop {
         (!findings.is_empty()).then_some(Self { findings, level })
     }
 
-    /// The flags that let the damage through.
-    pub fn flags(&self) -> Vec<String> {
-        let flags = self
-            .findings
-            .iter()
-            .map(|it| format!("--accept={}", Acceptance::of(it)));
-        let flags: BTreeSet<_> = flags.collect();
-        flags.into_iter().collect()
+    /// The values of `--accept` that let the damage through.
+    pub fn acceptances(&self) -> BTreeSet<String> {
+        let all = self.findings.iter().map(Acceptance::of);
+        all.map(|it| it.to_string()).collect()
+    }
+
+    /// The same as flags for a shell, each after `prefix`.
+    pub fn flags(&self, prefix: &str) -> String {
+        let values = self.acceptances().into_iter();
+        let flags = values.map(|it| format!("{prefix}--accept={}", shell_word(&it)));
+        Vec::from_iter(flags).join(" ")
     }
 
     /// The findings, one line each.
@@ -91,14 +94,8 @@ impl Stop {
         if let Some(level) = self.level {
             return format!("stopped, because of --fail-on {level}");
         }
-        let flags = self
-            .flags()
-            .into_iter()
-            .map(|flag| shell_word(&format!("{prefix}{flag}")).to_string());
-        format!(
-            "stopped, and nothing was changed. To go ahead, add {}",
-            Vec::from_iter(flags).join(" ")
-        )
+        let flags = self.flags(prefix);
+        format!("stopped, and nothing was changed. To go ahead, add {flags}")
     }
 }
 

@@ -65,7 +65,7 @@ pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
         is_helm4: helm.major_version()? >= 4,
         options: &settings.options,
         config: settings.config.clone(),
-        now: settings.now,
+        now: settings.clock.now(),
     };
     let correction = rollback.plan().context(NOT_ROLLED_BACK)?;
     // From here on there is a record to put back.

@@ -16,7 +16,8 @@ use crate::input::Inputs;
 use crate::judge::Session;
 use crate::manifest::Object;
 use crate::platform::Interruption;
-use crate::repair::prepare::{self, Moment};
+use crate::repair::prepare::{self, Moment, Preparation};
+use crate::trust::Graph;
 
 /// The steps after Helm's run on one release.
 pub struct Afterwards<'a> {
@@ -37,23 +38,19 @@ impl Afterwards<'_> {
         Journal::of(self.cluster, self.namespace, self.release)
     }
 
-    /// Puts back what this command, or a killed one before it, has changed for Helm's sake. The
-    /// release works either way, so a failure is only noted.
-    pub fn settle_journal(&self) {
-        if let Some(Err(error)) = self.journal().map(|journal| journal.settle()) {
-            tracing::debug!("{error:#}");
-            if self.prepared.is_some() {
-                say(&format!(
-                    "note: the next caulk command will put Helm's records right: {error:#}"
-                ));
-            }
+    /// Finishes what a command that was killed, or could not reach the cluster, has left undone.
+    pub fn catch_up(&self) {
+        if let Some(journal) = self.journal()
+            && journal.is_left_over().unwrap_or(false)
+        {
+            settle(journal);
         }
     }
 
     /// Tidies up and checks the release. `status` is Helm's, and is the result unless `--verify` fails.
     pub fn run(&self, status: Result<u8>, interruption: &Interruption) -> Result<ExitCode> {
         if let Some((journal, (oldest, revision))) = self.journal().zip(self.prepared) {
-            self.settle_journal();
+            settle(journal);
             if let Err(error) = self.tidy(journal, oldest, revision) {
                 say(&format!(
                     "note: live values may remain stored in Helm's history: {error:#}"
@@ -92,18 +89,22 @@ impl Afterwards<'_> {
     fn tidy(&self, journal: Journal, oldest: u64, revision: u64) -> Result<()> {
         let mut records = journal.records()?;
         records.retain(|stored| Record::revision_of(stored) >= revision);
-        match &records[..] {
-            [] => return Ok(()),
-            [failed, _rollback, ..] => self
-                .trust_again(failed)
-                .context("cannot repair the bundles")?,
-            [_] => {}
+        let Some(latest) = records.last() else {
+            return Ok(());
+        };
+        if let [failed, _rollback, ..] = &records[..] {
+            let trust = |graph: &Graph| {
+                prepare::trust(graph, &self.settings.options, Moment::AfterRollback)
+            };
+            self.write_for(failed, trust)
+                .context("cannot repair the bundles")?;
         }
-        let Settings { config, now, .. } = &self.settings;
+        self.write_for(latest, prepare::give_up_live_values)?;
+        let Settings { config, clock, .. } = &self.settings;
         let disown = Disown {
             journal,
             config: config.clone(),
-            now: *now,
+            now: clock.now(),
         };
         let rewrites = disown.rewrites(oldest)?;
         disown.apply(&rewrites)?;
@@ -116,28 +117,39 @@ impl Afterwards<'_> {
         Ok(())
     }
 
-    /// Repairs the trust that Helm has broken by rolling the `failed` revision back.
-    fn trust_again(&self, failed: &Object) -> Result<()> {
-        let Settings {
-            config,
-            now,
-            options,
-            ..
-        } = &self.settings;
-        let manifests = [Record::decode(failed)?.manifest()?];
+    /// Makes the writes that `decide` asks for, given the manifest in `record`.
+    fn write_for(
+        &self,
+        record: &Object,
+        decide: impl Fn(&Graph) -> Vec<Preparation>,
+    ) -> Result<()> {
+        let Settings { config, clock, .. } = &self.settings;
+        let manifests = [Record::decode(record)?.manifest()?];
         let inputs = Inputs {
             operation: Operation::next_upgrade(Some(self.release.to_owned())),
-            ..Inputs::of_manifests(&manifests, Some(self.namespace), config.clone(), *now)
+            ..Inputs::of_manifests(
+                &manifests,
+                Some(self.namespace),
+                config.clone(),
+                clock.now(),
+            )
         };
-        let mut session = Session::new(Some(self.cluster));
-        let writes = session.inspect(&inputs, |it| {
-            prepare::trust(it, options, Moment::AfterRollback)
-        })?;
+        let writes = Session::new(Some(self.cluster)).inspect(&inputs, decide)?;
         let writer = Writer {
             cluster: self.cluster,
             is_dry_run: false,
             say: Box::new(say),
         };
         writer.write(&inputs, &writes)
+    }
+}
+
+/// Puts back what was changed for Helm's sake. The release works either way, so a failure is only
+/// noted.
+fn settle(journal: Journal) {
+    if let Err(error) = journal.settle() {
+        say(&format!(
+            "note: the next caulk command will put Helm's records right: {error:#}"
+        ));
     }
 }

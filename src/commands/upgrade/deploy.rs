@@ -52,10 +52,10 @@ impl Deployment<'_> {
         };
         if self.renderer.is_offline() {
             let status = self.launch.with_caulk(&self.arguments)?;
-            return afterwards.verify_if_asked(status, self.launch.interruption);
+            return afterwards.verify_if_asked(status, self.launch.interruption()?);
         }
         if self.prepares {
-            afterwards.settle_journal();
+            afterwards.catch_up();
         }
         let status = match self.plan(&cluster)? {
             // Helm says what is wrong. And an install may succeed all the same, since a dry run
@@ -70,7 +70,7 @@ impl Deployment<'_> {
                 self.deploy(&planned, &plan, &mut afterwards)
             }
         };
-        afterwards.run(status, self.launch.interruption)
+        afterwards.run(status, self.launch.interruption()?)
     }
 
     /// `None` when Helm's dry run fails.
@@ -101,8 +101,10 @@ impl Deployment<'_> {
                 say(&stop.conclusion(""));
                 return Ok(false);
             }
-            self.arguments
-                .extend(stop.flags().into_iter().map(Into::into));
+            for acceptance in stop.acceptances() {
+                self.arguments
+                    .extend(["--accept".into(), acceptance.into()]);
+            }
         }
         for reason in plan.forecast.reasons() {
             match reason.consequence {
@@ -129,6 +131,7 @@ impl Deployment<'_> {
         self.arguments
             .extend(self.launch.showing_plain_render(&planned.text())?);
         if self.prepares {
+            self.launch.interruption()?;
             let revision = planned.rendered.revision();
             self.arguments.push("--prepare".into());
             afterwards.prepared = Some((planned.base.unwrap_or(revision), revision));

@@ -21,7 +21,11 @@ const OWN_FLAGS: [&str; 10] = [
     "--accept", "--ca", "--ca-key", "--ca-secret", "--config", "--fail-on", "--format", "--now",
     "--report", "--select",
 ];
-const FILE_FLAGS: [&str; 4] = ["-f", "--values", "--set-file", "--kubeconfig"];
+/// The flags of Helm and of the post-renderer that name a file to read.
+#[rustfmt::skip]
+const FILE_FLAGS: [&str; 8] = [
+    "-f", "--values", "--set-file", "--kubeconfig", "--previous", "--config", "--ca-file", "--ca-key",
+];
 
 /// The arguments that follow a Helm verb.
 #[derive(Clone)]
@@ -117,8 +121,19 @@ impl Words {
         !(self.take_switch("--no-prepare") || is_off)
     }
 
-    /// Saves each pipe that a flag names to a file in `folder`, so that Helm can read it twice.
-    pub fn save_streams(&mut self, folder: &PrivateFolder) -> Result<()> {
+    /// As [`Self::take_renderer_arguments`]. Each pipe that a flag names, on either side, is saved
+    /// to a file in `folder`, since it will be read more than once.
+    pub fn take_renderer_arguments_saving_streams(
+        &mut self,
+        folder: &PrivateFolder,
+    ) -> Result<Vec<OsString>> {
+        let mut own = Self(self.take_renderer_arguments());
+        own.save_streams(folder, "caulk")?;
+        self.save_streams(folder, "helm")?;
+        Ok(own.0)
+    }
+
+    fn save_streams(&mut self, folder: &PrivateFolder, prefix: &str) -> Result<()> {
         let mut previous = String::new();
         for (index, word) in self.0.iter_mut().enumerate() {
             let text = word.to_string_lossy().into_owned();
@@ -134,7 +149,7 @@ impl Words {
                         continue;
                     }
                     let file =
-                        folder.write(format!("stream-{index}-{}", saved.len()), &read(name)?)?;
+                        folder.write(format!("{prefix}-{index}-{}", saved.len()), &read(name)?)?;
                     saved += &format!("{}{}", file.display(), &part[name.len()..]);
                 }
                 *word = saved.into();

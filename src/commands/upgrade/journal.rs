@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, Seen};
 use crate::helm::{Record, Storage};
 use crate::history::edits::digest;
 use crate::judge::Session;
-use crate::manifest::{FieldPath, Object};
+use crate::manifest::{FieldPath, Fields, Object};
 use crate::pki::sha256_hex;
 use crate::repair::prepare::Preparation;
 
@@ -60,9 +60,7 @@ impl<'a> Journal<'a> {
 
     /// The release's records, oldest first.
     pub fn records(&self) -> Result<Vec<Object>> {
-        let mut records = self.list(&Record::selector(self.release))?;
-        // A comma in the name would have made the selector mean something else.
-        records.retain(|stored| stored.labels()["name"] == self.release);
+        let mut records = self.list("name", &Record::selector(self.release))?;
         records.sort_by_key(Record::revision_of);
         Ok(records)
     }
@@ -92,7 +90,7 @@ impl<'a> Journal<'a> {
                 path: path.to_string(),
                 old: path.read(&write.live.value).clone(),
                 managers: write.live.value["metadata"]["managedFields"].clone(),
-                edited: digest(Some(value)),
+                edited: outline(value),
                 revision: latest + 1,
             };
             self.save(&undo, &json!({}))?;
@@ -100,9 +98,19 @@ impl<'a> Journal<'a> {
         Ok(())
     }
 
+    /// Whether there is something to undo, and no Helm is at work that may still depend on it.
+    pub fn is_left_over(&self) -> Result<bool> {
+        let is_pending = |latest: &Object| Record::status_of(latest).starts_with("pending");
+        Ok(!self.entries()?.is_empty() && !self.records()?.last().is_some_and(is_pending))
+    }
+
+    fn entries(&self) -> Result<Vec<Object>> {
+        self.list(LABEL, &format!("{LABEL}={}", self.release))
+    }
+
     /// Undoes each entry that is still in force, and deletes it.
     pub fn settle(&self) -> Result<()> {
-        for entry in self.list(&format!("{LABEL}={}", self.release))? {
+        for entry in self.entries()? {
             let undo = serde_json::from_str(entry.annotation(ANNOTATION).unwrap_or_default());
             self.undo(
                 &entry,
@@ -142,8 +150,9 @@ impl<'a> Journal<'a> {
                     session.read(|it| it.get(&kind, namespace.as_deref(), &name).found().cloned())
                 };
                 if let Some(now) =
-                    live()?.filter(|it| !has_succeeded && digest(path.get(&it.value)) == edited)
+                    live()?.filter(|it| !has_succeeded && outline(path.read(&it.value)) == edited)
                 {
+                    let old = with_present_items(old, path.read(&now.value));
                     self.cluster.update(&now, &[(path.pointer(), old)])?;
                     // A write takes over each field that it changes, so the owners come second.
                     let now = live()?.context("it has been deleted")?;
@@ -179,14 +188,38 @@ impl<'a> Journal<'a> {
             .update_without_owning(stored, &[("/data/release".into(), data.into())])
     }
 
-    fn list(&self, selector: &str) -> Result<Vec<Object>> {
+    /// What `selector` finds, if its `label` is the release's name. A comma in that name would make
+    /// the selector mean something else.
+    fn list(&self, label: &str, selector: &str) -> Result<Vec<Object>> {
         let namespace = self.namespace;
+        let is_ours = |object: &&Object| object.labels()[label] == self.release;
         Session::new(Some(self.cluster)).read(|snapshot| {
             match snapshot.list(self.storage.kind(), Some(namespace), selector) {
-                Seen::Found(all) => Ok(all.objects().cloned().collect()),
+                Seen::Found(all) => Ok(all.objects().filter(is_ours).cloned().collect()),
                 Seen::Hidden => bail!("reading Helm's release records in {namespace} is forbidden"),
                 Seen::Absent | Seen::Pending => Ok(Vec::new()),
             }
         })?
     }
+}
+
+/// A digest by which caulk knows its own write. Of a list it covers the items' names, since a
+/// writer may have been at work in them, and since the server drops an empty list.
+fn outline(value: &Value) -> String {
+    let names = value
+        .items()
+        .iter()
+        .map(|item| item["name"].clone())
+        .collect();
+    digest(Some(if value.is_object() { value } else { &names }))
+}
+
+/// `old`, with each of its items as it is in the `present` list.
+fn with_present_items(mut old: Value, present: &Value) -> Value {
+    for item in old.as_array_mut().into_iter().flatten() {
+        if let Some(newer) = present.items().iter().find(|it| it["name"] == item["name"]) {
+            *item = newer.clone();
+        }
+    }
+    old
 }

@@ -1,5 +1,6 @@
 //! Runs Helm, with or without caulk as its post-renderer.
 
+use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::fs::File;
 use std::process::Command;
@@ -21,10 +22,20 @@ pub struct Launch<'a> {
     pub words: Words,
     /// Helm needs it until it has wound up.
     pub folder: &'a PrivateFolder,
-    pub interruption: &'a Interruption,
+    pub interruption: OnceCell<Interruption>,
 }
 
 impl Launch<'_> {
+    /// Holds back stop signals from now on. Until then nothing has been written, and a signal ends
+    /// caulk at once.
+    pub fn interruption(&self) -> Result<&Interruption> {
+        if let Some(interruption) = self.interruption.get() {
+            return Ok(interruption);
+        }
+        let interruption = Interruption::defer()?;
+        Ok(self.interruption.get_or_init(|| interruption))
+    }
+
     /// Helm's command, without caulk.
     pub fn command(&self) -> Command {
         let mut command = self.helm.command();
@@ -38,7 +49,7 @@ impl Launch<'_> {
             &self.helm,
             self.command().args(&self.words.0),
             None,
-            self.interruption,
+            self.interruption()?,
         )
     }
 
@@ -68,7 +79,7 @@ impl Launch<'_> {
             &self.helm,
             &mut command,
             Some(File::open(&messages)?),
-            self.interruption,
+            self.interruption()?,
         )
     }
 

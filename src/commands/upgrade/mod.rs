@@ -11,6 +11,7 @@ mod template;
 pub mod verification;
 mod verify;
 
+use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
@@ -20,7 +21,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::render;
 use crate::cli::console::{self, say};
 use crate::helm::{Helm, HelmCommand, Verb};
-use crate::platform::{self, Interruption, PrivateFolder};
+use crate::platform::{self, PrivateFolder};
 pub use afterwards::Afterwards;
 use deploy::Deployment;
 pub use flags::{RENDERER_FLAG, Words};
@@ -47,9 +48,9 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
              in a script, and give Helm that"
         );
     }
-    let (interruption, helm) = (Interruption::defer()?, Helm::find());
+    let helm = Helm::find();
     let folder = PrivateFolder::new().context("cannot make a temporary folder")?;
-    let arguments = words.take_renderer_arguments();
+    let arguments = words.take_renderer_arguments_saving_streams(&folder)?;
     let renderer = render::Args::of_words(&arguments)?;
     let insists = words.has("--prepare");
     let prepares = words.take_prepare() && !renderer.is_offline();
@@ -57,7 +58,6 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
         !(insists && renderer.is_offline()),
         "--prepare needs the cluster, and --offline forbids it"
     );
-    words.save_streams(&folder)?;
     let command = HelmCommand::parse(&words.after(verb), &platform::environment(), Path::new(""))
         .context("cannot read Helm's arguments")?;
     let verifies = command.verb != Verb::Template && words.take_verify(command.chart.as_deref());
@@ -73,7 +73,7 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
         verb,
         words,
         folder: &folder,
-        interruption: &interruption,
+        interruption: OnceCell::new(),
     };
     if launch.words.has("--help") || launch.words.has("-h") {
         console::print(HELP.as_bytes())?;

@@ -76,7 +76,7 @@ fn report(context: Context, object: &Object, orphan: OrphanedField) -> Finding {
         Remedy::Remove => finding.help("Render it only for the type that uses it."),
         Remedy::SetNull => finding.help("Set it to null, so that Helm deletes the live value."),
         Remedy::Patch { strategy, kind } => finding.help(format!(
-            "Under server-side apply no manifest can remove it. Use `caulk upgrade --prepare`, or \
+            "Under server-side apply no manifest can remove it. Use `caulk upgrade`, or \
              first run `{} --type=merge --field-manager=helm -p '{}'`.",
             kubectl(context, "patch", object),
             serde_json::json!({"spec": {strategy: {"type": kind, "rollingUpdate": null}}})

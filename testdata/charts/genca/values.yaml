@@ -19,3 +19,10 @@ secretHook: ""
 clientSecret: false
 # Makes that second Secret a hook for these events.
 clientSecretHook: ""
+
+# Most test clusters run no pods, and Helm does not wait for a paused Deployment.
+paused: true
+replicas: 1
+tag: "1"
+# Adds an object that the API server refuses once Helm has applied the Secret and the Deployment.
+invalidIngress: false

@@ -17,6 +17,9 @@ mountSecret: true
 
 # Who may patch the trust point: "backend", "job" (a hook that runs at install only) or "" for nobody.
 patcher: ""
+# The role names the webhook configuration, which confirms its holder as the writer.
+roleNamesIt: false
 
 # Adds a hook that the API server rejects, so that the operation fails after applying everything else.
 fail: false
+failAt: post-install,post-upgrade

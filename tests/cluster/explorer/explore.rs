@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use caulk::judge::Verdict;
+use caulk::manifest::Fields;
 use caulk::repair::Options;
 use rayon::prelude::*;
 use serde_json::json;
@@ -13,6 +14,8 @@ use crate::explorer::model::Model;
 use crate::explorer::pairs::Pairs;
 use crate::explorer::stage::{Cluster, Stage, Tool};
 use crate::explorer::tally::{Breach, Tally};
+use crate::explorer::target::bundle_paths;
+use crate::support::certificates::unbase64;
 
 const RANDOM_LENGTH: usize = 8;
 
@@ -29,6 +32,8 @@ struct Twins<'a> {
     history: History,
     /// What was wrong with the verdicts on the last event.
     wrong_verdict: Option<Breach>,
+    /// Before the last event, plain Helm has failed or has left calls failing.
+    has_plain_stumbled: bool,
     plain: Stage<'a, Model<'a>>,
     caulk: Stage<'a, Model<'a>>,
 }
@@ -67,7 +72,7 @@ impl Explorer {
 
     /// The shortest history of each kind of breach, as steps.
     pub fn describe(&self, breaches: &[(Breach, History)]) -> String {
-        const MOST_SHOWN: usize = 12;
+        const MOST_SHOWN: usize = 40;
         let mut shortest = Vec::new();
         for (breach, history) in breaches.iter().step_by(breaches.len() / MOST_SHOWN + 1) {
             let shrunk = history.clone().shrunk(|shorter| {
@@ -76,11 +81,22 @@ impl Explorer {
                     .iter()
                     .any(|(found, _)| found == breach)
             });
-            shortest.push(format!("{breach:?}:\n{shrunk}"));
+            shortest.push(format!("{breach:?}: {}", self.trace(&shrunk)));
         }
         shortest.sort_by_key(|steps| (steps.lines().count(), steps.clone()));
         shortest.dedup();
         shortest.concat()
+    }
+
+    /// Each step, with what it leaves with plain Helm and with caulk.
+    fn trace(&self, history: &History) -> String {
+        let mut twins = self.twins(history.start);
+        let mut text = format!("{}\n{}", history.start, twins.row("Install"));
+        for &event in &history.events {
+            twins.play(event);
+            text += &twins.row(&format!("{event:?}"));
+        }
+        text
     }
 
     fn play(&self, history: &History) -> Tally {
@@ -105,6 +121,7 @@ impl Explorer {
                 events: Vec::new(),
             },
             wrong_verdict: None,
+            has_plain_stumbled: false,
             plain,
             caulk,
         }
@@ -115,6 +132,7 @@ impl Twins<'_> {
     fn play(&mut self, event: Event) {
         self.history.events.push(event);
         self.wrong_verdict = None;
+        self.has_plain_stumbled |= !self.plain.helm_succeeded || !self.plain.calls_work();
         for stage in [&mut self.plain, &mut self.caulk] {
             stage.cluster.verdict = None;
             let before = stage.clone();
@@ -134,6 +152,35 @@ impl Twins<'_> {
                 Some(_) => {}
             }
         }
+    }
+
+    fn row(&self, event: &str) -> String {
+        let [plain, caulk] = [&self.plain, &self.caulk].map(|stage| {
+            let stored = stage.cluster.last_manifest().into_iter();
+            let stored = stored.flat_map(|it| {
+                bundle_paths(it)
+                    .into_iter()
+                    .map(|path| unbase64(path.read(it).text()))
+            });
+            let names = |bundles: Vec<String>| {
+                Vec::from_iter(bundles.iter().map(|it| stage.pairs.names_in(it))).join("/")
+            };
+            format!(
+                "{}serves {}{}, trusts {}, stores {}",
+                if stage.helm_succeeded { "" } else { "fails, " },
+                names(Vec::from_iter(
+                    stage.served.iter().map(|it| it.authority.clone())
+                )),
+                if stage.has_pending_rollout() {
+                    " for now"
+                } else {
+                    ""
+                },
+                names(stage.bundles()),
+                names(stored.collect()),
+            )
+        });
+        format!("  {event:<42} {plain:<48} | {caulk}\n")
     }
 
     fn descend(&self, length: usize, tally: &mut Tally) {
@@ -167,6 +214,11 @@ impl Twins<'_> {
             return;
         };
         tally.breaches.push((breach, self.history.clone()));
+        if !self.has_plain_stumbled {
+            tally
+                .breaches
+                .push((Breach::HarmWherePlainIsFlawless, self.history.clone()));
+        }
     }
 
     fn count_outage(&self, is_cured: bool, tally: &mut Tally) {
@@ -185,7 +237,11 @@ impl Twins<'_> {
         }
         tally.through_caulk.count(is_cured);
         if !settles_healthy(&self.plain) {
-            tally.lasting.count(settles_healthy(&self.caulk));
+            let is_cured = settles_healthy(&self.caulk);
+            tally.lasting.count(is_cured);
+            if !is_cured {
+                tally.breaches.push((Breach::Uncured, self.history.clone()));
+            }
         }
     }
 

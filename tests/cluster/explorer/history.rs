@@ -150,26 +150,19 @@ impl History {
     }
 }
 
-impl fmt::Display for History {
+impl fmt::Display for Start {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Start {
-            mode,
-            target,
-            way,
-            installs_with_caulk,
-        } = self.start;
-        let how = if installs_with_caulk {
+        let Self {
+            mode, target, way, ..
+        } = self;
+        let how = if self.installs_with_caulk {
             "with"
         } else {
             "without"
         };
-        writeln!(
+        write!(
             f,
-            "  0. {mode:?}: install a {target:?} by {way:?} {how} caulk, and let it come up"
-        )?;
-        for (index, event) in self.events.iter().enumerate() {
-            writeln!(f, "  {}. {event:?}", index + 1)?;
-        }
-        Ok(())
+            "{mode:?}, a {target:?} by {way:?}, installed {how} caulk"
+        )
     }
 }

@@ -40,6 +40,27 @@ impl Pairs {
         }
     }
 
+    /// The CAs in `pem`, as in `f0+w2`: the first letter of their list, and their place in it.
+    pub fn names_in(&self, pem: &str) -> String {
+        let mut names = Vec::new();
+        for (letter, pairs) in [
+            ('f', &self.fixed),
+            ('w', &self.written),
+            ('g', &self.generated),
+        ] {
+            for (index, pair) in pairs.iter().enumerate() {
+                if pem.contains(pair.authority.trim()) {
+                    names.push(format!("{letter}{index}"));
+                }
+            }
+        }
+        if names.is_empty() {
+            "-".into()
+        } else {
+            names.join("+")
+        }
+    }
+
     /// When Helm starts at a step: just before that step's certificate, and after all earlier ones.
     pub fn start_of(&self, step: usize) -> Timestamp {
         Timestamp::from_second(self.now.as_second() - age(step)).unwrap()

@@ -71,7 +71,7 @@ pub fn replay(history: &History, tool: Tool) {
     for (index, &event) in history.events.iter().enumerate() {
         real.play(event);
         model.play(event);
-        let step = format!("{tool:?}, after step {} of\n{history}", index + 1);
+        let step = format!("{tool:?}, after step {} of {history:?}", index + 1);
         assert_eq!(state_of(&real), state_of(&model), "{step}");
         backend.serve(real.served.as_ref().expect("a running pod"));
         let call = history.start.target.call(&place).make(&api, &backend);

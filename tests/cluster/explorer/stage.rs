@@ -53,7 +53,7 @@ pub struct Stage<'a, C> {
     pub is_written: bool,
     pub tool: Tool,
     place: &'a Place,
-    pairs: &'a Pairs,
+    pub pairs: &'a Pairs,
     step: usize,
     revisions: usize,
     /// The pod template of the running pod, and the latest that the controller has seen.

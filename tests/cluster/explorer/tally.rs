@@ -10,6 +10,8 @@ pub enum Breach {
     Harm,
     /// The same, for as long as a rollout lasts.
     Gap,
+    /// One of those two, in a history at each step of which plain Helm works.
+    HarmWherePlainIsFlawless,
     /// An upgrade that changes nothing changes something.
     Churn,
     /// A CA that nothing needs never leaves the bundle.
@@ -18,7 +20,18 @@ pub enum Breach {
     FalseSafe,
     /// It says `unknown`, or worse, of an operation that takes away nothing that calls depend on.
     NeedlessAlarm,
+    /// Calls fail for good with plain Helm, and through caulk too.
+    Uncured,
 }
+
+/// caulk is worse than plain Helm.
+pub const HARM: [Breach; 2] = [Breach::Harm, Breach::Gap];
+pub const OTHERS: [Breach; 4] = [
+    Breach::Churn,
+    Breach::CaStays,
+    Breach::FalseSafe,
+    Breach::NeedlessAlarm,
+];
 
 /// The histories in which plain Helm fails or ends with calls failing, and those of them in which
 /// caulk does not.
@@ -58,10 +71,10 @@ impl Cures {
 type Breaches = Vec<(Breach, History)>;
 
 impl Tally {
-    /// The histories in which caulk is worse than plain Helm, and the other breaches.
-    pub fn harmed_and_others(&self) -> (Breaches, Breaches) {
+    /// The breaches of these kinds.
+    pub fn of(&self, kinds: &[Breach]) -> Breaches {
         let breaches = self.breaches.iter().cloned();
-        breaches.partition(|(breach, _)| matches!(breach, Breach::Harm | Breach::Gap))
+        breaches.filter(|(it, _)| kinds.contains(it)).collect()
     }
 
     pub fn merged(mut self, other: Self) -> Self {
@@ -88,11 +101,12 @@ impl fmt::Display for Cures {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (harmed, others) = self.harmed_and_others();
-        let (histories, harmed, others) = (self.histories, harmed.len(), others.len());
+        let (histories, harmed, others) =
+            (self.histories, self.of(&HARM).len(), self.of(&OTHERS).len());
         writeln!(
             f,
-            "{histories} histories, {harmed} harmed, {others} other breaches"
+            "{histories} histories, {harmed} harmed ({} where plain Helm is flawless), {others} other breaches",
+            self.of(&[Breach::HarmWherePlainIsFlawless]).len()
         )?;
         writeln!(f, "outages cured: {}", self.all)?;
         writeln!(

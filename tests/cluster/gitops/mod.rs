@@ -23,7 +23,10 @@ fn assert_survives_two_syncs(release: &mut Release) {
     release.sync(&advice.spec);
     release.let_writers_act();
     release.assert_works("after the first sync");
-    if release.way == Way::OutsideOperator {
+    // Flux's patch removes the certificate, for which rights alone are no reason.
+    let is_unconfirmed =
+        release.way == Way::Controller(Stub::Literal) && release.tool != Tool::Argocd;
+    if release.way == Way::OutsideOperator || is_unconfirmed {
         // Nothing in the chart gives this writer away.
         assert!(advice.text.contains("--live"), "{}", advice.text);
         advice = release.advice(&["--live"]);
@@ -119,7 +122,7 @@ fn a_running_release_takes_the_patches_in_the_order_given() {
     for tool in FLUX {
         let mut release = Release::new(tool, Way::Controller(Stub::Literal), &[]);
         release.sync(&Value::Null);
-        let advice = release.advice(&[]);
+        let advice = release.advice(&["--live"]);
 
         release.hand_over(&advice);
         release.sync(&advice.spec);

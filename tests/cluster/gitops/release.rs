@@ -51,7 +51,7 @@ pub struct Advice {
 
 pub struct Release {
     pub way: Way,
-    tool: Tool,
+    pub tool: Tool,
     twists: Vec<Twist>,
     place: Place,
     helm: Helm,

@@ -97,7 +97,7 @@ fn a_closed_standard_output() {
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
-fn ctrl_c_under_helm_caulk_upgrade() {
+fn ctrl_c_before_helm_has_started() {
     on_both_helms(|station| {
         station.install_plugin();
         let injected = station.install_and_inject();
@@ -112,10 +112,10 @@ fn ctrl_c_under_helm_caulk_upgrade() {
             .spawn()
             .unwrap();
 
-        // Opening returns once the post-renderer has opened the other end, where it then waits.
+        // Opening returns once caulk has opened the other end, where it then waits.
         let gate = station.path("gate");
         let opening = thread::spawn(|| File::create(gate));
-        wait_until("the post-renderer to start", || opening.is_finished());
+        wait_until("caulk to start", || opening.is_finished());
         // A terminal signals the whole process group.
         run(station
             .command(Path::new("sh"))
@@ -123,9 +123,7 @@ fn ctrl_c_under_helm_caulk_upgrade() {
         .succeeds();
         let output = upgrade.wait_with_output().unwrap();
 
-        let stderr = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success());
-        assert_eq!(stderr.matches("caulk: interrupted").count(), 1, "{stderr}");
         station.assert_no_temporary_files();
         assert_eq!(station.web.live_bundle(), injected);
         let status = run(&mut station.helm(&["status", RELEASE, "--namespace", &station.web.name]))

@@ -85,14 +85,14 @@ fn lives_beside_the_command_plugin() {
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
-fn warns_when_a_helm_3_shares_the_plugin_folder() {
+fn refuses_when_a_helm_3_shares_the_plugin_folder() {
     let station = Workstation::new(Version::Helm4);
     fs::create_dir(station.path("bin")).unwrap();
     symlink(tools::helm3(), station.path("bin/helm3")).unwrap();
 
-    let outcome = run(&mut setup(&station, &tools::caulk())).succeeds();
+    run(&mut setup(&station, &tools::caulk())).fails_with("bin/helm3) shares");
 
-    assert_said_once(&outcome, "bin/helm3) shares this folder");
+    assert!(!station.path(PLUGINS).exists());
 }
 
 #[test]

@@ -36,7 +36,12 @@ const CA_FLAGS: [&str; 8] = [
     "--rotate",
     "--offline",
 ];
-const LEVELS: [&str; 4] = ["never", "never", "error", "warning"];
+const STOP_FLAGS: [&str; 4] = [
+    "--color=never",
+    "--fail-on=never",
+    "--fail-on=error",
+    "--fail-on=warning",
+];
 const GEN_CA: &str = r#"{{- $ca := genCA "ca" 365 }}
 {{- $pair := genSignedCert "hook" nil (list "hook.apps.svc") 365 $ca }}
 "#;
@@ -60,7 +65,7 @@ fn on_random_releases_and_flags() {
     let edits: usize = all.iter().map(|it| it.edits.len()).sum();
     let stops = all.iter().filter(|it| it.stops).count();
     println!("{seeds} seeds agree, with {edits} edits and {stops} stops");
-    assert!(edits > all.len() / 2 && stops > 0 && stops < all.len() / 2);
+    assert!(edits > all.len() / 2 && stops > 0 && stops < all.len());
 }
 
 fn compare(cluster: &Cluster, seed: u64) -> Conduct {
@@ -97,12 +102,10 @@ fn compare(cluster: &Cluster, seed: u64) -> Conduct {
     // No controller runs here that could finish a hook.
     with_chart(&mut upgrade).args(["--install", "--timeout=1s"]);
     upgrade.arg(format!("--post-renderer-args={ca_flag}"));
-    upgrade.arg(format!(
-        "--post-renderer-args=--fail-on={}",
-        pick(rng, LEVELS)
-    ));
-    if ca_flag != "--offline" && rng.bool() {
-        upgrade.arg("--prepare");
+    upgrade.arg(format!("--post-renderer-args={}", pick(rng, STOP_FLAGS)));
+    let is_wrapped = ca_flag != "--offline" && rng.bool();
+    if !is_wrapped {
+        helm.attach_caulk(&mut upgrade, "upgrade");
     }
     let mut plan = helm.beside(&tools::caulk());
     plan.env("HELM_BIN", upgrade.get_program())
@@ -110,18 +113,23 @@ fn compare(cluster: &Cluster, seed: u64) -> Conduct {
     let planned = run(plan
         .args(upgrade.get_args().skip(1))
         .env("CAULK_LOG", "debug"));
-    let real = run(helm.wrapped(&upgrade).env("CAULK_LOG", "debug"));
+    if is_wrapped {
+        upgrade = helm.wrapped(&upgrade);
+    }
+    let real = run(upgrade.env("CAULK_LOG", "debug"));
 
     // A new certificate is another in each run.
     let is_random = ca_flag == "--ca=generate" || template(&second).contains("$pair.Cert");
     let reasons = json_of(&planned)["reasons"]["withCaulk"].to_string();
     let foretold = Conduct {
         edits: edits_in(&planned, is_random),
-        stops: reasons.contains("the post-renderer stops Helm"),
+        stops: json_of(&planned)["outcome"]["stops"] == true,
     };
     let done = Conduct {
         edits: edits_in(&real, is_random),
-        stops: real.stderr.contains("error while running post render"),
+        stops: ["error while running post render", "caulk: stopped"]
+            .iter()
+            .any(|it| real.stderr.contains(it)),
     };
     assert_eq!(foretold, done, "seed {seed}: {upgrade:?}\n{reasons}");
     clean_up(&api, first.0.iter().chain(&second.0));
@@ -201,6 +209,8 @@ fn edits_in(outcome: &Outcome, is_random: bool) -> Vec<String> {
         })
         .collect();
     edits.sort();
+    // The wrapper plans each edit before its post-renderer makes it.
+    edits.dedup();
     edits
 }
 

@@ -72,7 +72,7 @@ fn a_random_value_breaks_whatever_function_makes_it(mode: Mode) {
         assert_eq!(row["reasons"][0]["rule"], "regenerated-value", "{row:#}");
         assert_eq!(
             [&row["plainUpgrade"], &row["reasons"][0]["consequence"]],
-            ["breaks", "outage"]
+            ["breaks", "gap"]
         );
         release.foresees("breaks", "differs at each render");
     }

@@ -11,12 +11,12 @@ const READS_PASSWORD: &str = "env: [{name: P, valueFrom: {secretKeyRef: {name: d
 matrix!(a_regenerated_ca: helm3, helm4);
 fn a_regenerated_ca(mode: Mode) {
     let release = Release::installed(mode, GENCA);
-    let expected =
-        json!({"plain": "breaks", "withCaulk": "safe", "rollback": "safe", "restarts": []});
+    let expected = json!({"plain": "breaks", "withCaulk": "safe", "rollback": "safe", "restarts": [], "stops": false});
     assert_eq!(release.plan(&[])["outcome"], expected);
     let rotating = release.plan(&["--post-renderer-args=--rotate"]);
     let expected = json!({
-        "plain": "breaks", "withCaulk": "safe", "rollback": "breaks", "restarts": ["Deployment/web"]
+        "plain": "breaks", "withCaulk": "safe", "rollback": "breaks", "restarts": ["Deployment/web"],
+        "stops": false
     });
     assert_eq!(rotating["outcome"], expected, "{rotating:#}");
 }
@@ -91,9 +91,15 @@ matrix!(a_newline_that_helm_4_drops_is_reported: helm4);
 fn a_newline_that_helm_4_drops_is_reported(mode: Mode) {
     let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  a: |\n    text";
     let release = Release::installed(mode, template);
-    assert!(release.plan(&[])["notices"].to_string().contains("newline"));
-    release.change_to(&format!("{template}\n"));
+    let bare = ["--post-renderer=caulk-render"];
+    assert!(
+        release.plan(&bare)["notices"]
+            .to_string()
+            .contains("newline")
+    );
     assert_eq!(release.plan(&[])["notices"], json!([]));
+    release.change_to(&format!("{template}\n"));
+    assert_eq!(release.plan(&bare)["notices"], json!([]));
 }
 
 matrix!(a_setting_that_a_controller_wrote: helm3, helm3_force);

@@ -1,6 +1,6 @@
 //! `caulk plan` and `caulk audit`, held to what real Helm then does on a real API server.
 
-mod release;
+pub mod release;
 
 mod agreement;
 mod audit;

@@ -146,12 +146,17 @@ size: large
     release.foresees("refused", "size");
 }
 
-matrix!(a_defaulted_strategy_needs_prepare: helm4);
-fn a_defaulted_strategy_needs_prepare(mode: Mode) {
+matrix!(a_defaulted_strategy_needs_the_wrapper: helm4);
+fn a_defaulted_strategy_needs_the_wrapper(mode: Mode) {
     let release = Release::installed(mode, &deployment(""));
     release.change_to(&deployment("").replace("replicas: 1", "strategy: {type: Recreate}"));
     let plan = release.foresees("refused", "rollingUpdate");
-    assert!(plan["notices"].to_string().contains("--prepare"));
+    assert_eq!(plan["outcome"]["withCaulk"], "safe", "{plan:#}");
+    let unprepared = release.plan(&["--no-prepare"]);
+    assert_eq!(
+        unprepared["outcome"]["withCaulk"], "refused",
+        "{unprepared:#}"
+    );
     let prepared = release.plan(&["--prepare", "--verify"]);
     assert_eq!(prepared["outcome"]["withCaulk"], "safe", "{prepared:#}");
 

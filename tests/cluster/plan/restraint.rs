@@ -79,7 +79,8 @@ fn without_write_rights_the_model_answers(mode: Mode) {
     release.change_to(&deployment("").replace("app:1", "app:2"));
     let plan = release.plan(&["--kube-as-user", &reader]);
     let expected = json!({
-        "plain": "safe", "withCaulk": "safe", "rollback": "unknown", "restarts": ["Deployment/web"]
+        "plain": "safe", "withCaulk": "safe", "rollback": "unknown", "restarts": ["Deployment/web"],
+        "stops": false
     });
     assert_eq!(plan["outcome"], expected, "{plan:#}");
     assert_eq!(plan["judgedByServer"], false);

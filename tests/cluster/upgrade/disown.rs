@@ -266,6 +266,9 @@ fn restore(webhook: &Webhook, record: &Value) {
     webhook
         .api
         .set("helm", &path, "/data", record["data"].clone());
+    webhook
+        .api
+        .set("helm", &path, "/metadata/annotations", json!({}));
 }
 
 /// Stores a copy of a record, as it comes from a list, with changed metadata.

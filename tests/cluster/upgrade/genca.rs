@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 use time::Duration;
 
 use crate::support::certificates::{Authority, Pair, base64};
+use crate::support::command::run;
 use crate::support::helm::Mode;
+use crate::support::tools;
 use crate::upgrade::webhook::{API_SERVICE, Webhook};
 
 fn chart(mode: Mode, values: Value) -> Webhook {
@@ -218,4 +220,35 @@ fn many_webhooks_get_one_message(mode: Mode) {
             .stderr;
         assert_eq!(messages.matches(words).count(), 1, "{messages}");
     }
+}
+
+matrix!(a_program_that_embeds_helm_may_take_its_time: helm3);
+fn a_program_that_embeds_helm_may_take_its_time(mode: Mode) {
+    let webhook = Webhook::of_chart(mode, "genca", json!({}));
+    webhook.install().succeeds();
+    let live = webhook.secret()["data"]["tls.crt"].take();
+    // awk stands for Terraform's provider: no shell, and no Helm, is caulk's parent.
+    let (helm, caulk, name, namespace) = (
+        tools::helm3(),
+        tools::caulk(),
+        &webhook.name,
+        &webhook.helm.namespace,
+    );
+    let render = format!(
+        "{} template {name} {} -n {namespace}",
+        helm.display(),
+        webhook.chart.display()
+    );
+    let correct = format!(
+        "exec {} --live --release={name} -n {namespace}",
+        caulk.display()
+    );
+    let program = format!(
+        "BEGIN {{ while (({render:?} | getline line) > 0) text = text line ORS; \
+         system(\"sleep 3\"); print text | {correct:?}; close({correct:?}) }}"
+    );
+    let output = run(webhook.helm.beside("awk".as_ref()).arg(program))
+        .succeeds()
+        .stdout;
+    assert!(output.contains(live.as_str().unwrap()));
 }

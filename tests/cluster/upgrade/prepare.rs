@@ -1,4 +1,4 @@
-//! `caulk upgrade --prepare`: upgrades that no manifest can get past server-side apply.
+//! `caulk upgrade` prepares upgrades that no manifest can get past server-side apply.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::upgrade::release::Release;
 use crate::upgrade::webhook::{CRD, WEBHOOK, Webhook};
 
 fn prepared(release: &Release) -> Outcome {
-    release.upgrade().wrapped().flags(&["--prepare"]).succeeds()
+    release.upgrade().wrapped().succeeds()
 }
 
 /// A controller has written the bundle and left, and the chart now brings a pair of its own.
@@ -64,7 +64,7 @@ fn a_writer_at_work_keeps_its_field(mode: Mode) {
     let webhook = Webhook::with_literal_ca(mode);
     webhook.install().succeeds();
     webhook.rotate();
-    assert!(!prepared(&webhook).stderr.contains("preparing"));
+    assert!(!prepared(&webhook).stderr.contains("take "));
     webhook.assert_works();
     assert!(
         !webhook.stored("manifest", 2).contains("caBundle:"),
@@ -182,4 +182,50 @@ fn verify_stays_helms_for_a_packaged_chart(mode: Mode) {
         .wrapped()
         .flags(&["--verify"])
         .fails_with("provenance");
+}
+
+matrix!(a_webhook_comes_back_when_the_upgrade_that_drops_it_fails: helm4);
+fn a_webhook_comes_back_when_the_upgrade_that_drops_it_fails(mode: Mode) {
+    let mut webhook = Webhook::new(mode, json!({}));
+    webhook.install().succeeds();
+    let pair = webhook.new_pair();
+    webhook.backend.serve(&pair);
+    let entry = json!({"name": "check.caulk.test", "clientConfig": {"caBundle": pair.bundle()}});
+    inject(
+        &webhook,
+        "admissionregistration.k8s.io/v1",
+        WEBHOOK,
+        json!({"webhooks": [entry]}),
+    );
+    let before = webhook.live(WEBHOOK);
+
+    webhook
+        .set(json!({"webhookName": "renamed.caulk.test", "fail": true, "failAt": "pre-upgrade"}));
+    let outcome = webhook
+        .upgrade()
+        .wrapped()
+        .flags(&["--accept=refused-upgrade"])
+        .fails_with("pre-upgrade hooks failed");
+
+    assert!(
+        outcome
+            .stderr
+            .contains("remove the webhook check.caulk.test")
+    );
+    assert_eq!(webhook.live(WEBHOOK)["webhooks"], before["webhooks"]);
+    webhook.assert_works();
+
+    webhook.set(json!({"fail": false}));
+    prepared(&webhook);
+    webhook.assert_works();
+}
+
+matrix!(the_bare_post_renderer_sees_a_new_hook_too: helm3);
+fn the_bare_post_renderer_sees_a_new_hook_too(mode: Mode) {
+    let mut webhook = Webhook::of_chart(mode, "genca", json!({}));
+    webhook.install().succeeds();
+    webhook.set(json!({"clientSecret": true, "clientSecretHook": "pre-upgrade"}));
+    webhook.upgrade().through_caulk().succeeds();
+    let client = webhook.api.get(&webhook.path("Secret", "-client"));
+    assert_eq!(client["data"]["ca.crt"], webhook.secret()["data"]["ca.crt"]);
 }

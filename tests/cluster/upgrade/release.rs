@@ -21,8 +21,11 @@ pub struct Release {
 
 impl Release {
     pub fn new(mode: Mode, chart: &str, values: Value) -> Self {
-        let (cluster, namespace) = (Cluster::shared(), unique_name("space"));
-        let api = cluster.api();
+        Self::on(Cluster::shared(), mode, chart, values)
+    }
+
+    pub fn on(cluster: &Cluster, mode: Mode, chart: &str, values: Value) -> Self {
+        let (api, namespace) = (cluster.api(), unique_name("space"));
         api.create_namespace(&namespace);
         let (helm, chart) = (
             Helm::new(mode, cluster, &namespace),

@@ -8,7 +8,7 @@ use crate::support::tools;
 use crate::upgrade::release::Release;
 use crate::upgrade::webhook::{API_SERVICE, CRD, WEBHOOK, Webhook};
 
-fn roll_back(release: &Release, arguments: &[&str]) -> Outcome {
+pub fn roll_back(release: &Release, arguments: &[&str]) -> Outcome {
     let mut plain = release.helm.command("rollback");
     run(&mut release
         .helm

@@ -64,7 +64,8 @@ fn writer_outside_the_release(mode: Mode) {
 // one.
 matrix!(plain_rollback_after_a_rotation: helm3, helm3_then_4, helm4, helm4_force_conflicts);
 fn plain_rollback_after_a_rotation(mode: Mode) {
-    let webhook = Webhook::with_literal_ca(mode);
+    let mut webhook = Webhook::with_literal_ca(mode);
+    webhook.set(json!({"roleNamesIt": true}));
     webhook.install().through_caulk().succeeds();
     webhook.rotate();
     webhook.upgrade().through_caulk().succeeds();

@@ -86,7 +86,7 @@ fn add_bundle(draft: &mut Draft, context: Context, point: &TrustPoint, tool: Too
         };
         let text = format!(
             "{object} has a bundle of its own, and something may also write one. {outcome}. \
-             Give its `source` in the configuration to settle that."
+             Pass --live, or give its `source` in the configuration, to settle that."
         );
         draft.remark(Level::Warning, text);
     }

@@ -23,8 +23,8 @@ kind: Deployment
 metadata:
   name: {{ .Release.Name }}
 spec:
-  # Nothing runs pods in the test cluster, and Helm does not wait for a paused Deployment.
-  paused: true
+  paused: {{ .Values.paused }}
+  replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
       app: {{ .Release.Name }}
@@ -36,7 +36,7 @@ spec:
       serviceAccountName: {{ .Release.Name }}-backend
       containers:
         - name: server
-          image: example.com/server:1
+          image: example.com/server:{{ .Values.tag }}
           volumeMounts:
             - {name: tls, mountPath: /tls}
       volumes:

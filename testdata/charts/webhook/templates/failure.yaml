@@ -4,7 +4,7 @@ kind: ConfigMap
 metadata:
   name: {{ .Release.Name }}-failure
   annotations:
-    helm.sh/hook: post-install,post-upgrade
+    helm.sh/hook: {{ .Values.failAt }}
 data:
   not a valid key: ""
 {{- end }}

@@ -8,6 +8,9 @@ rules:
   - apiGroups: [admissionregistration.k8s.io, apiextensions.k8s.io, apiregistration.k8s.io]
     resources: [{{ lower .Values.kind }}s]
     verbs: [get, update, patch]
+    {{- if .Values.roleNamesIt }}
+    resourceNames: [{{ .Release.Name }}]
+    {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -9,7 +9,7 @@ use caulk::helm::{ChartFacts, Operation, Release, SecretLookups, StoredChart};
 use caulk::input::Inputs;
 use caulk::judge::{self, Forecast, Session};
 use caulk::manifest::Inventory;
-use caulk::repair::prepare::{self, Moment};
+use caulk::repair::prepare::{self, Moment, Preparation};
 use caulk::repair::{self, Repairs};
 use caulk::trust::Graph;
 
@@ -40,13 +40,17 @@ impl Model<'_> {
     fn prepare(&mut self, inputs: &Inputs) -> bool {
         let mut session = Session::starting_from(None, self.snapshot());
         let writes = judge::preparations(&mut session, inputs, self.options).unwrap();
-        for write in &writes {
+        self.change_owners(&writes);
+        !writes.is_empty()
+    }
+
+    fn change_owners(&mut self, writes: &[Preparation]) {
+        for write in writes {
             let (path, managers) = &write.fields[0];
             assert_eq!(path.last_key(), Some("managedFields"));
             self.server
                 .set_managed_fields(&write.live, managers.clone());
         }
-        !writes.is_empty()
     }
 
     fn decided_trusting_first(&mut self, inputs: &Inputs) -> Manifest {
@@ -87,17 +91,22 @@ impl Model<'_> {
 
     /// Disowns the revisions from `oldest` on, all judged before any is rewritten.
     pub(super) fn disown_from(&mut self, oldest: usize) {
+        let latest = self.stored_inputs(&self.revisions.last().expect("a revision").manifest);
+        self.change_owners(&self.ask(&latest, prepare::give_up_live_values));
         let disowned = self.revisions[oldest..].iter().map(|revision| {
-            let inputs = Inputs {
-                operation: Operation::next_upgrade(Some("hook".into())),
-                ..self.inputs(&revision.manifest, 0)
-            };
-            self.edited(&inputs, |graph| {
+            self.edited(&self.stored_inputs(&revision.manifest), |graph| {
                 repair::disown::repairs_of_history(graph, &revision.chart_text)
             })
         });
         for (index, manifest) in disowned.collect::<Vec<_>>().into_iter().enumerate() {
             self.revisions[oldest + index].manifest = manifest;
+        }
+    }
+
+    fn stored_inputs(&self, manifest: &Manifest) -> Inputs {
+        Inputs {
+            operation: Operation::next_upgrade(Some("hook".into())),
+            ..self.inputs(manifest, 0)
         }
     }
 

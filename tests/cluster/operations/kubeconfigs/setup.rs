@@ -60,7 +60,14 @@ pub static LAB: LazyLock<Lab> = LazyLock::new(|| {
         fs::write(&path, format!("{}{}", pair.certificate, pair.key)).unwrap();
         flags.push(format!("--tls-sni-cert-key={0},{0}:{name}", path.display()));
     }
-    let cluster = Cluster::start_with(authority, &Options { audit: true, flags });
+    let cluster = Cluster::start_with(
+        authority,
+        &Options {
+            controllers: false,
+            audit: true,
+            flags,
+        },
+    );
     cluster.api().create(&json!({
         "kind": "ClusterRoleBinding",
         "metadata": {"name": "everyone"},

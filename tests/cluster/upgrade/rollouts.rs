@@ -1,0 +1,149 @@
+//! Rotations under a real kube-controller-manager, with calls all the while.
+
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
+use std::thread;
+
+use serde_json::json;
+
+use crate::support::backend::Backend;
+use crate::support::certificates::unbase64;
+use crate::support::cluster::{Cluster, Options};
+use crate::support::command::run;
+use crate::support::helm::Mode;
+use crate::support::node::Node;
+use crate::support::tools;
+use crate::support::wait::wait_until;
+use crate::upgrade::release::Release;
+use crate::upgrade::rollback::roll_back;
+use crate::upgrade::webhook::WEBHOOK;
+
+static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+    Cluster::start(&Options {
+        controllers: true,
+        ..Options::default()
+    })
+});
+
+/// Ends the node's thread, after a panic too.
+struct Running<'a>(&'a Node);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.is_stopped.store(true, Ordering::SeqCst);
+    }
+}
+
+/// Installs two replicas of the `genca` chart with plain Helm, and returns the calls that fail
+/// during `history` or right after it.
+fn failed_calls(mode: Mode, history: impl FnOnce(&mut Release, &Node)) -> Vec<String> {
+    let (backend, node) = (Backend::start(), Node::default());
+    let values = json!({"port": backend.port(), "paused": false, "replicas": 2});
+    let mut release = Release::on(&CLUSTER, mode, "genca", values);
+    release.install().succeeds();
+    backend.stand_behind(&release.live("Service"));
+    let namespace = release.helm.namespace.clone();
+    thread::scope(|scope| {
+        let _running = Running(&node);
+        scope.spawn(|| node.run(&CLUSTER.api(), &namespace, &backend));
+        wait_for_rollout(&release);
+        wait_until("the first call", || backend.calls() > 0);
+        history(&mut release, &node);
+        let so_far = node.calls.lock().unwrap().len();
+        wait_until("more calls", || {
+            node.calls.lock().unwrap().len() > so_far + 10
+        });
+    });
+    let calls = node.calls.into_inner().unwrap().into_iter();
+    calls.filter_map(Result::err).collect()
+}
+
+fn wait_for_rollout(release: &Release) {
+    wait_until("the rollout", || {
+        let deployment = release.live("Deployment");
+        let status = &deployment["status"];
+        status["observedGeneration"] == deployment["metadata"]["generation"]
+            && ["replicas", "updatedReplicas", "readyReplicas"]
+                .iter()
+                .all(|it| status[it] == 2)
+    });
+}
+
+fn trusted_cas(release: &Release) -> usize {
+    let bundle = &release.live(WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"];
+    unbase64(bundle.as_str().unwrap())
+        .matches("BEGIN CERTIFICATE")
+        .count()
+}
+
+matrix!(control_plain_helm_fails_calls: helm3);
+fn control_plain_helm_fails_calls(mode: Mode) {
+    let failed = failed_calls(mode, |release, node| {
+        release.upgrade().succeeds();
+        wait_until("a call to fail", || {
+            node.calls.lock().unwrap().iter().any(Result::is_err)
+        });
+    });
+    assert!(failed[0].contains("x509"), "{failed:?}");
+}
+
+matrix!(a_rotation_its_end_and_a_rollback: helm3, helm4);
+fn a_rotation_its_end_and_a_rollback(mode: Mode) {
+    let failed = failed_calls(mode, |release, _| {
+        release.upgrade().wrapped().flags(&["--rotate"]).succeeds();
+        wait_for_rollout(release);
+        assert_eq!(trusted_cas(release), 2);
+        release.upgrade().wrapped().succeeds();
+        assert_eq!(trusted_cas(release), 1);
+        roll_back(release, &["1"]).succeeds();
+        wait_for_rollout(release);
+    });
+    assert_eq!(failed, [""; 0]);
+}
+
+matrix!(a_rotation_that_helm_rolls_back: helm3, helm4);
+fn a_rotation_that_helm_rolls_back(mode: Mode) {
+    let failed = failed_calls(mode, |release, _| {
+        release.set(json!({"tag": "missing"}));
+        let upgrade = release.upgrade().wrapped().flags(mode.atomic_flags());
+        upgrade
+            .flags(&["--rotate", "--timeout=3s"])
+            .fails_with("UPGRADE FAILED");
+        wait_for_rollout(release);
+    });
+    assert_eq!(failed, [""; 0]);
+}
+
+matrix!(a_rotation_that_fails_before_the_bundle: helm3);
+fn a_rotation_that_fails_before_the_bundle(mode: Mode) {
+    let failed = failed_calls(mode, |release, _| {
+        release.set(json!({"invalidIngress": true}));
+        let upgrade = release.upgrade().wrapped();
+        upgrade
+            .flags(&["--rotate", "--accept=refused-upgrade"])
+            .fails_with("UPGRADE FAILED");
+        wait_for_rollout(release);
+    });
+    assert_eq!(failed, [""; 0]);
+}
+
+matrix!(an_undone_rollout_retires_no_ca: helm3, helm4);
+fn an_undone_rollout_retires_no_ca(mode: Mode) {
+    let failed = failed_calls(mode, |release, node| {
+        node.is_full.store(true, Ordering::SeqCst);
+        release.upgrade().wrapped().flags(&["--rotate"]).succeeds();
+        wait_until("a new pod", || {
+            release.live("Deployment")["status"]["replicas"] == 3
+        });
+        let mut kubectl = release.helm.beside(&tools::kubectl());
+        kubectl.args(["rollout", "undo", "deployment", &release.name]);
+        run(kubectl.args(["-n", &release.helm.namespace])).succeeds();
+        wait_for_rollout(release);
+
+        release.upgrade().wrapped().succeeds();
+        assert_eq!(trusted_cas(release), 2);
+        node.is_full.store(false, Ordering::SeqCst);
+        wait_for_rollout(release);
+    });
+    assert_eq!(failed, [""; 0]);
+}

@@ -1,0 +1,134 @@
+//! `caulk upgrade` keeps random values, and gives every other value as plain Helm does.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::plan::release::{GENCA, Release, deployment};
+use crate::support::certificates::unbase64;
+use crate::support::helm::Mode;
+
+/// A password in `db`, and whatever `derived` makes of it in `client`.
+fn with_password(derived: &str) -> String {
+    let reads = "env: [{name: P, valueFrom: {secretKeyRef: {name: db, key: password}}}]";
+    format!(
+        r#"{{{{- $password := .Values.password | default (randAlphaNum 24) }}}}
+apiVersion: v1
+kind: Secret
+metadata: {{name: db}}
+data:
+  password: {{{{ b64enc $password }}}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {{name: client}}
+stringData:
+  derived: {{{{ {derived} | quote }}}}
+{}      volumes: [{{name: data, persistentVolumeClaim: {{claimName: data}}}}]
+"#,
+        deployment(reads)
+    )
+}
+
+fn secrets(release: &Release) -> [String; 2] {
+    [("db", "password"), ("client", "derived")].map(|(name, key)| {
+        let secret = release.api.get(&release.path("Secret", name));
+        unbase64(secret["data"][key].as_str().unwrap())
+    })
+}
+
+const URL: &str = r#"printf "postgres://app:%s@db/app" $password"#;
+
+matrix!(a_random_password_stays_with_what_is_derived_from_it: helm3, helm4);
+fn a_random_password_stays_with_what_is_derived_from_it(mode: Mode) {
+    let release = Release::installed(mode, &with_password(URL));
+    let [password, url] = secrets(&release);
+    let said = release.upgrade().wrapped().succeeds().stderr;
+    assert_eq!(secrets(&release), [password.clone(), url.clone()]);
+    assert!(!said.contains(&password));
+
+    release.change_to(&with_password(&URL.replace("@db", "@replica")));
+    release.upgrade().wrapped().succeeds();
+    assert_eq!(
+        secrets(&release),
+        [password, url.replace("@db", "@replica")]
+    );
+}
+
+matrix!(a_hash_in_a_secret_stays_with_its_password: helm3);
+fn a_hash_in_a_secret_stays_with_its_password(mode: Mode) {
+    let release = Release::installed(mode, &with_password("sha256sum $password"));
+    let before = secrets(&release);
+    release.upgrade().wrapped().succeeds();
+    assert_eq!(secrets(&release), before);
+}
+
+matrix!(a_password_that_the_user_gives_replaces_it: helm3);
+fn a_password_that_the_user_gives_replaces_it(mode: Mode) {
+    let release = Release::installed(mode, &with_password(URL));
+    let mut upgrade = release
+        .upgrade()
+        .wrapped()
+        .flags(&["-f", "-"])
+        .into_command();
+    let mut upgrade = upgrade
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    upgrade
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"password: chosen")
+        .unwrap();
+    assert!(upgrade.wait().unwrap().success());
+    assert_eq!(
+        secrets(&release),
+        ["chosen", "postgres://app:chosen@db/app"]
+    );
+}
+
+matrix!(a_password_that_cannot_be_kept_is_a_loss: helm3, helm4);
+fn a_password_that_cannot_be_kept_is_a_loss(mode: Mode) {
+    let settings = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {hash: {{ sha256sum $password }} }\n";
+    let release = Release::installed(mode, &(with_password(URL) + settings));
+    let before = secrets(&release);
+    release
+        .upgrade()
+        .wrapped()
+        .fails_with("--accept=regenerated-value:Secret/db");
+    assert_eq!(secrets(&release), before);
+}
+
+/// What Helm 4 alters when it rewrites the YAML for a post-renderer.
+const DELICATE: &str = "---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: delicate
+  labels: &shared
+    team: a
+  annotations: *shared
+data:
+  folded: >
+    one
+      indented
+    two
+  last: |
+    text
+";
+
+matrix!(helm_4_gives_the_same_values_with_caulk_attached: helm4);
+fn helm_4_gives_the_same_values_with_caulk_attached(mode: Mode) {
+    let release = Release::installed(mode, &format!("{GENCA}{DELICATE}"));
+    let content = || -> [Value; 2] {
+        let mut live = release.api.get(&release.path("ConfigMap", "delicate"));
+        [live["data"].take(), live["metadata"]["annotations"].take()]
+    };
+    let plain = content();
+    let said = release.upgrade().wrapped().succeeds().stderr;
+    assert!(said.contains("kept the live"), "caulk had no hand in it");
+    assert_eq!(content(), plain);
+}
