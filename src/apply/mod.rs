@@ -4,6 +4,7 @@
 //! [`effect`].
 
 mod after;
+mod arrival;
 mod effect;
 mod field;
 mod method;
@@ -12,9 +13,11 @@ mod patch;
 mod request;
 mod schema;
 
-pub use after::{After, FieldChange, apply};
+pub use after::{After, FieldChange, apply, may_lose_entries};
+pub use arrival::{has_ambiguous_entries, missing_fields, pruned_field, restored_lists};
 pub use effect::{Effect, FieldState, Owners, effect};
 pub use field::Field;
 pub use method::{Method, is_recreated};
-pub use ownership::{HELM_MANAGER, LiveField, Manager, managed_by_alone};
+pub use ownership::{HELM_MANAGER, LiveField, Manager, managed_by_alone, was_edited_by_hand};
 pub use request::request_for;
+pub use schema::merge_key;

@@ -215,6 +215,12 @@ fn managed_fields(live: &Object) -> &[Value] {
     live.value["metadata"]["managedFields"].items()
 }
 
+/// Whether a tool such as kubectl owns a field of an object that something else deploys.
+pub fn was_edited_by_hand(live: &Object) -> bool {
+    let mut managers = managed_fields(live).iter().map(|it| Manager::of(it, live));
+    managers.any(|it| it.is_deployer && !it.is_installer)
+}
+
 /// Whether `manager` wrote Helm's release annotation, as a program that embeds Helm does.
 fn has_marked_release(manager: &str, live: &Object) -> bool {
     let (annotation, _) = Ownership::at(

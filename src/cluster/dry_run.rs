@@ -1,22 +1,22 @@
-//! Writes that the API server judges and does not store.
+//! Writes to objects of any kind, most of them dry runs, which the server judges and does not store.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, StatusCode, header};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::client::{Client, JSON};
-use super::refusal::Refusal;
+use super::refusal::{Refusal, refusals};
 use super::resource::{api_root, escape, is_possible_name};
 use super::server::Reply;
 use super::{CONCURRENT_REQUESTS, Cluster, Connection};
 use crate::manifest::{self, Fields, Object};
 
-/// Part of every URL that this file builds.
-const QUERY: &str = "dryRun=All&fieldManager=helm";
+const REAL: &str = "fieldManager=helm";
+const DRY_RUN: &str = "dryRun=All&fieldManager=helm";
 
 /// One request that changes an object. Has no `Debug`: the body may be a Secret.
 #[derive(Clone, PartialEq)]
@@ -39,13 +39,36 @@ pub enum Verb {
     MergePatch,
     Apply,
     ForcedApply,
+    /// The body is its `DeleteOptions`.
+    Delete,
+}
+
+impl Write {
+    /// A request about `object`, which names its namespace if it has one.
+    pub fn of(object: &Object, verb: Verb, body: Value) -> Self {
+        Self {
+            api_version: object.api_version().to_owned(),
+            kind: object.kind().to_owned(),
+            namespace: object.namespace().unwrap_or_default().to_owned(),
+            name: object.name().to_owned(),
+            verb,
+            body,
+        }
+    }
+
+    /// Deletes the `live` object, and no successor of it, with this `propagationPolicy`.
+    pub fn deleting(live: &Object, policy: &str) -> Self {
+        let uid = &live.value["metadata"]["uid"];
+        let options = json!({"propagationPolicy": policy, "preconditions": {"uid": uid}});
+        Self::of(live, Verb::Delete, options)
+    }
 }
 
 /// The server's answer to one [`Write`].
 #[derive(Clone)]
 pub enum Ruling {
-    /// The object as it would be.
-    Accepted(Arc<Object>),
+    /// The object as it would be, and the server's warnings, which may quote private values.
+    Accepted(Arc<Object>, Vec<String>),
     /// The server's `Status`, which may quote private values.
     Refused(Value),
     /// The server gave no opinion, for this reason.
@@ -57,21 +80,49 @@ pub enum DryRunResult {
     /// The object as it would be.
     Accepted(Arc<Object>),
     Refused(Vec<Refusal>),
-    /// Refused under a schema that the same upgrade changes.
+    /// Refused because of another object, such as its CRD, that the same upgrade changes first.
     Doubted,
     /// The server gave no opinion, for this reason.
     Untried(&'static str),
 }
 
+impl DryRunResult {
+    /// Whether the server has said what the object would be.
+    pub fn is_accepted(&self) -> bool {
+        matches!(self, Self::Accepted(_))
+    }
+}
+
 impl Cluster {
     /// One ruling for each write, in order.
     pub fn dry_run(&self, writes: &[&Write]) -> Result<Vec<Ruling>> {
+        self.send(writes, DRY_RUN)
+    }
+
+    /// Carries out `write`, under Helm's field manager. What is to be deleted may be gone already.
+    pub fn write(&self, write: &Write) -> Result<()> {
+        let cause = match self.send(&[write], REAL)?.remove(0) {
+            Ruling::Accepted(..) => return Ok(()),
+            Ruling::Refused(status) if write.verb == Verb::Delete && status["code"] == 404 => {
+                return Ok(());
+            }
+            Ruling::Refused(status) => {
+                refusals(&status, &[&Object::live(write.body.clone())])
+                    .remove(0)
+                    .words
+            }
+            Ruling::Untried(why) => why.to_owned(),
+        };
+        bail!("cannot write {}/{}: {cause}", write.kind, write.name)
+    }
+
+    fn send(&self, writes: &[&Write], query: &str) -> Result<Vec<Ruling>> {
         let Connection { client, runtime } = self.connection()?;
         runtime.run(async {
             let served = discover(client, writes).await?;
             let rulings = stream::iter(writes).map(async |write| {
                 let resources = served.get(write.api_version.as_str());
-                match resources.and_then(|resources| request_for(write, resources)) {
+                match resources.and_then(|resources| request_for(write, resources, query)) {
                     Some(request) => send(client, request).await,
                     None => Ok(Ruling::Untried("the cluster does not serve their kind yet")),
                 }
@@ -92,7 +143,7 @@ async fn discover<'a>(client: &Client, writes: &[&'a Write]) -> Result<HashMap<&
     lists.buffered(CONCURRENT_REQUESTS).try_collect().await
 }
 
-fn request_for(write: &Write, resources: &Value) -> Option<Request<Vec<u8>>> {
+fn request_for(write: &Write, resources: &Value, query: &str) -> Option<Request<Vec<u8>>> {
     let resource = resources["resources"]
         .items()
         .iter()
@@ -111,6 +162,7 @@ fn request_for(write: &Write, resources: &Value) -> Option<Request<Vec<u8>>> {
     let (method, content_type, options) = match write.verb {
         Verb::Create => (Method::POST, JSON, ""),
         Verb::Replace => (Method::PUT, JSON, ""),
+        Verb::Delete => (Method::DELETE, JSON, ""),
         Verb::StrategicPatch => (Method::PATCH, "application/strategic-merge-patch+json", ""),
         Verb::MergePatch => (Method::PATCH, "application/merge-patch+json", ""),
         Verb::Apply => (
@@ -126,7 +178,7 @@ fn request_for(write: &Write, resources: &Value) -> Option<Request<Vec<u8>>> {
     };
     Request::builder()
         .method(method)
-        .uri(format!("{url}?{QUERY}{options}"))
+        .uri(format!("{url}?{query}{options}"))
         .header(header::CONTENT_TYPE, content_type)
         .header(header::ACCEPT, JSON)
         .body(body.to_string().into_bytes())
@@ -142,7 +194,11 @@ async fn send(client: &Client, request: Request<Vec<u8>>) -> Result<Ruling> {
     let body = manifest::read_json(response.body()).unwrap_or_default();
     let (code, message) = (response.status(), body["message"].text());
     Ok(if code.is_success() && body["metadata"].is_object() {
-        Ruling::Accepted(Arc::new(Object::live(body)))
+        let warnings = response.headers().get_all(header::WARNING).into_iter();
+        // Each is a code, an agent and a quoted text.
+        let texts = warnings
+            .filter_map(|it| serde_json::from_str(it.to_str().ok()?.splitn(3, ' ').nth(2)?).ok());
+        Ruling::Accepted(Arc::new(Object::live(body)), texts.collect())
     } else if code.is_success() || body["kind"] != "Status" {
         Ruling::Untried("something in front of the API server answered")
     } else if code == StatusCode::FORBIDDEN && message.contains("forbidden: User ") {

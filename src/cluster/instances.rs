@@ -1,13 +1,15 @@
-//! Whether a CRD has objects.
+//! The objects of a CRD.
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use serde_json::Value;
 
-use super::client::{Client, METADATA_ONLY, forbidden};
+use super::client::{Client, JSON, METADATA_ONLY, forbidden};
 use super::resource::{collection_url, is_possible_name};
 use super::server::Reply;
 use super::snapshot::Answer;
+use super::{Cluster, Connection};
 use crate::manifest::{Fields, Inventory, Object};
 
 const SAMPLE_SIZE: usize = 100;
@@ -34,4 +36,18 @@ pub async fn sample(client: &Client, crd: &str, versions: &[String]) -> Result<A
         }
     }
     Ok(Answer::Hidden(format!("the cluster does not list {crd}")))
+}
+
+impl Cluster {
+    /// All objects of the CRD named `crd`, whole, as one of its versions serves them.
+    pub fn instances(&self, crd: &str, version: &str) -> Result<Vec<Value>> {
+        let Connection { client, runtime } = self.connection()?;
+        let (plural, group) = crd.split_once('.').unwrap_or_default();
+        let url = collection_url(&format!("{group}/{version}"), None, plural);
+        match runtime.run(client.get(&url, JSON))? {
+            Reply::Found(list) => Ok(list["items"].items().to_vec()),
+            Reply::NotFound => bail!("the cluster does not serve {version}"),
+            Reply::Forbidden => bail!("listing them is forbidden"),
+        }
+    }
 }

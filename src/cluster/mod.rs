@@ -36,7 +36,7 @@ pub use dry_run::{DryRunResult, Ruling, Verb, Write};
 pub use handshake::{Served, Unserved};
 pub use kubeconfig::Kubeconfig;
 pub use records::ReleaseName;
-pub use refusal::{Refusal, refusals};
+pub use refusal::{Refusal, harmless, refusals};
 pub use snapshot::supposing::Supposed;
 use snapshot::{Answer, Query};
 pub use snapshot::{Handshake, Route, Seen, Snapshot};

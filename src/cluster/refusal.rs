@@ -164,7 +164,7 @@ fn without_value(message: &str) -> String {
 }
 
 /// One short line that holds no private value of the object.
-fn harmless(message: &str, versions: &[&Object]) -> String {
+pub fn harmless(message: &str, versions: &[&Object]) -> String {
     let mut message = message;
     if versions.iter().any(|object| object.kind() == "Secret")
         && let Some(at) = message.find(DENIAL)

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 pub use hints::{CaSource, Hint, KeptField, KeyNames};
 
 use crate::cluster::{DryRunResult, Seen, Snapshot};
-use crate::helm::{self, Operation, Release};
+use crate::helm::{self, Operation, Release, StaleCrd};
 use crate::manifest::{Inventory, Object, Origin, Unreadable};
 use crate::pki::Certificate;
 
@@ -65,6 +65,21 @@ impl<'a> Context<'a> {
     /// What the API server has said of applying `object`, if it was asked.
     pub fn dry_run(&self, object: &Object) -> Option<&'a DryRunResult> {
         self.dry_runs?.get(object.origin.as_ref()?)
+    }
+
+    /// The CRDs in `crds/` that differ from the cluster.
+    pub fn stale_crds(&self) -> &'a [StaleCrd] {
+        self.operation
+            .chart
+            .as_ref()
+            .map_or(&[], |it| &it.stale_crds)
+    }
+
+    /// The one among them that defines the kind of `object`.
+    pub fn stale_crd_of(&self, object: &Object) -> Option<&'a StaleCrd> {
+        self.stale_crds()
+            .iter()
+            .find(|it| it.object.defines(object))
     }
 
     /// What the configuration says of the CA of `object`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::manifest::Inventory;
+use crate::manifest::{Inventory, Object};
 
 /// What is known of a chart that caulk has had rendered.
 #[derive(Debug, Clone, Default)]
@@ -13,8 +13,20 @@ pub struct ChartFacts {
     pub second_render: Option<Arc<Inventory>>,
     /// The names of the CRDs in `crds/` folders, which an upgrade does not apply.
     pub install_only_crds: Vec<String>,
+    /// Those of them that the cluster lacks, or has in another version.
+    pub stale_crds: Vec<StaleCrd>,
     /// Given with one rendering of the chart only.
     pub unreached: Vec<UnreachedTemplate>,
+}
+
+/// A CRD in `crds/` that differs from the cluster.
+#[derive(Debug, Clone)]
+pub struct StaleCrd {
+    pub object: Arc<Object>,
+    /// The cluster has no CRD of this name.
+    pub is_new: bool,
+    /// Why `--crds` must not apply it. Continues "because".
+    pub obstacle: Option<String>,
 }
 
 /// A template with a trust point that no set of values rendered.

@@ -12,13 +12,14 @@ use serde_json::Value;
 
 use super::program::complaint;
 use super::{Helm, HelmCommand, HelmProcess, plugin};
-use crate::manifest::{self, Fields, Manifest, Schemas, masked};
+use crate::manifest::{self, Fields, Manifest, Object, Schemas, masked};
 use crate::pki::decode_base64;
 use crate::platform;
 
 /// Flags that would make the run real, change what it prints, or put Secrets into its errors.
 const DROPPED_SWITCHES: [&str; 3] = ["--dry-run", "--hide-secret", "--debug"];
-const PRIVATE_FLAGS: [&str; 6] = [
+/// The flags whose values may be passwords.
+pub const PRIVATE_FLAGS: [&str; 6] = [
     "--set",
     "--set-string",
     "--set-json",
@@ -29,16 +30,32 @@ const PRIVATE_FLAGS: [&str; 6] = [
 /// Less than this fits into a record of 1 MiB, however badly it packs.
 const LARGE_RELEASE: usize = 750 << 10;
 
+impl HelmFailure {
+    /// Whether the manifest has an object of a kind that the cluster does not serve.
+    pub fn is_unknown_kind(&self) -> bool {
+        self.0.contains("resource mapping not found")
+            && !self.0.contains("current release manifest")
+    }
+
+    /// Whether that is the kind which `crd` defines.
+    pub fn names_kind_of(&self, crd: &Object) -> bool {
+        let spec = &crd.value["spec"];
+        let (kind, group) = (spec["names"]["kind"].text(), spec["group"].text());
+        self.0
+            .contains(&format!("kind \"{kind}\" in version \"{group}/"))
+    }
+}
+
 /// The arguments of an install or upgrade, as a dry run without caulk.
 pub struct DryRun {
-    arguments: Vec<String>,
+    pub(super) arguments: Vec<String>,
     pub command: HelmCommand,
     /// caulk is named as the `--post-renderer`, as it is without `caulk upgrade`.
     pub names_caulk: bool,
 }
 
 /// What Helm would store. It has no `Debug`, since it holds Secrets.
-pub struct RenderedRelease(Value);
+pub struct RenderedRelease(pub(super) Value);
 
 /// Helm's own words, without the values on its command line.
 #[derive(Debug, thiserror::Error)]
@@ -150,6 +167,11 @@ impl RenderedRelease {
         self.server_side().is_some()
     }
 
+    /// What the chart's `NOTES.txt` says.
+    pub fn notes(&self) -> &str {
+        self.0["info"]["notes"].text()
+    }
+
     /// The values that the user gave.
     pub fn values(&self) -> &Value {
         &self.0["config"]
@@ -214,7 +236,7 @@ pub fn names_a_stream(directory: &Path, argument: &str) -> bool {
     })
 }
 
-fn flag_of(word: &str) -> &str {
+pub(super) fn flag_of(word: &str) -> &str {
     word.split_once('=').map_or(word, |(flag, _)| flag)
 }
 
@@ -223,7 +245,7 @@ fn is_caulk(renderer: &str) -> bool {
 }
 
 /// Removes each use of a flag that takes a value, and returns the values.
-fn take_values(arguments: &mut Vec<String>, flag: &str) -> Vec<String> {
+pub(super) fn take_values(arguments: &mut Vec<String>, flag: &str) -> Vec<String> {
     let mut values = Vec::new();
     let mut words = std::mem::take(arguments).into_iter();
     while let Some(word) = words.next() {

@@ -3,6 +3,7 @@
 mod caller;
 mod chart_facts;
 mod command;
+mod crds;
 mod dry_run;
 mod lookups;
 mod operation;
@@ -12,9 +13,10 @@ mod record;
 mod release;
 
 pub use caller::{Caller, HelmProcess};
-pub use chart_facts::{ChartFacts, UnreachedTemplate};
+pub use chart_facts::{ChartFacts, StaleCrd, UnreachedTemplate};
 pub use command::{HelmCommand, KubeFlags, RollbackCommand, Verb};
-pub use dry_run::{DryRun, HelmFailure, RenderedRelease, names_a_stream};
+pub use crds::crds_of;
+pub use dry_run::{DryRun, HelmFailure, PRIVATE_FLAGS, RenderedRelease, names_a_stream};
 pub use lookups::SecretLookups;
 pub use operation::Operation;
 pub use program::Helm;

@@ -26,6 +26,8 @@ pub struct Operation {
     pub skips_hooks: bool,
     /// `caulk upgrade` or `caulk rollback` runs Helm, and may write before and after it.
     pub is_prepared: bool,
+    /// `--crds` applies `crds/` first.
+    pub applies_crds: bool,
     /// The output will be printed, so it must gain no private data.
     pub is_preview: bool,
     /// When the render began, if it has just happened.

@@ -153,6 +153,11 @@ impl Record {
         self.field("apply_method") == "ssa"
     }
 
+    /// The values that the user gave.
+    pub(super) fn values(&self) -> Value {
+        self.field("config")
+    }
+
     /// The Secrets that its templates may read with `lookup`.
     pub(super) fn secret_lookups(&self) -> SecretLookups {
         let chart = self.field("chart");

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{DISOWNED_AT, Record, SecretLookups};
 use crate::manifest::{Inventory, Object};
@@ -18,6 +19,8 @@ pub struct Release {
     pub objects: Inventory,
     /// The manifests and hooks of the revisions since then, which failed.
     pub attempts: Vec<Inventory>,
+    /// The revisions before it that failed.
+    pub earlier_failures: Vec<u64>,
     /// The latest revision did not succeed.
     pub has_failed: bool,
     pub server_side: bool,
@@ -33,6 +36,7 @@ pub struct StoredChart {
     text: OnceLock<String>,
     has_subcharts: OnceLock<bool>,
     lookups: OnceLock<SecretLookups>,
+    values: OnceLock<Value>,
 }
 
 impl StoredChart {
@@ -76,6 +80,10 @@ impl Release {
                 .and_then(|it| it.parse().ok()),
             ..Self::default()
         };
+        let failed = history[..base]
+            .iter()
+            .filter(|it| Record::status_of(it) == "failed");
+        release.earlier_failures = failed.map(|it| Record::revision_of(it)).collect();
         for failed in &history[base + 1..] {
             let attempt = Record::decode(failed)?;
             // The apply method is inherited from the latest revision, even a failed one.
@@ -92,6 +100,11 @@ impl Release {
     /// The last manifest, then each failed one since.
     pub fn manifests(&self) -> impl Iterator<Item = &Inventory> {
         std::iter::once(&self.objects).chain(&self.attempts)
+    }
+
+    /// The values that the user gave for the last manifest.
+    pub fn values(&self) -> &Value {
+        self.chart.cached(&self.chart.values, Record::values)
     }
 
     /// The Secrets that the stored templates may read with `lookup`.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::references::references;
-use crate::apply::{Effect, Field};
+use crate::apply::{Effect, Field, Method};
 use crate::cluster::Seen;
 use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Inventory, Object};
@@ -120,6 +120,29 @@ fn lost_with(live: &Object) -> Option<&'static str> {
     }
 }
 
+/// Whether `live` can be deleted with no loss and no outage. A custom resource may stand for data.
+pub fn is_harmless<'a>(context: Context<'a>, live: &'a Object) -> bool {
+    let is_custom = Method::client_side(live.group()) == Method::TwoWayPatch;
+    if holds_data(live) || is_custom && live.kind() != "APIService" || lost_with(live).is_some() {
+        return false;
+    }
+    let mut search = Search {
+        context,
+        last: context.input,
+        in_input: None,
+        outside: HashMap::new(),
+    };
+    !USED_KINDS.contains(&live.kind()) || search.usage_of(live, None).is_none()
+}
+
+/// Whether deleting an object of this kind deletes what it holds.
+pub fn holds_data(object: &Object) -> bool {
+    matches!(
+        object.kind(),
+        "PersistentVolumeClaim" | "PersistentVolume" | "CustomResourceDefinition" | "Namespace"
+    )
+}
+
 /// Whether a workload keeps data in persistent volume claims.
 pub fn has_claims(workload: &Object) -> bool {
     let mut needed = references(workload).into_iter();
@@ -153,7 +176,8 @@ fn dropped<'a>(context: Context<'a>) -> Vec<&'a Object> {
         .collect()
 }
 
-fn is_kept(live: &Object) -> bool {
+/// Whether `live` is annotated so that Helm does not delete it.
+pub fn is_kept(live: &Object) -> bool {
     live.annotation("helm.sh/resource-policy") == Some("keep")
 }
 

@@ -8,10 +8,12 @@ mod comparison;
 pub mod contested;
 pub mod deletions;
 pub mod edits;
+pub mod failures;
 pub mod leftovers;
 pub mod orphans;
 pub mod pods;
 pub mod random;
+pub mod recreation;
 pub mod references;
 pub mod rollout;
 

@@ -20,7 +20,7 @@ pub const CHARTS_OWN_REFUSAL: &str = "execution error at";
 type Reason = fn(String) -> Finding;
 
 /// Words of Helm's, with what they mean for the upgrade and the way out. The first match counts.
-const FAILURES: [(&str, Reason, &str); 9] = [
+const FAILURES: [(&str, Reason, &str); 11] = [
     (
         " is forbidden: User ",
         unchecked_upgrade::because,
@@ -37,9 +37,14 @@ const FAILURES: [(&str, Reason, &str); 9] = [
         "Check the name and the namespace, or add --install.",
     ),
     (
-        "invalid ownership metadata",
+        r#"key "meta.helm.sh/release-name" must equal"#,
         refused_upgrade::because,
-        "Delete or rename the object, or adopt it with --take-ownership.",
+        "It belongs to another release. Leave it out of this one, or give it another name.",
+    ),
+    (
+        "invalid ownership metadata",
+        |message| refused_upgrade::because(message).cured_by("--take-ownership"),
+        "Adopt it with --take-ownership, which keeps the object and all that it holds.",
     ),
     (
         "from current release manifest",
@@ -49,12 +54,17 @@ const FAILURES: [(&str, Reason, &str); 9] = [
     (
         "from release manifest: resource mapping not found",
         unchecked_upgrade::because,
-        "A dry run installs nothing from crds/. Apply the CRDs first, and plan again.",
+        "A dry run installs nothing from crds/. With --crds, caulk does, and then plans again.",
+    ),
+    (
+        "resource mapping not found",
+        refused_upgrade::because,
+        "Install its CRD first. An upgrade applies nothing from crds/ without caulk's --crds.",
     ),
     (
         "unable to build kubernetes objects",
         refused_upgrade::because,
-        "Correct the object, or install its CRD first: an upgrade applies nothing from crds/.",
+        "Correct the object.",
     ),
     (
         "error validating",

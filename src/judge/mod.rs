@@ -18,7 +18,7 @@ pub use chain::{Chain, Link};
 pub use forecast::{Forecast, Verdict};
 pub use health::{Health, LiveSummary, PointSummary};
 pub use report::Report;
-pub use server::Server;
+pub use server::{Prepared, Server};
 pub use session::Session;
 
 use crate::cluster::Snapshot;

@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::Value;
 
 use super::Session;
 use crate::context::Context;
 use crate::helm::RenderedRelease;
+use crate::history::deletions::has_claims;
 use crate::input::Inputs;
 use crate::manifest::{FieldPath, Fields, Inventory, Object};
 use crate::pki::encode_base64;
@@ -41,23 +43,23 @@ pub fn add_if_needed(
     }
     tracing::debug!("a Secret's value changes, so the chart is rendered again");
     match render() {
-        // Values from a pipe can be read only once.
-        Ok(second) if second.values() == first.values() => {
+        Ok(second) => {
             let manifests = second.manifests()?.into_iter();
             let objects = manifests.flat_map(|manifest| manifest.objects).collect();
             let objects = Inventory::new(objects, inputs.objects.namespace());
             inputs.operation.chart.get_or_insert_default().second_render = Some(Arc::new(objects));
             Ok(Vec::new())
         }
-        _ => Ok(doubts),
+        Err(_) => Ok(doubts),
     }
 }
 
 /// Whether a live value, other than a certificate or its key, is replaced by one that is not `given`.
 fn changes_unasked<'a>(context: Context<'a>, secret: &'a Object, given: &HashSet<String>) -> bool {
-    let Some(live) = context.live(secret).found() else {
-        return false;
-    };
+    let live = context
+        .live(secret)
+        .found()
+        .map_or(&Value::Null, |it| &it.value["data"]);
     let contents = TlsSecret::read(secret);
     let has_certificate = contents.certificates().next().is_some();
     for entry in &contents.entries {
@@ -66,9 +68,13 @@ fn changes_unasked<'a>(context: Context<'a>, secret: &'a Object, given: &HashSet
             Some(_) => encode_base64(text.as_bytes()),
             None => text.to_owned(),
         };
-        let changes = live.value["data"][entry.key]
-            .non_empty()
-            .is_some_and(|old| old != value);
+        let changes = match live[entry.key].non_empty() {
+            Some(old) => old != value,
+            // It may take the place of a key or a Secret that has been renamed.
+            None => {
+                context.release(secret).found().is_some() && context.input.objects().any(has_claims)
+            }
+        };
         if changes && !(has_certificate && entry.holds_pem()) && !given.contains(&value) {
             return context.is_applied(secret);
         }

@@ -1,17 +1,17 @@
 //! Sends each request of Helm's to the API server as a dry run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::Session;
-use crate::apply::{HELM_MANAGER, is_recreated, request_for};
-use crate::cluster::{Cluster, DryRunResult, Ruling, Verb, Write, refusals};
+use crate::apply::{HELM_MANAGER, apply, is_recreated, request_for};
+use crate::cluster::{Cluster, DryRunResult, Ruling, Verb, Write, harmless, refusals};
 use crate::context::{Context, DryRuns};
 use crate::input::Inputs;
-use crate::manifest::{self, Fields, Manifest, Object, ObjectName, Origin};
+use crate::manifest::{Fields, Manifest, Object, ObjectName, Origin};
 use crate::trust::Site;
 
 /// The API server as a judge of requests. It remembers its answers, since most requests are the
@@ -19,6 +19,50 @@ use crate::trust::Site;
 pub struct Server<'a> {
     cluster: &'a Cluster,
     known: HashMap<String, Vec<(Write, Ruling)>>,
+    /// What it has warned of in the last run, with nothing private.
+    pub warnings: BTreeSet<String>,
+}
+
+/// The live objects that caulk changes before Helm does. No dry run keeps such a write.
+#[derive(Default)]
+pub struct Prepared {
+    pub edited: Vec<ObjectName>,
+    /// The objects of the input whose live version is deleted.
+    pub recreated: Vec<Origin>,
+}
+
+/// Words of a refusal that rests on another object, with the kinds that this may be of.
+const GATES: [(&str, &[&str]); 3] = [
+    ("already allocated", &["Service"]),
+    (
+        "is forbidden: ",
+        &[
+            "LimitRange",
+            "ResourceQuota",
+            "Namespace",
+            "ValidatingAdmissionPolicy",
+            "ValidatingAdmissionPolicyBinding",
+        ],
+    ),
+    (
+        "denied the request",
+        &[
+            "MutatingWebhookConfiguration",
+            "ValidatingWebhookConfiguration",
+        ],
+    ),
+];
+
+const NEW_CRD: &str = "--crds changes their CRD first";
+
+impl Prepared {
+    /// Whether the live version of `object` is deleted.
+    pub fn recreates(&self, object: &Object) -> bool {
+        object
+            .origin
+            .as_ref()
+            .is_some_and(|it| self.recreated.contains(it))
+    }
 }
 
 impl<'a> Server<'a> {
@@ -27,27 +71,28 @@ impl<'a> Server<'a> {
         Self {
             cluster,
             known: HashMap::new(),
+            warnings: BTreeSet::new(),
         }
     }
 
-    /// What it says of each object of `inputs`, which were read from `manifests`. It has no say on
-    /// the live objects that are to be `prepared`, since no dry run keeps a write.
+    /// What it says of each object of `inputs`, which were read from `manifests`.
     pub fn dry_run(
         &mut self,
         session: &mut Session,
         inputs: &Inputs,
         manifests: &[Manifest],
-        prepared: &[ObjectName],
+        prepared: &Prepared,
     ) -> Result<DryRuns> {
         let wholes = whole_crds(manifests);
         let (objects, writes): (Vec<&Object>, Vec<Write>) = session.read(|snapshot| {
             let requests = inputs.objects.objects().filter_map(|object| {
                 let whole = object.origin.as_ref().and_then(|at| wholes.get(at));
                 let whole = whole.unwrap_or(&object.value).clone();
-                Some((
-                    object,
-                    request_for(inputs.context(snapshot), object, whole)?,
-                ))
+                let mut write = request_for(inputs.context(snapshot), object, whole.clone())?;
+                if prepared.recreates(object) {
+                    (write.verb, write.body) = (Verb::Create, whole);
+                }
+                Some((object, write))
             });
             requests.unzip()
         })?;
@@ -56,11 +101,13 @@ impl<'a> Server<'a> {
         let conflicting = writes.iter().filter(|it| is_conflict(self.ruling(it)));
         self.send(&conflicting.map(forced).collect::<Vec<_>>())?;
 
+        self.warnings = self.warnings_on(&objects, &writes);
         session.read(|snapshot| {
             let (context, mut results) = (inputs.context(snapshot), DryRuns::new());
             for (object, write) in objects.iter().zip(&writes) {
                 let live = context.live(object).found();
-                let result = if live.is_some_and(|live| prepared.contains(&live.full_name())) {
+                let result = if live.is_some_and(|live| prepared.edited.contains(&live.full_name()))
+                {
                     DryRunResult::Untried("caulk changes them before Helm does")
                 } else {
                     self.decide(context, object, write)
@@ -69,6 +116,25 @@ impl<'a> Server<'a> {
             }
             results
         })
+    }
+
+    fn warnings_on(&self, objects: &[&Object], writes: &[Write]) -> BTreeSet<String> {
+        let mut all = BTreeSet::new();
+        for (object, write) in objects.iter().zip(writes) {
+            if let Ruling::Accepted(_, warnings) = self.ruling(write) {
+                // `dropped-field` reports those.
+                for warning in warnings
+                    .iter()
+                    .filter(|it| !it.starts_with("unknown field"))
+                {
+                    all.insert(format!(
+                        "the API server warns of {object}: {}",
+                        harmless(warning, &[object])
+                    ));
+                }
+            }
+        }
+        all
     }
 
     fn send(&mut self, writes: &[Write]) -> Result<()> {
@@ -91,14 +157,28 @@ impl<'a> Server<'a> {
     }
 
     fn decide<'c>(&self, context: Context<'c>, object: &'c Object, write: &Write) -> DryRunResult {
+        let gets_new_crd = context.operation.applies_crds && context.stale_crd_of(object).is_some();
         let status = match self.ruling(write) {
-            Ruling::Accepted(after) => return DryRunResult::Accepted(after.clone()),
+            Ruling::Accepted(..) if gets_new_crd => return DryRunResult::Untried(NEW_CRD),
+            Ruling::Refused(status)
+                if gets_new_crd && status["message"].text().contains("not declared in schema") =>
+            {
+                return DryRunResult::Untried(NEW_CRD);
+            }
+            Ruling::Accepted(after, _) => return DryRunResult::Accepted(after.clone()),
             Ruling::Untried(why) => return DryRunResult::Untried(why),
             Ruling::Refused(status) => status,
         };
         if status["reason"] == "AlreadyExists" && object.is_hook() && is_recreated(object) {
             // The hook is valid, and Helm deletes its live version first.
             return DryRunResult::Accepted(Arc::new(Object::live(object.value.clone())));
+        }
+        if status["reason"] == "AlreadyExists"
+            && !object.is_hook()
+            && context.live(object).found().is_some()
+        {
+            // It is valid, and `--recreate` deletes its live version first.
+            return DryRunResult::Accepted(Arc::new(Object::live(apply(context, object).value)));
         }
         if waits_for_the_upgrade(context, status) {
             return DryRunResult::Untried("they need something that the same upgrade brings");
@@ -108,7 +188,9 @@ impl<'a> Server<'a> {
         if is_failed_call(status) && objects.any(|it| !Site::all_in(it).is_empty()) {
             return DryRunResult::Untried("a webhook is failing, and the release has webhooks");
         }
-        if is_about_schema(status) && self.changes_crd_of(context, object) {
+        if is_about_schema(status) && (gets_new_crd || self.changes_crd_of(context, object))
+            || changes_a_gate(context, object, status)
+        {
             return DryRunResult::Doubted;
         }
         let versions: Vec<_> = context
@@ -124,7 +206,7 @@ impl<'a> Server<'a> {
             }
             match self.ruling(&forced(write)) {
                 Ruling::Refused(status) => found.extend(refusals(status, &versions)),
-                Ruling::Accepted(after) if found.is_empty() => {
+                Ruling::Accepted(after, _) if found.is_empty() => {
                     return DryRunResult::Accepted(after.clone());
                 }
                 Ruling::Untried(why) if found.is_empty() => return DryRunResult::Untried(why),
@@ -136,16 +218,13 @@ impl<'a> Server<'a> {
 
     fn changes_crd_of<'c>(&self, context: Context<'c>, object: &Object) -> bool {
         let mut crds = context.input.of_kind("CustomResourceDefinition");
-        let Some(crd) = crds.find(|crd| {
-            let spec = &crd.value["spec"];
-            spec["group"] == object.group() && spec["names"]["kind"] == object.kind()
-        }) else {
+        let Some(crd) = crds.find(|crd| crd.defines(object)) else {
             return false;
         };
         let today = context.live(crd).found().map(generation);
         let mut rulings = self.known.get(crd.name()).into_iter().flatten();
         rulings.any(
-            |(_, it)| matches!(it, Ruling::Accepted(after) if Some(generation(after)) != today),
+            |(_, it)| matches!(it, Ruling::Accepted(after, _) if Some(generation(after)) != today),
         )
     }
 }
@@ -154,14 +233,12 @@ impl<'a> Server<'a> {
 fn whole_crds(manifests: &[Manifest]) -> HashMap<Origin, Value> {
     let mut wholes = HashMap::new();
     for manifest in manifests {
-        let documents: Vec<_> = manifest.documents().collect();
-        for object in &manifest.objects {
-            if object.kind() == "CustomResourceDefinition"
-                && let Some(origin) = &object.origin
-                && let Some(document) = manifest::read_value(documents[origin.document])
-            {
-                wholes.insert(origin.clone(), origin.path.read(&document).clone());
-            }
+        for crd in manifest
+            .objects
+            .iter()
+            .filter(|it| it.kind() == "CustomResourceDefinition")
+        {
+            wholes.extend(crd.origin.clone().zip(manifest.whole(crd)));
         }
     }
     wholes
@@ -200,6 +277,30 @@ fn waits_for_the_upgrade(context: Context, status: &Value) -> bool {
             || message.contains(&format!("with name {} was found", other.name()));
         is_missed && context.live(other).is_absent()
     })
+}
+
+/// Whether the upgrade changes another object on which the refusal of `object` may rest.
+fn changes_a_gate<'a>(context: Context<'a>, object: &'a Object, status: &Value) -> bool {
+    let gates = GATES
+        .iter()
+        .filter(|(words, _)| status["message"].text().contains(words));
+    let mut others = gates
+        .flat_map(|(_, kinds)| *kinds)
+        .flat_map(|kind| context.input.of_kind(kind));
+    others.any(|other| {
+        !std::ptr::eq(other, object)
+            && context
+                .last(other)
+                .found()
+                .is_some_and(|last| differs_beyond_labels(last, other))
+    })
+}
+
+/// Most charts put their version into each object's labels. Those of a namespace are its policy.
+fn differs_beyond_labels(one: &Object, other: &Object) -> bool {
+    let mut fields = other.value.entries();
+    one.kind() == "Namespace"
+        || fields.any(|(key, value)| key != "metadata" && one.value[key] != *value)
 }
 
 fn is_failed_call(status: &Value) -> bool {

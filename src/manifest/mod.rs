@@ -6,6 +6,7 @@
 mod content;
 mod data;
 mod dialect;
+mod difference;
 mod edit;
 mod emit;
 mod encoding;
@@ -41,6 +42,7 @@ use serde_json::Value;
 
 pub use content::Content;
 pub use data::{DataError, read_first_document, read_json, read_value};
+pub use difference::differences;
 pub use edit::{Action, Edit};
 pub use encoding::to_utf8;
 use encoding::{decode, encode};
@@ -146,6 +148,13 @@ impl Manifest {
     /// The bytes of each document, without its `---`.
     pub fn documents(&self) -> impl Iterator<Item = &[u8]> {
         self.documents.iter().map(|range| &self.text[range.clone()])
+    }
+
+    /// The value of one of its objects with all that [`Object`] leaves out of a CRD.
+    pub fn whole(&self, object: &Object) -> Option<Value> {
+        let origin = object.origin.as_ref().filter(|it| it.file == self.file)?;
+        let document = read_value(&self.text[self.documents[origin.document].clone()])?;
+        Some(origin.path.read(&document).clone())
     }
 
     /// The stream with `edits` applied and `additions` as new objects, in its own encoding.

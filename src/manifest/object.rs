@@ -113,6 +113,12 @@ impl Object {
         Some(names)
     }
 
+    /// Whether this is the CRD of the kind of `other`.
+    pub fn defines(&self, other: &Self) -> bool {
+        let spec = &self.value["spec"];
+        spec["group"] == other.group() && spec["names"]["kind"] == other.kind()
+    }
+
     /// Its `kind`; empty when it has none.
     pub fn kind(&self) -> &str {
         &self.kind

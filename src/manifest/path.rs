@@ -62,6 +62,15 @@ impl FieldPath {
         )
     }
 
+    /// The path of the outermost list that holds the field, or else its own.
+    pub fn up_to_first_list(&self) -> Self {
+        let keys = self
+            .0
+            .iter()
+            .take_while(|step| matches!(step, Step::Key(_)));
+        Self(keys.cloned().collect())
+    }
+
     /// The field's own key. `None` for an item of a list.
     pub fn last_key(&self) -> Option<&str> {
         match self.0.last()? {

@@ -1,11 +1,15 @@
-//! Takes a field out of the revision that Helm compares with, so that Helm leaves the live value
-//! alone and no revision needs to store it.
+//! Edits to the revision that Helm compares with, for as long as it runs. Without a field there,
+//! Helm leaves the live value alone. With one that the output lacks, it deletes the live value.
 
-use super::{Change, Repairer};
+use serde_json::Value;
+
+use super::{Change, Options, Repairer, Repairs};
 use crate::apply::{Effect, Field, FieldState, Method, effect};
 use crate::cluster::Seen;
 use crate::history::edits::{self, Edits, FieldRecord};
-use crate::manifest::{Action, FieldPath, Object};
+use crate::history::failures::{failed_manifests, left_fields};
+use crate::manifest::{Action, Edit, FieldPath, Fields, Object};
+use crate::trust::Graph;
 
 impl<'a> Repairer<'_, 'a> {
     /// Adds the edit to the last manifest for a field whose live value is to stay. `record` tells
@@ -52,6 +56,43 @@ impl<'a> Repairer<'_, 'a> {
                 .extend(edits.encode().map(|text| Change::set(last, path, text, "")));
         }
     }
+}
+
+impl Repairs {
+    /// Puts into the last manifest the fields that failed revisions have left in the objects of
+    /// `graph`, so that Helm's own patch removes them.
+    pub fn of_failed_revisions(graph: &Graph, options: &Options) -> Self {
+        let (context, mut repairs) = (graph.context, Self::default());
+        let failed = failed_manifests(context);
+        for object in context
+            .input
+            .objects()
+            .filter(|it| !it.is_hook() && options.may_edit(it))
+        {
+            if let Some(left) = left_fields(context, &failed, object)
+                && let Some(last) = context.last(object).found()
+            {
+                let names = Vec::from_iter(left.paths.iter().map(ToString::to_string)).join(", ");
+                let summary = format!("have Helm undo {names}, which a failed revision has left");
+                let mut change = Change::new(last, FieldPath::default(), Action::Remove, summary);
+                change.edits = edits_between(FieldPath::default(), &last.value, &left.base);
+                repairs.changes.push(change);
+            }
+        }
+        repairs
+    }
+}
+
+/// The edits that add to `old` what `new` has, with each list as a whole.
+fn edits_between(path: FieldPath, old: &Value, new: &Value) -> Vec<Edit> {
+    if old.is_object() && new.is_object() {
+        let fields = new.entries();
+        return fields
+            .flat_map(|(key, it)| edits_between(path.key(key), &old[key], it))
+            .collect();
+    }
+    let action = Action::Set(new.clone());
+    Vec::from_iter((old != new).then_some(Edit { path, action }))
 }
 
 fn edits_on(object: &Object) -> Edits {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{CaMode, Options, disown};
-use crate::apply::{Effect, Field, HELM_MANAGER, managed_by_alone};
+use crate::apply::{Effect, Field, HELM_MANAGER, managed_by_alone, restored_lists};
 use crate::context::Context;
 use crate::history::accounts::{AccountFields, StaleAccount, stale_account};
 use crate::history::bundle::{field_of, has_unexpired};
@@ -269,6 +269,30 @@ pub fn give_up_live_values(graph: &Graph) -> Vec<Preparation> {
         Preparation::new(live, path, managers, "leave caBundle to its writer".into())
     });
     writes.collect()
+}
+
+/// Writes the lists from which Helm's patch has lost an entry, in the objects of these names.
+pub fn restore_lists(graph: &Graph, names: &[ObjectName]) -> Vec<Preparation> {
+    let (context, mut writes) = (graph.context, Vec::new());
+    for object in context
+        .input
+        .objects()
+        .filter(|it| names.contains(&it.full_name()))
+    {
+        if let Some(live) = context.live(object).found()
+            && let fields = restored_lists(&object.value, &live.value, &Value::Null)
+            && let Some((path, _)) = fields.first()
+        {
+            let summary = format!("restore the entries of {path} that Helm's patch has merged");
+            writes.push(Preparation {
+                live: live.clone(),
+                fields,
+                needs_undo: false,
+                summary,
+            });
+        }
+    }
+    writes
 }
 
 /// Has Helm keep each object whose deletion would lose data.

@@ -6,17 +6,26 @@
 use serde_json::Value;
 
 use super::ca_groups::Obstacle;
-use super::embedded::{Embedded, holders_in};
+use super::embedded::{Embedded, decode_text, holders_in};
 use super::substitute::Substitution;
 use super::{Change, Repairer, is_opted_out};
 use crate::history::live_in_release;
-use crate::history::random::{Frame, is_salted};
+use crate::history::random::{Part, differs_only_in_time, is_salted, random_parts};
 use crate::manifest::{FieldPath, Fields, Inventory, Object, Step};
-use crate::pki::Certificate;
+use crate::pki::{Certificate, encode_base64, sha256_hex};
 use crate::trust::TlsSecret;
 
 /// A shorter value could stand in some other text by chance.
 const SHORTEST_TRACED: usize = 8;
+const UNTRACED: Obstacle = "something may be derived from one in a way that caulk cannot follow";
+
+/// A value of a Secret that differs between the two renders.
+struct Drawn<'a> {
+    secret: &'a Object,
+    first: String,
+    second: String,
+    live: Option<String>,
+}
 
 /// The swaps that turn each of the two renders into the one with the live values.
 #[derive(Default)]
@@ -35,7 +44,8 @@ impl<'a> Repairer<'_, 'a> {
         if self.context.operation.is_preview {
             return;
         }
-        match self.swapped(other, &self.swaps(other)) {
+        let swaps = self.swaps(&self.drawn_values(other));
+        match swaps.and_then(|swaps| self.swapped(other, &swaps)) {
             Ok(changes) => self.repairs.changes.extend(changes),
             Err(obstacle) => {
                 self.notify(format!("deploying new random values, because {obstacle}"))
@@ -43,43 +53,89 @@ impl<'a> Repairer<'_, 'a> {
         }
     }
 
-    fn swaps(&self, other: &'a Inventory) -> Swaps {
-        let (context, mut swaps) = (self.context, Swaps::default());
-        let mut certificates = None;
+    fn drawn_values(&self, other: &'a Inventory) -> Vec<Drawn<'a>> {
+        let (context, mut drawn, mut certificates) = (self.context, Vec::new(), None);
         for secret in context.input.of_kind("Secret") {
-            let Some(again) =
-                other.find("Secret", context.input.namespace_of(secret), secret.name())
-            else {
+            let namespace = context.input.namespace_of(secret);
+            let Some(again) = other.find("Secret", namespace, secret.name()) else {
                 continue;
             };
             let (ours, others) = (TlsSecret::read(secret), TlsSecret::read(again));
-            for entry in &ours.entries {
-                let (Some(first), Some(second)) =
-                    (text_of(&ours, entry.key), text_of(&others, entry.key))
-                else {
+            for key in ours.entries.iter().map(|entry| entry.key) {
+                let (Some(first), Some(second)) = (ours.bytes_of(key), others.bytes_of(key)) else {
                     continue;
                 };
-                if first == second || is_salted(first) {
+                if first == second {
                     continue;
                 }
+                // Random bytes stand in the manifest in base64 only.
+                let is_text = str::from_utf8(first).and(str::from_utf8(second)).is_ok();
+                let text_of = |bytes: &[u8]| match str::from_utf8(bytes) {
+                    Ok(text) if is_text => text.to_owned(),
+                    _ => encode_base64(bytes),
+                };
+                let (first, second) = (text_of(first), text_of(second));
+                // Certificates and their keys are kept as pairs.
+                let found = Embedded::in_text(&first);
                 let certificates =
                     certificates.get_or_insert_with(|| certificates_in(context.input));
-                // Certificates and their keys are kept as pairs.
-                let found = Embedded::in_text(first);
-                if certificates.iter().any(|it| found.holds(it)) {
+                if is_salted(&first) || certificates.iter().any(|it| found.holds(it)) {
                     continue;
                 }
                 let live =
                     live_in_release(context, secret, secret).filter(|_| context.is_applied(secret));
-                let live = live.map(TlsSecret::read);
-                swaps.add(
+                let live = live.and_then(|it| TlsSecret::read(it).bytes_of(key).map(text_of));
+                drawn.push(Drawn {
+                    secret,
                     first,
                     second,
-                    live.as_ref().and_then(|it| text_of(it, entry.key)),
-                );
+                    live,
+                });
             }
         }
-        swaps
+        drawn
+    }
+
+    fn swaps(&self, drawn: &[Drawn<'a>]) -> Result<Swaps, Obstacle> {
+        let mut parts = Vec::new();
+        for Drawn {
+            secret,
+            first,
+            second,
+            live,
+        } in drawn
+        {
+            let found = random_parts(first, second, live.as_deref());
+            parts.extend(found.into_iter().map(|part| (*secret, part)));
+        }
+        // What is derived from a value is longer than it, and so comes after it.
+        parts.sort_by_key(|(_, part)| (part.first.len(), part.live.is_none()));
+        let (mut swaps, mut sources) = (Swaps::default(), Vec::new());
+        for (secret, part) in parts {
+            let derived = swaps.ours.rewrite(secret, part.first);
+            if derived == swaps.others.rewrite(secret, part.second) {
+                swaps.add(part, &derived);
+                continue;
+            }
+            let live = part.live.filter(|live| !self.was_given(secret, live));
+            swaps.add(part, live.unwrap_or(part.first));
+            sources.push(part);
+        }
+        if swaps.keeps_a_value && sources.len() > 1 && sources.iter().any(|it| it.is_digest()) {
+            return Err(UNTRACED);
+        }
+        Ok(swaps)
+    }
+
+    /// Whether the last revision took `value` from the user, who has now stopped giving it.
+    fn was_given(&self, secret: &'a Object, value: &str) -> bool {
+        let (release, mut was_given) = (self.context.release(secret).found(), false);
+        if let Some(release) = release {
+            FieldPath::for_each_scalar(release.values(), &mut |_, given| {
+                was_given |= given == value
+            });
+        }
+        was_given
     }
 
     /// The changes that `swaps` make, if they leave nothing behind that may be derived.
@@ -100,11 +156,10 @@ impl<'a> Repairer<'_, 'a> {
                     continue;
                 }
                 let kept = swaps.ours.rewrite(object, &text);
-                let is_traced = twin.is_none_or(|it| swaps.others.rewrite(object, it) == kept);
+                let twin = twin.map(|it| swaps.others.rewrite(object, it));
+                let is_traced = twin.is_none_or(|it| is_same_but_for_time(&kept, &it));
                 if !is_traced && !may_differ(&path, &text) && context.is_applied(object) {
-                    return Err(
-                        "something may be derived from one in a way that caulk cannot follow",
-                    );
+                    return Err(UNTRACED);
                 }
                 if kept != text && is_opted_out(object) {
                     return Err("an object that holds one may not be edited");
@@ -133,28 +188,23 @@ impl<'a> Repairer<'_, 'a> {
 }
 
 impl Swaps {
-    /// For a value that two renders have drawn as `first` and `second`.
-    fn add(&mut self, first: &str, second: &str, live: Option<&str>) {
-        let frame = Frame::of(first, second);
-        let (Some(ours), Some(others)) = (frame.random_part(first), frame.random_part(second))
-        else {
-            return;
-        };
-        let kept = match live.map(|live| frame.random_part(live)) {
-            Some(Some(kept)) if !kept.is_empty() => kept,
-            // The text around it has changed, which the swap of another value may explain.
-            Some(None) => return,
-            _ => ours,
-        };
-        self.keeps_a_value |= kept != ours;
-        for (substitution, drawn) in [(&mut self.ours, ours), (&mut self.others, others)] {
+    /// Swaps `part`, and its `sha256sum`, for `kept`.
+    fn add(&mut self, part: Part, kept: &str) {
+        self.keeps_a_value |= kept != part.first;
+        for (substitution, drawn) in [
+            (&mut self.ours, part.first),
+            (&mut self.others, part.second),
+        ] {
             substitution.add_text(drawn, kept, drawn.len() < SHORTEST_TRACED);
+            let [drawn, kept] = [drawn, kept].map(|it| sha256_hex(it.as_bytes()));
+            substitution.add_text(&drawn, &kept, false);
         }
     }
 }
 
-fn text_of<'s>(secret: &'s TlsSecret, key: &str) -> Option<&'s str> {
-    str::from_utf8(secret.bytes_of(key)?).ok()
+fn is_same_but_for_time(one: &str, other: &str) -> bool {
+    let decoded = decode_text(one).zip(decode_text(other));
+    differs_only_in_time(one, other) || decoded.is_some_and(|(a, b)| differs_only_in_time(&a, &b))
 }
 
 fn certificates_in(input: &Inventory) -> Vec<Certificate> {

@@ -8,9 +8,17 @@ use super::wording::{paragraph, place, subject};
 use crate::judge::Report;
 use crate::rules::Severity;
 
-/// The report as one test suite. A note is a skipped test.
-pub fn format(report: &Report) -> String {
+/// A verdict of `caulk plan`, as a test.
+pub struct Verdict {
+    pub name: String,
+    pub fails: bool,
+    pub reasons: Vec<String>,
+}
+
+/// The `verdicts` and the report as one test suite. A note is a skipped test.
+pub fn with_verdicts(report: &Report, verdicts: &[Verdict]) -> String {
     let mut suite = TestSuite::new("caulk");
+    suite.add_test_cases(verdicts.iter().map(verdict_case));
     suite.add_test_cases(groups::by_object(report.unfixed()).iter().map(case));
     for error in &report.errors {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
@@ -26,6 +34,18 @@ pub fn format(report: &Report) -> String {
     document
         .to_string()
         .expect("writing XML to memory cannot fail")
+}
+
+fn verdict_case(verdict: &Verdict) -> TestCase {
+    let reasons = Vec::from_iter(verdict.reasons.iter().map(|it| printable(it))).join("\n");
+    let mut status = TestCaseStatus::success();
+    if verdict.fails {
+        status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        status.set_message(&verdict.name).set_description(&reasons);
+    }
+    let mut case = TestCase::new(&verdict.name, status);
+    case.set_classname("verdict").set_system_out(reasons);
+    case
 }
 
 fn case(group: &FindingGroup) -> TestCase {

@@ -7,7 +7,8 @@ mod gitlab;
 mod groups;
 mod human;
 pub mod json;
-mod junit;
+pub mod junit;
+pub mod markdown;
 mod prometheus;
 pub mod reference;
 mod sarif;
@@ -33,6 +34,8 @@ pub enum Format {
     /// GitLab Code Quality
     Gitlab,
     Junit,
+    /// For a comment on a pull request
+    Markdown,
     /// Metrics, in Prometheus's text format
     Prometheus,
 }
@@ -56,7 +59,8 @@ pub fn format(report: &Report, format: Format, style: Style) -> String {
         Format::Sarif => text::json(&sarif::log(report)),
         Format::Github => github::format(report, style),
         Format::Gitlab => text::json(&gitlab::issues(report)),
-        Format::Junit => junit::format(report),
+        Format::Junit => junit::with_verdicts(report, &[]),
+        Format::Markdown => markdown::format(report, style),
         Format::Prometheus => prometheus::format(report),
     }
 }

@@ -10,8 +10,16 @@ const LONGEST_TEXT: usize = 2000;
 
 /// Escapes terminal controls, and breaks up what a CI runner would take for a command.
 pub fn printable(text: &str) -> String {
+    match text.char_indices().nth(LONGEST_TEXT) {
+        Some((end, _)) => printable_whole(&text[..end]) + "…",
+        None => printable_whole(text),
+    }
+}
+
+/// Like [`printable`], for a command or a diff, which must not be cut short.
+pub fn printable_whole(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
-    for character in text.chars().take(LONGEST_TEXT) {
+    for character in text.chars() {
         if is_invisible(character) {
             safe.extend(character.escape_default());
         } else {
@@ -20,9 +28,6 @@ pub fn printable(text: &str) -> String {
             }
             safe.push(character);
         }
-    }
-    if text.chars().nth(LONGEST_TEXT).is_some() {
-        safe.push('…');
     }
     safe
 }

@@ -94,6 +94,7 @@ pub(super) fn report(object: &Object, path: FieldPath, owner: &str) -> Finding {
             "Render the live value, or leave the field out so that it stays with {owner:?}. \
              To replace it, upgrade with --force-conflicts."
         ))
+        .cured_by("--force-conflicts")
         .causes(Consequence::Refusal)
 }
 

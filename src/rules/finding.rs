@@ -53,6 +53,8 @@ pub struct Finding {
     pub consequence: Option<Consequence>,
     /// An annotation hides it from reports. It still counts towards the verdict.
     pub is_silenced: bool,
+    /// The flag of `caulk upgrade` that ends it.
+    pub cure: Option<&'static str>,
     /// The cluster shows the fault already, so the upgrade does not cause it.
     pub is_preexisting: bool,
 }
@@ -126,6 +128,7 @@ impl Rule {
             consequence: None,
             is_silenced: false,
             is_preexisting: false,
+            cure: None,
         }
     }
 
@@ -231,6 +234,14 @@ impl Finding {
     pub(super) fn server_says(self, words: impl Into<String>) -> Self {
         Self {
             api_server_error: Some(words.into()),
+            ..self
+        }
+    }
+
+    /// With the flag of `caulk upgrade` that ends it.
+    pub fn cured_by(self, flag: &'static str) -> Self {
+        Self {
+            cure: Some(flag),
             ..self
         }
     }

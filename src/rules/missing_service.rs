@@ -139,8 +139,13 @@ impl<'p, 'a> Reference<'p, 'a> {
         if is_gone {
             return Some(finding.help("Create it, or correct the reference."));
         }
-        // A backend in another release is one cause, which `no-ca-source` already names.
-        if self.point.source == CaSource::None {
+        // A backend in another release is one cause, which `no-ca-source` already names. That is
+        // no likely place for the backend of a chart's own CRD.
+        let chart = self.context.operation.chart.iter();
+        let mut own_crds = chart.flat_map(|it| &it.install_only_crds);
+        if self.point.source == CaSource::None
+            && !own_crds.any(|it| it == self.point.site.object.name())
+        {
             return None;
         }
         let finding = self

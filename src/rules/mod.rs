@@ -12,13 +12,15 @@ mod conflicting_fields;
 mod contested_field;
 pub mod deleted_in_use;
 mod deprecated_service_account;
+mod dropped_field;
 mod exported_metadata;
 mod failing_calls;
 mod hardcoded_ca_bundle;
-mod immutable_field;
+pub mod immutable_field;
 mod insecure_api_service;
 mod install_order;
 mod invalid_ca_bundle;
+mod leftover;
 mod missing_service;
 mod missing_service_account;
 mod missing_tls_secret;
@@ -30,6 +32,7 @@ pub mod refused_upgrade;
 mod regenerated_ca;
 pub mod regenerated_value;
 mod removed_api_version;
+pub mod stale_crd;
 mod stale_service_account;
 mod unchecked_template;
 pub mod unchecked_upgrade;
@@ -84,6 +87,9 @@ pub static RULES: &[&Rule] = &[
     &missing_service_account::RULE,
     &orphaned_field::RULE,
     &conflicting_fields::RULE,
+    &dropped_field::RULE,
+    &leftover::RULE,
+    &stale_crd::RULE,
     &failing_calls::RULE,
     &refused_upgrade::RULE,
     &unchecked_upgrade::RULE,

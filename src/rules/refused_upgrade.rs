@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
-use super::{apply_conflict, immutable_field};
+use super::{apply_conflict, immutable_field, stale_crd};
 use crate::cluster::{DryRunResult, Refusal};
 use crate::context::Context;
 use crate::history::bundle::field_of;
@@ -140,7 +140,7 @@ fn is_foreseen(cause: &Refusal, findings: &[Finding]) -> bool {
     })
 }
 
-fn of_dry_run(context: Context, object: &Object, cause: &Refusal) -> Finding {
+fn of_dry_run<'a>(context: Context<'a>, object: &'a Object, cause: &Refusal) -> Finding {
     let words = format!("{}: {}", cause.field, cause.words);
     let (path, words) = (cause.path_in(object), words.trim_start_matches(": "));
     let finding = match &cause.owner {
@@ -148,7 +148,11 @@ fn of_dry_run(context: Context, object: &Object, cause: &Refusal) -> Finding {
         None if cause.is_immutability() && path != FieldPath::default() => {
             immutable_field::live::report(context, object, path, &cause.field)
         }
-        None => RULE.on(object, path, format!("the API server refuses it: {words}")),
+        None => stale_crd::blamed(
+            context,
+            object,
+            RULE.on(object, path, format!("the API server refuses it: {words}")),
+        ),
     };
     finding.server_says(words).causes(Consequence::Refusal)
 }

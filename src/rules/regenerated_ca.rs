@@ -1,9 +1,11 @@
-use super::common::{each_point, second_render};
+use std::collections::HashSet;
+
+use super::common::{each_point, is_kept, second_render};
 use super::finding::UNKNOWN_AUTHORITY;
-use super::{Component, Finding, Impact, Needs, Rule, Severity};
-use crate::context::{CaSource, Context};
-use crate::manifest::Fields;
-use crate::trust::{TrustPoint, Workload, looks_like_tls};
+use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
+use crate::context::{CaSource, Context, Mode};
+use crate::manifest::{FieldPath, Fields};
+use crate::trust::{Graph, TlsSecret, TrustPoint, Workload, looks_like_tls};
 
 pub static RULE: Rule = Rule {
     name: "regenerated-ca",
@@ -14,7 +16,8 @@ pub static RULE: Rule = Rule {
 serving the old certificate, so calls fail until they restart. GitOps tools see permanent drift.
 
 Reuse the live Secret with `lookup`, or upgrade through caulk, which keeps the live pair while it \
-is sound.
+is sound. A plan also reports a regenerated certificate that no webhook uses, since its clients \
+may trust the old one.
 
 caulk recognises such a CA by its usages and by a start date after the render began, so this rule \
 needs a chart or a pipe from Helm, not a saved file. It is a note for a chart that calls \
@@ -24,7 +27,7 @@ needs a chart or a pipe from Helm, not a saved file. It is a note for a chart th
     component: Component::Authority,
     impact: Impact::Later,
     quotes_value: true,
-    check: |graph| each_point(graph, report),
+    check: |graph| [each_point(graph, report), on_other_certificates(graph)].concat(),
 };
 
 fn is_at_risk(point: &TrustPoint) -> bool {
@@ -67,6 +70,41 @@ fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
     let message = format!("every render makes a new CA for {secret}, {gap}{caveat}");
     let finding = RULE.on_bundle(point, message);
     Some(finding.server_says(UNKNOWN_AUTHORITY).help(HELP))
+}
+
+/// The live certificates that a forecast sees replaced by chance, in Secrets of no trust point.
+fn on_other_certificates(graph: &Graph) -> Vec<Finding> {
+    let (context, mut findings) = (graph.context, Vec::new());
+    let backends = graph.points.iter().flat_map(|point| &point.backend.mounts);
+    let mounted: HashSet<_> = backends.map(|mount| mount.secret).collect();
+    for secret in context.input.of_kind("Secret") {
+        if context.mode != Mode::Forecast
+            || mounted.contains(secret.name())
+            || !context.is_applied(secret)
+        {
+            continue;
+        }
+        let Some(live) = context.live(secret).found().map(TlsSecret::read) else {
+            continue;
+        };
+        let replaced = TlsSecret::read(secret).entries.into_iter().find(|entry| {
+            entry.certificates.iter().any(|it| context.is_fresh(it))
+                && live
+                    .entry(entry.key)
+                    .is_some_and(|old| old.certificates != entry.certificates)
+                && !is_kept(context, secret, &FieldPath::of("data").key(entry.key))
+        });
+        findings.extend(replaced.map(|entry| {
+            let message =
+                "every render makes a new certificate, which clients that trust the old one refuse";
+            let finding = RULE
+                .on(secret, entry.path, message)
+                .causes(Consequence::Gap);
+            finding
+                .help("Reuse the live Secret with `lookup`, or give the certificate in the values.")
+        }));
+    }
+    findings
 }
 
 /// Whether the pod template differs at each render, as it does with a checksum of the Secret.

@@ -3,7 +3,8 @@ use super::stage::Stage;
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
 use crate::history::deletions::has_claims;
-use crate::history::random::is_salted;
+use crate::history::random::{differs_only_in_time, is_salted};
+use crate::history::references::references;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::{Graph, TlsSecret, Workload};
 
@@ -17,8 +18,8 @@ old one, and so does a database that stored it. caulk renders the chart twice to
 rule needs a chart. Certificates are left to `regenerated-ca`.
 
 `caulk upgrade` keeps the live value, unless something is derived from it in a way that caulk cannot \
-follow, such as a hash. Then reuse it with `lookup`, require it from the user, or name it under \
-`keep` in the configuration. A Secret that the chart may look up is not reported.",
+follow. Then reuse it with `lookup`, or give it in the values. \
+A Secret that the chart may look up is not reported.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     component: Component::Secret,
@@ -29,7 +30,7 @@ follow, such as a hash. Then reuse it with `lookup`, require it from the user, o
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let (context, mut findings) = (graph.context, Vec::new());
-    let Some(again) = second_render(context) else {
+    let Some(again) = second_render(context).or(context.other_render) else {
         return findings;
     };
     for secret in context.input.of_kind("Secret") {
@@ -47,7 +48,8 @@ fn check(graph: &Graph) -> Vec<Finding> {
 
 fn may_be_looked_up(context: Context, secret: &Object) -> bool {
     let lookups = context.operation.lookups.as_ref();
-    lookups.is_some_and(|lookups| lookups.may_keep_value_of(secret.name()))
+    context.other_render.is_none()
+        && lookups.is_some_and(|lookups| lookups.may_keep_value_of(secret.name()))
 }
 
 fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<Finding> {
@@ -66,6 +68,7 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
             || is_live_already(context, secret, entry.key)
             || is_of_pair
             || is_salted(value.text())
+            || is_time(&contents, other, entry.key)
             || is_kept(context, secret, &live_path)
         {
             continue;
@@ -88,17 +91,49 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
             entry.key
         );
         let mut finding = RULE.on(secret, entry.path.clone(), message);
-        if let Some(live) = context.live(secret).found()
-            && live_path.get(&live.value).is_some()
+        let live = context.live(secret).found();
+        if live.is_some_and(|it| live_path.get(&it.value).is_some())
+            || succeeds_another(context, secret, entry.key)
         {
             finding = finding.causes(consequence);
         }
-        findings.push(finding.help(
-            "Reuse the live value with `lookup`, require it from the user, \
-             or name it under `keep` and upgrade through caulk.",
-        ));
+        findings.push(
+            finding.help(
+                "Give the live value in the values, or have the chart reuse it with `lookup`.",
+            ),
+        );
     }
     findings
+}
+
+fn is_time(contents: &TlsSecret, other: &Object, key: &str) -> bool {
+    let others = TlsSecret::read(other);
+    let [first, second] =
+        [contents, &others].map(|it| String::from_utf8_lossy(it.bytes_of(key).unwrap_or_default()));
+    differs_only_in_time(&first, &second)
+}
+
+/// Whether a running workload with a claim gets this key where it has had another Secret or key.
+fn succeeds_another(context: Context, secret: &Object, key: &str) -> bool {
+    context
+        .input
+        .objects()
+        .filter(|it| has_claims(it))
+        .any(|user| {
+            let Some(live) = context.live(user).found() else {
+                return false;
+            };
+            let before = references(live);
+            references(user).iter().any(|now| {
+                let place = now.path.counterpart(&user.value, &live.value);
+                (now.kind, now.name) == ("Secret", secret.name())
+                    && now.key.is_none_or(|it| it == key)
+                    && before.iter().any(|then| {
+                        Some(&then.path) == place.as_ref()
+                            && (then.name, then.key) != (now.name, now.key)
+                    })
+            })
+        })
 }
 
 /// Whether the output holds the live value, as it does once caulk has kept that.

@@ -49,8 +49,8 @@ fn check(graph: &Graph) -> Vec<Finding> {
         if needs_live && let Seen::Hidden = context.live(object) {
             findings.push(on(object, "caulk may not read its live version"));
         } else if let Some(DryRunResult::Doubted) = context.dry_run(object) {
-            let message = "today's schema refuses it, and a dry run cannot use its CRD's new one";
-            findings.push(on(object, message).help("Apply the CRD first, and plan again."));
+            let message = "it is refused today, because of something that this upgrade may change first, such as its CRD or a quota";
+            findings.push(on(object, message));
         }
     }
     for workload in &graph.workloads {

@@ -28,7 +28,6 @@ pub enum Address<'a> {
 
 impl Address<'_> {
     /// The name that the serving certificate must cover.
-    /// The name that the serving certificate must cover.
     pub fn host(&self) -> String {
         match self {
             Self::Service {

@@ -58,6 +58,7 @@ const RESOURCES: &[(&str, &str, &str, bool)] = &[
         true,
     ),
     ("Pod", "/api/v1", "pods", true),
+    ("ReplicaSet", "/apis/apps/v1", "replicasets", true),
     ("Role", "/apis/rbac.authorization.k8s.io/v1", "roles", true),
     (
         "RoleBinding",

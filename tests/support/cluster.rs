@@ -37,7 +37,7 @@ impl User {
 pub struct Options {
     /// Record every request for [`Cluster::audit_events`].
     pub audit: bool,
-    /// Run the controllers of Deployments and service accounts too.
+    /// Run the controllers of workloads and service accounts, and the garbage collector.
     pub controllers: bool,
     /// More flags for kube-apiserver.
     pub flags: Vec<String>,
@@ -89,7 +89,7 @@ impl Cluster {
         if options.controllers {
             let flags = [
                 "--kubeconfig=admin.kubeconfig",
-                "--controllers=deployment,replicaset,serviceaccount",
+                "--controllers=deployment,replicaset,statefulset,serviceaccount,garbagecollector",
                 "--leader-elect=false",
                 "--secure-port=0",
             ];

@@ -1,5 +1,5 @@
 //! Stands in for a node under a real kube-controller-manager: it starts the pods of one namespace,
-//! and has the API server call each ready one in turn.
+//! and has the API server call in turn each ready one that its Service selects.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -8,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use caulk::manifest::Fields;
+use caulk::trust::has_all;
 use serde_json::{Value, json};
 
 use super::api::{self, Api};
@@ -34,14 +35,19 @@ impl Node {
     pub fn run(&self, api: &Api, namespace: &str, backend: &Backend) {
         let mut started = BTreeMap::<String, (Instant, Pair)>::new();
         while !self.is_stopped.load(Ordering::SeqCst) {
+            let services = api.get(&api::collection("Service", namespace));
+            let (selector, mut has_endpoint) = (&services["items"][0]["spec"]["selector"], false);
             for pod in api.get(&api::collection("Pod", namespace))["items"].items() {
-                let name = pod["metadata"]["name"].text();
-                match started.get(name) {
+                let uid = pod["metadata"]["uid"].text();
+                let is_selected = has_all(selector, &pod["metadata"]["labels"]);
+                match started.get(uid) {
                     None => started.extend(
                         self.start(api, namespace, pod)
-                            .map(|it| (name.into(), (Instant::now(), it))),
+                            .map(|it| (uid.into(), (Instant::now(), it))),
                     ),
+                    Some(_) if pod["status"]["phase"] == "Running" && !is_selected => {}
                     Some((_, pair)) if pod["status"]["phase"] == "Running" => {
+                        has_endpoint = true;
                         backend.serve(pair);
                         let call = admit(api, namespace, PROBE_LABEL).map(drop);
                         self.calls.lock().unwrap().push(call);
@@ -49,6 +55,12 @@ impl Node {
                     Some((since, _)) if since.elapsed() >= START_UP => report_ready(api, pod),
                     Some(_) => {}
                 }
+            }
+            if !has_endpoint && backend.calls() > 0 {
+                self.calls
+                    .lock()
+                    .unwrap()
+                    .push(Err("the Service has no ready pod".into()));
             }
             thread::sleep(INTERVAL);
         }

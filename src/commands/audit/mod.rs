@@ -51,6 +51,8 @@ pub struct Args {
 enum Format {
     Human,
     Json,
+    /// For a comment on a pull request
+    Markdown,
 }
 
 /// Audits the chosen releases, and prints a row for each.
@@ -71,6 +73,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let text = match args.format {
         Format::Human => output::human(&rows, args.common.stdout_style()),
         Format::Json => output::json(&rows),
+        Format::Markdown => output::markdown(&rows),
     };
     console::print(text.as_bytes())?;
     if rows.iter().any(|row| fails(row, args.fail_on)) {

@@ -8,7 +8,9 @@ use super::auditor::{Rollback, Row};
 use crate::commands::plan::output::{JsonReason, painted, sentence};
 use crate::judge::Verdict;
 use crate::report::Style;
+use crate::report::markdown::block;
 use crate::report::text::{self, count, printable};
+use crate::rules::Severity;
 
 const HEADINGS: [&str; 5] = [
     "NAMESPACE",
@@ -131,6 +133,20 @@ fn totals(rows: &[Row]) -> String {
 
 fn notices(rows: &[Row]) -> BTreeSet<&String> {
     rows.iter().flat_map(|row| &row.blind_spots).collect()
+}
+
+/// The same text as a comment on a pull request, with the totals above it.
+pub fn markdown(rows: &[Row]) -> String {
+    let style = Style {
+        color: false,
+        width: None,
+        least_shown: Severity::Warning,
+    };
+    format!(
+        "### caulk audit\n\n{}\n{}",
+        totals(rows),
+        block("text", &human(rows, style))
+    )
 }
 
 /// The JSON report.

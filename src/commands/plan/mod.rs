@@ -1,7 +1,13 @@
 //! `caulk plan`: what an upgrade would do.
 
 mod aftermath;
+pub mod crds;
+mod diff;
+pub mod hand_over;
 mod lost_newlines;
+mod markdown;
+mod next;
+mod objects;
 pub mod output;
 pub mod planned;
 mod preview;
@@ -13,7 +19,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::render;
-use super::upgrade::{RENDERER_FLAG, Words};
+use super::upgrade::{Cures, RENDERER_FLAG, Words};
 use crate::cli::common::{Common, FailOn};
 use crate::cli::{FINDINGS, console};
 use crate::cluster::Cluster;
@@ -35,7 +41,7 @@ const OWN_FLAGS: [&str; 5] = ["--format", "--fail-on", "--config", "--now", "--c
     after_help = "\
 Examples:
   caulk plan web ./chart -n apps -f prod.yaml
-  caulk plan web repo/chart --reuse-values --format json
+  caulk plan web repo/chart --reuse-values --diff --format markdown
 
 Nothing is changed. Exit status: 0 when the upgrade with caulk is safe, else 1."
 )]
@@ -46,6 +52,9 @@ pub struct Args {
     /// Also exit with 1 for an unfixed finding at or above this level; `never` always exits with 0
     #[arg(long, value_name = "LEVEL")]
     fail_on: Option<FailOn>,
+    /// Show each change as the server will store it, with no Secret's value
+    #[arg(long)]
+    diff: bool,
     #[command(flatten)]
     common: Common,
     /// The arguments of `caulk upgrade`. Add `--post-renderer caulk` to plan for the bare one
@@ -62,7 +71,7 @@ pub fn sorted(arguments: Vec<OsString>) -> Vec<OsString> {
         let flag = text.split('=').next().unwrap_or_default();
         if OWN_FLAGS.contains(&text.as_str()) {
             own.extend([word].into_iter().chain(words.next()));
-        } else if OWN_FLAGS.contains(&flag) || matches!(flag, "-h" | "--help") {
+        } else if OWN_FLAGS.contains(&flag) || matches!(flag, "-h" | "--help" | "--diff") {
             own.push(word);
         } else {
             helms.push(word);
@@ -74,7 +83,7 @@ pub fn sorted(arguments: Vec<OsString>) -> Vec<OsString> {
 /// Previews the upgrade, prints the verdicts, and exits by the one with caulk.
 pub fn run(args: &Args) -> Result<ExitCode> {
     let mut words = Words(args.arguments.iter().map(OsString::from).collect());
-    let prepares = words.take_prepare();
+    let (prepares, cures) = (words.take_prepare(), words.take_cures());
     let given = DryRun::new("upgrade", &words.without_own_flags().after("upgrade")[1..])?;
     words.take_verify(given.command.chart.as_deref());
     words.0.extend(
@@ -97,16 +106,40 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     words
         .0
         .extend(theirs.into_iter().flat_map(|it| [RENDERER_FLAG.into(), it]));
-    let dry_run = DryRun::new("upgrade", &words.after("upgrade")[1..])?;
-    let request = Request {
-        dry_run: &dry_run,
-        renderer: &renderer,
-        settings: renderer.settings()?,
-        is_wrapped: !dry_run.names_caulk,
-        prepares: prepares && !dry_run.names_caulk && !renderer.is_offline(),
+    let cluster = Cluster::new(
+        DryRun::new("upgrade", &words.after("upgrade")[1..])?
+            .command
+            .kube,
+    );
+    let preview_with = |flags: &[&str], with_diff| {
+        let mut words = words.clone();
+        words.0.extend(flags.iter().map(OsString::from));
+        let more = words.take_cures();
+        let dry_run = DryRun::new("upgrade", &words.after("upgrade")[1..])?;
+        let request = Request {
+            dry_run: &dry_run,
+            renderer: &renderer,
+            settings: renderer.settings()?,
+            is_wrapped: !dry_run.names_caulk,
+            prepares: prepares && !dry_run.names_caulk && !renderer.is_offline(),
+            cures: Cures {
+                crds: cures.crds || more.crds,
+                recreate: cures.recreate || more.recreate,
+            },
+        };
+        preview::preview(&Helm::find(), &cluster, &request, with_diff)
     };
-    let cluster = Cluster::new(dry_run.command.kube.clone());
-    let preview = preview::preview(&Helm::find(), &cluster, &request)?;
+    let mut preview = preview_with(&[], args.diff)?;
+    if given.command.post_renderer.is_none() {
+        let mut arguments = args.arguments.clone();
+        arguments.extend(
+            args.common
+                .config
+                .iter()
+                .map(|it| format!("--config={}", it.display())),
+        );
+        preview.next = next::command(&arguments, &preview, |flags| preview_with(flags, false))?;
+    }
     print(args, &preview)?;
 
     let threshold = args.fail_on.and_then(FailOn::threshold);
@@ -126,6 +159,8 @@ fn print(args: &Args, preview: &Preview) -> Result<()> {
     let text = match args.format {
         Format::Human | Format::Concise => output::human(preview, style),
         Format::Json => output::json(preview),
+        Format::Markdown => markdown::format(preview, style),
+        Format::Junit => output::junit(preview),
         // These hold findings only, so the verdicts go to the job's log.
         format => {
             console::print_error(&output::human(preview, args.common.file_style()));

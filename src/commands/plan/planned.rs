@@ -1,22 +1,29 @@
 //! An install or upgrade as caulk would make it. `caulk plan` prints it, and `caulk upgrade` goes
 //! by it. Nothing is stored.
 
-use anyhow::{Context as _, Result};
-use jiff::Timestamp;
+use std::collections::BTreeSet;
 
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::crds::Crds;
+use super::hand_over::HandOver;
 use super::record;
-use crate::cluster::{Cluster, Supposed, Unreachable};
+use crate::apply::may_lose_entries;
+use crate::cluster::{Cluster, Unreachable};
 use crate::commands::render::post_renderer::PostRenderer;
 use crate::commands::render::stop::Stop;
 use crate::commands::render::{self, RenderTarget, Settings};
-use crate::commands::upgrade::prepare;
+use crate::commands::upgrade::{Cures, Finishing, prepare};
 use crate::context::{Context, DryRuns};
-use crate::helm::{DryRun, Helm, Operation, Record, RenderedRelease};
+use crate::helm::{DryRun, Helm, Operation, RenderedRelease, Verb};
+use crate::history::failures::{failed_manifests, left_objects};
 use crate::input::Inputs;
-use crate::judge::{Forecast, Report, Server, Session, second_render};
-use crate::manifest::{Inventory, Manifest, Object, ObjectName, Schemas};
-use crate::repair::{self, Repairs};
-use crate::rules::{Consequence, Finding, refused_upgrade};
+use crate::judge::{Forecast, Prepared, Report, Server, Session, second_render};
+use crate::manifest::{FieldPath, Inventory, Manifest, Object, Schemas};
+use crate::rules::{Consequence, Finding, immutable_field, refused_upgrade};
+use crate::trust::{Graph, TlsSecret};
 
 /// The operation to plan.
 pub struct Request<'a> {
@@ -28,6 +35,7 @@ pub struct Request<'a> {
     pub is_wrapped: bool,
     /// caulk may write before Helm does.
     pub prepares: bool,
+    pub cures: Cures,
 }
 
 /// What Helm has rendered, and the cluster that it is for.
@@ -38,6 +46,9 @@ pub struct Planned<'c> {
     pub inputs: Inputs,
     /// The revision that Helm compares with.
     pub base: Option<u64>,
+    pub crds: Crds,
+    /// What the user should know, with and without caulk.
+    pub notices: BTreeSet<String>,
     pub session: Session<'c>,
     cluster: &'c Cluster,
     server: Server<'c>,
@@ -63,15 +74,11 @@ pub struct WithCaulk {
     /// The post-renderer's output, unless it fails.
     output: Option<Vec<u8>>,
     /// The live objects that caulk writes to first.
-    prepared: Vec<ObjectName>,
-}
-
-/// The last manifest without the fields whose live value is to stay.
-pub struct HandOver {
-    pub record: Object,
-    pub manifest: Vec<u8>,
-    /// In words.
-    pub changes: Vec<String>,
+    pub prepared: Prepared,
+    /// What it does once Helm has succeeded.
+    pub finishing: Finishing,
+    /// The chart's notes show a random value that is not deployed.
+    pub has_misleading_notes: bool,
 }
 
 impl<'c> Planned<'c> {
@@ -80,10 +87,25 @@ impl<'c> Planned<'c> {
         let (command, started) = (&request.dry_run.command, Timestamp::now());
         let render = || request.dry_run.run(helm, None);
         let (rendered, mut session) = (render()?, Session::new(Some(cluster)));
-        let manifests = rendered.manifests()?;
+        let mut crds = Crds::compare(helm, cluster, request.dry_run, Some(&rendered))?;
+        let release = session.read(|it| {
+            let release = it.release(rendered.namespace(), rendered.name()).found()?;
+            Some((
+                release.revision,
+                forgotten_values(release.values(), rendered.values()),
+            ))
+        })?;
+        let (base, forgotten) = release.filter(|_| command.verb != Verb::Install).unzip();
+        let mut installed_crds = String::new();
+        if base.is_none() {
+            // An install creates those that are missing, and Helm 4 applies the others too.
+            installed_crds = crds.new_ones();
+            crds.stale
+                .retain(|it| !it.is_new && !rendered.is_from_helm4());
+        }
+        let manifests = manifests_of(&rendered, &installed_crds)?;
         let operation = Operation {
             server_side: rendered.server_side(),
-            is_prepared: request.prepares,
             ..Operation::of_command(command, rendered.is_from_helm4(), started)
         };
         let Settings { config, clock, .. } = &request.settings;
@@ -96,20 +118,26 @@ impl<'c> Planned<'c> {
                 clock.now(),
             )
         };
+        inputs
+            .operation
+            .chart
+            .get_or_insert_default()
+            .stale_crds
+            .clone_from(&crds.stale);
         let mut shared =
             second_render::add_if_needed(&mut session, &mut inputs, &rendered, render)?;
         if let Some(storage) = cluster.storage() {
             shared.extend(record::refusal(cluster, storage, &rendered)?);
         }
-        let base = session.read(|it| {
-            Some(
-                it.release(rendered.namespace(), rendered.name())
-                    .found()?
-                    .revision,
-            )
-        })?;
         Ok(Self {
-            base: base.filter(|_| !inputs.operation.is_install),
+            base,
+            notices: crds
+                .notices
+                .iter()
+                .cloned()
+                .chain(forgotten.flatten())
+                .collect(),
+            crds,
             rendered,
             manifests,
             inputs,
@@ -128,9 +156,12 @@ impl<'c> Planned<'c> {
 
     /// What comes of plain Helm. Ask this first: the session then sees caulk's writes as made.
     pub fn without_caulk(&mut self) -> Result<Forecast> {
-        let dry_runs =
-            self.server
-                .dry_run(&mut self.session, &self.inputs, &self.manifests, &[])?;
+        let dry_runs = self.server.dry_run(
+            &mut self.session,
+            &self.inputs,
+            &self.manifests,
+            &Prepared::default(),
+        )?;
         let mut forecast = self.session.read(|snapshot| {
             Forecast::of(Context {
                 dry_runs: Some(&dry_runs),
@@ -155,20 +186,25 @@ impl<'c> Planned<'c> {
             },
             plan => plan?,
         };
-        let (manifests, inputs) = self.output_of(&plan)?;
-        plan.dry_runs =
-            self.server
-                .dry_run(&mut self.session, &inputs, &manifests, &plan.prepared)?;
-        let forecast = self.session.read(|snapshot| {
-            let dry_runs = Some(&plan.dry_runs);
-            Forecast::of(Context {
-                dry_runs,
-                ..inputs.context(snapshot)
-            })
-        })?;
+        let (manifests, inputs) = self.output_of(request, &plan)?;
+        let mut forecast = self.judge(&mut plan, &manifests, &inputs)?;
+        if request.cures.recreate {
+            let curable = forecast
+                .reasons()
+                .into_iter()
+                .filter(|it| it.cure == Some("--recreate"));
+            plan.prepared.recreated = curable.filter_map(|it| it.origin.clone()).collect();
+            forecast = self.judge(&mut plan, &manifests, &inputs)?;
+        }
         plan.forecast
             .findings
             .extend(forecast.findings.into_iter().chain(self.shared.clone()));
+
+        plan.has_misleading_notes =
+            show_a_replaced_value(self.rendered.notes(), &self.inputs.objects, &inputs.objects);
+        if request.prepares {
+            plan.finishing = self.session.inspect(&inputs, finishing)?;
+        }
         if request.is_wrapped && !plan.fails {
             let reasons = plan.forecast.reasons().into_iter();
             plan.stop = request.settings.stops.for_damage(reasons, &self.feared());
@@ -176,12 +212,50 @@ impl<'c> Planned<'c> {
         Ok(plan)
     }
 
+    /// Has the server and the rules judge the output of `plan`, which `inputs` were read from.
+    fn judge(
+        &mut self,
+        plan: &mut WithCaulk,
+        manifests: &[Manifest],
+        inputs: &Inputs,
+    ) -> Result<Forecast> {
+        plan.dry_runs =
+            self.server
+                .dry_run(&mut self.session, inputs, manifests, &plan.prepared)?;
+        self.session.read(|snapshot| {
+            let context = Context {
+                dry_runs: Some(&plan.dry_runs),
+                ..inputs.context(snapshot)
+            };
+            let mut forecast = Forecast::of(context);
+            let recreated = context
+                .input
+                .objects()
+                .filter(|it| plan.prepared.recreates(it));
+            forecast
+                .findings
+                .extend(recreated.filter_map(|it| immutable_field::on_recreation(context, it)));
+            forecast
+        })
+    }
+
+    /// What the API server has warned of in the last dry runs.
+    pub fn warnings(&self) -> &BTreeSet<String> {
+        &self.server.warnings
+    }
+
     /// What Helm applies under `plan`.
-    pub fn output_of(&self, plan: &WithCaulk) -> Result<([Manifest; 2], Inputs)> {
-        let mut manifests = self.rendered.manifests()?;
-        if let Some(output) = plan.output.clone() {
-            manifests[0] = Manifest::parse(&self.manifests[0].file, output, Schemas::Skip)?;
-        }
+    pub fn output_of(
+        &self,
+        request: &Request,
+        plan: &WithCaulk,
+    ) -> Result<([Manifest; 2], Inputs)> {
+        let [shown, hidden] = &self.manifests;
+        let output = plan.output.clone().unwrap_or(shown.text().into());
+        let manifests = [
+            Manifest::parse(&shown.file, output, Schemas::Skip)?,
+            Manifest::parse(&hidden.file, hidden.text().into(), Schemas::Skip)?,
+        ];
         let Inputs {
             objects,
             config,
@@ -190,7 +264,11 @@ impl<'c> Planned<'c> {
             ..
         } = &self.inputs;
         let inputs = Inputs {
-            operation: operation.clone(),
+            operation: Operation {
+                is_prepared: request.prepares,
+                applies_crds: request.cures.crds,
+                ..operation.clone()
+            },
             ..Inputs::of_manifests(&manifests, objects.namespace(), config.clone(), *now)
         };
         Ok((manifests, inputs))
@@ -246,7 +324,7 @@ impl<'c> Planned<'c> {
         };
         let (mut plan, mut writes) = (WithCaulk::default(), Vec::new());
         if request.prepares {
-            plan.hand_over = hand_over(session, self.cluster, &renderer)?;
+            plan.hand_over = HandOver::plan(session, self.cluster, &renderer)?;
             writes = prepare::suppose(session, &renderer.inputs, &renderer.options)?;
         }
         let result = renderer.run(session)?;
@@ -259,7 +337,7 @@ impl<'c> Planned<'c> {
             plan.report
                 .notices
                 .insert(format!("for {live}, `caulk upgrade` would first {summary}"));
-            plan.prepared.push(live.full_name());
+            plan.prepared.edited.push(live.full_name());
         }
         if let Some(level) = plan.stop.as_ref().and_then(|stop| stop.level) {
             let message = format!("the post-renderer stops Helm, because of --fail-on {level}");
@@ -269,45 +347,63 @@ impl<'c> Planned<'c> {
     }
 }
 
-/// The edits to the last manifest that `renderer` asks for. `session` then sees them as made.
-fn hand_over(
-    session: &mut Session,
-    cluster: &Cluster,
-    renderer: &PostRenderer,
-) -> Result<Option<HandOver>> {
-    let inputs = &renderer.inputs;
-    let repairs = session
-        .inspect(inputs, |it| Repairs::make(it, &renderer.options))??
-        .of_last_manifest();
-    let release = inputs
-        .objects
-        .namespace()
-        .zip(inputs.operation.release.as_deref());
-    let (Some((namespace, name)), Some(storage)) = (release, cluster.storage()) else {
-        return Ok(None);
-    };
-    if repairs.is_empty() || inputs.previous.is_some() {
-        return Ok(None);
+/// What Helm shows a post-renderer, then what it hides, with the `crds` that an install creates.
+fn manifests_of(rendered: &RenderedRelease, crds: &str) -> Result<[Manifest; 2]> {
+    let [shown, hooks] = rendered.manifests()?;
+    let hidden = [hooks.text(), crds.as_bytes()].concat();
+    Ok([shown, Manifest::parse(&hooks.file, hidden, Schemas::Skip)?])
+}
+
+/// What `caulk upgrade` does to the output in `graph` once Helm has succeeded.
+fn finishing(graph: &Graph) -> Finishing {
+    let context = graph.context;
+    let left = left_objects(graph, &failed_manifests(context)).into_iter();
+    let merged = context
+        .input
+        .objects()
+        .filter(|it| may_lose_entries(context, it));
+    Finishing {
+        removals: left
+            .filter(|it| it.is_removable)
+            .map(|it| it.live.clone())
+            .collect(),
+        merged: merged.map(Object::full_name).collect(),
     }
-    let found = session.read(|snapshot| {
-        let release = snapshot.release(namespace, name).found()?;
-        let record = snapshot.get(
-            storage.kind(),
-            Some(namespace),
-            &Record::name_of(name, release.revision),
-        );
-        Some((release.clone(), record.found()?.clone()))
-    })?;
-    let (mut release, record) = found.context("the release's record has gone")?;
-    let manifest = Record::decode(&record)?
-        .manifest()?
-        .rewrite(repairs.edits(), &[])?
-        .into_owned();
-    release.objects = repairs.applied_to(&release.objects);
-    session.suppose([Supposed::release(namespace, name, release)]);
-    Ok(Some(HandOver {
-        record,
-        manifest,
-        changes: repair::describe(&repairs.changes),
-    }))
+}
+
+/// A notice that names the values of the last revision which this one lacks. Given any values,
+/// Helm forgets the earlier ones.
+fn forgotten_values(before: &Value, now: &Value) -> Option<String> {
+    const MOST_NAMED: usize = 8;
+    let mut keys = BTreeSet::new();
+    FieldPath::for_each_scalar(before, &mut |path, value| {
+        let path = path.up_to_first_list();
+        if !value.is_null() && path.get(now).is_none() {
+            keys.insert(path.to_string());
+        }
+    });
+    let more = if keys.len() > MOST_NAMED {
+        " and more"
+    } else {
+        ""
+    };
+    let keys = Vec::from_iter(keys.into_iter().take(MOST_NAMED)).join(", ");
+    (!keys.is_empty()).then(|| {
+        format!("Helm forgets the earlier values {keys}{more}; --reset-then-reuse-values would keep them")
+    })
+}
+
+/// Whether `notes` show a value of a `rendered` Secret which the `output` has replaced.
+fn show_a_replaced_value(notes: &str, rendered: &Inventory, output: &Inventory) -> bool {
+    rendered.of_kind("Secret").any(|secret| {
+        let kept = output.find("Secret", rendered.namespace_of(secret), secret.name());
+        let (drawn, kept) = (TlsSecret::read(secret), kept.map(TlsSecret::read));
+        drawn.entries.iter().any(|entry| {
+            let value = drawn.bytes_of(entry.key).filter(|it| !it.is_empty());
+            value.is_some_and(|it| notes.contains(&*String::from_utf8_lossy(it)))
+                && kept
+                    .as_ref()
+                    .is_some_and(|it| it.bytes_of(entry.key) != value)
+        })
+    })
 }

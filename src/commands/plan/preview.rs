@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::crds::Crds;
+use super::objects::{self, ObjectChange};
 use super::planned::{Planned, Request};
-use super::{aftermath, lost_newlines};
+use super::{aftermath, diff, lost_newlines};
 use crate::cluster::{Cluster, DryRunResult};
 use crate::commands::render::namespace_of;
 use crate::context::{Context, DryRuns};
@@ -13,7 +15,7 @@ use crate::helm::{self, Helm, HelmFailure};
 use crate::input::Inputs;
 use crate::judge::{self, Forecast, Report, Verdict, helm_failure};
 use crate::manifest::Manifest;
-use crate::rules::{Finding, Location, unchecked_upgrade};
+use crate::rules::{Finding, Location, stale_crd, unchecked_upgrade};
 
 /// The verdicts on one upgrade.
 #[derive(Default)]
@@ -32,33 +34,52 @@ pub struct Preview {
     pub stops: bool,
     /// The API server ruled on every request.
     pub is_judged_by_server: bool,
+    pub objects: Vec<ObjectChange>,
+    /// The command that gets the upgrade through.
+    pub next: Option<String>,
+    /// It adopts an object that belongs to another release.
+    pub takes_from_another_release: bool,
+    /// The values of its Secrets, which no format may show.
+    pub private_values: Vec<String>,
     pub report: Report,
 }
 
 /// Has Helm render the upgrade, and judges it as it is and as caulk leaves it.
-pub fn preview(helm: &Helm, cluster: &Cluster, request: &Request) -> Result<Preview> {
+pub fn preview(
+    helm: &Helm,
+    cluster: &Cluster,
+    request: &Request,
+    with_diff: bool,
+) -> Result<Preview> {
     let mut planned = match Planned::render(helm, cluster, request) {
         Ok(planned) => planned,
-        Err(error) => return of_failure(request, error.downcast()?),
+        Err(error) => return of_failure(helm, cluster, request, error.downcast()?),
     };
     let plain = planned.without_caulk()?;
     let plan = planned.with_caulk(request)?;
-    let ((_, output), revision) = (planned.output_of(&plan)?, planned.rendered.revision());
-    let (restarts, rollback) = planned.session.read(|snapshot| {
-        let context = Context {
-            dry_runs: Some(&plan.dry_runs),
-            ..output.context(snapshot)
-        };
-        (
-            aftermath::restarts(context),
-            aftermath::rollback(context, &plan.forecast, revision),
-        )
-    })?;
+    let ((_, output), revision) = (
+        planned.output_of(request, &plan)?,
+        planned.rendered.revision(),
+    );
+    let (objects, takes_from_another_release, restarts, rollback) =
+        planned.session.read(|snapshot| {
+            let context = Context {
+                dry_runs: Some(&plan.dry_runs),
+                ..output.context(snapshot)
+            };
+            (
+                objects::changes(context, &plan, with_diff),
+                takes_from_another_release(context),
+                aftermath::restarts(context),
+                aftermath::rollback(context, &plan.forecast, revision),
+            )
+        })?;
 
     let mut notices = untried(&plan.dry_runs);
     let is_judged_by_server = notices.is_empty();
     notices.extend(planned.session.blind_spot_notices());
     notices.extend(plan.report.notices);
+    notices.extend(planned.notices.iter().chain(planned.warnings()).cloned());
     if !request.is_wrapped {
         notices.extend(lost_newlines::notices(
             &planned.rendered,
@@ -73,7 +94,11 @@ pub fn preview(helm: &Helm, cluster: &Cluster, request: &Request) -> Result<Prev
             "{job} runs first, and no dry run can show what it would change"
         ));
     }
-    if let Some(stop) = plan.stop.as_ref().filter(|_| !plan.fails) {
+    if let Some(stop) = plan
+        .stop
+        .as_ref()
+        .filter(|it| !plan.fails && !it.is_curable())
+    {
         notices.insert(format!(
             "caulk will stop before Helm changes anything, unless it is given {}",
             stop.flags("")
@@ -95,21 +120,66 @@ pub fn preview(helm: &Helm, cluster: &Cluster, request: &Request) -> Result<Prev
         with_caulk: plan.forecast,
         rollback,
         restarts,
+        objects,
+        next: None,
+        takes_from_another_release,
+        private_values: diff::values_of(output.objects.objects()),
         stops: plan.fails || plan.stop.is_some(),
         is_judged_by_server,
     })
 }
 
+fn takes_from_another_release(context: Context) -> bool {
+    context.input.objects().any(|object| {
+        let owner = context.live(object).found().and_then(helm::release_of);
+        !object.is_hook() && owner.is_some() && owner != context.release_name(object)
+    })
+}
+
 /// An error when the failure is not about the upgrade.
-fn of_failure(request: &Request, failure: HelmFailure) -> Result<Preview> {
-    let command = &request.dry_run.command;
-    let forecast = Forecast::from(helm_failure::reason(&failure).ok_or(failure)?);
+fn of_failure(
+    helm: &Helm,
+    cluster: &Cluster,
+    request: &Request,
+    failure: HelmFailure,
+) -> Result<Preview> {
+    let (command, applies) = (&request.dry_run.command, request.cures.crds);
+    let mut crds = Crds::default();
+    if failure.is_unknown_kind() {
+        crds = Crds::compare(helm, cluster, request.dry_run, None)?;
+    }
+    let is_curable = crds
+        .stale
+        .iter()
+        .any(|it| it.obstacle.is_none() && failure.names_kind_of(&it.object));
+    let plain = helm_failure::reason(&failure).ok_or(failure)?;
+    let mut with_caulk = Forecast::from(match (is_curable, applies) {
+        (true, true) => {
+            unchecked_upgrade::because("the rest is planned once --crds has applied the CRDs")
+        }
+        (true, false) => plain.clone().cured_by("--crds"),
+        (false, _) => plain.clone(),
+    });
+    with_caulk.findings.extend(
+        crds.stale
+            .iter()
+            .filter_map(|it| stale_crd::report(it, applies)),
+    );
     Ok(Preview {
         release: command.release.clone().unwrap_or_default(),
         namespace: namespace_of(&command.kube),
-        plain: forecast.clone(),
-        with_caulk: forecast,
+        plain: plain.into(),
+        with_caulk,
         rollback: unchecked_upgrade::because("Helm rendered nothing").into(),
+        objects: crds
+            .stale
+            .iter()
+            .map(|it| ObjectChange::of_crd(it, applies))
+            .collect(),
+        report: Report {
+            notices: crds.notices,
+            ..Report::default()
+        },
         ..Preview::default()
     })
 }

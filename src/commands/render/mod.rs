@@ -75,6 +75,9 @@ pub struct Args {
     /// Set by `caulk upgrade`: what Helm has rendered without a post-renderer
     #[arg(long, hide = true, value_name = "FILE")]
     plain_render: Option<PathBuf>,
+    /// Set by `caulk upgrade --recreate`: an object whose live version is to be deleted
+    #[arg(long, hide = true, requires = "prepare")]
+    recreate_object: Vec<String>,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -184,6 +187,8 @@ fn correct<'a>(
         .map_err(with_offline_hint)?;
     if let Some(writer) = writer.filter(|_| rendered.stop.is_none()) {
         writer.trust_first(&renderer.inputs, &rendered.repairs, &renderer.options)?;
+        // Not before now, since the chart may look the object up.
+        writer.take_away(&renderer.inputs, &args.recreate_object)?;
     }
     Ok(rendered)
 }

@@ -64,11 +64,21 @@ impl Stop {
         all.map(|it| it.to_string()).collect()
     }
 
-    /// The same as flags for a shell, each after `prefix`.
+    /// Whether a flag other than `--accept` ends each of the findings.
+    pub fn is_curable(&self) -> bool {
+        self.findings.iter().all(|it| it.cure.is_some())
+    }
+
+    /// The flags that end the damage or let it through, for a shell and each after `prefix`.
     pub fn flags(&self, prefix: &str) -> String {
-        let values = self.acceptances().into_iter();
-        let flags = values.map(|it| format!("{prefix}--accept={}", shell_word(&it)));
-        Vec::from_iter(flags).join(" ")
+        let flags = self.findings.iter().map(|finding| match finding.cure {
+            Some(cure) => cure.to_owned(),
+            None => format!(
+                "{prefix}--accept={}",
+                shell_word(&Acceptance::of(finding).to_string())
+            ),
+        });
+        Vec::from_iter(BTreeSet::from_iter(flags)).join(" ")
     }
 
     /// The findings, one line each.
@@ -95,7 +105,7 @@ impl Stop {
             return format!("stopped, because of --fail-on {level}");
         }
         let flags = self.flags(prefix);
-        format!("stopped, and nothing was changed. To go ahead, add {flags}")
+        format!("stopped before Helm has changed anything. To go ahead, add {flags}")
     }
 }
 

@@ -1,6 +1,7 @@
 //! What follows once Helm has ended, whether or not it has succeeded.
 
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -8,13 +9,13 @@ use super::journal::Journal;
 use super::prepare::Writer;
 use super::{Words, verify};
 use crate::cli::console::say;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Write};
 use crate::commands::disown::rewrites::Disown;
 use crate::commands::render::Settings;
 use crate::helm::{Operation, Record};
 use crate::input::Inputs;
 use crate::judge::Session;
-use crate::manifest::Object;
+use crate::manifest::{Object, ObjectName};
 use crate::platform::Interruption;
 use crate::repair::prepare::{self, Moment, Preparation};
 use crate::trust::Graph;
@@ -30,6 +31,16 @@ pub struct Afterwards<'a> {
     pub verifies: bool,
     /// When caulk has had a hand in it: the oldest revision to disown, and the one that Helm makes.
     pub prepared: Option<(u64, u64)>,
+    pub finishing: Finishing,
+}
+
+/// What brings a release to where a fresh install would be, once Helm has succeeded.
+#[derive(Default, Clone)]
+pub struct Finishing {
+    /// The live objects that failed revisions have left.
+    pub removals: Vec<Object>,
+    /// The objects from whose lists Helm's patch may lose an entry.
+    pub merged: Vec<ObjectName>,
 }
 
 impl Afterwards<'_> {
@@ -50,14 +61,24 @@ impl Afterwards<'_> {
     /// Tidies up and checks the release. `status` is Helm's, and is the result unless `--verify` fails.
     pub fn run(&self, status: Result<u8>, interruption: &Interruption) -> Result<ExitCode> {
         if let Some((journal, (oldest, revision))) = self.journal().zip(self.prepared) {
-            settle(journal);
+            let is_settled = settle(journal);
             if let Err(error) = self.tidy(journal, oldest, revision) {
                 say(&format!(
                     "note: live values may remain stored in Helm's history: {error:#}"
                 ));
             }
+            if !is_settled {
+                self.retire_old_pods(journal, matches!(status, Ok(0)), interruption);
+            }
         }
         let status = status?;
+        if status == 0
+            && let Err(error) = self.finish()
+        {
+            say(&format!(
+                "warning: {error:#}; the next `caulk upgrade` tries again"
+            ));
+        }
         if (!self.verifies || status != 0) && !interruption.has_happened() {
             let timeout = (status == 0 && self.words.waits()).then(|| verify::timeout(&self.words));
             verify::glance(
@@ -84,6 +105,41 @@ impl Afterwards<'_> {
             timeout,
             interruption,
         )
+    }
+
+    /// Waits for the successors of replaced Deployments, if Helm `has_succeeded`.
+    fn retire_old_pods(&self, journal: Journal, has_succeeded: bool, interruption: &Interruption) {
+        let deadline = Instant::now() + verify::timeout(&self.words);
+        if has_succeeded {
+            say("waiting for the new pods, before the old ones go");
+        }
+        while has_succeeded
+            && Instant::now() < deadline
+            && verify::sleep(Duration::from_millis(300), interruption).is_continue()
+        {
+            if settle(journal) {
+                return;
+            }
+        }
+        say(
+            "note: the old pods go on serving; once the new ones are ready, the next `caulk upgrade` removes them",
+        );
+    }
+
+    fn finish(&self) -> Result<()> {
+        let Finishing { removals, merged } = &self.finishing;
+        for live in removals {
+            say(&format!(
+                "deleting {live}, which a failed revision has left"
+            ));
+            self.cluster.write(&Write::deleting(live, "Background"))?;
+        }
+        if let Some(journal) = self.journal().filter(|_| !merged.is_empty())
+            && let Some(latest) = journal.records()?.last()
+        {
+            self.write_for(latest, |graph| prepare::restore_lists(graph, merged))?;
+        }
+        Ok(())
     }
 
     fn tidy(&self, journal: Journal, oldest: u64, revision: u64) -> Result<()> {
@@ -145,11 +201,12 @@ impl Afterwards<'_> {
 }
 
 /// Puts back what was changed for Helm's sake. The release works either way, so a failure is only
-/// noted.
-fn settle(journal: Journal) {
-    if let Err(error) = journal.settle() {
+/// noted. False while old pods must go on serving.
+fn settle(journal: Journal) -> bool {
+    journal.settle().unwrap_or_else(|error| {
         say(&format!(
             "note: the next caulk command will put Helm's records right: {error:#}"
         ));
-    }
+        true
+    })
 }

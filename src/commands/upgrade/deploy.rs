@@ -4,18 +4,24 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::journal::Journal;
-use super::{Afterwards, Launch};
+use super::{Afterwards, Cures, Finishing, Launch, recreate};
 use crate::cli::FINDINGS;
 use crate::cli::console::{self, say};
 use crate::cluster::Cluster;
+use crate::commands::plan::crds::Crds;
+use crate::commands::plan::hand_over::HandOver;
 use crate::commands::plan::output::sentence;
-use crate::commands::plan::planned::{HandOver, Planned, Request, WithCaulk};
+use crate::commands::plan::planned::{Planned, Request, WithCaulk};
 use crate::commands::render::{self, namespace_of};
 use crate::helm::{DryRun, HelmCommand, HelmFailure};
-use crate::rules::Consequence;
+use crate::judge::Report;
+use crate::rules::{Consequence, Needs, stale_crd};
+
+/// An error when Helm's dry run fails.
+type Plan<'c> = Result<(Planned<'c>, WithCaulk), HelmFailure>;
 
 /// One `caulk install` or `caulk upgrade`.
 pub struct Deployment<'a> {
@@ -25,6 +31,7 @@ pub struct Deployment<'a> {
     /// The same flags, as words.
     pub arguments: Vec<OsString>,
     pub prepares: bool,
+    pub cures: Cures,
     pub verifies: bool,
 }
 
@@ -35,6 +42,11 @@ impl Deployment<'_> {
             return self.launch.with_caulk(&self.arguments).map(ExitCode::from);
         };
         if self.command.dry_run {
+            if !self.renderer.is_quiet() {
+                say(
+                    "note: this is only Helm's render; `caulk plan` says what the real run does, and whether it stops",
+                );
+            }
             self.arguments
                 .extend(self.prepares.then(|| "--prepare".into()));
             return self.launch.with_caulk(&self.arguments).map(ExitCode::from);
@@ -49,6 +61,7 @@ impl Deployment<'_> {
             words: self.launch.words.clone(),
             verifies: self.verifies,
             prepared: None,
+            finishing: Finishing::default(),
         };
         if self.renderer.is_offline() {
             let status = self.launch.with_caulk(&self.arguments)?;
@@ -57,47 +70,88 @@ impl Deployment<'_> {
         if self.prepares {
             afterwards.catch_up();
         }
-        let status = match self.plan(&cluster)? {
+        let mut plan = self.plan(&cluster)?;
+        if !self.may_go_on(&plan)? {
+            return Ok(ExitCode::from(FINDINGS));
+        }
+        // Only afterwards can a dry run judge the objects of those kinds.
+        if self.cures.crds && self.apply_crds(&cluster, &plan)? {
+            plan = self.plan(&cluster)?;
+            if !self.may_go_on(&plan)? {
+                return Ok(ExitCode::from(FINDINGS));
+            }
+        }
+        let status = match plan {
             // Helm says what is wrong. And an install may succeed all the same, since a dry run
             // lacks the CRDs of `crds/`.
-            None => self.launch.with_caulk(&self.arguments),
+            Err(_) => self.launch.with_caulk(&self.arguments),
             // The post-renderer says so itself, and writes its report.
-            Some((_, plan)) if plan.fails => self.launch.with_caulk(&self.arguments),
-            Some((planned, plan)) => {
-                if !self.may_go_on(&plan)? {
-                    return Ok(ExitCode::from(FINDINGS));
+            Ok((_, plan)) if plan.fails => self.launch.with_caulk(&self.arguments),
+            Ok((planned, plan)) => {
+                self.announce(&planned, &plan);
+                let status = self.deploy(&planned, &plan, &mut afterwards);
+                if plan.has_misleading_notes && matches!(status, Ok(0)) {
+                    say(
+                        "warning: the chart's notes show a value that was not deployed; the Secret keeps its live one",
+                    );
                 }
-                self.deploy(&planned, &plan, &mut afterwards)
+                status
             }
         };
         afterwards.run(status, self.launch.interruption()?)
     }
 
-    /// `None` when Helm's dry run fails.
-    fn plan<'c>(&self, cluster: &'c Cluster) -> Result<Option<(Planned<'c>, WithCaulk)>> {
+    fn dry_run(&self) -> Result<DryRun> {
         let arguments = &self.launch.words.after(self.launch.verb)[1..];
         // The real run validates before it changes anything.
-        let dry_run = DryRun::new(self.launch.verb, arguments)?.without_validation();
+        Ok(DryRun::new(self.launch.verb, arguments)?.without_validation())
+    }
+
+    /// Returns whether there were any to apply.
+    fn apply_crds(&self, cluster: &Cluster, plan: &Plan) -> Result<bool> {
+        match plan {
+            Ok((planned, plan)) if !plan.fails => planned.crds.apply(cluster),
+            Err(failure) if failure.is_unknown_kind() => {
+                let crds = Crds::compare(&self.launch.helm, cluster, &self.dry_run()?, None)?;
+                let mut obstacles = crds
+                    .stale
+                    .iter()
+                    .filter_map(|it| stale_crd::report(it, true));
+                if let Some(obstacle) = obstacles.next() {
+                    bail!("{}; nothing was changed", sentence(&obstacle));
+                }
+                crds.apply(cluster)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn plan<'c>(&self, cluster: &'c Cluster) -> Result<Plan<'c>> {
+        let dry_run = self.dry_run()?;
         let request = Request {
             dry_run: &dry_run,
             renderer: &self.renderer,
             settings: self.renderer.settings()?,
             prepares: self.prepares,
             is_wrapped: true,
+            cures: self.cures,
         };
         let mut planned = match Planned::render(&self.launch.helm, cluster, &request) {
-            Err(error) if error.is::<HelmFailure>() => return Ok(None),
-            planned => planned?,
+            Ok(planned) => planned,
+            Err(error) => return error.downcast().map(Err),
         };
         let plan = planned.with_caulk(&request)?;
-        Ok(Some((planned, plan)))
+        Ok(Ok((planned, plan)))
     }
 
-    /// Prints what is in doubt, and stops for damage unless a person at the terminal accepts it.
-    fn may_go_on(&mut self, plan: &WithCaulk) -> Result<bool> {
-        if let Some(stop) = &plan.stop {
+    /// Stops for damage unless a person at the terminal accepts it.
+    fn may_go_on(&mut self, plan: &Plan) -> Result<bool> {
+        if let Ok((_, plan)) = plan
+            && !plan.fails
+            && let Some(stop) = &plan.stop
+        {
             console::print_error(&stop.reasons());
-            if !is_accepted_at_the_terminal()? {
+            if stop.is_curable() || !is_accepted_at_the_terminal()? {
                 say(&stop.conclusion(""));
                 return Ok(false);
             }
@@ -105,16 +159,37 @@ impl Deployment<'_> {
                 self.arguments
                     .extend(["--accept".into(), acceptance.into()]);
             }
+            self.renderer = render::Args::of_words(&self.arguments)?;
         }
+        Ok(true)
+    }
+
+    /// Prints what the plan has found and the post-renderer cannot.
+    fn announce(&self, planned: &Planned, plan: &WithCaulk) {
+        if self.renderer.is_quiet() {
+            return;
+        }
+        let mut findings = plan.forecast.findings.clone();
+        findings.retain(|it| {
+            it.rule.needs == Needs::Forecast && it.consequence.is_none() && !it.is_silenced
+        });
+        let findings = findings
+            .into_iter()
+            .filter_map(|it| planned.inputs.config.apply(it))
+            .collect();
+        let report = Report {
+            findings,
+            notices: planned.notices.clone(),
+            ..Report::default()
+        };
+        console::print_error(&self.renderer.summary(&report));
         for reason in plan.forecast.reasons() {
             match reason.consequence {
-                _ if self.renderer.is_quiet() => {}
                 Some(Consequence::Gap) => say(&format!("for a while: {}", sentence(reason))),
                 Some(Consequence::Unknown) => say(&format!("unknown: {}", sentence(reason))),
                 _ => {}
             }
         }
-        Ok(true)
     }
 
     /// Hands fields over and runs Helm. With nothing to repair, caulk stays out of its way.
@@ -124,7 +199,18 @@ impl Deployment<'_> {
         plan: &WithCaulk,
         afterwards: &mut Afterwards,
     ) -> Result<u8> {
-        if !plan.intervenes && !self.renderer.writes_a_report() {
+        afterwards.finishing = plan.finishing.clone();
+        let objects = &planned.inputs.objects;
+        for object in objects.objects().filter(|it| plan.prepared.recreates(it)) {
+            self.arguments.extend([
+                "--recreate-object".into(),
+                recreate::id_of(objects, object).into(),
+            ]);
+        }
+        if !plan.intervenes
+            && plan.prepared.recreated.is_empty()
+            && !self.renderer.writes_a_report()
+        {
             console::print_error(&self.renderer.summary(&plan.report));
             return self.launch.without_caulk();
         }

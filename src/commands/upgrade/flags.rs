@@ -27,6 +27,13 @@ const FILE_FLAGS: [&str; 8] = [
     "-f", "--values", "--set-file", "--kubeconfig", "--previous", "--config", "--ca-file", "--ca-key",
 ];
 
+/// The flags that cure a refusal by deleting or replacing something.
+#[derive(Clone, Copy)]
+pub struct Cures {
+    pub crds: bool,
+    pub recreate: bool,
+}
+
 /// The arguments that follow a Helm verb.
 #[derive(Clone)]
 pub struct Words(pub Vec<OsString>);
@@ -112,6 +119,14 @@ impl Words {
     pub fn take_verify(&mut self, chart: Option<&Path>) -> bool {
         self.take_switch("--verify-calls")
             | (chart.is_none_or(Path::is_dir) && self.take_switch("--verify"))
+    }
+
+    /// Takes out `--crds` and `--recreate`.
+    pub fn take_cures(&mut self) -> Cures {
+        Cures {
+            crds: self.take_switch("--crds"),
+            recreate: self.take_switch("--recreate"),
+        }
     }
 
     /// Takes out `--prepare` and `--no-prepare`, and says whether caulk may write.

@@ -7,12 +7,13 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::recreate::{self, Orphans};
 use crate::cluster::{Cluster, Seen};
 use crate::helm::{Record, Storage};
 use crate::history::edits::digest;
 use crate::judge::Session;
-use crate::manifest::{FieldPath, Fields, Object};
-use crate::pki::sha256_hex;
+use crate::manifest::{FieldPath, Fields, Object, read_json};
+use crate::pki::{decode_base64, encode_base64, sha256_hex};
 use crate::repair::prepare::Preparation;
 
 const LABEL: &str = "caulk/journal";
@@ -45,6 +46,8 @@ enum Undo {
         edited: String,
         revision: u64,
     },
+    /// The entry holds an object that was deleted for `revision` to create again.
+    Object { orphans: Value, revision: u64 },
 }
 
 impl<'a> Journal<'a> {
@@ -98,6 +101,19 @@ impl<'a> Journal<'a> {
         Ok(())
     }
 
+    /// Saves the `live` object, which is about to be deleted and to leave `orphans`.
+    pub fn save_object(&self, live: &Object, orphans: &Orphans) -> Result<()> {
+        let revision = self.records()?.last().map_or(0, Record::revision_of) + 1;
+        let undo = Undo::Object {
+            orphans: serde_json::to_value(orphans)?,
+            revision,
+        };
+        self.save(
+            &undo,
+            &json!({"object": encode_base64(live.value.to_string().as_bytes())}),
+        )
+    }
+
     /// Whether there is something to undo, and no Helm is at work that may still depend on it.
     pub fn is_left_over(&self) -> Result<bool> {
         let is_pending = |latest: &Object| Record::status_of(latest).starts_with("pending");
@@ -108,26 +124,53 @@ impl<'a> Journal<'a> {
         self.list(LABEL, &format!("{LABEL}={}", self.release))
     }
 
-    /// Undoes each entry that is still in force, and deletes it.
-    pub fn settle(&self) -> Result<()> {
+    /// Undoes each entry that is still in force, and deletes it. Returns false if one stays, since
+    /// old pods must go on serving.
+    pub fn settle(&self) -> Result<bool> {
+        let mut is_settled = true;
         for entry in self.entries()? {
             let undo = serde_json::from_str(entry.annotation(ANNOTATION).unwrap_or_default());
-            self.undo(
+            if self.undo(
                 &entry,
                 undo.with_context(|| format!("cannot read {entry}"))?,
-            )?;
-            self.cluster.delete(&entry)?;
+            )? {
+                self.cluster.delete(&entry)?;
+            } else {
+                is_settled = false;
+            }
         }
-        Ok(())
+        Ok(is_settled)
     }
 
-    fn undo(&self, entry: &Object, undo: Undo) -> Result<()> {
-        let mut records = self.records()?.into_iter();
+    fn undo(&self, entry: &Object, undo: Undo) -> Result<bool> {
+        let records = self.records()?;
+        let has_succeeded = |revision| {
+            records.iter().any(|it| {
+                Record::status_of(it) == "deployed" && Record::revision_of(it) >= revision
+            })
+        };
         match undo {
+            Undo::Object { orphans, revision } => {
+                let saved = decode_base64(entry.value["data"]["object"].text().as_bytes());
+                let old = Object::live(read_json(&saved.unwrap_or_default())?);
+                let is_installed = records
+                    .last()
+                    .is_some_and(|it| Record::status_of(it) != "uninstalled");
+                let orphans = serde_json::from_value(orphans)?;
+                return recreate::finish(
+                    self.cluster,
+                    &old,
+                    &orphans,
+                    is_installed && !has_succeeded(revision),
+                );
+            }
             Undo::Manifest { revisions, edited } => {
-                for stored in records.filter(|it| revisions.contains(&Record::revision_of(it))) {
-                    if sha256_hex(Record::decode(&stored)?.manifest()?.text()) == edited {
-                        self.store(&stored, Record::decode(entry)?.manifest()?.text())?;
+                for stored in records
+                    .iter()
+                    .filter(|it| revisions.contains(&Record::revision_of(it)))
+                {
+                    if sha256_hex(Record::decode(stored)?.manifest()?.text()) == edited {
+                        self.store(stored, Record::decode(entry)?.manifest()?.text())?;
                     }
                 }
             }
@@ -142,16 +185,13 @@ impl<'a> Journal<'a> {
                 revision,
             } => {
                 let path: FieldPath = path.parse()?;
-                let has_succeeded = records.any(|it| {
-                    Record::status_of(&it) == "deployed" && Record::revision_of(&it) >= revision
-                });
                 let live = || {
                     let mut session = Session::new(Some(self.cluster));
                     session.read(|it| it.get(&kind, namespace.as_deref(), &name).found().cloned())
                 };
-                if let Some(now) =
-                    live()?.filter(|it| !has_succeeded && outline(path.read(&it.value)) == edited)
-                {
+                if let Some(now) = live()?.filter(|it| {
+                    !has_succeeded(revision) && outline(path.read(&it.value)) == edited
+                }) {
                     let old = with_present_items(old, path.read(&now.value));
                     self.cluster.update(&now, &[(path.pointer(), old)])?;
                     // A write takes over each field that it changes, so the owners come second.
@@ -161,7 +201,7 @@ impl<'a> Journal<'a> {
                 }
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     fn save(&self, undo: &Undo, data: &Value) -> Result<()> {
@@ -170,7 +210,7 @@ impl<'a> Journal<'a> {
             "apiVersion": "v1",
             "kind": self.storage.kind(),
             "metadata": {
-                "name": format!("caulk.journal.{}.{}", self.release, &sha256_hex(undo.as_bytes())[..8]),
+                "name": format!("caulk.journal.{}.{}", self.release, &sha256_hex(format!("{undo}{data}").as_bytes())[..8]),
                 "namespace": self.namespace,
                 "labels": {LABEL: self.release},
                 "annotations": {ANNOTATION: undo},

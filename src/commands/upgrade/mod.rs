@@ -7,6 +7,7 @@ mod flags;
 pub mod journal;
 mod launch;
 pub mod prepare;
+pub mod recreate;
 mod template;
 pub mod verification;
 mod verify;
@@ -22,9 +23,9 @@ use super::render;
 use crate::cli::console::{self, say};
 use crate::helm::{Helm, HelmCommand, Verb};
 use crate::platform::{self, PrivateFolder};
-pub use afterwards::Afterwards;
+pub use afterwards::{Afterwards, Finishing};
 use deploy::Deployment;
-pub use flags::{RENDERER_FLAG, Words};
+pub use flags::{Cures, RENDERER_FLAG, Words};
 use launch::Launch;
 
 /// What `--help` prints before Helm's own help.
@@ -57,6 +58,11 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
     ensure!(
         !(insists && renderer.is_offline()),
         "--prepare needs the cluster, and --offline forbids it"
+    );
+    let cures = words.take_cures();
+    ensure!(
+        prepares && verb != "template" || !(cures.crds || cures.recreate),
+        "--crds and --recreate write to the cluster, which `template`, --no-prepare and --offline forbid"
     );
     let command = HelmCommand::parse(&words.after(verb), &platform::environment(), Path::new(""))
         .context("cannot read Helm's arguments")?;
@@ -92,6 +98,7 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
         renderer,
         arguments,
         prepares,
+        cures,
         verifies,
     };
     deployment.run()

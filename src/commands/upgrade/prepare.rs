@@ -3,6 +3,7 @@
 use anyhow::{Context as _, Result, bail};
 
 use super::journal::Journal;
+use super::recreate;
 use crate::cluster::{Cluster, Supposed};
 use crate::input::Inputs;
 use crate::judge::{self, Session};
@@ -43,6 +44,27 @@ impl Writer<'_> {
         self.write(inputs, &writes)
     }
 
+    /// Deletes the live version of each object of `inputs` that is among `ids`.
+    pub fn take_away(&self, inputs: &Inputs, ids: &[String]) -> Result<()> {
+        for object in inputs.objects.objects().filter(|it| !it.is_hook()) {
+            if ids.contains(&recreate::id_of(&inputs.objects, object)) {
+                (self.say)(&format!("deleting {object}, for Helm to create it again"));
+                recreate::take_away(self.journal_of(inputs)?, object)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn journal_of<'j>(&'j self, inputs: &'j Inputs) -> Result<Journal<'j>> {
+        let release = inputs
+            .objects
+            .namespace()
+            .zip(inputs.operation.release.as_deref());
+        let journal =
+            release.and_then(|(namespace, name)| Journal::of(self.cluster, namespace, name));
+        journal.context("without Helm's records in the cluster, this could not be undone")
+    }
+
     /// Makes `writes`, which are for the release of `inputs`.
     pub fn write(&self, inputs: &Inputs, writes: &[Preparation]) -> Result<()> {
         for write in writes {
@@ -52,16 +74,8 @@ impl Writer<'_> {
                 continue;
             }
             (self.say)(&format!("preparing {live}: {summary}"));
-            let release = inputs
-                .objects
-                .namespace()
-                .zip(inputs.operation.release.as_deref());
             if write.needs_undo {
-                let journal = release
-                    .and_then(|(namespace, name)| Journal::of(self.cluster, namespace, name));
-                journal
-                    .context("without Helm's records in the cluster, this could not be undone")?
-                    .save_field(write)?;
+                self.journal_of(inputs)?.save_field(write)?;
             }
             let fields = write
                 .fields

@@ -82,7 +82,8 @@ pub fn run(
     })
 }
 
-fn sleep(pause: Duration, interruption: &Interruption) -> ControlFlow<()> {
+/// Breaks at once when a stop signal arrives.
+pub fn sleep(pause: Duration, interruption: &Interruption) -> ControlFlow<()> {
     let start = Instant::now();
     while !interruption.has_happened() {
         if start.elapsed() >= pause {

@@ -73,6 +73,7 @@ impl<'a> Loaded<'a> {
             let facts = ChartFacts {
                 versions: source.chart.versions(),
                 second_render,
+                stale_crds: Vec::new(),
                 install_only_crds: install_only_crds(&render.manifest),
                 unreached: std::mem::take(&mut unreached),
             };

@@ -61,6 +61,7 @@ impl<'p, 'a> Calls<'p, 'a> {
                 self.of_dropped_cas(),
                 self.of_running_pods(),
                 self.of_new_pods(),
+                self.of_name(),
             ]
         };
         let (consequence, cause) = failures.into_iter().flatten().max_by_key(|it| it.0)?;
@@ -201,6 +202,27 @@ impl<'p, 'a> Calls<'p, 'a> {
         ))
     }
 
+    /// A certificate that is in the cluster already, and lacks the name that is called from now on.
+    fn of_name(&self) -> Option<Failure> {
+        let (point, host) = (self.point, &self.point.backend.host);
+        let serving = point.serving().or(self.held.as_ref())?;
+        let secret = serving.secret.object;
+        if secret.origin.is_some()
+            || serving.leaf().covers(host)
+            || !self.accepts(&serving.chain)
+            || self.trusted_now().is_some()
+        {
+            return None;
+        }
+        let cause = format!("the certificate in {secret} is not valid for {host}");
+        match &point.writer {
+            Some(writer) if writer.source == CaSource::CertManager => gap(&cause),
+            // Most of them make a certificate only when the Secret is missing.
+            Some(_) if self.will_be_written() => may_fail(&cause),
+            _ => outage(&cause),
+        }
+    }
+
     /// Whether Helm takes away the certificate that the backend is to mount.
     fn of_secret(&self, serving: &Serving<'a>) -> Option<Failure> {
         let (context, secret) = (self.context, serving.secret.object);
@@ -234,6 +256,12 @@ impl<'p, 'a> Calls<'p, 'a> {
         if let Some(held) = &self.held {
             let secret = held.secret.object;
             return may_fail(&format!("caulk cannot see what replaces {secret}"));
+        }
+        if self.point.source == CaSource::Controller
+            && self.point.has_confirmed_writer()
+            && self.restarts()
+        {
+            return may_fail("each new pod may bring a CA of its own, which old pods do not serve");
         }
         let mounted = backend.live_mounts();
         let new = backend.outside_mounts().find(|mount| {

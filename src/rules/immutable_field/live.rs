@@ -1,11 +1,11 @@
 //! Fields that the server fills in or keeps a record of, so that only the live object shows whether
 //! a manifest changes them.
 
-use super::RULE;
+use super::{RULE, with_way_out};
 use crate::apply::{Effect, Field};
 use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Object};
-use crate::rules::common::{kubectl, last_version};
+use crate::rules::common::last_version;
 use crate::rules::{Consequence, Finding};
 
 /// Reports changes to fixed fields of the live object, and a stored CRD version that is dropped.
@@ -61,22 +61,14 @@ fn changed<'a>(context: Context<'a>, object: &'a Object, path: FieldPath) -> Opt
 }
 
 /// The finding that an upgrade changes the immutable field `name`.
-pub fn report(context: Context, object: &Object, path: FieldPath, name: &str) -> Finding {
-    // Deleting one of these deletes what it holds.
-    let holds_data = matches!(
-        object.kind(),
-        "PersistentVolumeClaim" | "PersistentVolume" | "CustomResourceDefinition"
-    );
-    let help = if holds_data {
-        "Keep the old value, or add an object with another name and move the data.".to_owned()
-    } else {
-        let delete = kubectl(context, "delete", object);
-        format!("Keep the old value, rename the object, or first run `{delete}`.")
-    };
+pub fn report<'a>(
+    context: Context<'a>,
+    object: &'a Object,
+    path: FieldPath,
+    name: &str,
+) -> Finding {
     let message = format!("this upgrade changes {name}, which is immutable");
-    RULE.on(object, path, message)
-        .help(help)
-        .causes(Consequence::Refusal)
+    with_way_out(context, object, RULE.on(object, path, message)).causes(Consequence::Refusal)
 }
 
 fn dropped_version<'a>(context: Context<'a>, crd: &'a Object) -> Option<Finding> {

@@ -2,10 +2,11 @@ pub mod live;
 
 use serde_json::Value;
 
-use super::common::{kubectl, last_version, second_render};
+use super::common::{last_version, second_render};
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::cluster::Seen;
 use crate::context::Context;
+use crate::history::recreation;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::Graph;
 
@@ -24,7 +25,7 @@ StorageClass. From a chart alone it warns when one holds the chart's version or 
 the next upgrade will then fail.
 
 Keep versions out of selectors and claim templates. Make a Job a hook, or put the revision in its \
-name. To get past a change, pin the old value or delete the object first; the finding says how.",
+name. To get past a change, pin the old value, or use `caulk upgrade --recreate`.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     component: Component::Workload,
@@ -120,8 +121,8 @@ fn changed<'a>(context: Context<'a>, object: &'a Object, field: &FieldPath) -> O
     let message = format!("this upgrade changes {path}, and {field} is immutable");
     let finding = RULE
         .on(object, path, message)
-        .server_says(format!("{field}: Invalid value: field is immutable"))
-        .help(way_out(context, object));
+        .server_says(format!("{field}: Invalid value: field is immutable"));
+    let finding = with_way_out(context, object, finding);
     if may_be_gone {
         Some(finding.at_most(Severity::Warning))
     } else {
@@ -129,16 +130,26 @@ fn changed<'a>(context: Context<'a>, object: &'a Object, field: &FieldPath) -> O
     }
 }
 
-fn way_out(context: Context, object: &Object) -> String {
-    let delete = kubectl(context, "delete", object);
-    match object.kind() {
-        "Job" => format!("Make the Job a hook, rename it, or first run `{delete}`."),
-        "Deployment" | "DaemonSet" | "ReplicaSet" | "StatefulSet" => format!(
-            "Keep the old value, or first run `{delete} --cascade=orphan`. That leaves the pods \
-             running: delete those that the new selector does not match afterwards."
-        ),
-        _ => format!("Keep the old value, rename the object, or first run `{delete}`."),
+fn with_way_out<'a>(context: Context<'a>, object: &'a Object, finding: Finding) -> Finding {
+    if !recreation::is_possible(context, object) {
+        return finding
+            .help("Keep the old value, or add an object with another name and move the data.");
     }
+    let how = match object.kind() {
+        "Job" => "runs the Job again",
+        _ if recreation::keeps_pods(object) => "replaces the object while its pods go on serving",
+        _ => "replaces the object",
+    };
+    let help = format!("Keep the old value, or use `caulk upgrade --recreate`, which {how}.");
+    finding.help(help).cured_by("--recreate")
+}
+
+/// The gap that replacing `object` causes, if it does.
+pub fn on_recreation<'a>(context: Context<'a>, object: &'a Object) -> Option<Finding> {
+    let service = recreation::interrupted_service(context, object)?;
+    let message = format!("while it is replaced, {service} has no pod to send calls to");
+    let finding = RULE.on(object, FieldPath::default(), message);
+    Some(finding.at_most(Severity::Warning).causes(Consequence::Gap))
 }
 
 /// The scalars under `field` in which two versions of an object differ.

@@ -23,10 +23,10 @@ const CLUSTER_KINDS: [&str; 5] = [
 ];
 
 /// The creation of an object of the input.
-struct Creation<'a> {
-    object: &'a Object,
-    resource: String,
-    namespace: Option<&'a str>,
+pub(super) struct Creation<'a> {
+    pub object: &'a Object,
+    pub resource: String,
+    pub namespace: Option<&'a str>,
 }
 
 /// Reports the objects that a first install sends to its own fail-closed webhook.
@@ -149,7 +149,7 @@ fn follows_in_one_file(object: &Object, earlier: &Object) -> bool {
 
 impl<'a> Creation<'a> {
     /// Webhook configurations never meet a webhook. The kinds that come last are listed first.
-    fn all_in(input: &'a Inventory) -> Vec<Self> {
+    pub fn all_in(input: &'a Inventory) -> Vec<Self> {
         let mut definitions = HashMap::new();
         for definition in input.of_kind("CustomResourceDefinition") {
             let spec = &definition.value["spec"];

@@ -2,6 +2,7 @@ use super::common::without_repeats;
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::trust::Graph;
 
+mod absent_backend;
 mod early_object;
 mod idle_writer;
 mod late_dependency;
@@ -17,6 +18,7 @@ any, and then runs the `post-` hooks. caulk reports:
 - an object that meets the release's own fail-closed webhook before the backend can run. The first \
 install fails, unless it outruns the API server's notice of the webhook. Make the object a \
 `post-install` hook and pass `--wait`, or move it to another release.
+- in a plan, an object that is changed while the rollout has taken all pods of such a webhook away
 - a pod whose Secret, ConfigMap or account comes later. `--wait` never ends when that is a \
 `post-install` hook. A hook that needs something later never starts, which is an error.
 - a webhook configuration, CRD or APIService that is a hook, and so is made anew at each upgrade, \
@@ -33,6 +35,7 @@ With a cluster, what exists already is not reported.",
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let mut findings = early_object::check(graph);
+    findings.extend(absent_backend::check(graph));
     findings.extend(late_dependency::check(graph));
     findings.extend(idle_writer::check(graph));
     without_repeats(findings)

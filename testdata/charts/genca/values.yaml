@@ -26,3 +26,7 @@ replicas: 1
 tag: "1"
 # Adds an object that the API server refuses once Helm has applied the Secret and the Deployment.
 invalidIngress: false
+# Deployment or StatefulSet.
+workload: Deployment
+# The label by which the workload and the Service select the pods.
+labelKey: app

@@ -18,8 +18,8 @@ use crate::support::stub::{self, Stub, response};
 use crate::support::{api, tools};
 
 const CANARY: &str = "hush7f3a9c0b1d2e4";
-const FORMATS: [&str; 7] = [
-    "human", "concise", "json", "sarif", "github", "gitlab", "junit",
+const FORMATS: [&str; 8] = [
+    "human", "concise", "json", "sarif", "github", "gitlab", "junit", "markdown",
 ];
 const WEBHOOK: &str = "\
 apiVersion: admissionregistration.k8s.io/v1

@@ -4,6 +4,10 @@ pub mod release;
 
 mod agreement;
 mod audit;
+mod comparisons;
+mod crds;
+mod formats;
+mod fresh_install;
 mod helms_ways;
 mod losses;
 mod refusals;

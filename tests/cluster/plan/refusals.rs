@@ -13,7 +13,7 @@ fn a_changed_selector(mode: Mode) {
     let release = Release::installed(mode, &deployment(""));
     release.change_to(&deployment("").replace("app: web", "app: other"));
     let plan = release.foresees("refused", "spec.selector");
-    release.follow_advice(&plan);
+    release.follow_next(&plan, "--recreate");
     release.foresees("safe", "");
 }
 
@@ -29,7 +29,7 @@ spec:
     let release = Release::installed(mode, job);
     release.change_to(&job.replace("completions: 1", "completions: 2"));
     let plan = release.foresees("refused", "spec.completions");
-    release.follow_advice(&plan);
+    release.follow_next(&plan, "--recreate");
     release.foresees("safe", "");
 }
 
@@ -166,4 +166,80 @@ fn a_defaulted_strategy_needs_the_wrapper(mode: Mode) {
         .args(["upgrade", "r", "./chart", "--prepare", "-n"])
         .arg(&release.helm.namespace);
     run(&mut upgrade).succeeds();
+}
+
+matrix!(recreate_brings_the_object_back_when_helm_fails_first: helm3, helm4);
+fn recreate_brings_the_object_back_when_helm_fails_first(mode: Mode) {
+    let kept = r#"{{ dig "data" "key" (b64enc (randAlpha 9)) (lookup "v1" "Secret" .Release.Namespace "s") }}"#;
+    let template = secret("s", &format!("key: {kept}"));
+    let release = Release::installed(mode, &template);
+    let live = || release.api.get(&release.path("Secret", "s"));
+    let before = live();
+    let retyped = format!("{template}type: example.com/other\n");
+    let hook = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c, annotations: {helm.sh/hook: pre-upgrade}}\ndata: {not a key: ''}";
+    release.change_to(&format!("{retyped}{hook}"));
+    let upgrade = release.upgrade().wrapped();
+    upgrade
+        .flags(&["--recreate", "--accept=refused-upgrade"])
+        .fails_with("pre-upgrade hooks failed");
+    assert_eq!(
+        [&live()["type"], &live()["data"]],
+        [&before["type"], &before["data"]]
+    );
+
+    release.change_to(&retyped);
+    release
+        .upgrade()
+        .wrapped()
+        .fails_with("To go ahead, add --recreate");
+    release
+        .upgrade()
+        .wrapped()
+        .flags(&["--recreate"])
+        .succeeds();
+    assert_eq!(
+        [&live()["type"], &live()["data"]],
+        [&json!("example.com/other"), &before["data"]]
+    );
+}
+
+matrix!(recreate_leaves_no_stateful_set_on_other_claims: helm3);
+fn recreate_leaves_no_stateful_set_on_other_claims(mode: Mode) {
+    let claims = "  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+";
+    let template = deployment("").replace("Deployment", "StatefulSet") + claims;
+    let release = Release::installed(mode, &template);
+    release.change_to(&template.replace("name: data", "name: other"));
+    assert_eq!(release.plan(&[])["next"], json!(null));
+    release
+        .upgrade()
+        .wrapped()
+        .flags(&["--recreate"])
+        .fails_with("move the data");
+
+    release.change_to(&template.replace("1Gi", "2Gi"));
+    release.follow_next(&release.plan(&[]), "--recreate");
+}
+
+matrix!(a_refusal_that_an_earlier_object_may_end_is_no_stop: helm3);
+fn a_refusal_that_an_earlier_object_may_end_is_no_stop(mode: Mode) {
+    let limit = |most| {
+        format!(
+            "---\napiVersion: v1\nkind: LimitRange\nmetadata: {{name: l}}\nspec: {{limits: [{{type: PersistentVolumeClaim, max: {{storage: {most}}}}}]}}\n"
+        )
+    };
+    let claim = "---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: c}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 5Gi}}}\n";
+    let release = Release::installed(mode, &limit("1Gi"));
+    release.change_to(&(limit("1Gi") + claim));
+    wait_until("the limit to take effect", || {
+        release.plan(&[])["outcome"]["plain"] == "refused"
+    });
+    release.change_to(&(limit("9Gi") + claim));
+    let outcome = &release.plan(&[])["outcome"];
+    assert_eq!(
+        [&outcome["withCaulk"], &outcome["stops"]],
+        [&json!("unknown"), &json!(false)]
+    );
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use caulk::manifest::Fields;
 use serde_json::{Value, json};
 
 use crate::support::api::{self, Api};
@@ -211,9 +212,30 @@ impl Release {
         let mut quoted = help.split('`');
         let line = quoted.find(|it| it.starts_with("kubectl ")).expect(help);
         let words = shlex::split(line).unwrap();
-        // No garbage collector runs here, to finish an orphaning delete.
-        let mut kubectl = self.helm.beside(&tools::kubectl());
-        run(kubectl.args(words[1..].iter().filter(|it| *it != "--cascade=orphan"))).succeeds();
+        run(self.helm.beside(&tools::kubectl()).args(&words[1..])).succeeds();
+    }
+
+    /// Runs the plan's `next` command in a shell, after checking that it ends with `flags`.
+    #[track_caller]
+    pub fn follow_next(&self, plan: &Value, flags: &str) -> Outcome {
+        let next = plan["next"].as_str().expect("a next command");
+        assert!(next.ends_with(flags), "{next}");
+        let script = format!("caulk() {{ \"$0\" \"$@\"; }}; {next}");
+        let mut shell = self.helm.beside(Path::new("sh"));
+        shell.env("HELM_BIN", self.helm.command("upgrade").get_program());
+        run(shell.args(["-c", &script]).arg(tools::caulk())).succeeds()
+    }
+
+    /// Upgrades to `template` with plain Helm, which applies it and then fails.
+    pub fn fail_upgrade_to(&self, template: &str) {
+        let hook = "---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: failure, annotations: {helm.sh/hook: post-upgrade}}
+data: {not a key: ''}
+";
+        self.change_to(&format!("{template}\n{hook}"));
+        self.upgrade().fails_with("post-upgrade hooks failed");
     }
 
     #[track_caller]
@@ -223,6 +245,21 @@ impl Release {
         command.args(["audit", "--format=json", "-n", &self.helm.namespace]);
         json_of(&run(&mut command))["releases"][0].take()
     }
+}
+
+/// Each of the plan's objects, as `ACTION KIND/NAME`.
+pub fn objects_of(plan: &Value) -> Vec<String> {
+    let objects = plan["objects"].items().iter();
+    objects
+        .map(|it| {
+            format!(
+                "{} {}/{}",
+                it["action"].text(),
+                it["kind"].text(),
+                it["name"].text()
+            )
+        })
+        .collect()
 }
 
 #[track_caller]

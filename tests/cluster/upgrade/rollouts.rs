@@ -1,11 +1,13 @@
-//! Rotations under a real kube-controller-manager, with calls all the while.
+//! Rotations and replacements under a real kube-controller-manager, with calls all the while.
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 use std::thread;
 
-use serde_json::json;
+use caulk::manifest::Fields;
+use serde_json::{Value, json};
 
+use crate::support::api;
 use crate::support::backend::Backend;
 use crate::support::certificates::unbase64;
 use crate::support::cluster::{Cluster, Options};
@@ -37,8 +39,16 @@ impl Drop for Running<'_> {
 /// Installs two replicas of the `genca` chart with plain Helm, and returns the calls that fail
 /// during `history` or right after it.
 fn failed_calls(mode: Mode, history: impl FnOnce(&mut Release, &Node)) -> Vec<String> {
+    failed_calls_to("Deployment", mode, history)
+}
+
+fn failed_calls_to(
+    kind: &str,
+    mode: Mode,
+    history: impl FnOnce(&mut Release, &Node),
+) -> Vec<String> {
     let (backend, node) = (Backend::start(), Node::default());
-    let values = json!({"port": backend.port(), "paused": false, "replicas": 2});
+    let values = json!({"port": backend.port(), "paused": false, "replicas": 2, "workload": kind});
     let mut release = Release::on(&CLUSTER, mode, "genca", values);
     release.install().succeeds();
     backend.stand_behind(&release.live("Service"));
@@ -60,7 +70,7 @@ fn failed_calls(mode: Mode, history: impl FnOnce(&mut Release, &Node)) -> Vec<St
 
 fn wait_for_rollout(release: &Release) {
     wait_until("the rollout", || {
-        let deployment = release.live("Deployment");
+        let deployment = release.live(release.values["workload"].as_str().unwrap());
         let status = &deployment["status"];
         status["observedGeneration"] == deployment["metadata"]["generation"]
             && ["replicas", "updatedReplicas", "readyReplicas"]
@@ -144,6 +154,68 @@ fn an_undone_rollout_retires_no_ca(mode: Mode) {
         assert_eq!(trusted_cas(release), 2);
         node.is_full.store(false, Ordering::SeqCst);
         wait_for_rollout(release);
+    });
+    assert_eq!(failed, [""; 0]);
+}
+
+fn uids_of(release: &Release, kind: &str) -> Vec<Value> {
+    let list = release
+        .api
+        .get(&api::collection(kind, &release.helm.namespace));
+    list["items"]
+        .items()
+        .iter()
+        .map(|it| it["metadata"]["uid"].clone())
+        .collect()
+}
+
+#[track_caller]
+fn wait_until_gone(release: &Release, old: &[Value]) {
+    wait_until("the old pods to go", || {
+        let present = [uids_of(release, "Pod"), uids_of(release, "ReplicaSet")].concat();
+        !present.iter().any(|it| old.contains(it))
+    });
+    wait_for_rollout(release);
+}
+
+matrix!(a_recreated_workload_fails_no_call_and_leaves_no_old_pod: helm3, helm4);
+fn a_recreated_workload_fails_no_call_and_leaves_no_old_pod(mode: Mode) {
+    for kind in ["Deployment", "StatefulSet"] {
+        let failed = failed_calls_to(kind, mode, |release, _| {
+            let old = [uids_of(release, "Pod"), uids_of(release, "ReplicaSet")].concat();
+            release.set(json!({"labelKey": "app.kubernetes.io/name"}));
+            release
+                .upgrade()
+                .wrapped()
+                .flags(&["--recreate"])
+                .succeeds();
+            wait_until_gone(release, &old);
+        });
+        assert_eq!(failed, [""; 0], "{kind}");
+    }
+}
+
+matrix!(old_pods_serve_until_a_later_command_finds_their_successors_ready: helm3);
+fn old_pods_serve_until_a_later_command_finds_their_successors_ready(mode: Mode) {
+    let failed = failed_calls(mode, |release, node| {
+        let old = [uids_of(release, "Pod"), uids_of(release, "ReplicaSet")].concat();
+        node.is_full.store(true, Ordering::SeqCst);
+        release.set(json!({"labelKey": "name"}));
+        let upgrade = release.upgrade().wrapped();
+        let said = upgrade
+            .flags(&["--recreate", "--timeout=1s"])
+            .succeeds()
+            .stderr;
+        assert!(said.contains("the old pods go on serving"), "{said}");
+
+        node.is_full.store(false, Ordering::SeqCst);
+        wait_for_rollout(release);
+        release
+            .upgrade()
+            .wrapped()
+            .flags(&["--recreate"])
+            .succeeds();
+        wait_until_gone(release, &old);
     });
     assert_eq!(failed, [""; 0]);
 }

@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use caulk::pki::sha256_hex;
 use serde_json::Value;
 
 use crate::plan::release::{GENCA, Release, deployment};
-use crate::support::certificates::unbase64;
+use crate::support::certificates::{base64, unbase64};
 use crate::support::helm::Mode;
 
 /// A password in `db`, and whatever `derived` makes of it in `client`.
@@ -64,6 +65,70 @@ fn a_hash_in_a_secret_stays_with_its_password(mode: Mode) {
     assert_eq!(secrets(&release), before);
 }
 
+matrix!(what_the_chart_or_the_user_changes_beside_it_arrives: helm3);
+fn what_the_chart_or_the_user_changes_beside_it_arrives(mode: Mode) {
+    let release = Release::installed(mode, &with_password(URL));
+    let [password, _] = secrets(&release);
+    let basic = base64(format!("bob:{password}"));
+    for (derived, expected) in [
+        ("sha256sum $password", sha256_hex(password.as_bytes())),
+        (
+            r#"printf "bob:%s" $password | b64enc | print "Basic ""#,
+            format!("Basic {basic}"),
+        ),
+        (
+            r#"printf "%s %s" $password (toString now.UnixMilli)"#,
+            format!("{password} "),
+        ),
+    ] {
+        release.change_to(&with_password(derived));
+        release.upgrade().wrapped().succeeds();
+        let [kept, derived] = secrets(&release);
+        assert!(
+            kept == password && derived.starts_with(&expected),
+            "{derived}"
+        );
+    }
+}
+
+matrix!(random_bytes_stay_and_the_notes_are_not_believed: helm3);
+fn random_bytes_stay_and_the_notes_are_not_believed(mode: Mode) {
+    let template =
+        with_password(URL).replace("  password:", "  key: {{ randBytes 32 }}\n  password:");
+    let release = Release::installed(
+        mode,
+        &(template + r#"{{ $_ := set .Values "drawn" $password }}"#),
+    );
+    // Helm renders the templates in reverse order of their names.
+    release.helm.write(
+        "chart/templates/NOTES.txt",
+        "Log in with {{ .Values.drawn }}",
+    );
+    let data = || release.api.get(&release.path("Secret", "db"))["data"].take();
+    let before = data();
+    let said = release.upgrade().wrapped().succeeds().stderr;
+    assert_eq!(data(), before);
+    assert!(said.contains("the chart's notes show a value"), "{said}");
+}
+
+matrix!(a_password_that_is_renamed_or_no_longer_given_is_a_loss: helm3);
+fn a_password_that_is_renamed_or_no_longer_given_is_a_loss(mode: Mode) {
+    let release = Release::installed(mode, &with_password(URL));
+    release.change_to(&with_password(URL).replace("name: db", "name: auth"));
+    release
+        .upgrade()
+        .wrapped()
+        .fails_with("--accept=regenerated-value:Secret/auth");
+
+    release.change_to(&with_password(URL));
+    release
+        .upgrade()
+        .flags(&["--set=password=changeme"])
+        .succeeds();
+    let forgetful = release.upgrade().wrapped().flags(&["--reset-values"]);
+    forgetful.fails_with("--accept=regenerated-value:Secret/db");
+}
+
 matrix!(a_password_that_the_user_gives_replaces_it: helm3);
 fn a_password_that_the_user_gives_replaces_it(mode: Mode) {
     let release = Release::installed(mode, &with_password(URL));
@@ -92,7 +157,7 @@ fn a_password_that_the_user_gives_replaces_it(mode: Mode) {
 
 matrix!(a_password_that_cannot_be_kept_is_a_loss: helm3, helm4);
 fn a_password_that_cannot_be_kept_is_a_loss(mode: Mode) {
-    let settings = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {hash: {{ sha256sum $password }} }\n";
+    let settings = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {hash: {{ sha1sum $password }} }\n";
     let release = Release::installed(mode, &(with_password(URL) + settings));
     let before = secrets(&release);
     release

@@ -194,6 +194,7 @@ impl Release {
         }
         let release = helm::Release {
             disowned_at: None,
+            earlier_failures: Vec::new(),
             revision: 1,
             objects: inventory(&self.stored),
             attempts: self.attempts.iter().map(inventory).collect(),

@@ -5,6 +5,6 @@ mod inertness;
 mod secrecy;
 mod structure;
 
-const FORMATS: [&str; 7] = [
-    "human", "concise", "json", "sarif", "github", "gitlab", "junit",
+const FORMATS: [&str; 8] = [
+    "human", "concise", "json", "sarif", "github", "gitlab", "junit", "markdown",
 ];

@@ -138,7 +138,7 @@ fn a_change_since_the_last_manifest_is_an_error() {
 #[test]
 fn the_way_out_ends_the_finding() {
     let upgrade = Upgrade::from(selecting("a"));
-    let command = "kubectl -n apps delete deployment/web --cascade=orphan";
+    let command = "caulk upgrade --recreate";
     assert_contains(&upgrade.findings(&selecting("b"))[0].help, command);
     assert_eq!(
         upgrade.without_live("Deployment").verdicts(&selecting("b")),

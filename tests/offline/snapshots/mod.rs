@@ -54,7 +54,9 @@ fn help() {
 
 #[test]
 fn each_format() {
-    for format in ["human", "json", "sarif", "github", "gitlab", "junit"] {
+    for format in [
+        "human", "json", "sarif", "github", "gitlab", "junit", "markdown",
+    ] {
         let line = format!("lint app.yaml NOW --format {format}");
         assert_seen(&format!("format_{format}"), &project(), &[&line]);
     }

@@ -9,7 +9,7 @@ spec:
   externalName: 127.0.0.1
   {{- end }}
   selector:
-    app: {{ .Release.Name }}
+    {{ .Values.labelKey }}: {{ .Release.Name }}
   ports:
     - port: {{ .Values.port }}
 ---
@@ -19,19 +19,21 @@ metadata:
   name: {{ .Release.Name }}-backend
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ .Values.workload }}
 metadata:
   name: {{ .Release.Name }}
 spec:
-  paused: {{ .Values.paused }}
+  {{- if .Values.paused }}
+  paused: true
+  {{- end }}
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
-      app: {{ .Release.Name }}
+      {{ .Values.labelKey }}: {{ .Release.Name }}
   template:
     metadata:
       labels:
-        app: {{ .Release.Name }}
+        {{ .Values.labelKey }}: {{ .Release.Name }}
     spec:
       serviceAccountName: {{ .Release.Name }}-backend
       containers:

@@ -183,6 +183,7 @@ impl Model<'_> {
             has_failed: self.has_failed(),
             server_side: self.method().is_server_side(),
             disowned_at: None,
+            earlier_failures: Vec::new(),
             chart: StoredChart::of_text(self.revisions[base].chart_text.to_string()),
         };
         let earlier = self.revisions[..base]
