@@ -1,6 +1,6 @@
-//! What `caulk plan` and `caulk upgrade` cost beside plain `helm upgrade`.
+//! What `caulk plan` and `caulk upgrade` cost beside plain `helm upgrade`, and how `plan` grows.
 //!
-//! Run `scripts/install-test-tools`, then `cargo bench --bench preview`.
+//! Run `scripts/install-test-tools`, then `cargo bench --bench preview`. Needs GNU `time`.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -77,6 +77,20 @@ fn main() {
         run(helm.command("upgrade").args(["r", "./chart"])).succeeds();
         compare(&helm, "and a genCA webhook");
     }
+    for (mode, name) in [(Mode::Helm3, "three"), (Mode::Helm4, "four")] {
+        let [small, large] = [125, 1250].map(|services| {
+            let namespace = format!("{name}-{services}");
+            cost_of_plan(&installed(&cluster, mode, &namespace, services))
+        });
+        let [seconds, cpu] = [0, 1].map(|column| large[column] / small[column]);
+        println!(
+            "{mode:?}, caulk plan on 500 and 5,000 objects: {:.1} and {:.1} s, {seconds:.1} times; \
+             {cpu:.1} times the CPU (target: at most 12); {:.0} MiB (target: under 256)",
+            small[0],
+            large[0],
+            large[2] / 1024.0,
+        );
+    }
 }
 
 fn installed(cluster: &Cluster, mode: Mode, namespace: &str, services: usize) -> Helm {
@@ -89,7 +103,8 @@ fn installed(cluster: &Cluster, mode: Mode, namespace: &str, services: usize) ->
     );
     helm.write("chart/values.yaml", format!("services: {services}\n"));
     helm.write("chart/templates/all.yaml", TEMPLATE);
-    run(helm.command("install").args(["r", "./chart"])).succeeds();
+    let flags = ["--qps=1000", "--burst-limit=1000"];
+    run(helm.command("install").args(["r", "./chart"]).args(flags)).succeeds();
     helm
 }
 
@@ -108,12 +123,35 @@ fn compare(helm: &Helm, case: &str) {
         [0, 1, 2].map(|column| median(rounds.iter().map(|it| it[column])));
     println!(
         "{:?}, {} objects, {case}: helm upgrade {upgrade:.2} s, caulk plan {:.2} times that \
-         (target: at most 2), caulk upgrade {:.2} times (target: at most 1.5)",
+         (target: at most 1), caulk upgrade {:.2} times (target: at most 1.5)",
         helm.mode,
         SERVICES * 4,
         plan / upgrade,
         wrapped / upgrade
     );
+}
+
+/// Seconds in all and of CPU, Helm's included, and the peak KiB of the largest process.
+fn cost_of_plan(helm: &Helm) -> [f64; 3] {
+    let mut upgrade = helm.command("upgrade");
+    upgrade.args(["r", "./chart"]);
+    let mut timed = helm.beside("time".as_ref());
+    timed
+        .env("HELM_BIN", upgrade.get_program())
+        .args(["-f", "%e %U %S %M"])
+        .arg(tools::caulk())
+        .arg("plan")
+        .args(upgrade.get_args().skip(1));
+    let output = timed.output().expect("GNU time is installed");
+    assert!(output.status.success(), "{output:?}");
+    let text = String::from_utf8_lossy(&output.stderr);
+    let figures = text.lines().last().unwrap_or_default().split(' ');
+    let [elapsed, user, system, kibibytes] =
+        Vec::from_iter(figures.flat_map(str::parse::<f64>))[..]
+    else {
+        panic!("{text}");
+    };
+    [elapsed, user + system, kibibytes]
 }
 
 fn seconds(command: &mut Command) -> f64 {

@@ -7,10 +7,10 @@ use serde_json::{Map, Value};
 use super::ownership::Ownership;
 use super::request::marked;
 use super::schema::{ListType, retains_keys};
-use super::{Effect, FieldState, LiveField, Method, effect, has_ambiguous_entries, restored_lists};
+use super::{Effect, FieldState, LiveField, Method, effect};
 use crate::cluster::{DryRunResult, Seen};
 use crate::context::Context;
-use crate::manifest::{Action, Edit, FieldPath, Fields, Object, Step};
+use crate::manifest::{FieldPath, Fields, Object, Step};
 use crate::pki::encode_base64;
 
 /// The parts of `metadata` that a manifest decides. The rest is the server's.
@@ -49,26 +49,7 @@ pub fn apply<'a>(context: Context<'a>, object: &'a Object) -> After<'a> {
         Some(DryRunResult::Refused(_)) => after.is_refused = true,
         _ => after.is_refused = after.changes.iter().any(|it| it.effect == Effect::Conflict),
     }
-    if context.operation.is_prepared && may_lose_entries(context, object) {
-        // `caulk upgrade` writes these once Helm has ended.
-        let live = context
-            .live(object)
-            .found()
-            .map_or(&Value::Null, |it| &it.value);
-        for (path, list) in restored_lists(&object.value, &after.value, live) {
-            let action = Action::Set(list);
-            Edit { path, action }.apply_to(&mut after.value);
-        }
-    }
     after
-}
-
-/// Whether Helm patches `object`, and may mix up two entries of a list in doing so.
-pub fn may_lose_entries<'a>(context: Context<'a>, object: &'a Object) -> bool {
-    let mut versions = context.last(object).found().into_iter().chain([object]);
-    Method::of(context, object) == Method::ThreeWayPatch
-        && context.live(object).found().is_some()
-        && versions.any(|it| has_ambiguous_entries(&it.value))
 }
 
 fn modelled<'a>(context: Context<'a>, object: &'a Object) -> After<'a> {

@@ -5,8 +5,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::Method;
 use super::schema::merge_key;
-use crate::manifest::{FieldPath, Fields};
+use crate::context::Context;
+use crate::manifest::{FieldPath, Fields, Object};
 
 /// What the server does not store as it is written, or does not take from a manifest.
 const NOT_STORED: [&str; 3] = ["metadata", "status", "stringData"];
@@ -56,9 +58,16 @@ fn find_missing(path: FieldPath, rendered: &Value, stored: &Value, missing: &mut
     }
 }
 
-/// Whether a list in `value` has two entries that a strategic merge patch takes for one, as it does
+/// Whether Helm patches `object`, and may take two entries of a list for one in doing so, as it does
 /// TCP and UDP on one port.
-pub fn has_ambiguous_entries(value: &Value) -> bool {
+pub fn may_lose_entries<'a>(context: Context<'a>, object: &'a Object) -> bool {
+    let mut versions = context.last(object).found().into_iter().chain([object]);
+    versions.any(|it| has_ambiguous_entries(&it.value))
+        && Method::of(context, object) == Method::ThreeWayPatch
+        && context.live(object).found().is_some()
+}
+
+fn has_ambiguous_entries(value: &Value) -> bool {
     let mut is_found = false;
     for_each_merged_list(FieldPath::default(), value, &mut |_, key, items| {
         let keys: HashSet<_> = items.iter().map(|item| &item[key]).collect();
@@ -67,43 +76,46 @@ pub fn has_ambiguous_entries(value: &Value) -> bool {
     is_found
 }
 
-/// Each list of `stored` that a patch has left without an entry of `rendered`, as it should be.
-/// An entry that is intact in `stored`, or was in `earlier`, keeps the server's defaults.
-pub fn restored_lists(
-    rendered: &Value,
-    stored: &Value,
-    earlier: &Value,
-) -> Vec<(FieldPath, Value)> {
-    let mut restored = Vec::new();
+/// The lists of `other`, another version of `rendered`, that a patch would mix up on its way there.
+/// Each has the entries in question as `rendered` has them, so that the patch leaves them alone.
+pub fn disambiguated_lists(rendered: &Value, other: &Value) -> Vec<(FieldPath, Value)> {
+    let mut lists = Vec::new();
     for_each_merged_list(FieldPath::default(), rendered, &mut |path, key, items| {
-        let Some(path) = path.counterpart(rendered, stored) else {
+        // A second variable or volume of one name is a mistake, which caulk only reports.
+        let may_repeat_a_key =
+            matches!(path.last_key(), Some("ports" | "topologySpreadConstraints"));
+        let Some(path) = path
+            .counterpart(rendered, other)
+            .filter(|_| may_repeat_a_key)
+        else {
             return;
         };
-        let present = path.read(stored).items();
-        let past = path
-            .counterpart(stored, earlier)
-            .map_or(&[][..], |it| it.read(earlier).items());
-        let mut list = Vec::new();
-        for item in items {
-            let is_ambiguous = items.iter().filter(|it| it[key] == item[key]).count() > 1;
-            let mut candidates = present.iter().filter(|it| is_same_entry(key, item, it));
-            let kept = candidates.find(|it| !is_ambiguous || is_part_of(item, it));
-            let recovered = || {
-                past.iter()
-                    .find(|it| is_same_entry(key, item, it) && is_part_of(item, it))
+        let present = path.read(other).items();
+        let is_at_risk = |entry: &Value| {
+            let [wanted, found] = [items, present]
+                .map(|all| Vec::from_iter(all.iter().filter(|it| it[key] == entry[key])));
+            let is_there = |item: &&Value| {
+                found
+                    .iter()
+                    .any(|it| is_same_entry(key, item, it) && is_part_of(item, it))
             };
-            list.push(kept.or_else(recovered).unwrap_or(item));
-        }
-        list.extend(
-            present
-                .iter()
-                .filter(|theirs| items.iter().all(|it| it[key] != theirs[key])),
-        );
-        if list.len() != present.len() || list.iter().any(|it| !present.contains(it)) {
-            restored.push((path, list.into_iter().cloned().collect()));
+            !wanted.is_empty()
+                && wanted.len().max(found.len()) > 1
+                && (wanted.len() != found.len() || !wanted.iter().all(is_there))
+        };
+        if items.iter().any(is_at_risk) {
+            let mut list = Vec::from_iter(present.iter().filter(|it| !is_at_risk(it)));
+            for item in items.iter().filter(|it| is_at_risk(it)) {
+                let intact = present
+                    .iter()
+                    .find(|it| is_same_entry(key, item, it) && is_part_of(item, it));
+                list.push(intact.unwrap_or(item));
+            }
+            list.sort_by_key(|entry| items.iter().position(|it| is_same_entry(key, it, entry)));
+            lists.push((path, list.into_iter().cloned().collect()));
         }
     });
-    restored
+    lists
 }
 
 fn for_each_merged_list(

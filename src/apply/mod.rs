@@ -13,8 +13,8 @@ mod patch;
 mod request;
 mod schema;
 
-pub use after::{After, FieldChange, apply, may_lose_entries};
-pub use arrival::{has_ambiguous_entries, missing_fields, pruned_field, restored_lists};
+pub use after::{After, FieldChange, apply};
+pub use arrival::{disambiguated_lists, may_lose_entries, missing_fields, pruned_field};
 pub use effect::{Effect, FieldState, Owners, effect};
 pub use field::Field;
 pub use method::{Method, is_recreated};

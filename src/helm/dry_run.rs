@@ -236,6 +236,7 @@ pub fn names_a_stream(directory: &Path, argument: &str) -> bool {
     })
 }
 
+/// `--set` for `--set=a=b`, and any other word as it is.
 pub(super) fn flag_of(word: &str) -> &str {
     word.split_once('=').map_or(word, |(flag, _)| flag)
 }

@@ -26,7 +26,8 @@ pub struct Server<'a> {
 /// The live objects that caulk changes before Helm does. No dry run keeps such a write.
 #[derive(Default)]
 pub struct Prepared {
-    pub edited: Vec<ObjectName>,
+    /// Each as it is now.
+    pub edited: HashMap<ObjectName, Object>,
     /// The objects of the input whose live version is deleted.
     pub recreated: Vec<Origin>,
 }
@@ -106,12 +107,12 @@ impl<'a> Server<'a> {
             let (context, mut results) = (inputs.context(snapshot), DryRuns::new());
             for (object, write) in objects.iter().zip(&writes) {
                 let live = context.live(object).found();
-                let result = if live.is_some_and(|live| prepared.edited.contains(&live.full_name()))
-                {
-                    DryRunResult::Untried("caulk changes them before Helm does")
-                } else {
-                    self.decide(context, object, write)
-                };
+                let result =
+                    if live.is_some_and(|live| prepared.edited.contains_key(&live.full_name())) {
+                        DryRunResult::Untried("caulk changes them before Helm does")
+                    } else {
+                        self.decide(context, object, write)
+                    };
                 results.extend(object.origin.clone().map(|origin| (origin, result)));
             }
             results

@@ -4,7 +4,9 @@
 use serde_json::Value;
 
 use super::{Change, Options, Repairer, Repairs};
-use crate::apply::{Effect, Field, FieldState, Method, effect};
+use crate::apply::{
+    Effect, Field, FieldState, Method, disambiguated_lists, effect, may_lose_entries,
+};
 use crate::cluster::Seen;
 use crate::history::edits::{self, Edits, FieldRecord};
 use crate::history::failures::{failed_manifests, left_fields};
@@ -59,6 +61,25 @@ impl<'a> Repairer<'_, 'a> {
 }
 
 impl Repairs {
+    /// Puts into the last manifest the list entries that caulk writes before Helm, so that Helm's
+    /// patch leaves them alone.
+    pub fn of_ambiguous_entries(graph: &Graph, options: &Options) -> Self {
+        let (context, mut repairs) = (graph.context, Self::default());
+        for object in context.input.objects().filter(|it| options.may_edit(it)) {
+            if let Some(last) = context
+                .last(object)
+                .found()
+                .filter(|_| may_lose_entries(context, object))
+            {
+                let lists = disambiguated_lists(&object.value, &last.value).into_iter();
+                repairs
+                    .changes
+                    .extend(lists.map(|(path, list)| Change::set(last, path, list, "")));
+            }
+        }
+        repairs
+    }
+
     /// Puts into the last manifest the fields that failed revisions have left in the objects of
     /// `graph`, so that Helm's own patch removes them.
     pub fn of_failed_revisions(graph: &Graph, options: &Options) -> Self {

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{CaMode, Options, disown};
-use crate::apply::{Effect, Field, HELM_MANAGER, managed_by_alone, restored_lists};
+use crate::apply::{
+    Effect, Field, HELM_MANAGER, LiveField, Method, disambiguated_lists, managed_by_alone,
+};
 use crate::context::Context;
 use crate::history::accounts::{AccountFields, StaleAccount, stale_account};
 use crate::history::bundle::{field_of, has_unexpired};
@@ -13,7 +15,7 @@ use crate::history::orphans::{self, Remedy};
 use crate::history::{deletions, leftovers};
 use crate::manifest::{Action, Edit, FieldPath, Fields, Object, ObjectName};
 use crate::pki::Bundle;
-use crate::trust::{Graph, Site};
+use crate::trust::{Graph, Site, Workload};
 
 /// A write to a live object. It is valid only while the object is as it was read.
 pub struct Preparation {
@@ -70,8 +72,9 @@ pub fn writes(graph: &Graph, options: &Options) -> Vec<Preparation> {
     }
     for object in context.input.objects() {
         if options.may_edit(object)
-            && let Some(write) =
-                drop_leftover(context, object).or_else(|| drop_orphan(context, object))
+            && let Some(write) = drop_leftover(context, object)
+                .or_else(|| drop_orphan(context, object))
+                .or_else(|| write_ambiguous_entries(context, object))
         {
             writes.insert(object.full_name(), write);
         }
@@ -184,6 +187,22 @@ fn drop_orphan<'a>(context: Context<'a>, object: &'a Object) -> Option<Preparati
     None
 }
 
+/// Writes the list entries that Helm's patch would mix up. The last manifest gets them too, for as
+/// long as Helm runs.
+fn write_ambiguous_entries<'a>(context: Context<'a>, object: &'a Object) -> Option<Preparation> {
+    let has_such_lists = object.kind() == "Service" && object.group().is_empty()
+        || Workload::of(object).is_some_and(|it| it.is_editable());
+    if !has_such_lists || Method::of(context, object) != Method::ThreeWayPatch {
+        return None;
+    }
+    let live = context.live(object).found()?;
+    let mut lists = disambiguated_lists(&object.value, &live.value).into_iter();
+    let (path, list) =
+        lists.find(|(path, _)| LiveField::read(live, path).other_owner().is_none())?;
+    let summary = format!("write the entries of {path} that Helm's patch would take for one");
+    Some(Preparation::new(live, path, list, summary).undoable())
+}
+
 /// Adds the CAs of the manifest in `graph` to the live bundles that lack them.
 ///
 /// Helm applies Secrets and workloads first, and may fail before it reaches a bundle. And its own
@@ -269,30 +288,6 @@ pub fn give_up_live_values(graph: &Graph) -> Vec<Preparation> {
         Preparation::new(live, path, managers, "leave caBundle to its writer".into())
     });
     writes.collect()
-}
-
-/// Writes the lists from which Helm's patch has lost an entry, in the objects of these names.
-pub fn restore_lists(graph: &Graph, names: &[ObjectName]) -> Vec<Preparation> {
-    let (context, mut writes) = (graph.context, Vec::new());
-    for object in context
-        .input
-        .objects()
-        .filter(|it| names.contains(&it.full_name()))
-    {
-        if let Some(live) = context.live(object).found()
-            && let fields = restored_lists(&object.value, &live.value, &Value::Null)
-            && let Some((path, _)) = fields.first()
-        {
-            let summary = format!("restore the entries of {path} that Helm's patch has merged");
-            writes.push(Preparation {
-                live: live.clone(),
-                fields,
-                needs_undo: false,
-                summary,
-            });
-        }
-    }
-    writes
 }
 
 /// Has Helm keep each object whose deletion would lose data.

@@ -112,9 +112,15 @@ impl<'a> Repairer<'_, 'a> {
         parts.sort_by_key(|(_, part)| (part.first.len(), part.live.is_none()));
         let (mut swaps, mut sources) = (Swaps::default(), Vec::new());
         for (secret, part) in parts {
-            let derived = swaps.ours.rewrite(secret, part.first);
-            if derived == swaps.others.rewrite(secret, part.second) {
-                swaps.add(part, &derived);
+            // A word ends before the padding of base64.
+            let [first, second] = [part.first, part.second]
+                .map(|it| format!("{it:=<0$}", it.len().next_multiple_of(4)));
+            let padded = Part {
+                first: &first,
+                second: &second,
+                live: None,
+            };
+            if swaps.add_if_derived(secret, part) || swaps.add_if_derived(secret, padded) {
                 continue;
             }
             let live = part.live.filter(|live| !self.was_given(secret, live));
@@ -188,6 +194,16 @@ impl<'a> Repairer<'_, 'a> {
 }
 
 impl Swaps {
+    /// Swaps `part` of a value of `secret`, if the swaps so far explain how its renders differ.
+    fn add_if_derived(&mut self, secret: &Object, part: Part) -> bool {
+        let derived = self.ours.rewrite(secret, part.first);
+        let is_derived = derived == self.others.rewrite(secret, part.second);
+        if is_derived {
+            self.add(part, &derived);
+        }
+        is_derived
+    }
+
     /// Swaps `part`, and its `sha256sum`, for `kept`.
     fn add(&mut self, part: Part, kept: &str) {
         self.keeps_a_value |= kept != part.first;

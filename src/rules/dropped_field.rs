@@ -1,5 +1,5 @@
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity, stale_crd};
-use crate::apply::{Method, apply, may_lose_entries, missing_fields};
+use crate::apply::{Method, disambiguated_lists, may_lose_entries, missing_fields};
 use crate::cluster::DryRunResult;
 use crate::context::Context;
 use crate::manifest::{FieldPath, Object};
@@ -14,7 +14,7 @@ although:
 
 - the server prunes a field that the kind's schema lacks, as when its CRD is out of date
 - a client-side patch merges two list entries that share a key, such as TCP and UDP on one port. \
-`caulk upgrade` writes such a list itself once Helm has ended.
+`caulk upgrade` writes such ports itself.
 
 For a custom resource or a list entry it is an outage, unless the last revision had lost the field \
 too. A built-in kind would drop it at an install as well, so there it is only a warning.
@@ -36,11 +36,19 @@ fn report<'a>(context: Context<'a>, object: &'a Object) -> Vec<Finding> {
         return Vec::new();
     };
     let is_merged = may_lose_entries(context, object);
-    let missing = if is_merged {
-        missing_fields(&object.value, &apply(context, object).value)
-    } else {
-        missing_fields(&object.value, &stored.value)
-    };
+    let missing = missing_fields(&object.value, &stored.value);
+    // caulk's model of the patch is not exact for such entries.
+    let mut last = context
+        .last(object)
+        .found()
+        .into_iter()
+        .filter(|_| is_merged && missing.is_empty());
+    if let Some((path, _)) = last.find_map(|it| disambiguated_lists(&object.value, &it.value).pop())
+    {
+        let message = format!("Helm's patch may mix up two entries of {path} that share a key");
+        let finding = RULE.on(object, path, message).help("Use `caulk upgrade`.");
+        return vec![finding.causes(Consequence::Unknown)];
+    }
     // The dry run has used today's schema.
     let mut crds = context.input.of_kind("CustomResourceDefinition");
     if missing.is_empty() || crds.any(|crd| crd.defines(object)) {
@@ -51,8 +59,7 @@ fn report<'a>(context: Context<'a>, object: &'a Object) -> Vec<Finding> {
         let is_entry = is_merged && path.last_key().is_none();
         let (cause, help) = if is_entry {
             (
-                "Helm's patch merges it with another entry",
-                "Use `caulk upgrade`.",
+                "Helm's patch merges it with another entry", "`caulk upgrade` repairs ports. In another list, first give each entry a key of its own.",
             )
         } else {
             (

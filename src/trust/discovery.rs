@@ -13,7 +13,7 @@ const MOST_GUESSES: usize = 6;
 
 impl<'a> Backend<'a> {
     /// The certificate Secrets that flags or variables name, as in `--tls-secret-name=NAME`.
-    pub(super) fn named_secrets(&self) -> BTreeSet<String> {
+    pub fn named_secrets(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for setting in self.workloads.iter().flat_map(Workload::settings) {
             if let Some((option, value)) = setting.split_once('=')

@@ -39,10 +39,11 @@ impl HandOver {
         };
         let repairs = session.inspect(inputs, |it| Repairs::make(it, options))??;
         edit(session, repairs.of_last_manifest())?;
-        let of_failures = judge::inspect_repaired(session, inputs, &repairs, |it| {
-            Repairs::of_failed_revisions(it, options)
-        })?;
-        edit(session, of_failures)?;
+        for decide in [Repairs::of_failed_revisions, Repairs::of_ambiguous_entries] {
+            let edits =
+                judge::inspect_repaired(session, inputs, &repairs, |it| decide(it, options))?;
+            edit(session, edits)?;
+        }
         Ok(hand_over)
     }
 

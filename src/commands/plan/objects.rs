@@ -51,7 +51,7 @@ pub struct ObjectChange {
 
 /// The changes of `plan`, whose output is in `context`, the most drastic first and hooks last.
 pub fn changes(context: Context, plan: &WithCaulk, with_diff: bool) -> Vec<ObjectChange> {
-    let differ = with_diff.then(|| Differ::of(context, &plan.finishing.removals));
+    let differ = with_diff.then(|| Differ::of(context, &plan.removals));
     let mut changes = Vec::new();
     let mut add = |object: &Object, action, [before, after]: [&Value; 2], fields| {
         let stored = if after.is_null() { before } else { after };
@@ -67,7 +67,11 @@ pub fn changes(context: Context, plan: &WithCaulk, with_diff: bool) -> Vec<Objec
     };
     for object in context.input.objects().filter(|it| context.is_applied(it)) {
         let live = context.live(object);
-        let before = live.found().map_or(Value::Null, |it| it.value.clone());
+        // The context has caulk's own writes in it.
+        let unprepared = live
+            .found()
+            .map(|it| plan.prepared.edited.get(&it.full_name()).unwrap_or(it));
+        let before = unprepared.map_or(Value::Null, |it| it.value.clone());
         let mut after = apply(context, object).value;
         if context.dry_run(object).is_none_or(|it| !it.is_accepted()) && live.found().is_none() {
             after["metadata"]["namespace"] = context.input.namespace_of(object).into();
@@ -100,7 +104,7 @@ pub fn changes(context: Context, plan: &WithCaulk, with_diff: bool) -> Vec<Objec
     }
     for live in deletions::deleted(context)
         .into_iter()
-        .chain(&plan.finishing.removals)
+        .chain(&plan.removals)
     {
         add(
             live,

@@ -10,12 +10,11 @@ use serde_json::Value;
 use super::crds::Crds;
 use super::hand_over::HandOver;
 use super::record;
-use crate::apply::may_lose_entries;
 use crate::cluster::{Cluster, Unreachable};
 use crate::commands::render::post_renderer::PostRenderer;
 use crate::commands::render::stop::Stop;
 use crate::commands::render::{self, RenderTarget, Settings};
-use crate::commands::upgrade::{Cures, Finishing, prepare};
+use crate::commands::upgrade::{Cures, prepare};
 use crate::context::{Context, DryRuns};
 use crate::helm::{DryRun, Helm, Operation, RenderedRelease, Verb};
 use crate::history::failures::{failed_manifests, left_objects};
@@ -75,8 +74,8 @@ pub struct WithCaulk {
     output: Option<Vec<u8>>,
     /// The live objects that caulk writes to first.
     pub prepared: Prepared,
-    /// What it does once Helm has succeeded.
-    pub finishing: Finishing,
+    /// The live objects that it deletes once Helm has succeeded.
+    pub removals: Vec<Object>,
     /// The chart's notes show a random value that is not deployed.
     pub has_misleading_notes: bool,
 }
@@ -203,7 +202,7 @@ impl<'c> Planned<'c> {
         plan.has_misleading_notes =
             show_a_replaced_value(self.rendered.notes(), &self.inputs.objects, &inputs.objects);
         if request.prepares {
-            plan.finishing = self.session.inspect(&inputs, finishing)?;
+            plan.removals = self.session.inspect(&inputs, removals)?;
         }
         if request.is_wrapped && !plan.fails {
             let reasons = plan.forecast.reasons().into_iter();
@@ -303,6 +302,7 @@ impl<'c> Planned<'c> {
         };
         let target = RenderTarget::under_helm(request.renderer, command, operation, shown)?;
         let mut renderer = PostRenderer::new(request.renderer, target, shown)?;
+        renderer.recreates = request.cures.recreate;
         let second = self
             .inputs
             .operation
@@ -337,7 +337,7 @@ impl<'c> Planned<'c> {
             plan.report
                 .notices
                 .insert(format!("for {live}, `caulk upgrade` would first {summary}"));
-            plan.prepared.edited.push(live.full_name());
+            plan.prepared.edited.entry(live.full_name()).or_insert(live);
         }
         if let Some(level) = plan.stop.as_ref().and_then(|stop| stop.level) {
             let message = format!("the post-renderer stops Helm, because of --fail-on {level}");
@@ -354,21 +354,12 @@ fn manifests_of(rendered: &RenderedRelease, crds: &str) -> Result<[Manifest; 2]>
     Ok([shown, Manifest::parse(&hooks.file, hidden, Schemas::Skip)?])
 }
 
-/// What `caulk upgrade` does to the output in `graph` once Helm has succeeded.
-fn finishing(graph: &Graph) -> Finishing {
-    let context = graph.context;
-    let left = left_objects(graph, &failed_manifests(context)).into_iter();
-    let merged = context
-        .input
-        .objects()
-        .filter(|it| may_lose_entries(context, it));
-    Finishing {
-        removals: left
-            .filter(|it| it.is_removable)
-            .map(|it| it.live.clone())
-            .collect(),
-        merged: merged.map(Object::full_name).collect(),
-    }
+/// The objects that failed revisions have left, and that `caulk upgrade` deletes.
+fn removals(graph: &Graph) -> Vec<Object> {
+    let left = left_objects(graph, &failed_manifests(graph.context)).into_iter();
+    left.filter(|it| it.is_removable)
+        .map(|it| it.live.clone())
+        .collect()
 }
 
 /// A notice that names the values of the last revision which this one lacks. Given any values,

@@ -23,6 +23,8 @@ pub struct PostRenderer<'a> {
     pub options: repair::Options,
     /// `None` offline.
     pub cluster: Option<KubeFlags>,
+    /// `--recreate` replaces the objects whose immutable fields change.
+    pub recreates: bool,
     doubt: Option<Doubt>,
     stops: StopPolicy,
     /// The output is about to be deployed, and is no preview.
@@ -60,6 +62,7 @@ impl<'a> PostRenderer<'a> {
             inputs,
             options: settings.options,
             cluster: target.cluster,
+            recreates: !args.recreate_object.is_empty(),
             doubt: target.doubt,
             stops: settings.stops,
             is_deployed: target.is_deployed,
@@ -70,6 +73,8 @@ impl<'a> PostRenderer<'a> {
     /// Corrects the manifest, and decides whether to stop.
     pub fn run(&mut self, session: &mut Session) -> Result<Rendered<'a>> {
         let mut rendered = self.corrected(session)?;
+        let findings = &mut rendered.report.findings;
+        findings.retain(|it| !(self.recreates && it.cure == Some("--recreate")));
         rendered.stop = self.stops.for_level(&rendered.report);
         if rendered.stop.is_none() && self.is_deployed {
             rendered.stop = self

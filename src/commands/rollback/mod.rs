@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use super::render::{self, namespace_of};
-use super::upgrade::{Afterwards, Finishing, HELP, Words, child, journal::Journal};
+use super::upgrade::{Afterwards, HELP, Words, child, journal::Journal};
 use crate::cli::console::{self, say};
 use crate::cluster::Cluster;
 use crate::helm::{Helm, RollbackCommand};
@@ -92,7 +92,7 @@ pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
         words,
         verifies,
         prepared: correction.map(|it| (it.new_revision, it.new_revision)),
-        finishing: Finishing::default(),
+        removals: Vec::new(),
     };
     afterwards.run(status, &interruption)
 }

@@ -15,7 +15,7 @@ use crate::commands::render::Settings;
 use crate::helm::{Operation, Record};
 use crate::input::Inputs;
 use crate::judge::Session;
-use crate::manifest::{Object, ObjectName};
+use crate::manifest::Object;
 use crate::platform::Interruption;
 use crate::repair::prepare::{self, Moment, Preparation};
 use crate::trust::Graph;
@@ -31,16 +31,8 @@ pub struct Afterwards<'a> {
     pub verifies: bool,
     /// When caulk has had a hand in it: the oldest revision to disown, and the one that Helm makes.
     pub prepared: Option<(u64, u64)>,
-    pub finishing: Finishing,
-}
-
-/// What brings a release to where a fresh install would be, once Helm has succeeded.
-#[derive(Default, Clone)]
-pub struct Finishing {
-    /// The live objects that failed revisions have left.
+    /// The live objects that failed revisions have left, to delete once Helm has succeeded.
     pub removals: Vec<Object>,
-    /// The objects from whose lists Helm's patch may lose an entry.
-    pub merged: Vec<ObjectName>,
 }
 
 impl Afterwards<'_> {
@@ -73,7 +65,7 @@ impl Afterwards<'_> {
         }
         let status = status?;
         if status == 0
-            && let Err(error) = self.finish()
+            && let Err(error) = self.remove_leftovers()
         {
             say(&format!(
                 "warning: {error:#}; the next `caulk upgrade` tries again"
@@ -126,18 +118,12 @@ impl Afterwards<'_> {
         );
     }
 
-    fn finish(&self) -> Result<()> {
-        let Finishing { removals, merged } = &self.finishing;
-        for live in removals {
+    fn remove_leftovers(&self) -> Result<()> {
+        for live in &self.removals {
             say(&format!(
                 "deleting {live}, which a failed revision has left"
             ));
             self.cluster.write(&Write::deleting(live, "Background"))?;
-        }
-        if let Some(journal) = self.journal().filter(|_| !merged.is_empty())
-            && let Some(latest) = journal.records()?.last()
-        {
-            self.write_for(latest, |graph| prepare::restore_lists(graph, merged))?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use super::journal::Journal;
-use super::{Afterwards, Cures, Finishing, Launch, recreate};
+use super::{Afterwards, Cures, Launch, recreate};
 use crate::cli::FINDINGS;
 use crate::cli::console::{self, say};
 use crate::cluster::Cluster;
@@ -61,7 +61,7 @@ impl Deployment<'_> {
             words: self.launch.words.clone(),
             verifies: self.verifies,
             prepared: None,
-            finishing: Finishing::default(),
+            removals: Vec::new(),
         };
         if self.renderer.is_offline() {
             let status = self.launch.with_caulk(&self.arguments)?;
@@ -199,7 +199,7 @@ impl Deployment<'_> {
         plan: &WithCaulk,
         afterwards: &mut Afterwards,
     ) -> Result<u8> {
-        afterwards.finishing = plan.finishing.clone();
+        afterwards.removals.clone_from(&plan.removals);
         let objects = &planned.inputs.objects;
         for object in objects.objects().filter(|it| plan.prepared.recreates(it)) {
             self.arguments.extend([

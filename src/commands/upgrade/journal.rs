@@ -192,7 +192,7 @@ impl<'a> Journal<'a> {
                 if let Some(now) = live()?.filter(|it| {
                     !has_succeeded(revision) && outline(path.read(&it.value)) == edited
                 }) {
-                    let old = with_present_items(old, path.read(&now.value));
+                    let old = with_present_webhooks(old, path.read(&now.value));
                     self.cluster.update(&now, &[(path.pointer(), old)])?;
                     // A write takes over each field that it changes, so the owners come second.
                     let now = live()?.context("it has been deleted")?;
@@ -254,9 +254,10 @@ fn outline(value: &Value) -> String {
     digest(Some(if value.is_object() { value } else { &names }))
 }
 
-/// `old`, with each of its items as it is in the `present` list.
-fn with_present_items(mut old: Value, present: &Value) -> Value {
-    for item in old.as_array_mut().into_iter().flatten() {
+/// `old`, with each webhook in it as it is in the `present` list.
+fn with_present_webhooks(mut old: Value, present: &Value) -> Value {
+    let items = old.as_array_mut().into_iter().flatten();
+    for item in items.filter(|it| it["clientConfig"].is_object()) {
         if let Some(newer) = present.items().iter().find(|it| it["name"] == item["name"]) {
             *item = newer.clone();
         }

@@ -23,7 +23,7 @@ use super::render;
 use crate::cli::console::{self, say};
 use crate::helm::{Helm, HelmCommand, Verb};
 use crate::platform::{self, PrivateFolder};
-pub use afterwards::{Afterwards, Finishing};
+pub use afterwards::Afterwards;
 use deploy::Deployment;
 pub use flags::{Cures, RENDERER_FLAG, Words};
 use launch::Launch;

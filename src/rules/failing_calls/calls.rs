@@ -259,6 +259,8 @@ impl<'p, 'a> Calls<'p, 'a> {
         }
         if self.point.source == CaSource::Controller
             && self.point.has_confirmed_writer()
+            && backend.mounts.is_empty()
+            && backend.named_secrets().is_empty()
             && self.restarts()
         {
             return may_fail("each new pod may bring a CA of its own, which old pods do not serve");

@@ -48,7 +48,7 @@ fn explore(tool: Tool, known: KnownHarm, least_cured: f64) {
     if tool == Tool::Wrapper {
         wrong.extend(tally.of(&[Breach::HarmWherePlainIsFlawless]));
     }
-    if tally.of(&HARM).len() > most_harmed && std::env::var("QUIET").is_err() {
+    if tally.of(&HARM).len() > most_harmed {
         wrong.extend(tally.of(&HARM));
     }
     if tally.lasting.percent() < least_cured {

@@ -176,7 +176,7 @@ fn object(rng: &mut Rng, api_version: &str, kind: &str, name: &str) -> Value {
 /// At least one key, each with a value that is valid as a label and as base64.
 fn some_keys(rng: &mut Rng) -> Value {
     let count = rng.usize(1..4);
-    Value::from_iter((0..count).map(|_| (pick(rng, ["x", "y", "z"]), pick(rng, ["b25l", "dHdv"]))))
+    Value::from_iter((0..count).map(|_| (pick(rng, ["k", "l", "m"]), pick(rng, ["b25l", "dHdv"]))))
 }
 
 fn service(rng: &mut Rng, name: &str, is_target: bool) -> Value {
