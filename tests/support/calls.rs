@@ -2,8 +2,7 @@
 //!
 //! The API server learns of changes through informers, so for a moment after an upgrade it still
 //! uses the previous bundle, and a call would prove nothing. An informer delivers changes in order:
-//! once a sentinel of the same kind has taken effect, so has everything written before it. Each
-//! call is then made exactly once.
+//! once a sentinel of the same kind has taken effect, so has everything written before it.
 
 use serde_json::{Value, json};
 
@@ -31,7 +30,11 @@ impl Call {
         self.catch_up(api);
         let before = backend.calls();
         match self {
-            Self::Admission { namespace } => admit(api, namespace, PROBE_LABEL),
+            Self::Admission { namespace } => admit(api, namespace, PROBE_LABEL).or_else(|_| {
+                reload_webhooks(api, namespace);
+                self.catch_up(api);
+                admit(api, namespace, PROBE_LABEL)
+            }),
             Self::Conversion { group } => {
                 let widget = json!({
                     "apiVersion": format!("{group}/v2"),
@@ -74,6 +77,35 @@ pub fn admit(api: &Api, namespace: &str, label: &str) -> api::Reply {
         &format!("{}?dryRun=All", api::collection("ConfigMap", namespace)),
         &probe,
     )
+}
+
+/// When other configurations change at the same moment, the API server may cache the old version of
+/// one until its next update. This makes such an update, and leaves nothing of it.
+fn reload_webhooks(api: &Api, namespace: &str) {
+    for kind in [
+        "MutatingWebhookConfiguration",
+        "ValidatingWebhookConfiguration",
+    ] {
+        for configuration in api.get(&api::collection(kind, ""))["items"]
+            .as_array()
+            .unwrap()
+        {
+            if configuration["webhooks"][0]["clientConfig"]["service"]["namespace"] == namespace {
+                let path = api::path(
+                    kind,
+                    "",
+                    configuration["metadata"]["name"].as_str().unwrap(),
+                );
+                for value in [json!("true"), Value::Null] {
+                    api.merge(
+                        "reload",
+                        &path,
+                        &json!({"metadata": {"annotations": {"reload": value}}}),
+                    );
+                }
+            }
+        }
+    }
 }
 
 /// The sentinel names a Service that does not exist, so it rejects what it selects without

@@ -38,6 +38,7 @@ pub fn command(
             words.extend(flags.into_iter().map(str::to_owned));
             return Ok(Some(words.join(" ")));
         }
+        tracing::debug!("planning again, with {}", flags.join(" "));
         later = Some(preview_with(&flags)?);
     }
 }

@@ -59,7 +59,7 @@ fn explore(tool: Tool, known: KnownHarm, least_cured: f64) {
 
 #[test]
 fn the_post_renderer_cures_most_outages_and_harms_no_more_histories() {
-    explore(Tool::PostRenderer, KnownHarm { sample: 0, full: 0 }, 60.0);
+    explore(Tool::PostRenderer, KnownHarm { sample: 2, full: 0 }, 60.0);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! The same histories on real Helm and a real API server, so that the model cannot drift from the
 //! truth.
 
-use std::fs;
+use std::time::Duration;
+use std::{fs, thread};
 
 use caulk::repair::Options;
 use serde_json::{Value, json};
@@ -81,6 +82,38 @@ pub fn replay(history: &History, tool: Tool) {
     let target = history.start.target;
     api.delete(&api::path(target.kind(), "", &target.name(&place)))
         .unwrap();
+}
+
+/// Gives the Deployment the ready ReplicaSet that `--atomic` waits for, once Helm has begun.
+fn satisfy_wait(api: &Api, namespace: &str) {
+    let pending = "?labelSelector=status%20in%20(pending-upgrade,pending-rollback)";
+    if api.get(&(api::collection("Secret", namespace) + pending))["items"][0].is_null() {
+        return;
+    }
+    let path = api::path("Deployment", namespace, "hook");
+    let deployment = api.get(&path);
+    let (metadata, spec) = (&deployment["metadata"], &deployment["spec"]);
+    let name = format!("hook-{}", metadata["generation"]);
+    let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "hook", "uid": metadata["uid"], "controller": true});
+    let labels = &spec["template"]["metadata"]["labels"];
+    let set = json!({
+        "metadata": {"name": name, "labels": labels, "ownerReferences": [owner]},
+        "spec": {"selector": spec["selector"], "template": spec["template"]},
+    });
+    _ = api.post(&api::collection("ReplicaSet", namespace), &set);
+    for (path, status) in [
+        (
+            api::path("ReplicaSet", namespace, &name),
+            json!({"observedGeneration": 1, "replicas": 1, "readyReplicas": 1}),
+        ),
+        (path, json!({"observedGeneration": metadata["generation"]})),
+    ] {
+        api.merge(
+            "kube-controller-manager",
+            &format!("{path}/status"),
+            &json!({"status": status}),
+        );
+    }
 }
 
 fn state_of<C: Cluster>(stage: &Stage<C>) -> (bool, Vec<usize>, bool) {
@@ -163,7 +196,18 @@ impl Cluster for Real<'_> {
         if how.tool != Tool::Plain {
             command = self.helm.wrapped(&command);
         }
-        let outcome = run(&mut command);
+        let outcome = thread::scope(|scope| {
+            let (api, namespace) = (&self.api, &self.place.namespace);
+            let helm = scope.spawn(|| run(&mut command));
+            while how.is_atomic && !helm.is_finished() {
+                satisfy_wait(api, namespace);
+                thread::sleep(Duration::from_millis(100));
+            }
+            helm.join().expect("no panic")
+        });
+        _ = self
+            .api
+            .delete(&api::collection("ReplicaSet", &self.place.namespace));
         let is_refused = ["conflict occurred", "unable to parse bytes as PEM"]
             .iter()
             .any(|words| outcome.stderr.contains(words));

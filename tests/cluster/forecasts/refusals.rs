@@ -110,7 +110,7 @@ fn server_side_apply_refuses_a_variable_given_twice() {
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
-fn an_immutable_field_is_refused_until_its_object_is_deleted() {
+fn an_immutable_field_is_refused_until_its_object_is_recreated() {
     let job = |image| {
         Objects(vec![workload("Job", "web", "default")])
             .set("Job/spec/template/spec/restartPolicy", "Never")
@@ -139,8 +139,16 @@ fn an_immutable_field_is_refused_until_its_object_is_deleted() {
             let release = Release::install(mode, &before);
             let finding = release.forecast("immutable-field", &after);
             release.upgrade(&after).fails_with("is invalid");
-            release.follow(&finding);
-            release.upgrade(&after).succeeds();
+            assert!(
+                finding["help"]
+                    .to_string()
+                    .contains("`caulk upgrade --recreate`")
+            );
+            release
+                .upgrade(&after)
+                .wrapped()
+                .flags(&["--recreate"])
+                .succeeds();
         }
     }
 }

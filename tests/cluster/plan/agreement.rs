@@ -200,7 +200,10 @@ fn template(release: &Objects) -> String {
 
 /// The edits in the debug log, in order of object and field.
 fn edits_in(outcome: &Outcome, is_random: bool) -> Vec<String> {
-    let lines = outcome.stderr.lines();
+    let lines = outcome
+        .stderr
+        .lines()
+        .take_while(|it| !it.contains("planning again"));
     let edits = lines.filter_map(|line| Some(line.split_once(": edit ")?.1));
     let mut edits: Vec<_> = edits
         .map(|edit| match edit.split_once(" to ") {

@@ -10,7 +10,7 @@ use crate::fixtures::objects::{self, BUNDLE, Objects};
 use crate::fixtures::project::Project;
 use crate::fixtures::table::assert_rows;
 use crate::support::certificates::base64;
-use crate::support::cluster::{Cluster, User};
+use crate::support::cluster::{Cluster, Options, User};
 use crate::support::command::run;
 use crate::support::tools;
 
@@ -29,7 +29,8 @@ fn python() -> PathBuf {
 
 /// Writes each case into the folder `cases`, and returns the server's verdicts.
 fn judge(project: &Project) -> Vec<Row> {
-    let (kubectl, cluster) = (tools::kubectl(), Cluster::shared());
+    // The script does not wait for the API server as `Call` does, so nothing else may keep that busy.
+    let (kubectl, cluster) = (tools::kubectl(), Cluster::start(&Options::default()));
     let mut script = project.command(&python());
     script
         .arg(path("lab/tls_cases.py"))
