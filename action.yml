@@ -17,6 +17,9 @@ inputs:
   fail-on:
     description: The lowest level that fails the step (error, warning or note), or never
     default: error
+  previous:
+    description: A git revision that has been fetched, such as the base of a pull request. Only what the change brings then fails.
+    default: ""
   args:
     description: More arguments for `caulk lint`, one on each line
     default: ""
@@ -61,9 +64,12 @@ runs:
         INPUT_FORMAT: ${{ inputs.format }}
         INPUT_OUTPUT: ${{ inputs.output }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_PREVIOUS: ${{ inputs.previous }}
         INPUT_ARGS: ${{ inputs.args }}
       run: |
         arguments=("--format=$INPUT_FORMAT" "--fail-on=$INPUT_FAIL_ON")
+        if [ -n "$INPUT_PREVIOUS" ]; then arguments+=("--previous=$INPUT_PREVIOUS"); fi
+        if [ -n "${GITHUB_STEP_SUMMARY:-}" ]; then arguments+=("--summary=$GITHUB_STEP_SUMMARY"); fi
         while read -r line; do
           if [ -n "$line" ]; then arguments+=("$line"); fi
         done <<< "$INPUT_ARGS"$'\n--\n'"$INPUT_PATHS"

@@ -36,7 +36,7 @@ impl Chart {
         let mut completion = Completion::default();
         let lineage = &mut vec![folder.canonicalize().unwrap_or_default()];
         self.complete_part("", sources, lineage, &mut completion)?;
-        completion.is_changed |= self.drop_remote_schemas();
+        completion.is_changed |= self.drop_remote_schemas() || self.has_unread_files;
         if completion.is_changed {
             self.find_parts();
         }

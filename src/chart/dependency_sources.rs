@@ -14,7 +14,7 @@ use super::files::CHART_FILE;
 use super::{Chart, Home, ValuesFile, shortest_spelling};
 use crate::helm::Helm;
 use crate::manifest::Fields;
-use crate::platform::PrivateFolder;
+use crate::platform::{Checkout, PrivateFolder};
 
 /// Charts by name, each with its `Chart.yaml`.
 type Catalogue = HashMap<String, Vec<(PathBuf, Value)>>;
@@ -22,6 +22,7 @@ type Catalogue = HashMap<String, Vec<(PathBuf, Value)>>;
 /// Finds dependencies beside a chart, among the inputs, in Helm's cache, or by downloading them.
 pub struct DependencySources<'a> {
     pub helm: &'a Helm,
+    pub checkout: Checkout,
     charts: Vec<PathBuf>,
     may_download: bool,
     in_tree: OnceLock<Catalogue>,
@@ -30,9 +31,15 @@ pub struct DependencySources<'a> {
 
 impl<'a> DependencySources<'a> {
     /// Sources that include `charts`, the folders and archives that the run has found.
-    pub fn new(helm: &'a Helm, charts: Vec<PathBuf>, may_download: bool) -> Self {
+    pub fn new(
+        helm: &'a Helm,
+        checkout: Checkout,
+        charts: Vec<PathBuf>,
+        may_download: bool,
+    ) -> Self {
         Self {
             helm,
+            checkout,
             charts,
             may_download,
             in_tree: OnceLock::new(),
@@ -49,7 +56,9 @@ impl<'a> DependencySources<'a> {
     ) -> Result<Option<(PathBuf, Chart)>> {
         let repository = dependency["repository"].text();
         let found = match repository.strip_prefix("file://") {
-            Some(path) if folder.join(path).join(CHART_FILE).is_file() => Some(folder.join(path)),
+            Some(path) if self.checkout.holds(&folder.join(path).join(CHART_FILE)) => {
+                Some(folder.join(path))
+            }
             None if self.may_download && !repository.is_empty() => {
                 return self.download(dependency).map(Some);
             }
@@ -60,7 +69,7 @@ impl<'a> DependencySources<'a> {
         if lineage.contains(&source) {
             return Ok(None);
         }
-        let chart = Chart::load(&shortest_spelling(&source))?;
+        let chart = Chart::load(&shortest_spelling(&source), &self.checkout)?;
         Ok(Some((source, chart)))
     }
 
@@ -70,6 +79,7 @@ impl<'a> DependencySources<'a> {
         let mut near = vec![folder.join("..").join(name)];
         let groups = sorted_entries(&folder.join("../.."));
         near.extend(groups.iter().map(|group| group.join(name)));
+        near.retain(|path| self.checkout.holds(path));
         best_match(&catalogue(near), dependency, lineage)
             .or_else(|| {
                 let in_tree = self.in_tree.get_or_init(|| catalogue(self.charts.clone()));
@@ -119,7 +129,7 @@ impl<'a> DependencySources<'a> {
             .into_iter()
             .next()
             .with_context(|| format!("Helm did not download the dependency {name}"))?;
-        let mut chart = Chart::load(&archive)?;
+        let mut chart = Chart::load(&archive, &self.checkout)?;
         for file in chart.files.values_mut() {
             file.shown = file.shown.strip_prefix(&charts)?.to_owned();
             file.home = Home::Elsewhere;

@@ -13,7 +13,7 @@ use super::values::{ValuesFile, merge_values, nested, read_document};
 use super::{Subchart, read_file};
 use crate::helm::SecretLookups;
 use crate::manifest::{Fields, MAX_INPUT_BYTES};
-use crate::platform::PrivateFolder;
+use crate::platform::{Checkout, PrivateFolder};
 
 pub const CHART_FILE: &str = "Chart.yaml";
 
@@ -42,12 +42,16 @@ pub struct Chart {
     pub files: BTreeMap<String, ChartFile>,
     /// The chart itself, then each subchart after its parent.
     pub(super) parts: Vec<Subchart>,
+    /// The links that lead out of the checkout, and were not followed.
+    pub links_out: Vec<PathBuf>,
+    /// The folder holds more than `files`, which Helm would read.
+    pub(super) has_unread_files: bool,
     budget: Budget,
 }
 
 impl Chart {
-    /// Reads a chart folder or archive.
-    pub fn load(path: &Path) -> Result<Self> {
+    /// Reads a chart folder or archive, as far as it lies in `checkout`.
+    pub fn load(path: &Path, checkout: &Checkout) -> Result<Self> {
         let mut chart = Self::default();
         if path.is_file() {
             ensure!(
@@ -56,18 +60,39 @@ impl Chart {
             );
             chart.add_archive("", path, &read_file(path)?)?;
         } else {
-            chart.add_folder(path)?;
+            chart.add_folder(path, checkout)?;
         }
         chart.find_parts();
         Ok(chart)
     }
 
-    fn add_folder(&mut self, folder: &Path) -> Result<()> {
+    fn add_folder(&mut self, folder: &Path, checkout: &Checkout) -> Result<()> {
         // A chart may be the root of a whole project. Helm's patterns are close enough to git's.
-        let (helmignore, _) = Gitignore::new(folder.join(".helmignore"));
-        let walker = WalkDir::new(folder).follow_links(true).into_iter();
-        for entry in walker.filter_entry(|entry| !is_left_out(entry, &helmignore)) {
-            let entry = entry?;
+        let patterns =
+            Some(folder.join(".helmignore")).filter(|it| it.is_file() && checkout.holds(it));
+        let helmignore = patterns.map_or_else(Gitignore::empty, |it| Gitignore::new(it).0);
+        let mut walker = WalkDir::new(folder).follow_links(true).into_iter();
+        while let Some(entry) = walker.next() {
+            let entry = match entry {
+                Err(error)
+                    if error
+                        .path()
+                        .is_some_and(|it| helmignore.matched(it, false).is_ignore()) =>
+                {
+                    continue;
+                }
+                entry => entry?,
+            };
+            let is_left_out = is_left_out(&entry, &helmignore);
+            if is_left_out || entry.path_is_symlink() && !checkout.holds(entry.path()) {
+                self.has_unread_files = true;
+                self.links_out
+                    .extend((!is_left_out).then(|| entry.path().to_owned()));
+                if entry.file_type().is_dir() {
+                    walker.skip_current_dir();
+                }
+                continue;
+            }
             if !entry.file_type().is_file() {
                 continue;
             }
@@ -168,22 +193,6 @@ impl Chart {
     /// The Secrets that the templates may read with `lookup`.
     pub fn secret_lookups(&self) -> SecretLookups {
         SecretLookups::in_templates(self.templates())
-    }
-
-    /// Whether two renders with the same values may differ in more than certificates.
-    pub fn makes_random_values(&self) -> bool {
-        const FUNCTIONS: [&str; 9] = [
-            "randAlpha",
-            "randNumeric",
-            "randAscii",
-            "randBytes",
-            "randInt",
-            "uuidv4",
-            "genPrivateKey",
-            "htpasswd",
-            "bcrypt",
-        ];
-        self.templates_mention(&FUNCTIONS)
     }
 
     /// A YAML or JSON file of the chart, or null.

@@ -10,9 +10,9 @@ mod render;
 mod stand_ins;
 mod subcharts;
 pub mod template;
+pub mod upgrade;
 pub mod values;
 
-pub use archive::Limit;
 pub use capabilities::{deny_withdrawn_apis, serves_withdrawn_apis};
 pub use dependencies::Absent;
 pub use dependency_sources::{DependencySources, chart_metadata, sorted_entries};

@@ -52,6 +52,42 @@ pub fn trust_lines(chart: &Chart, index: &TemplateIndex) -> Vec<TrustLine> {
     found
 }
 
+/// Where each of the chart's own templates begins its first object.
+pub fn first_objects(chart: &Chart, index: &TemplateIndex) -> Vec<Place> {
+    let files = index.files.iter().enumerate();
+    let own = files.filter(|(_, it)| {
+        it.name.ends_with("ml")
+            && (!it.name.starts_with("charts/") || chart.files[it.name].home == Home::Folder)
+    });
+    own.filter_map(|(file, indexed)| {
+        let template = &indexed.template;
+        let (offset, _) = lines(template.text).find(|&(offset, line)| {
+            line.starts_with("kind:")
+                && template.action_at(offset).is_none()
+                && template.definition_at(offset).is_none()
+        })?;
+        Some(Place { file, offset })
+    })
+    .collect()
+}
+
+/// Choices that meet `conditions` by switches alone, each as many of them as go together.
+pub fn combined_modes(mut conditions: Vec<Term>, mut solver: Solver, most: usize) -> Vec<Choices> {
+    let (base, mut modes) = (solver.choices.clone(), Vec::new());
+    while modes.len() < most {
+        solver.choices = base.clone();
+        for condition in &conditions {
+            solver.make(condition, true);
+        }
+        if solver.choices == base || modes.contains(&solver.choices) {
+            break;
+        }
+        conditions.retain(|condition| solver.truth(condition) == Some(false));
+        modes.push(solver.choices.clone());
+    }
+    modes
+}
+
 fn kind_begun_by(line: &str) -> Option<&'static str> {
     let (key, value) = line.split_once(':')?;
     let value = value.split('#').next()?.trim().trim_matches(['"', '\'']);

@@ -97,7 +97,7 @@ impl Common {
             ..sources.clone()
         };
         // Only the values of the real release can be compared with that release.
-        if sources.live || sources.previous.is_some() {
+        if sources.live || sources.previous.as_ref().is_some_and(|it| it.exists()) {
             settings.depth = depth.min(Depth::Deployed);
         }
         let mut cluster = None;
@@ -176,6 +176,20 @@ pub struct Output {
 }
 
 impl Output {
+    /// The least severity that fails the run.
+    pub fn threshold(&self) -> Option<Severity> {
+        self.fail_on.threshold()
+    }
+
+    /// Whether a person reads the report, and has not asked for all of it.
+    pub fn is_brief(&self) -> bool {
+        !self.verbose
+            && matches!(
+                self.format,
+                Format::Human | Format::Concise | Format::Markdown | Format::Github
+            )
+    }
+
     /// Prints the report, and returns the exit status.
     pub fn finish(&self, report: &Report, common: &Common) -> Result<ExitCode> {
         console::print(self.text(report, common.stdout_style()).as_bytes())?;

@@ -96,7 +96,8 @@ fn position_in(list: &Value, selector: &str) -> Option<usize> {
     list.items().iter().position(|item| {
         selector.split(',').all(|term| {
             let (key, json) = term.split_once('=').unwrap_or_default();
-            item[key].to_string() == json || item[key].is_null() && json == "\"TCP\""
+            let wanted = serde_json::from_str::<Value>(json).ok();
+            wanted.is_some_and(|it| item[key] == it || item[key].is_null() && it == "TCP")
         })
     })
 }

@@ -146,6 +146,8 @@ pub struct Snapshot {
     has_cluster: bool,
     /// What it does not hold does not exist.
     is_complete: bool,
+    /// What it does not hold cannot be seen.
+    is_closed: bool,
     answers: HashMap<Query, Answer>,
     wanted: RefCell<BTreeSet<Query>>,
 }
@@ -348,7 +350,7 @@ impl Snapshot {
             Some(Answer::Hidden(_)) => Seen::Hidden,
             Some(answer) => Seen::Found(answer),
             None if self.is_complete => Seen::Absent,
-            None if self.has_cluster => {
+            None if self.has_cluster && !self.is_closed => {
                 self.wanted.borrow_mut().insert(query);
                 Seen::Pending
             }

@@ -71,6 +71,9 @@ impl Config {
     fn values_files(&self, chart: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
         for folder in [chart, &shortest_spelling(&absolute(&self.folder))] {
             let files = matching_files(folder, pattern)?;
+            if !files.iter().all(|file| self.may_read(file)) {
+                bail!("the values {pattern:?} lie outside the checkout; name them with -f");
+            }
             if !files.is_empty() {
                 return Ok(files);
             }

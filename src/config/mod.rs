@@ -23,6 +23,7 @@ pub use globs::{Exclusions, object_glob};
 use globs::{covers, path_glob};
 
 use crate::context::{CaSource, Hint, KeptField, KeyNames};
+use crate::platform::Checkout;
 use crate::rules::{self, Finding, Severity};
 
 const FILE_NAMES: [&str; 2] = [".caulk.yaml", ".caulk.yml"];
@@ -40,6 +41,8 @@ pub struct Config {
     charts: Vec<(GlobMatcher, ChartSettings)>,
     pub baseline: Option<PathBuf>,
     pub exclusions: Exclusions,
+    /// Where the files that it names must lie, if it is not trusted.
+    checkout: Option<Checkout>,
 }
 
 struct Ignore {
@@ -133,6 +136,25 @@ impl Config {
             ),
             compiled => compiled.with_context(|| format!("in {}", path.display())),
         }
+    }
+
+    /// This configuration, which may name no file outside `checkout` and its own folder.
+    pub fn confined_to(mut self, checkout: &Checkout) -> Result<Self> {
+        self.checkout = Some(checkout.and(&self.folder));
+        if self
+            .baseline
+            .as_ref()
+            .is_some_and(|it| it.exists() && !self.may_read(it))
+        {
+            bail!(
+                "the `baseline` of .caulk.yaml lies outside the checkout; name it with --baseline"
+            );
+        }
+        Ok(self)
+    }
+
+    fn may_read(&self, file: &Path) -> bool {
+        self.checkout.as_ref().is_none_or(|it| it.holds(file))
     }
 
     /// The configuration at `path`, or without one the default.

@@ -9,7 +9,9 @@ use crate::manifest::{Inventory, Object};
 pub struct ChartFacts {
     /// `version` and `appVersion`, which change with each release of the chart.
     pub versions: Vec<String>,
-    /// Another render with the same values. Only a chart that makes random values has one.
+    /// The name of the release that lint has rendered it as.
+    pub release: String,
+    /// Another render with the same values. In lint it is the upgrade that follows the install.
     pub second_render: Option<Arc<Inventory>>,
     /// The names of the CRDs in `crds/` folders, which an upgrade does not apply.
     pub install_only_crds: Vec<String>,
@@ -29,12 +31,14 @@ pub struct StaleCrd {
     pub obstacle: Option<String>,
 }
 
-/// A template with a trust point that no set of values rendered.
+/// A template that no set of values rendered.
 #[derive(Debug, Clone)]
 pub struct UnreachedTemplate {
     /// As the user would name it.
     pub file: String,
     pub line: usize,
+    /// It holds a webhook, a conversion webhook or an APIService.
+    pub has_trust_point: bool,
     /// The condition that guards it, as written.
     pub guard: Option<String>,
 }

@@ -117,7 +117,7 @@ impl DryRun {
         command
             .envs(&kube.environment)
             .current_dir(Path::new(".").join(&kube.directory));
-        let output = helm.output_within(command, limit)?;
+        let output = helm.output_within(command, b"", limit)?;
         if !output.status.success() {
             return Err(HelmFailure(self.without_private_values(&complaint(&output))).into());
         }

@@ -1,4 +1,4 @@
-//! Which Secrets a chart reads from the cluster with `lookup`.
+//! Which Secrets a chart reads with `lookup`, for the bare post-renderer, which cannot render it.
 
 /// The Secrets that a chart may look up. In doubt a Secret counts: to keep a pair wrongly ignores
 /// a request to rotate it, while to deploy one wrongly only rotates it.
@@ -7,8 +7,6 @@ pub struct SecretLookups {
     names: Vec<String>,
     /// A lookup whose name is computed, beside the making of a certificate or in a helper.
     has_computed_name: bool,
-    /// The same, in any template.
-    has_computed_name_anywhere: bool,
 }
 
 const CERTIFICATE_FUNCTIONS: [&str; 4] = [
@@ -31,19 +29,11 @@ impl SecretLookups {
             for arguments in secret_lookups_in(text) {
                 match literal_name(arguments) {
                     Some(name) => lookups.names.push(name.to_owned()),
-                    None => {
-                        lookups.has_computed_name |= is_helper || makes_certificates;
-                        lookups.has_computed_name_anywhere = true;
-                    }
+                    None => lookups.has_computed_name |= is_helper || makes_certificates,
                 }
             }
         }
         lookups
-    }
-
-    /// Whether any value of `secret`, a password too, may come from the cluster.
-    pub fn may_keep_value_of(&self, secret: &str) -> bool {
-        self.has_computed_name_anywhere || self.may_read(secret)
     }
 
     /// Whether a certificate in `secret` may come from the cluster.

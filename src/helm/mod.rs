@@ -19,7 +19,7 @@ pub use crds::crds_of;
 pub use dry_run::{DryRun, HelmFailure, PRIVATE_FLAGS, RenderedRelease, names_a_stream};
 pub use lookups::SecretLookups;
 pub use operation::Operation;
-pub use program::Helm;
+pub use program::{Helm, TimedOut};
 pub use record::{Record, Storage};
 pub use release::{Release, StoredChart};
 

@@ -1,13 +1,15 @@
 //! Runs the user's own Helm.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use process_control::{ChildExt, Control, Output};
+use process_control::Output;
+
+use crate::platform::{self, OFFLINE_LIMIT};
 
 /// A Helm program on this machine.
 pub struct Helm {
@@ -94,7 +96,8 @@ impl Helm {
     pub fn download_dependencies(&self, chart: &Path) -> Result<()> {
         let mut command = self.command();
         command.args(["dependency", "build"]).arg(chart);
-        self.run(command, b"").map(drop)
+        command.stdin(Stdio::null());
+        succeeded(self.output_within(command, b"", None)?).map(drop)
     }
 
     fn ask(&self, arguments: &[&str]) -> Result<String> {
@@ -104,41 +107,38 @@ impl Helm {
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
-    /// The output of `command`, given `input`. Fails when Helm does.
+    /// The output of `command`, which needs no network, given `input`. Fails when Helm does.
     pub(crate) fn run(&self, mut command: Command, input: &[u8]) -> Result<Output> {
-        let mut child = self.start(command.stdin(Stdio::piped()))?;
-        if let Some(mut stdin) = child.stdin.take() {
-            // A Helm that stops reading has failed, and says why itself.
-            let _ = stdin.write_all(input);
-        }
-        let output = Output::from(child.wait_with_output()?);
-        if !output.status.success() {
-            bail!("Helm failed: {}", complaint(&output));
-        }
-        Ok(output)
+        command.stdin(Stdio::piped());
+        succeeded(self.output_within(command, input, Some(OFFLINE_LIMIT))?)
     }
 
     /// The output of `command`, whatever its status. Past `limit`, it is ended.
     pub(super) fn output_within(
         &self,
         mut command: Command,
+        input: &[u8],
         limit: Option<Duration>,
     ) -> Result<Output> {
-        let child = self.start(&mut command)?;
-        let Some(limit) = limit else {
-            return Ok(child.wait_with_output()?.into());
-        };
-        let waiting = child.controlled_with_output().time_limit(limit);
-        let output = waiting.terminate_for_timeout().wait()?;
-        output.with_context(|| format!("Helm did not finish within {} s", limit.as_secs()))
-    }
-
-    fn start(&self, command: &mut Command) -> Result<Child> {
         // Debug output would put the whole render, Secrets included, into an error.
         command.env_remove("HELM_DEBUG");
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.spawn().map_err(|error| self.start_error(&error))
+        platform::output_of(&mut command, input, limit).map_err(|error| match error.kind() {
+            io::ErrorKind::TimedOut => TimedOut(error.to_string()).into(),
+            _ => self.start_error(&error),
+        })
     }
+}
+
+/// Helm was ended at a time limit, as happens when a template loops.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("Helm {0}")]
+pub struct TimedOut(String);
+
+fn succeeded(output: Output) -> Result<Output> {
+    if !output.status.success() {
+        bail!("Helm failed: {}", complaint(&output));
+    }
+    Ok(output)
 }
 
 /// Helm's error, without its warnings and its advice.

@@ -9,7 +9,7 @@ use super::locate_in_files::by_origin;
 use super::unknowns::Unknowns;
 use crate::manifest::{Fields, Inventory, Object, Step};
 use crate::pki::{Bundle, BundleState};
-use crate::rules::{Component, Finding, Severity};
+use crate::rules::{Component, Finding, Severity, immutable_field};
 use crate::trust::{Site, injection};
 
 /// How a rendering differs from what will be deployed.
@@ -74,17 +74,17 @@ impl Caveats {
 
     /// Turns a finding into a note that says why it cannot be checked.
     fn withdraw(self, finding: &mut Finding) {
-        finding.message = "caulk cannot check this, because it depends on ".into();
         if self.unknowns.stand_ins || self.may_await_ca {
-            finding.message += "a value that the chart expects";
-            finding.help = "Give it with -f or --set.".into();
+            finding.withdraw(
+                "a value that the chart expects",
+                "Give it with -f or --set.",
+            );
         } else {
-            finding.message += "a variable";
-            finding.help = "Pipe the finished manifests to `caulk lint -`.".into();
+            finding.withdraw(
+                "a variable",
+                "Pipe the finished manifests to `caulk lint -`.",
+            );
         }
-        finding.severity = Severity::Note;
-        (finding.remedy, finding.fixable) = (None, false);
-        finding.api_server_error = None;
     }
 
     fn rests_on_unknown(
@@ -204,11 +204,12 @@ fn has_unknown_link(unknowns: Unknowns, object: &Object) -> bool {
 /// Whether the fault is in what the field holds, so that no other object could excuse it.
 fn shows_in_its_field(finding: &Finding, object: &Object) -> bool {
     let Some(value) = finding.path.get(&object.value) else {
-        return false;
+        return finding.rule.name == immutable_field::RULE.name;
     };
     let is_bad_bundle = finding.path.last_key() == Some("caBundle")
         && matches!(Bundle::decode(value.text()).state, BundleState::Invalid(_));
     finding.remedy.is_some()
+        || finding.rule.name == immutable_field::RULE.name
         || is_bad_bundle
         || finding.rule.component == Component::Certificate && !finding.certificates.is_empty()
         || finding.path.steps().len() == 1 && is_scalar(value)

@@ -1,4 +1,5 @@
-//! `# caulk: ignore RULE`, on a line or in the comments right above it.
+//! `# caulk: ignore RULE`, on a line or in the comments right above it, and the comments from which
+//! another tool fills in values.
 
 use std::collections::HashMap;
 
@@ -10,7 +11,16 @@ const MARKER: &str = "caulk:";
 
 /// The rules that comments silence, by file and line. Each file is read once.
 #[derive(Default)]
-pub struct Comments(HashMap<String, HashMap<usize, Vec<String>>>);
+pub struct Comments(HashMap<String, InFile>);
+
+/// What the comments of one file say.
+struct InFile {
+    ignored: HashMap<usize, Vec<String>>,
+    /// It is a ytt template, in which any field may come from a comment.
+    is_template: bool,
+    /// The lines whose value kpt sets.
+    with_setter: Vec<usize>,
+}
 
 impl Comments {
     /// Silences `finding` if a comment in `text`, the content of its file, says so.
@@ -18,10 +28,39 @@ impl Comments {
         if let Some(location) = &finding.location
             && let Some(line) = location.line
         {
-            let by_line = self.0.entry(location.file.clone());
-            let names = by_line.or_insert_with(|| ignored_rules(text)).get(&line);
-            let mut names = names.into_iter().flatten();
+            let file = self
+                .0
+                .entry(location.file.clone())
+                .or_insert_with(|| InFile::read(text));
+            let mut names = file.ignored.get(&line).into_iter().flatten();
             finding.is_silenced |= names.any(|name| name == finding.rule.name || name == "all");
+            if file.is_template || file.with_setter.contains(&line) {
+                finding.withdraw(
+                    "a value that a comment fills in",
+                    "Pipe the finished manifests to `caulk lint -`.",
+                );
+            }
+        }
+    }
+}
+
+impl InFile {
+    fn read(text: &[u8]) -> Self {
+        let lines = || text.split(|&byte| byte == b'\n');
+        let has = |line, signs: &[&str]| {
+            signs
+                .iter()
+                .any(|sign| memmem::find(line, sign.as_bytes()).is_some())
+        };
+        let setters = lines()
+            .zip(1..)
+            .filter(|(line, _)| has(line, &["# kpt-set:", "{\"$kpt-set\"", "{\"$openapi\""]));
+        Self {
+            ignored: ignored_rules(text),
+            is_template: lines().any(|line| {
+                line.starts_with(b"#@ ") || has(line, &[": #@ ", "- #@ ", "#@overlay/"])
+            }),
+            with_setter: setters.map(|(_, number)| number).collect(),
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::config::Config;
 
 /// Finds the configuration for a path, reading each file once.
 pub struct Configs<'a> {
-    loader: &'a InputLoader,
+    pub(super) loader: &'a InputLoader,
     by_folder: HashMap<PathBuf, Arc<Config>>,
     by_file: HashMap<Option<PathBuf>, Arc<Config>>,
 }
@@ -56,7 +56,13 @@ impl<'a> Configs<'a> {
         let file = given.or_else(|| Config::find(folder));
         let config = match (self.by_file.get(&file), &file) {
             (Some(config), _) => config.clone(),
-            (None, Some(file)) => Arc::new(Config::load(file)?),
+            (None, Some(file)) if self.loader.settings.config.is_some() => {
+                Arc::new(Config::load(file)?)
+            }
+            (None, Some(file)) => {
+                tree::refuse_link_out(file)?;
+                Arc::new(Config::load(file)?.confined_to(&self.loader.checkout)?)
+            }
             (None, None) => Arc::default(),
         };
         self.by_file.insert(file, config.clone());

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::configs::Configs;
-use super::is_stdin;
 use super::kustomize::{self, Family};
 use super::tree::{self, is_archive, is_chart_folder, is_manifest_file};
+use super::{Problems, aside, is_stdin};
 use crate::chart::chart_metadata;
 use crate::manifest::Fields;
+use crate::platform::Checkout;
 
 /// Something that is loaded and checked as a unit.
 pub enum Input {
@@ -44,18 +45,33 @@ pub struct Discovery {
     archives: Vec<PathBuf>,
     files: Vec<PathBuf>,
     seen: HashSet<PathBuf>,
-    /// The paths that could not be read.
-    pub errors: Vec<String>,
+    /// The charts that are replaced by a later version, and were not named.
+    frozen: Vec<PathBuf>,
+    pub problems: Problems,
 }
 
 impl Discovery {
     /// Walks `paths`. `with_neighbours` adds the manifests beside a file that is named.
-    pub fn of(paths: &[PathBuf], with_neighbours: bool) -> Self {
+    pub fn of(paths: &[PathBuf], with_neighbours: bool, checkout: &Checkout) -> Self {
         let mut discovery = Self::default();
         for path in paths {
-            discovery.add_path(path, with_neighbours);
+            discovery.add_path(path, with_neighbours, checkout);
         }
         discovery.add_archives_without_source();
+        if paths
+            .iter()
+            .any(|path| path.is_dir() && !is_chart_folder(path))
+        {
+            discovery.frozen = aside::frozen_versions(&discovery.charts);
+            discovery.frozen.retain(|chart| !paths.contains(chart));
+        }
+        if let Some(example) = discovery.frozen.iter().min() {
+            discovery.problems.notices.insert(format!(
+                "passed over {} frozen old versions of charts, such as {}; name one to check it",
+                discovery.frozen.len(),
+                example.display()
+            ));
+        }
         discovery
     }
 
@@ -66,7 +82,7 @@ impl Discovery {
             inputs.push(Input::Stdin);
         }
         for chart in &self.charts {
-            if !configs.excludes(chart)? {
+            if !self.frozen.contains(chart) && !configs.excludes(chart)? {
                 inputs.push(Input::Chart(chart.clone()));
             }
         }
@@ -75,7 +91,7 @@ impl Discovery {
                 files.push(file.clone());
             }
         }
-        let (families, loose) = kustomize::sort(files, paths);
+        let (families, loose) = kustomize::sort(files, paths, &configs.loader.checkout);
         inputs.extend(families.into_iter().map(Input::Kustomizations));
         let mut folders = BTreeMap::<_, Vec<_>>::new();
         for file in loose {
@@ -86,50 +102,55 @@ impl Discovery {
         Ok(inputs)
     }
 
-    fn add_path(&mut self, path: &Path, with_neighbours: bool) {
+    fn add_path(&mut self, path: &Path, with_neighbours: bool, checkout: &Checkout) {
         if is_stdin(path) {
             self.has_stdin = true;
         } else if let Err(error) = path.metadata() {
-            self.errors
+            self.problems
+                .errors
                 .push(format!("cannot read {}: {error}", path.display()));
         } else if is_chart_folder(path) {
             self.add_chart(path);
         } else if let Some(chart) = tree::enclosing_chart(path) {
             self.add_chart(&chart);
         } else if path.is_dir() {
-            self.walk(path);
+            self.walk(path, checkout);
         } else if is_archive(path) {
             self.add_chart(path);
         } else {
             self.add_file(path);
             if with_neighbours {
-                self.add_neighbours(path);
+                self.add_neighbours(path, checkout);
             }
         }
     }
 
-    fn add_neighbours(&mut self, file: &Path) {
+    fn add_neighbours(&mut self, file: &Path, checkout: &Checkout) {
         let folder = tree::folder_of(file);
         if !self.is_new(folder) {
             return;
         }
         for entry in tree::walker(folder).max_depth(Some(1)).build().flatten() {
-            if is_manifest_file(entry.path()) {
+            if is_manifest_file(entry.path()) && checkout.holds(entry.path()) {
                 self.add_file(&file.with_file_name(entry.file_name()));
             }
         }
     }
 
-    fn walk(&mut self, root: &Path) {
+    fn walk(&mut self, root: &Path, checkout: &Checkout) {
         for entry in tree::walker(root).build() {
             let path = match &entry {
                 Ok(entry) => entry.path().strip_prefix(".").unwrap_or(entry.path()),
                 Err(error) => {
-                    self.errors.push(format!("cannot read {error}"));
+                    self.problems.errors.push(format!("cannot read {error}"));
                     continue;
                 }
             };
-            if is_manifest_file(path) || kustomize::is_kustomization_file(path) {
+            if entry.as_ref().is_ok_and(|it| it.path_is_symlink()) && !checkout.holds(path) {
+                if is_manifest_file(path) || is_chart_folder(path) {
+                    self.problems.notices.insert(tree::link_notice(path));
+                }
+            } else if is_manifest_file(path) || kustomize::is_kustomization_file(path) {
                 self.add_file(path);
             } else if is_chart_folder(path) {
                 self.add_chart(path);
@@ -175,6 +196,7 @@ impl Discovery {
     }
 }
 
-fn chart_name(path: &Path) -> Option<String> {
+/// The name in the `Chart.yaml` of a folder or an archive.
+pub(super) fn chart_name(path: &Path) -> Option<String> {
     Some(chart_metadata(path)?["name"].text().to_owned())
 }

@@ -97,7 +97,7 @@ fn without_strays(mut manifest: Manifest, path: &Path, problems: &mut Problems) 
         is_template |= has_template_action(line);
     }
     if is_manifest && is_template {
-        problems.notices.insert(format!(
+        problems.details.insert(format!(
             "{} looks like a template outside a chart, so parts of it were not checked",
             manifest.file
         ));

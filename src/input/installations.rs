@@ -52,6 +52,13 @@ pub fn declared_in(loaded: &Loaded) -> Vec<Installation> {
             }
         }
     }
+    let checkout = &loaded.loader.checkout;
+    found.retain(|it| {
+        it.values_files
+            .iter()
+            .chain([&it.chart])
+            .all(|path| checkout.holds(path))
+    });
     found
 }
 

@@ -9,12 +9,13 @@ use jiff::Timestamp;
 
 use super::caveats::Caveats;
 use super::kustomize::Built;
-use super::{ChartSource, Input, InputLoader, Inputs, files, locate_in_files};
+use super::previous::Previous;
+use super::{ChartSource, Input, InputLoader, Inputs, Upgrade, files, locate_in_files};
 use crate::chart::RenderOptions;
 use crate::chart::template::TemplateLine;
 use crate::config::Config;
 use crate::helm::Operation;
-use crate::manifest::{FieldPath, Inventory, Manifest, Origin};
+use crate::manifest::{FieldPath, Inventory, Manifest, Object, Origin};
 use crate::rules::{Finding, RenderedWith};
 
 /// Content that takes the place of files, by their names in a chart, or else by their paths.
@@ -91,7 +92,7 @@ impl Loaded<'_> {
         for file in files {
             let mut own = Problems::default();
             manifests.extend(files::read_source(file, &mut own));
-            if !self.config.ignores_all_of(file) {
+            if !self.config.ignores_all_of(file) && !self.loader.is_untouched(file) {
                 problems.absorb(own);
             }
         }
@@ -110,17 +111,30 @@ impl Loaded<'_> {
             Recipe::Helm(options, _) => Some(options.namespace.as_str()),
             _ => settings.namespace.as_deref(),
         };
-        let now = settings.now.unwrap_or_else(Timestamp::now);
-        let mut inputs = Inputs::of_manifests(&manifests, namespace, self.config.clone(), now);
-        let previous = self.loader.previous.clone();
-        inputs.previous = previous.map(|objects| Inventory::new(objects, namespace));
+        let mut inputs =
+            Inputs::of_manifests(&manifests, namespace, self.config.clone(), self.now());
+        if let Previous::Manifest(objects) = &self.loader.previous {
+            let previous = Inventory::new(objects.clone(), namespace);
+            let has_match = |it: &Object| {
+                previous
+                    .find(it.kind(), inputs.objects.namespace_of(it), it.name())
+                    .is_some()
+            };
+            inputs.previous = inputs.objects.objects().any(has_match).then_some(previous);
+        }
         inputs.operation = Operation::next_upgrade(settings.release.clone());
         Rendering {
             manifests,
             inputs,
             recipe,
+            upgrades: Vec::new(),
             caveats: Caveats::default(),
         }
+    }
+
+    /// The time at which certificates are judged.
+    pub(super) fn now(&self) -> Timestamp {
+        self.loader.settings.now.unwrap_or_else(Timestamp::now)
     }
 }
 
@@ -129,6 +143,8 @@ pub struct Rendering {
     pub manifests: Vec<Manifest>,
     pub inputs: Inputs,
     pub recipe: Recipe,
+    /// For a chart: the upgrades that were played with its values.
+    pub upgrades: Vec<Upgrade>,
     pub caveats: Caveats,
 }
 
@@ -156,6 +172,11 @@ pub enum Written {
 pub struct Problems {
     pub errors: Vec<String>,
     pub notices: BTreeSet<String>,
+    /// Notices about one file or chart each, of which a large tree has many.
+    pub details: BTreeSet<String>,
+    pub charts: usize,
+    /// The charts that had all their dependencies, and of which every template was rendered.
+    pub whole_charts: usize,
 }
 
 impl Problems {
@@ -168,5 +189,8 @@ impl Problems {
     pub(super) fn absorb(&mut self, other: Self) {
         self.errors.extend(other.errors);
         self.notices.extend(other.notices);
+        self.details.extend(other.details);
+        self.charts += other.charts;
+        self.whole_charts += other.whole_charts;
     }
 }

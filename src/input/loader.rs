@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -12,14 +12,13 @@ use rayon::prelude::*;
 use super::configs::Configs;
 use super::discover::Discovery;
 use super::installations::{self, Installation};
-use super::{
-    Input, Loaded, Problems, Recipe, Settings, kustomize, read_manifest, read_previous, tree,
-};
+use super::previous::Previous;
+use super::{Input, Loaded, Problems, Recipe, Revision, Settings, kustomize, read_manifest, tree};
 use crate::chart::{DependencySources, read_file, shortest_spelling};
 use crate::config::{Config, Exclusions, absolute};
 use crate::helm::Helm;
-use crate::manifest::{Object, Schemas};
-use crate::platform::PrivateFolder;
+use crate::manifest::Schemas;
+use crate::platform::{Checkout, PrivateFolder};
 
 /// The installations of each chart, by its canonical path.
 type Installations = BTreeMap<PathBuf, Vec<Installation>>;
@@ -27,10 +26,16 @@ type Installations = BTreeMap<PathBuf, Vec<Installation>>;
 /// Finds the inputs that the settings name, and loads each of them.
 pub struct InputLoader {
     pub(super) settings: Settings,
-    helm: Helm,
+    pub(super) helm: Helm,
+    pub(super) checkout: Checkout,
     pub(super) exclusions: Exclusions,
     trees: Vec<PathBuf>,
-    pub(super) previous: Option<Vec<Arc<Object>>>,
+    pub(super) previous: Previous,
+    /// For the hook: the files that the commit has touched, canonical.
+    pub(super) touched: Option<HashSet<PathBuf>>,
+    /// For the hook: the last commit, once it is needed.
+    pub(super) head: OnceLock<Option<Revision>>,
+    pub(super) shows_progress: bool,
     started: Timestamp,
     _piped_values: Option<PrivateFolder>,
 }
@@ -40,6 +45,7 @@ struct Visit<T> {
     result: Option<T>,
     problems: Problems,
     has_objects: bool,
+    has_previous: bool,
     installations: Vec<Installation>,
 }
 
@@ -49,12 +55,27 @@ impl InputLoader {
         if settings.paths.is_empty() {
             settings.paths.push(".".into());
         }
+        let files = settings
+            .paths
+            .iter()
+            .chain(&settings.values)
+            .chain(&settings.previous)
+            .chain(&settings.config);
+        files
+            .into_iter()
+            .try_for_each(|file| tree::refuse_link_out(file))?;
         let paths = settings.paths.iter();
         let mut trees: Vec<_> = paths.filter_map(|path| tree::tree_of(path)).collect();
         trees.dedup();
         Ok(Self {
             started: Timestamp::now(),
-            previous: read_previous(settings.previous.as_deref())?,
+            previous: Previous::read(settings.previous.as_deref(), &settings.paths[0])?,
+            checkout: tree::checkout_of(&settings.paths),
+            touched: settings
+                .with_neighbours
+                .then(|| settings.paths.iter().map(|it| absolute(it)).collect()),
+            head: OnceLock::new(),
+            shows_progress: true,
             exclusions: Exclusions::new(&settings.exclude, Path::new(".")).context("--exclude")?,
             _piped_values: save_pipes(&mut settings.values)?,
             trees,
@@ -69,12 +90,16 @@ impl InputLoader {
         visit: impl Fn(&Loaded) -> Result<T> + Sync,
     ) -> Result<(Vec<T>, Problems)> {
         let settings = &self.settings;
-        let discovery = Discovery::of(&settings.paths, settings.with_neighbours);
+        let discovery = Discovery::of(&settings.paths, settings.with_neighbours, &self.checkout);
         let mut configs = Configs::new(self);
         let inputs = discovery.inputs(&settings.paths, &mut configs)?;
-        let progress = progress_bar(&inputs)?;
-        let sources =
-            DependencySources::new(&self.helm, discovery.charts, settings.dependency_build);
+        let progress = progress_bar(if self.shows_progress { &inputs } else { &[] })?;
+        let sources = DependencySources::new(
+            &self.helm,
+            self.checkout.clone(),
+            discovery.charts,
+            settings.dependency_build,
+        );
         let visit_all = |inputs: &[(Input, Arc<Config>)], installations: &Installations| {
             let visits = inputs.par_iter().with_max_len(1).map(|(input, config)| {
                 let (loaded, mut problems) = self.load(input, config, &sources, installations);
@@ -87,6 +112,10 @@ impl InputLoader {
                     result: result.ok(),
                     problems,
                     has_objects: loaded.renderings.iter().any(|own| own.inputs.size() > 0),
+                    has_previous: loaded
+                        .renderings
+                        .iter()
+                        .any(|own| own.inputs.previous.is_some()),
                     installations: installations::declared_in(&loaded),
                 }
             });
@@ -114,7 +143,7 @@ impl InputLoader {
         progress.set_length((others.len() + charts.len()) as u64);
         visits.splice(..0, visit_all(&charts, &installations));
         progress.finish_and_clear();
-        Ok(self.sum_up(visits, discovery.errors))
+        Ok(self.sum_up(visits, discovery.problems))
     }
 
     /// Reads, renders or builds one input.
@@ -164,13 +193,15 @@ impl InputLoader {
         (loaded, problems)
     }
 
-    fn sum_up<T>(&self, visits: Vec<Visit<T>>, errors: Vec<String>) -> (Vec<T>, Problems) {
+    fn sum_up<T>(&self, visits: Vec<Visit<T>>, mut all: Problems) -> (Vec<T>, Problems) {
         let checked_anything = visits.iter().any(|visit| visit.has_objects);
         let mut results = Vec::new();
-        let mut all = Problems {
-            errors,
-            ..Problems::default()
-        };
+        if matches!(self.previous, Previous::Manifest(_))
+            && checked_anything
+            && !visits.iter().any(|it| it.has_previous)
+        {
+            all.notices.insert("nothing was compared, because no object of --previous has the name of one here; give the --release and -n that it was rendered with".into());
+        }
         for visit in visits {
             all.absorb(visit.problems);
             results.extend(visit.result);

@@ -35,13 +35,13 @@ pub struct Settings {
     /// Also read the cluster
     #[arg(long)]
     pub live: bool,
-    /// The last manifest, to see what an upgrade would leave behind
-    #[arg(long, value_name = "FILE")]
+    /// What this is an upgrade of: a git revision, a chart folder or archive, or a manifest
+    #[arg(long, value_name = "WHAT")]
     pub previous: Option<PathBuf>,
     /// Succeed when there is nothing to check
     #[arg(long)]
     pub allow_empty: bool,
-    /// Check a loose manifest together with the others in its folder
+    /// As the pre-commit hook: check the files in their chart or folder, and fail only for them
     #[arg(long)]
     pub with_neighbours: bool,
     #[arg(skip)]

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
 use ignore::{DirEntry, WalkBuilder};
 
 use crate::chart::CHART_FILE;
+use crate::config::absolute;
+use crate::platform::Checkout;
 
 /// A walker that passes over what is hidden, ignored by git, vendored by Go, or inside a chart.
 pub fn walker(root: &Path) -> WalkBuilder {
@@ -39,6 +42,49 @@ pub fn tree_of(path: &Path) -> Option<PathBuf> {
         _ => folder_of(path).to_owned(),
     };
     repository_of(&folder).or_else(|| folder.canonicalize().ok())
+}
+
+/// What the inputs at `paths` may read: the repository of each, or without one the folder that is
+/// named, and the current one if that holds it.
+pub fn checkout_of(paths: &[PathBuf]) -> Checkout {
+    let (mut roots, current) = (Vec::new(), absolute(Path::new(".")));
+    for path in paths.iter().filter(|path| path.exists()) {
+        let is_near = repository_of(path).is_none() && absolute(path).starts_with(&current);
+        roots.extend(
+            tree_of(path)
+                .into_iter()
+                .chain(is_near.then(|| current.clone())),
+        );
+        if roots.iter().all(|root| !absolute(path).starts_with(root)) {
+            roots.push(absolute(path));
+        }
+        roots.sort();
+        roots.dedup();
+    }
+    Checkout::of(roots)
+}
+
+/// Refuses a `path` that the user has named, if a link in a repository leads it out of that one.
+pub fn refuse_link_out(path: &Path) -> Result<()> {
+    for link in path.ancestors().filter(|it| it.is_symlink()) {
+        if let Some(repository) = repository_of(folder_of(link))
+            && !absolute(link).starts_with(repository)
+        {
+            bail!(
+                "{} is a link that leaves the repository; name its target itself",
+                link.display()
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The notice for a link that was not followed.
+pub fn link_notice(link: &Path) -> String {
+    format!(
+        "{} is a link that leaves the checkout, so it was not read",
+        link.display()
+    )
 }
 
 /// The folder that holds `file`, as the user spelt it.
@@ -83,7 +129,12 @@ pub fn is_archive(path: &Path) -> bool {
 
 /// Whether `path` is a YAML or JSON file.
 pub fn is_manifest_file(path: &Path) -> bool {
-    has_extension(path, &["yaml", "yml", "json"]) && path.is_file()
+    is_manifest_name(path) && path.is_file()
+}
+
+/// Whether `path` is named like one.
+pub fn is_manifest_name(path: &Path) -> bool {
+    has_extension(path, &["yaml", "yml", "json"])
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {

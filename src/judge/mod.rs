@@ -5,6 +5,7 @@ mod chain;
 mod forecast;
 mod health;
 pub mod helm_failure;
+pub mod played;
 mod report;
 pub mod second_render;
 mod server;

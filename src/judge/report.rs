@@ -19,6 +19,8 @@ pub struct Report {
     /// What caulk could not do.
     pub errors: Vec<String>,
     pub objects_checked: usize,
+    /// How many charts lint has met, and how many of them it has checked whole.
+    pub charts: (usize, usize),
 }
 
 impl Report {
@@ -59,10 +61,10 @@ impl Report {
 }
 
 impl From<Problems> for Report {
-    fn from(Problems { errors, notices }: Problems) -> Self {
+    fn from(problems: Problems) -> Self {
         Self {
-            errors,
-            notices,
+            errors: problems.errors,
+            notices: &problems.notices | &problems.details,
             ..Self::default()
         }
     }

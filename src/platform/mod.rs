@@ -1,5 +1,7 @@
 //! The one place whose code differs between operating systems.
 
+mod checkout;
+mod child;
 mod clock;
 mod private_folder;
 mod process;
@@ -10,6 +12,8 @@ mod streams;
 mod tests;
 mod write;
 
+pub use checkout::Checkout;
+pub use child::{OFFLINE_LIMIT, output_of};
 pub use clock::Clock;
 pub use private_folder::PrivateFolder;
 pub use process::{Process, ancestors, environment, interrupt};

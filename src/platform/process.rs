@@ -158,3 +158,11 @@ pub fn interrupt(pid: u32) {
         process.kill_with(sysinfo::Signal::Interrupt);
     }
 }
+
+/// Ends a child process at once.
+pub(super) fn kill(pid: u32) {
+    let wanted = ProcessRefreshKind::nothing();
+    if let Some(process) = inspect(&mut System::new(), Pid::from_u32(pid), wanted) {
+        process.kill();
+    }
+}

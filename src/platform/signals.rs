@@ -45,7 +45,7 @@ impl Drop for Interruption {
     }
 }
 
-/// From now on, a stop signal removes the private folders before it ends the process.
+/// From now on, a stop signal ends the children and removes the private folders before it ends the process.
 pub(super) fn catch() -> io::Result<()> {
     static OUTCOME: OnceLock<io::Result<()>> = OnceLock::new();
     match OUTCOME.get_or_init(start_watching) {
@@ -77,6 +77,7 @@ pub(super) fn stop_if_asked() {
     }
     let signal = RECEIVED.load(Ordering::SeqCst) as i32;
     if signal != 0 {
+        let _no_more_children = super::child::end_all();
         let _no_more_writes = super::private_folder::remove_all();
         let _ = signal_hook::low_level::emulate_default_handler(signal);
         std::process::exit(128 + signal);

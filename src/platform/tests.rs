@@ -88,3 +88,11 @@ fn a_link_to_a_device_is_not_read() {
     assert!(error.to_string().contains("device"), "{error}");
     assert_eq!(read_limited(Path::new("/dev/null"), 1).unwrap(), b"");
 }
+
+#[test]
+fn a_child_is_ended_at_its_limit() {
+    let mut sleep = std::process::Command::new("sleep");
+    let limit = Some(std::time::Duration::from_millis(10));
+    let error = super::output_of(sleep.arg("600"), b"", limit).unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::TimedOut);
+}

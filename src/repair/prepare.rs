@@ -224,11 +224,11 @@ pub fn trust(graph: &Graph, options: &Options, moment: Moment) -> Vec<Preparatio
             Moment::AfterRollback => live.field.writer().is_none(),
         };
         // A URL without a bundle relies on the system's CAs, which any bundle would shut out.
-        let takes_a_bundle =
-            !live.site.is_insecure() && !(point.backend.is_url() && trusted.is_empty());
+        let takes_no_bundle =
+            live.site.is_insecure() || point.backend.is_url() && trusted.is_empty();
         if missing.is_empty()
             || !is_due
-            || !takes_a_bundle
+            || takes_no_bundle
             || !options.decides_trust()
             || !options.may_edit(object)
             || !context.is_applied(object)

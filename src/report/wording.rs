@@ -100,6 +100,10 @@ pub fn totals(report: &Report, groups: &[FindingGroup], least_shown: Severity) -
         count(report.objects_checked, "object"),
         count(report.trust_points.len(), "CA bundle")
     );
+    match report.charts {
+        (0, _) | (1, 1) => {}
+        (all, whole) => totals += &format!(" Checked whole: {whole} of {}.", count(all, "chart")),
+    }
     let fixable = groups.iter().filter(|group| is_fixable(group)).count();
     if fixable > 0 {
         totals += &format!(" --fix can repair {fixable}.");

@@ -15,7 +15,8 @@ The API server dials a Service as `NAME.NAMESPACE.svc` and looks for exactly tha
 certificate's DNS names. The common name, `NAME.NAMESPACE`, the `.cluster.local` form and the \
 cluster IP do not count. A wildcard stands for the first label only.
 
-This rule reads certificates in Secrets and the `dnsNames` of cert-manager Certificates. The usual \
+This rule reads certificates in Secrets, the `dnsNames` of cert-manager Certificates, and the `--host` \
+of a Job that makes the Secret. The usual \
 cause is a Service name or namespace that is written out in one template and computed in another.",
     needs: Needs::Nothing,
     runs_in_doctor: true,
@@ -32,7 +33,9 @@ fn check(graph: &Graph) -> Vec<Finding> {
         let dials_service =
             !backend.host.is_empty() && !backend.is_url() && !backend.is_api_server();
         if dials_service && !point.site.is_insecure() {
-            let finding = issued(point).or_else(|| requested(graph, point));
+            let finding = issued(point)
+                .or_else(|| requested(graph, point))
+                .or_else(|| ordered(graph, point));
             findings.extend(finding.map(|finding| unless_dormant(point, finding)));
         }
     }
@@ -85,6 +88,70 @@ fn requested<'a>(graph: &Graph<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
     let help = format!("Add {host} to dnsNames, or correct the Service's name and namespace here.");
     let finding = RULE.on_point(point, point.site.config.key("service"), message);
     Some(finding.server_says(refusal).help(help))
+}
+
+/// Reports the Job that makes the mounted Secret, if it is told other names. In a cluster the Secret
+/// itself decides.
+fn ordered(graph: &Graph, point: &TrustPoint) -> Option<Finding> {
+    let (backend, host) = (&point.backend, &point.backend.host);
+    if graph.context.cluster.has_cluster() || point.rendered.is_some() {
+        return None;
+    }
+    graph
+        .workloads
+        .iter()
+        .filter(|it| it.is_job())
+        .find_map(|job| {
+            let settings = job.settings();
+            let settings: Vec<_> = settings
+                .iter()
+                .filter_map(|it| it.split_once('='))
+                .collect();
+            settings.iter().find(|(option, value)| {
+                option.contains("secret") && backend.mounts_secret(value)
+            })?;
+            let lists = settings
+                .iter()
+                .filter(|(option, _)| matches!(*option, "--host" | "--hosts" | "--dns-names"));
+            let names = lists.flat_map(|(_, list)| list.split(','));
+            let names: Vec<_> = names
+                .map(|name| with_namespace(name, backend.namespace().unwrap_or_default()))
+                .collect();
+            if names.is_empty()
+                || names
+                    .iter()
+                    .any(|it| it.contains('$') || Certificate::name_covers(it, host))
+            {
+                return None;
+            }
+            let message = format!(
+                "{} is told to issue the certificate for other names than {host}",
+                job.object
+            );
+            let finding = RULE.on_point(point, point.site.config.key("service"), message);
+            let refusal = format!(
+                "x509: certificate is valid for {}, not {host}",
+                names.join(", ")
+            );
+            Some(
+                finding
+                    .server_says(refusal)
+                    .help(format!("Add {host} to the Job's names.")),
+            )
+        })
+}
+
+/// `name` with a variable such as `$(POD_NAMESPACE)` filled in.
+fn with_namespace(name: &str, namespace: &str) -> String {
+    let labels = name.trim_matches(['"', '\'']).split('.');
+    let labels = labels.map(|it| {
+        if it.starts_with("$(") && it.ends_with("NAMESPACE)") {
+            namespace
+        } else {
+            it
+        }
+    });
+    Vec::from_iter(labels).join(".")
 }
 
 fn dns_names(request: &Object) -> impl Iterator<Item = &str> {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Finding, Severity};
 use crate::context::{Context, Mode};
 use crate::manifest::{FieldPath, Inventory, Object, shell_word};
-use crate::trust::{Graph, Site, TrustPoint, Workload};
+use crate::trust::{Graph, Site, TlsSecret, TrustPoint, Workload};
 
 /// Bounds a search for the object that was meant. An input with more of one kind is many releases,
 /// where a similar name proves nothing.
@@ -69,6 +69,44 @@ pub fn last_version<'a>(context: Context<'a>, object: &'a Object) -> Option<&'a 
 pub fn second_render(context: Context<'_>) -> Option<&Inventory> {
     let chart = context.operation.chart.as_ref()?;
     chart.second_render.as_deref()
+}
+
+/// Whether the second render holds the same data in `secret`, as it does when `lookup` keeps that.
+/// `None` without one.
+pub fn is_rendered_again(context: Context, secret: &Object) -> Option<bool> {
+    let again =
+        second_render(context)?.find("Secret", context.input.namespace_of(secret), secret.name());
+    let now = TlsSecret::read(secret);
+    // A chart that looks a Secret up may leave it out, and have Helm keep it.
+    Some(again.map(TlsSecret::read).is_none_or(|again| {
+        now.entries
+            .iter()
+            .all(|it| now.bytes_of(it.key) == again.bytes_of(it.key))
+    }))
+}
+
+/// Whether the chart's upgrade renders the CA that a writer has set, in place of its own bundle.
+fn looks_up_bundle(context: Context, point: &TrustPoint) -> bool {
+    let object = point.site.object;
+    let again = second_render(context).and_then(|it| it.find(object.kind(), None, object.name()));
+    let bundle = again
+        .and_then(|it| point.site.counterpart(it))
+        .map(|it| it.bundle().certificates);
+    let is_writers = |ca| !point.bundle.certificates.contains(ca) && !context.is_fresh(ca);
+    bundle
+        .as_ref()
+        .is_some_and(|all| all.iter().any(is_writers))
+}
+
+/// Lowers a finding on a bundle that the chart keeps with `lookup`.
+pub fn unless_looked_up(context: Context, point: &TrustPoint, mut finding: Finding) -> Finding {
+    if looks_up_bundle(context, point) {
+        finding.message = "caBundle is the live one only where `lookup` finds it".into();
+        finding = finding
+            .severity(Severity::Note)
+            .help("That holds under Helm and Flux, but not under Argo CD.");
+    }
+    finding
 }
 
 /// Whether a `keep` entry of the configuration names this field.

@@ -222,6 +222,13 @@ impl Finding {
             && !may_be_private
     }
 
+    /// Turns it into a note that it cannot be checked, because it depends on `unknown`.
+    pub fn withdraw(&mut self, unknown: &str, help: &str) {
+        self.message = format!("caulk cannot check this, because it depends on {unknown}");
+        (self.severity, self.help) = (Severity::Note, help.to_owned());
+        (self.remedy, self.fixable, self.api_server_error) = (None, false, None);
+    }
+
     /// With the way out.
     pub fn help(self, help: impl Into<String>) -> Self {
         Self {

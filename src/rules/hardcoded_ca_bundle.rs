@@ -1,4 +1,4 @@
-use super::common::each_point;
+use super::common::{each_point, unless_looked_up};
 use super::finding::{REMOVAL_WARNING, UNKNOWN_AUTHORITY, date};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
@@ -38,7 +38,9 @@ fn check(graph: &Graph) -> Vec<Finding> {
     if graph.context.checks_live_objects() {
         each_point(graph, stored)
     } else {
-        each_point(graph, rendered)
+        each_point(graph, |context, point| {
+            Some(unless_looked_up(context, point, rendered(context, point)?))
+        })
     }
 }
 

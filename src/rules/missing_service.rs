@@ -14,8 +14,8 @@ The API server has nowhere to send the call. The port defaults to 443. Charts ar
 unusual release name and namespace, so that a name written out in one template and computed in \
 another shows up here.
 
-It is a warning when the Service may be in another release, or when a controller may rewrite the \
-reference. It is a note on a CRD with one version, whose conversion webhook is never called.
+It is a warning when the Service may be in another release, or when a controller may rewrite a \
+name that is written out. It is a note on a CRD with one version, whose conversion webhook is never called.
 
 In a cluster this rule also reports a Service with no ready endpoint, and a configuration that an \
 uninstall has left behind.",
@@ -83,7 +83,12 @@ impl<'p, 'a> Reference<'p, 'a> {
                 .absent(is_gone)?
                 .server_says(format!("service {name:?} not found")),
         };
-        if point.source == CaSource::Controller && !context.checks_live_objects() {
+        // A controller may write its own Service's name and namespace over a scaffold's.
+        let chart = context.operation.chart.as_ref();
+        let is_computed =
+            chart.is_some_and(|it| !it.release.is_empty() && name.contains(&it.release));
+        let is_meant = is_computed || point.backend.service.found().is_some() && !is_gone;
+        if point.source == CaSource::Controller && !context.checks_live_objects() && !is_meant {
             finding.message += ", unless the controller rewrites this reference";
             finding = finding.at_most(Severity::Warning);
         }

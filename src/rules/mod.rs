@@ -14,13 +14,14 @@ pub mod deleted_in_use;
 mod deprecated_service_account;
 mod dropped_field;
 mod exported_metadata;
-mod failing_calls;
+pub mod failing_calls;
 mod hardcoded_ca_bundle;
 pub mod immutable_field;
 mod insecure_api_service;
 mod install_order;
 mod invalid_ca_bundle;
 mod leftover;
+mod missing_reference;
 mod missing_service;
 mod missing_service_account;
 mod missing_tls_secret;
@@ -38,6 +39,7 @@ mod unchecked_template;
 pub mod unchecked_upgrade;
 mod unreachable_backend;
 mod unreadable_document;
+mod unused_service_account;
 mod webhook_deadlock;
 
 // What the rules share.
@@ -47,6 +49,7 @@ mod finding;
 mod rule;
 mod stage;
 
+pub use common::is_rendered_again;
 pub use finding::{
     Consequence, Finding, Location, REMOVAL_WARNING, RenderedWith, Severity, ValuesLocation,
 };
@@ -72,6 +75,7 @@ pub static RULES: &[&Rule] = &[
     &missing_service::RULE,
     &unreachable_backend::RULE,
     &missing_tls_secret::RULE,
+    &missing_reference::RULE,
     &webhook_deadlock::RULE,
     &install_order::RULE,
     &removed_api_version::RULE,
@@ -85,6 +89,7 @@ pub static RULES: &[&Rule] = &[
     &deprecated_service_account::RULE,
     &stale_service_account::RULE,
     &missing_service_account::RULE,
+    &unused_service_account::RULE,
     &orphaned_field::RULE,
     &conflicting_fields::RULE,
     &dropped_field::RULE,

@@ -1,4 +1,4 @@
-use super::common::each_point;
+use super::common::{each_point, unless_looked_up};
 use super::finding::{REMOVAL_WARNING, UNKNOWN_AUTHORITY, UNPARSABLE_BUNDLE, restart_command};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::{CaSource, Context};
@@ -25,7 +25,8 @@ a `url` means the system's roots, and is not reported.",
     quotes_value: true,
     check: |graph| {
         each_point(graph, |context, point| {
-            is_faulty(context, point).then(|| report(context, point))
+            is_faulty(context, point)
+                .then(|| unless_looked_up(context, point, report(context, point)))
         })
     },
 };

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use super::common::{each_point, is_kept, second_render};
+use super::common::{each_point, is_kept, is_rendered_again, second_render};
 use super::finding::UNKNOWN_AUTHORITY;
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::context::{CaSource, Context, Mode};
@@ -20,8 +20,8 @@ is sound. A plan also reports a regenerated certificate that no webhook uses, si
 may trust the old one.
 
 caulk recognises such a CA by its usages and by a start date after the render began, so this rule \
-needs a chart or a pipe from Helm, not a saved file. It is a note for a chart that calls \
-`lookup`, which finds nothing offline.",
+needs a chart or a pipe from Helm, not a saved file. It is a note when `lookup` keeps the pair, \
+as lint sees by playing an upgrade.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     component: Component::Authority,
@@ -48,7 +48,8 @@ fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
     }
     let secret = point.rendered.as_ref()?.secret.object;
     let lookups = context.operation.lookups.as_ref();
-    if lookups.is_some_and(|lookups| lookups.may_read(secret.name())) {
+    let may_look_up = || lookups.is_some_and(|lookups| lookups.may_read(secret.name()));
+    if is_rendered_again(context, secret).unwrap_or_else(may_look_up) {
         let message = format!("without a cluster, every render makes a new CA for {secret}");
         let finding = RULE.on_bundle(point, message);
         return Some(finding.at_most(Severity::Note).help(
@@ -62,7 +63,10 @@ fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
     } else {
         "while running pods keep the old certificate"
     };
-    let caveat = if lookups.is_none() && !context.cluster.has_cluster() {
+    let caveat = if lookups.is_none()
+        && second_render(context).is_none()
+        && !context.cluster.has_cluster()
+    {
         "; a `lookup` in the chart, which caulk cannot see here, may keep the pair"
     } else {
         ""
@@ -76,7 +80,9 @@ fn report(context: Context, point: &TrustPoint) -> Option<Finding> {
 fn on_other_certificates(graph: &Graph) -> Vec<Finding> {
     let (context, mut findings) = (graph.context, Vec::new());
     let backends = graph.points.iter().flat_map(|point| &point.backend.mounts);
-    let mounted: HashSet<_> = backends.map(|mount| mount.secret).collect();
+    let mut mounted: HashSet<_> = backends.map(|mount| mount.secret).collect();
+    let pairs = graph.points.iter().filter_map(|it| it.rendered.as_ref());
+    mounted.extend(pairs.map(|it| it.secret.object.name()));
     for secret in context.input.of_kind("Secret") {
         if context.mode != Mode::Forecast
             || mounted.contains(secret.name())

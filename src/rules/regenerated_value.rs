@@ -14,12 +14,12 @@ pub static RULE: Rule = Rule {
     summary: "A Secret's value differs at each render",
     explanation: "\
 `randAlphaNum` and its siblings give a new password or key at each upgrade. Running pods keep the \
-old one, and so does a database that stored it. caulk renders the chart twice to tell, so this \
+old one, and so does a database that stored it. caulk renders an upgrade to tell, so this \
 rule needs a chart. Certificates are left to `regenerated-ca`.
 
 `caulk upgrade` keeps the live value, unless something is derived from it in a way that caulk cannot \
-follow. Then reuse it with `lookup`, or give it in the values. \
-A Secret that the chart may look up is not reported.",
+follow. Then reuse it with `lookup`, or give it in the values. In lint it is an error when a \
+workload with a claim uses the Secret.",
     needs: Needs::Nothing,
     runs_in_doctor: false,
     component: Component::Secret,
@@ -36,7 +36,6 @@ fn check(graph: &Graph) -> Vec<Finding> {
     for secret in context.input.of_kind("Secret") {
         let namespace = context.input.namespace_of(secret);
         if Stage::at_upgrade(secret).is_some()
-            && !may_be_looked_up(context, secret)
             && let Some(other) = again.find("Secret", namespace, secret.name())
             && *other.value != *secret.value
         {
@@ -44,12 +43,6 @@ fn check(graph: &Graph) -> Vec<Finding> {
         }
     }
     findings
-}
-
-fn may_be_looked_up(context: Context, secret: &Object) -> bool {
-    let lookups = context.operation.lookups.as_ref();
-    context.other_render.is_none()
-        && lookups.is_some_and(|lookups| lookups.may_keep_value_of(secret.name()))
 }
 
 fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<Finding> {

@@ -32,6 +32,8 @@ pub enum Needs {
     /// From the cluster, or from `--previous`.
     LastManifest,
     Cluster,
+    /// A whole chart that lint has rendered, and no cluster.
+    Chart,
     /// A cluster, and all that one operation applies to it.
     Forecast,
 }
@@ -61,6 +63,7 @@ impl Rule {
             Needs::Nothing => true,
             Needs::LastManifest => context.cluster.has_cluster() || context.previous.is_some(),
             Needs::Cluster => context.cluster.has_cluster(),
+            Needs::Chart => context.operation.chart.is_some() && !context.cluster.has_cluster(),
             Needs::Forecast => context.mode == Mode::Forecast,
         };
         has_what_it_needs && (self.runs_in_doctor || !context.checks_live_objects())

@@ -1,3 +1,4 @@
+use super::common::listed;
 use super::{Component, Finding, Impact, Location, Needs, Rule, Severity};
 use crate::helm::UnreachedTemplate;
 use crate::trust::Graph;
@@ -5,10 +6,10 @@ use crate::trust::Graph;
 pub static RULE: Rule = Rule {
     name: "unchecked-template",
     level: Severity::Note,
-    summary: "No set of values rendered the template of a webhook or APIService",
+    summary: "No set of values rendered a template",
     explanation: "\
 Lint renders a chart with its defaults, with each of its values files, and with the switches that \
-it finds around webhooks, conversion webhooks and APIServices. None of those reached this \
+it finds around its templates. None of those reached this \
 template, so nothing in it was checked.
 
 Give values that render it: with `-f` or `--set`, in a `ci/*-values.yaml`, or under `charts` in \
@@ -23,9 +24,29 @@ the configuration.",
 
 fn check(graph: &Graph) -> Vec<Finding> {
     match &graph.context.operation.chart {
-        Some(chart) => chart.unreached.iter().map(report).collect(),
+        Some(chart) => {
+            let (points, others): (Vec<_>, Vec<_>) =
+                chart.unreached.iter().partition(|it| it.has_trust_point);
+            points
+                .into_iter()
+                .map(report)
+                .chain(on_others(&others))
+                .collect()
+        }
         None => Vec::new(),
     }
+}
+
+/// One finding for all the templates that hold no trust point.
+fn on_others(templates: &[&UnreachedTemplate]) -> Option<Finding> {
+    let names: Vec<_> = templates
+        .iter()
+        .filter_map(|it| it.file.rsplit("templates/").next())
+        .collect();
+    Some(Finding {
+        message: format!("no set of values rendered {}", listed(&names)),
+        ..report(templates.first()?)
+    })
 }
 
 fn report(template: &UnreachedTemplate) -> Finding {

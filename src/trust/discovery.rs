@@ -94,12 +94,14 @@ impl<'a> Backend<'a> {
     }
 }
 
-fn takes_a_secret(option: &str) -> bool {
+/// Whether a flag or variable, such as `--tls-secret-name`, names a Secret.
+pub fn takes_a_secret(option: &str) -> bool {
     let option = option.to_ascii_lowercase();
     option.ends_with("secret") || option.contains("secret") && option.ends_with("name")
 }
 
-fn is_object_name(value: &str) -> bool {
+/// Whether `value` could be the name of an object.
+pub fn is_object_name(value: &str) -> bool {
     let mut bytes = value.bytes();
     !value.is_empty() && bytes.all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
 }

@@ -27,6 +27,7 @@ use std::rc::Rc;
 use crate::context::Context;
 
 pub use backend::{Address, Backend, Mount};
+pub use discovery::{is_object_name, takes_a_secret};
 pub use labels::{LabelIndex, has_all, selects};
 pub use names::{is_named_ca, looks_like_tls, shares_a_word};
 pub use point::{Observation, TrustPoint};

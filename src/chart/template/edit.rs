@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::syntax::Branch;
-use super::{ActionKind, Template, TemplateLine, Term};
+use super::{ActionKind, Template, TemplateLine, Term, quoted_length};
 use crate::manifest::{Action, Layout};
 
 /// A change to the entry on one line of a template.
@@ -199,7 +199,7 @@ impl<'a> Entry<'a> {
         } else {
             field
         };
-        let entry = entry.replacen(&option, ".", 1);
+        let entry = without_default(&entry.replacen(&option, ".", 1));
         let newline = Layout(self.text).line_break_at(self.key.start);
         let opening = format!("{lead}{{{{- with {option} }}}}{newline}");
         if let Some(branch) = self.own_branch(template)
@@ -215,6 +215,29 @@ impl<'a> Entry<'a> {
         };
         Some((self.lines.clone(), opening + &entry + &closing))
     }
+}
+
+/// `entry` without a `default` for its dot, which a `with` never leaves empty.
+fn without_default(entry: &str) -> String {
+    let shortened = |(start, _): (usize, &str)| {
+        let (before, literal) = (
+            entry[..start].trim_end(),
+            entry[start + "default".len()..].trim_start(),
+        );
+        let after =
+            &literal[quoted_length(literal).filter(|_| literal.starts_with(['"', '`']))?..];
+        match before.strip_suffix('|').map(str::trim_end) {
+            Some(piped) if piped.ends_with('.') => Some(format!("{piped}{after}")),
+            None if after.trim_start().starts_with('.') => {
+                Some(format!("{}{}", &entry[..start], after.trim_start()))
+            }
+            _ => None,
+        }
+    };
+    entry
+        .match_indices("default")
+        .find_map(shortened)
+        .unwrap_or_else(|| entry.to_owned())
 }
 
 /// Whether a branch is a lone `if hasKey` for the option, which a `with` makes needless.

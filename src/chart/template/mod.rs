@@ -15,3 +15,4 @@ pub use index::{Place, TemplateIndex};
 pub use marks::{Marks, TemplateLine};
 pub use solver::{Choices, Means, Solver};
 pub use syntax::{ActionKind, Template, lines};
+pub(super) use syntax::{is_word_letter, quoted_length};

@@ -290,7 +290,7 @@ fn action_end(text: &str, start: usize) -> Option<usize> {
 }
 
 /// The length of the string that `text` starts with, quotes included.
-pub(super) fn quoted_length(text: &str) -> Option<usize> {
+pub fn quoted_length(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
     let (quote, mut at) = (*bytes.first()?, 1);
     loop {
@@ -315,7 +315,7 @@ fn split_keyword(text: &str) -> (&str, &str) {
 }
 
 /// Whether `letter` can be part of a Go identifier.
-pub(super) fn is_word_letter(letter: char) -> bool {
+pub fn is_word_letter(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 

@@ -38,6 +38,15 @@ impl Supposed {
 }
 
 impl Snapshot {
+    /// A cluster of which nothing is known but these facts. A later one outranks an earlier one.
+    pub fn of_supposed(facts: impl IntoIterator<Item = Supposed>) -> Self {
+        Self {
+            is_closed: true,
+            answers: facts.into_iter().map(|it| (it.query, it.answer)).collect(),
+            ..Self::live()
+        }
+    }
+
     /// Runs `read` on a copy with these changes. What the copy lacks, this snapshot asks for.
     pub fn supposing<T>(&self, changes: &[Supposed], read: impl FnOnce(&Self) -> T) -> T {
         if changes.is_empty() {
@@ -46,6 +55,7 @@ impl Snapshot {
         let mut copy = Self {
             has_cluster: self.has_cluster,
             is_complete: self.is_complete,
+            is_closed: self.is_closed,
             ..Self::default()
         };
         let supposed = changes.iter().map(|change| (&change.query, &change.answer));

@@ -6,15 +6,20 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-use super::Args;
 use super::excuses::Excuses;
 use super::fix::{Candidate, Fixes, Rewrite};
 use super::merge::{self, Identity};
+use super::{Args, blame};
 use crate::cluster::Cluster;
 use crate::input::{InputLoader, Lines, Loaded, Recipe, Rendering};
-use crate::judge::{Analysis, Repair, Report, Request, Session, analyse};
-use crate::rules::Finding;
+use crate::judge::{
+    Analysis, Repair, Report, Request, Session, analyse, locate_and_silence, played,
+};
+use crate::rules::{Finding, Location, Severity};
 use crate::{platform, repair};
+
+/// More remarks on single files and charts would bury the findings.
+const MOST_DETAILS: usize = 3;
 
 /// Lints one input.
 struct Linter<'a> {
@@ -30,6 +35,8 @@ struct Checked<'a> {
     session: Session<'a>,
     analysis: Analysis,
     lines: Lines,
+    /// What the played upgrades add. No fix ends these.
+    played: Vec<Finding>,
 }
 
 /// One input, linted. Its findings are merged with those of the others at the end.
@@ -51,7 +58,7 @@ pub fn run(
         // Load it first, so that a bad baseline fails the run once and not for each input.
         lock(excuses).consider(path, [])?;
     }
-    let (all_linted, problems) = loader.visit(|loaded| {
+    let (all_linted, mut problems) = loader.visit(|loaded| {
         Linter {
             loaded,
             cluster,
@@ -60,7 +67,21 @@ pub fn run(
         }
         .lint()
     })?;
-    let mut report = Report::from(problems);
+    if args.output.is_brief() && problems.details.len() > MOST_DETAILS {
+        let number = std::mem::take(&mut problems.details).len();
+        problems.notices.insert(format!(
+            "--verbose shows {number} remarks on what was left out or made up"
+        ));
+    }
+    let charts = if loader.is_hook() {
+        (0, 0)
+    } else {
+        (problems.charts, problems.whole_charts)
+    };
+    let mut report = Report {
+        charts,
+        ..problems.into()
+    };
     let (mut findings, mut rewrites) = (Vec::new(), Vec::new());
     for linted in all_linted {
         report.absorb(linted.report);
@@ -78,9 +99,16 @@ impl<'a> Linter<'a> {
         let mut checked = self.check_all(&self.loaded.renderings)?;
         let mut identities = self.excuse(&mut checked)?;
         let mut linted = Linted::default();
-        let mut fixes = Fixes::gather(self.loaded, &candidates(&checked));
-        if self.args.fix || self.args.diff {
+        let mut fixes = Fixes::gather(self.loaded, &candidates(&checked), self.args.is_unsafe);
+        // Only a fix that has been proved is promised, and the hook has no time to render for that.
+        if self.args.fix
+            || self.args.diff
+            || !self.loaded.loader.is_hook()
+            || self.loaded.chart.is_none()
+        {
             self.make_fixes(&checked, &mut fixes, &mut linted)?;
+        } else {
+            fixes = Fixes::default();
         }
         for (index, own) in checked.iter_mut().enumerate() {
             let is_fixed = |change| fixes.contains(index, change);
@@ -97,7 +125,29 @@ impl<'a> Linter<'a> {
             identities = self.excuse(&mut checked)?;
         }
         linted.absorb(checked, identities);
+        let findings = linted
+            .findings
+            .iter_mut()
+            .map(|(_, finding)| finding)
+            .collect();
+        let failing = self.args.output.threshold().unwrap_or(Severity::Error);
+        blame::excuse(self.loaded, findings, failing, |before| {
+            self.findings_of(before)
+        })?;
         Ok(linted)
+    }
+
+    /// All findings on the inputs of another loader, with no baseline and no fix.
+    fn findings_of(&self, loader: &InputLoader) -> Result<Vec<Finding>> {
+        let (all, _) = loader.visit(|loaded| {
+            let checked = Linter { loaded, ..*self }.check_all(&loaded.renderings)?;
+            Ok(Vec::from_iter(
+                checked
+                    .into_iter()
+                    .flat_map(|it| it.analysis.report.findings),
+            ))
+        })?;
+        Ok(all.concat())
     }
 
     fn check_all(&self, renderings: &'a [Rendering]) -> Result<Vec<Checked<'a>>> {
@@ -114,12 +164,40 @@ impl<'a> Linter<'a> {
         let mut analysis = analyse(&mut session, &rendering.inputs, request)?;
         let findings = &mut analysis.report.findings;
         rendering.caveats.apply(findings, &rendering.inputs);
+        let played = self.play(rendering, findings);
+        played::merge(findings, &played);
         Ok(Checked {
+            played,
             rendering,
             session,
             analysis,
             lines,
         })
+    }
+
+    /// What the upgrades of `rendering` add to the findings on its `install`. A real cluster shows more.
+    fn play(&self, rendering: &Rendering, install: &[Finding]) -> Vec<Finding> {
+        let upgrades = if self.cluster.is_some() {
+            &[][..]
+        } else {
+            &rendering.upgrades
+        };
+        let mut findings = played::findings(&rendering.inputs, upgrades);
+        played::retain_news(&mut findings, install);
+        let mut findings = locate_and_silence(findings, &rendering.inputs, &mut |findings| {
+            self.loaded.locate(rendering, findings);
+            // An object that the chart no longer has is in none of its templates.
+            let file = self.loaded.input.path().display().to_string();
+            for finding in findings {
+                finding.location.get_or_insert_with(|| Location {
+                    file: file.clone(),
+                    ..Location::default()
+                });
+            }
+        });
+        rendering.caveats.apply(&mut findings, &rendering.inputs);
+        played::retain_news(&mut findings, install);
+        findings
     }
 
     /// Runs the rules on the objects as they are with the changes that were made.
@@ -130,6 +208,7 @@ impl<'a> Linter<'a> {
         analysis.record(&mut checked.session, &rendering.inputs, &made, &mut locate)?;
         let findings = &mut analysis.report.findings;
         rendering.caveats.apply(findings, &rendering.inputs);
+        played::merge(findings, &checked.played);
         Ok(())
     }
 
@@ -154,7 +233,9 @@ impl<'a> Linter<'a> {
                 linted.rewrites.push(rewrite);
             }
         }
-        linted.report.notices = fixes.notices(&all);
+        if self.args.fix || self.args.diff {
+            linted.report.notices = fixes.notices(&all);
+        }
         if self.args.fix {
             linted.report.changes = repair::describe(fixes.changes(&all));
         }

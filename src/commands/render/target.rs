@@ -130,7 +130,7 @@ fn lookups_of(chart: &Path) -> Option<SecretLookups> {
         tracing::debug!("the chart is not local, so its lookups are unknown");
         return None;
     }
-    let Ok(chart) = Chart::load(chart) else {
+    let Ok(chart) = Chart::load(chart, &crate::platform::Checkout::EVERYTHING) else {
         tracing::debug!("the chart cannot be loaded, so its lookups are unknown");
         return None;
     };

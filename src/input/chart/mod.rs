@@ -2,30 +2,35 @@
 
 mod attempt;
 mod explore;
+mod installed;
 mod locate;
 mod sets;
 mod source;
+mod touched;
 mod trace;
+mod upgrade;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde_json::Value;
 
 use attempt::Rendered;
 use sets::{Role, ValueSet};
 pub use source::ChartSource;
+pub use upgrade::Upgrade;
 
 use super::caveats::Caveats;
 use super::installations::Installation;
+use super::tree::link_notice;
 use super::unknowns::Unknowns;
-use super::{Depth, Loaded, Problems, Recipe, Rendering, Replacements};
+use super::{Depth, Loaded, Problems, Recipe, Rendering};
 use crate::chart::values::dotted;
-use crate::chart::{Chart, DependencySources, Limit, RenderOptions, modes};
-use crate::helm::{ChartFacts, source_files};
-use crate::manifest::{Fields, Inventory, Manifest, Object};
+use crate::chart::{Chart, DependencySources, RenderOptions, modes, sorted_entries};
+use crate::helm::{ChartFacts, TimedOut, source_files};
+use crate::manifest::{Manifest, Object};
 
 impl<'a> Loaded<'a> {
     /// Renders the chart with each of its sets of values, and adds the renderings.
@@ -36,52 +41,110 @@ impl<'a> Loaded<'a> {
         problems: &mut Problems,
     ) -> Result<()> {
         let (path, settings) = (self.input.path(), &self.loader.settings);
-        let (chart, unreadable) = match Chart::load(path) {
-            Ok(chart) if chart.is_library() => return Ok(()),
-            Ok(chart) => (chart, None),
-            Err(error) if error.is::<Limit>() => return Err(error),
-            // Any other fault of the chart is for Helm to report.
-            Err(error) => (Chart::default(), Some(error)),
-        };
+        let chart = Chart::load(path, &sources.checkout)?;
+        if chart.is_library() {
+            return Ok(());
+        }
+        problems.charts += 1;
+        problems
+            .notices
+            .extend(chart.links_out.iter().map(|link| link_notice(link)));
         let base = ValueSet::base(settings, &self.config, path);
         let source = ChartSource::prepare(path, chart, sources, base)?;
-        let given = source.base.with_files(&settings.values);
-        let sets = match settings.values[..] {
-            [] => source.base.all_known(&self.config, path, installations)?,
-            _ => vec![given.clone()],
+        let previous = self.previous_source(&source, problems)?;
+        let (renders, is_exhaustive) = self.render_sets(&source, installations, problems)?;
+        problems.details.extend(omissions(&source, &renders));
+
+        let mut unreached = if is_exhaustive {
+            source.unreached(&renders)
+        } else {
+            Vec::new()
         };
-
-        let mut renders = source.render_all(sets, problems);
-        if settings.depth == Depth::Explored {
-            let modes = source.unexplored(&renders, &source::given_values(&given.options));
-            renders.extend(source.render_all(modes, problems));
-        }
-        if !renders.is_empty() {
-            problems.notices.extend(omissions(&source, &renders));
-            if let Some(error) = unreadable {
-                let notice = format!(
-                    "cannot tell template lines in {}: {error:#}",
-                    path.display()
-                );
-                problems.notices.insert(notice);
-            }
-        }
-
-        let mut unreached = source.unreached(&renders);
-        let second_renders = source.second_renders(&renders, settings.depth);
-        for (render, second_render) in renders.into_iter().zip(second_renders) {
+        let is_whole = is_exhaustive && unreached.is_empty() && source.absent.is_empty();
+        let has_all_files = renders.iter().any(|it| it.set.options.left_out.is_empty());
+        problems.whole_charts += usize::from(is_whole && has_all_files);
+        let plays = renders.par_iter().map(|render| match settings.depth {
+            Depth::Listed => Default::default(),
+            _ => self.upgrades(&source, previous.as_ref(), render),
+        });
+        let plays: Vec<_> = plays.collect();
+        for (render, (upgrades, own)) in renders.into_iter().zip(plays) {
+            problems.absorb(own);
             let facts = ChartFacts {
+                release: render.set.options.release.clone(),
                 versions: source.chart.versions(),
-                second_render,
+                second_render: upgrades.first().and_then(|it| it.render.clone().ok()),
                 stale_crds: Vec::new(),
                 install_only_crds: install_only_crds(&render.manifest),
                 unreached: std::mem::take(&mut unreached),
             };
-            let rendering = self.chart_rendering(&source, render, facts);
+            let mut rendering = self.chart_rendering(&source, render, facts);
+            rendering.upgrades = upgrades;
+            // One manifest can have come from only one set of values.
+            if !self.renderings.is_empty() {
+                rendering.inputs.previous = None;
+            }
             self.renderings.push(rendering);
         }
         self.chart = Some(source);
         Ok(())
+    }
+
+    /// The renders to check, and whether they are all that the chart has, and not only the hook's.
+    fn render_sets(
+        &self,
+        source: &ChartSource,
+        installations: &[Installation],
+        problems: &mut Problems,
+    ) -> Result<(Vec<Rendered>, bool)> {
+        let settings = &self.loader.settings;
+        let given = source.base.with_files(&settings.values);
+        let sets = match settings.values[..] {
+            [] => source.base.all_known(self, installations)?,
+            _ => vec![given.clone()],
+        };
+        if let Some(few) = source.sets_for_touched(self.loader, &sets) {
+            let renders = source.render_all(few, problems);
+            if !renders.is_empty() || !problems.errors.is_empty() {
+                return Ok((renders, false));
+            }
+        }
+        let mut renders = source.render_all(sets, problems);
+        if settings.depth == Depth::Explored {
+            let pinned = source::given_values(&given.options);
+            renders.extend(source.render_all(source.unexplored(&renders, &pinned), problems));
+            renders.extend(source.render_all(source.other_templates(&renders, &pinned), problems));
+        }
+        Ok((renders, true))
+    }
+
+    /// The chart of `--previous` that `source` follows.
+    fn previous_source(
+        &self,
+        source: &ChartSource<'a>,
+        problems: &mut Problems,
+    ) -> Result<Option<ChartSource<'a>>> {
+        let Some((path, checkout)) = self.loader.previous.chart_before(&source.path, problems)
+        else {
+            return Ok(None);
+        };
+        // Dependencies that have been downloaded are seldom committed.
+        let vendored = sorted_entries(&source.path.join("charts"));
+        let vendored = vendored
+            .into_iter()
+            .filter(|it| self.loader.checkout.holds(it))
+            .collect();
+        let may_download = self.loader.settings.dependency_build;
+        let sources = DependencySources::new(&self.loader.helm, checkout, vendored, may_download);
+        let prepare = || {
+            ChartSource::prepare(
+                &path,
+                Chart::load(&path, &sources.checkout)?,
+                &sources,
+                source.base.clone(),
+            )
+        };
+        prepare().map(Some).context("--previous")
     }
 
     /// The modes that the chart was not rendered in: its own sets whatever the flags say, all that
@@ -96,7 +159,7 @@ impl<'a> Loaded<'a> {
         let mut base = source.base.clone();
         base.options.set.clear();
         let ignored = &mut Problems::default();
-        let sets = base.all_known(&self.config, &source.path, &[]);
+        let sets = base.all_known(self, &[]);
         let mut renders = source.render_all(sets.unwrap_or_default(), ignored);
 
         let mut modes = source.unexplored(&renders, &Value::Null);
@@ -145,9 +208,6 @@ impl<'a> Loaded<'a> {
         let operation = &mut rendering.inputs.operation;
         operation.rendered_since = Some(render.started);
         operation.chart = Some(facts);
-        if !source.chart.files.is_empty() {
-            operation.lookups = Some(source.chart.secret_lookups());
-        }
         rendering
     }
 }
@@ -162,6 +222,11 @@ impl ChartSource<'_> {
         for (set, outcome) in sets.iter().zip(outcomes) {
             match (outcome, set.role) {
                 (Ok(render), _) => renders.push(render),
+                (Err(error), _) if error.is::<TimedOut>() => {
+                    if causes.insert(error.to_string()) {
+                        problems.add_error(&self.path, &error);
+                    }
+                }
                 (Err(_), Role::Explored) => {
                     tracing::debug!("{chart} does not render with {:?}", set.rendered_with().set);
                 }
@@ -187,27 +252,6 @@ impl ChartSource<'_> {
         }
         renders
     }
-
-    /// For each render with a Secret that no earlier one has, another render to compare it with.
-    fn second_renders(&self, renders: &[Rendered], depth: Depth) -> Vec<Option<Arc<Inventory>>> {
-        let is_wanted = depth > Depth::Listed && self.chart.makes_random_values();
-        let mut seen = HashSet::new();
-        let wanted: Vec<_> = renders
-            .iter()
-            .map(|render| is_wanted && has_new_secret_key(&render.manifest, &mut seen))
-            .collect();
-        let pairs = renders.par_iter().zip(wanted);
-        pairs
-            .map(|(render, is_wanted)| is_wanted.then(|| self.render_as_upgrade(render))?)
-            .collect()
-    }
-
-    fn render_as_upgrade(&self, first: &Rendered) -> Option<Arc<Inventory>> {
-        let mut options = first.set.options.clone();
-        options.is_upgrade = true;
-        let objects = self.render(&options, &Replacements::new()).ok()?.objects;
-        Some(Arc::new(Inventory::new(objects, Some(&options.namespace))))
-    }
 }
 
 /// The objects of a render, each with the file that Helm's `# Source:` comment names.
@@ -224,27 +268,26 @@ fn install_only_crds(render: &Manifest) -> Vec<String> {
         .collect()
 }
 
-fn has_new_secret_key(render: &Manifest, seen: &mut HashSet<(String, String)>) -> bool {
-    let mut is_new = false;
-    for secret in render.objects.iter().filter(|own| own.kind() == "Secret") {
-        for field in ["data", "stringData"] {
-            for (key, _) in secret.value[field].entries() {
-                is_new |= seen.insert((secret.name().to_owned(), key.to_owned()));
-            }
-        }
-    }
-    is_new
+/// The manifest and hooks of a render, which are all that an upgrade applies.
+fn without_crds_folder(render: &Manifest) -> Vec<Arc<Object>> {
+    let names: HashSet<_> = install_only_crds(render).into_iter().collect();
+    let mut objects = render.objects.clone();
+    objects.retain(|it| it.kind() != "CustomResourceDefinition" || !names.contains(it.name()));
+    objects
 }
 
 /// Notices of the dependencies, values and files that the renders had to do without.
 fn omissions(source: &ChartSource, renders: &[Rendered]) -> Vec<String> {
+    if renders.is_empty() {
+        return Vec::new();
+    }
     let (mut supplied, mut left_out) = (BTreeSet::new(), BTreeSet::new());
     for render in renders.iter().filter(|own| own.set.role != Role::Explored) {
         let options = &render.set.options;
         supplied.extend(options.choices.values.iter().map(|(keys, _)| dotted(keys)));
         left_out.extend(options.left_out.iter().cloned());
     }
-    let absent = source.absent.iter().map(|own| own.name.clone()).collect();
+    let absent = source.absent_names();
     let mut notices = Vec::new();
     let mut add = |how: &str, names: BTreeSet<String>, advice: &str| {
         if !names.is_empty() {

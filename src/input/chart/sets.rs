@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::chart::template::{Means, Solver};
+use crate::chart::template::{Choices, Means, Solver};
 use crate::chart::values::{add_layer, dotted, plain_text, set_value, settings_in};
 use crate::chart::{RenderOptions, sorted_entries};
 use crate::config::Config;
-use crate::input::Settings;
 use crate::input::declaration::LONGEST_RELEASE_NAME;
 use crate::input::installations::Installation;
+use crate::input::{Loaded, Settings};
 use crate::rules::RenderedWith;
 
 /// Unlike anything that a chart would hard-code, so that a hard-coded name stops matching.
@@ -85,13 +85,9 @@ impl ValueSet {
     }
 
     /// The configured sets or else the defaults, then each file in `ci/`, then each installation.
-    pub fn all_known(
-        &self,
-        config: &Config,
-        chart: &Path,
-        installations: &[Installation],
-    ) -> Result<Vec<Self>> {
-        let mut lists = config.values_sets(chart)?;
+    pub fn all_known(&self, loaded: &Loaded, installations: &[Installation]) -> Result<Vec<Self>> {
+        let chart = loaded.input.path();
+        let mut lists = loaded.config.values_sets(chart)?;
         let has_configured_values = !lists.is_empty();
         if !has_configured_values {
             lists.push(Vec::new());
@@ -99,6 +95,7 @@ impl ValueSet {
         // These are the files with which chart-testing would test the chart.
         for file in sorted_entries(&chart.join("ci")) {
             if file.to_string_lossy().ends_with("-values.yaml")
+                && loaded.loader.checkout.holds(&file)
                 && !lists.iter().any(|list| list[..] == [file.as_path()])
             {
                 lists.push(vec![file]);
@@ -137,6 +134,13 @@ impl ValueSet {
             }
         }
         add_layer(&mut options.inline_values, &installation.values);
+        set
+    }
+
+    /// This set, with what caulk has chosen in order to reach more of the templates.
+    pub fn exploring(&self, choices: Choices) -> Self {
+        let mut set = self.clone();
+        (set.options.choices, set.role) = (choices, Role::Explored);
         set
     }
 

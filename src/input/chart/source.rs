@@ -1,6 +1,8 @@
 //! A chart made ready to render: with its dependencies, in a private copy if it needs one.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -8,7 +10,7 @@ use serde_json::{Value, json};
 use super::sets::ValueSet;
 use crate::chart::values::{add_layer, set_value, settings_in};
 use crate::chart::{self, Absent, Chart, DependencySources, RenderOptions, ValuesFile};
-use crate::helm::Helm;
+use crate::helm::{Helm, TimedOut};
 use crate::input::Replacements;
 use crate::manifest::{Manifest, Schemas};
 use crate::platform::PrivateFolder;
@@ -17,7 +19,6 @@ use crate::platform::PrivateFolder;
 pub struct ChartSource<'a> {
     helm: &'a Helm,
     pub(super) path: PathBuf,
-    /// Empty when only Helm can read it.
     pub chart: Chart,
     /// The set of values that every other one builds on.
     pub(super) base: ValueSet,
@@ -27,6 +28,8 @@ pub struct ChartSource<'a> {
     defaults: Value,
     denies_withdrawn_apis: bool,
     copy: Option<PrivateFolder>,
+    /// Once a render has run into the limit, no other is tried.
+    time_out: OnceLock<TimedOut>,
 }
 
 impl<'a> ChartSource<'a> {
@@ -53,6 +56,7 @@ impl<'a> ChartSource<'a> {
             values_files,
             defaults,
             copy: None,
+            time_out: OnceLock::new(),
         };
         if completion.is_changed || source.denies_withdrawn_apis {
             source.copy = Some(source.copy_with(&Replacements::new(), &[])?);
@@ -62,19 +66,26 @@ impl<'a> ChartSource<'a> {
 
     /// Renders the chart as if the files in `replaced` had that content.
     pub fn render(&self, options: &RenderOptions, replaced: &Replacements) -> Result<Manifest> {
+        if let Some(time_out) = self.time_out.get() {
+            return Err(time_out.clone().into());
+        }
         let mut own_copy = None;
         if !replaced.is_empty() || !options.left_out.is_empty() {
             own_copy = Some(self.copy_with(replaced, &options.left_out)?);
         }
         let copy = own_copy.as_ref().or(self.copy.as_ref());
         let folder = copy.map_or(self.path.as_path(), PrivateFolder::path);
-        let output = self.helm.template(folder, options)?;
+        let output = self.helm.template(folder, options).inspect_err(|error| {
+            _ = error
+                .downcast_ref::<TimedOut>()
+                .map(|it| self.time_out.set(it.clone()));
+        })?;
         let name = self.path.display().to_string();
         Ok(Manifest::parse(&name, output, Schemas::Skip)?)
     }
 
     fn copy_with(&self, replaced: &Replacements, left_out: &[String]) -> Result<PrivateFolder> {
-        self.chart.copy(|name, content| {
+        let copy = self.chart.copy(|name, content| {
             let content = replaced.get(name).map_or(content, Vec::as_slice);
             if left_out.iter().any(|own| own == name) {
                 None
@@ -83,7 +94,19 @@ impl<'a> ChartSource<'a> {
             } else {
                 Some(content.to_vec())
             }
-        })
+        })?;
+        for (name, content) in replaced
+            .iter()
+            .filter(|(name, _)| !self.chart.files.contains_key(*name))
+        {
+            copy.write(name, content)?;
+        }
+        Ok(copy)
+    }
+
+    /// The names of the dependencies that could not be found.
+    pub(super) fn absent_names(&self) -> BTreeSet<String> {
+        self.absent.iter().map(|it| it.name.clone()).collect()
     }
 
     /// What templates see as `.Values`.

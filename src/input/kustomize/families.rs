@@ -9,6 +9,7 @@ use super::kustomization::{
 use crate::chart::shortest_spelling;
 use crate::config::absolute;
 use crate::input::{DisjointSets, read_text, tree};
+use crate::platform::Checkout;
 
 /// Builds that share files, so that a fault in one may be a fault in all.
 pub struct Family {
@@ -28,7 +29,10 @@ pub struct Build {
     pub(super) patches: Vec<Patch>,
     pub files: BTreeSet<PathBuf>,
     pub(super) obstacle: Option<&'static str>,
+    pub(super) is_component: bool,
     pub(super) is_fragment: bool,
+    /// What includes this fragment only adds other resources beside it.
+    pub(super) is_unpatched: bool,
     is_wanted: bool,
 }
 
@@ -38,9 +42,13 @@ struct Forest(BTreeMap<PathBuf, Kustomization>);
 
 /// Returns the builds that use any of `files`, and the files that are manifests by themselves.
 /// `named` are the paths that the user gave.
-pub fn sort(files: Vec<PathBuf>, named: &[PathBuf]) -> (Vec<Family>, Vec<PathBuf>) {
+pub fn sort(
+    files: Vec<PathBuf>,
+    named: &[PathBuf],
+    checkout: &Checkout,
+) -> (Vec<Family>, Vec<PathBuf>) {
     let canonical: Vec<_> = files.iter().map(|file| absolute(file)).collect();
-    let forest = Forest::around(&canonical, named);
+    let forest = Forest::around(&canonical, named, checkout);
     let mut builds = forest.builds();
     let used: HashSet<_> = forest.0.values().flat_map(|own| &own.files).collect();
     let mut loose = Vec::new();
@@ -90,14 +98,14 @@ fn families(builds: Vec<Build>) -> Vec<Family> {
 
 impl Forest {
     /// The kustomizations above `files`, and those nearby that may include them.
-    fn around(files: &[PathBuf], named: &[PathBuf]) -> Self {
+    fn around(files: &[PathBuf], named: &[PathBuf], checkout: &Checkout) -> Self {
         let (mut forest, mut seen) = (Self::default(), HashSet::new());
         for file in files {
             for folder in file.ancestors().skip(1) {
                 if !seen.insert(folder) {
                     break;
                 }
-                forest.add(folder);
+                forest.add(folder, checkout);
                 if folder.join(".git").exists() {
                     break;
                 }
@@ -111,18 +119,18 @@ impl Forest {
             }
             for entry in tree::walker(&scope).max_depth(depth).build().flatten() {
                 if is_kustomization_file(entry.path()) {
-                    forest.add(tree::folder_of(entry.path()));
+                    forest.add(tree::folder_of(entry.path()), checkout);
                 }
             }
         }
         forest
     }
 
-    fn add(&mut self, folder: &Path) {
+    fn add(&mut self, folder: &Path, checkout: &Checkout) {
         let mut pending = vec![folder.to_owned()];
         while let Some(folder) = pending.pop() {
             if !self.0.contains_key(&folder)
-                && let Some(own) = Kustomization::read(&folder)
+                && let Some(own) = Kustomization::read(&folder, checkout)
             {
                 pending.extend(own.children.iter().chain(&own.plugin_children).cloned());
                 self.0.insert(folder, own);
@@ -145,7 +153,7 @@ impl Forest {
         let mut pending: VecDeque<_> = roots.collect();
         // Only those that include each other are still unreached when their turn comes.
         let mut others = others.into_iter().map(|own| (own, false));
-        let mut built = HashSet::new();
+        let (mut built, mut unpatched) = (HashSet::new(), HashSet::new());
         while let Some((folder, is_fragment)) = pending.pop_front().or_else(|| others.next()) {
             let is_covered = if is_fragment { &built } else { &reached };
             let Some(own) = self.0.get(folder) else {
@@ -157,7 +165,9 @@ impl Forest {
             let mut build = Build {
                 shown: shortest_spelling(folder),
                 folder: folder.clone(),
+                is_component: own.is_component,
                 is_fragment: is_fragment || own.is_component,
+                is_unpatched: unpatched.contains(folder) && !own.is_component,
                 ..Build::default()
             };
             let mut visited = HashSet::new();
@@ -168,6 +178,9 @@ impl Forest {
                 // The parts that can be built still show what their patches write.
                 built.insert(folder.as_path());
                 pending.extend(own.children.iter().map(|child| (child, true)));
+                if !own.transforms && (!build.is_fragment || build.is_unpatched) {
+                    unpatched.extend(&own.children);
+                }
             } else {
                 built.extend(visited);
             }

@@ -7,8 +7,10 @@ use serde_json::Value;
 use crate::chart::values::read_document;
 use crate::input::read_text;
 use crate::manifest::{self, FieldPath, Fields};
+use crate::platform::Checkout;
 
-const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// The names that kustomize looks for.
+pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// Whether `path` is a file with one of the names that kustomize looks for.
 pub fn is_kustomization_file(path: &Path) -> bool {
@@ -26,10 +28,13 @@ pub fn file_in(folder: &Path) -> Option<PathBuf> {
 /// What one kustomization file names. Every path is canonical.
 #[derive(Default)]
 pub struct Kustomization {
+    checkout: Option<Checkout>,
     folder: PathBuf,
     file: PathBuf,
     /// A component is never built alone.
     pub is_component: bool,
+    /// It does more than list resources.
+    pub transforms: bool,
     /// The folders of the kustomizations that it includes.
     pub children: Vec<PathBuf>,
     /// The folders of the kustomizations that hold its generators and transformers.
@@ -54,10 +59,11 @@ pub struct Patch {
 }
 
 impl Kustomization {
-    /// Reads the kustomization in `folder`, if there is one.
-    pub fn read(folder: &Path) -> Option<Self> {
-        let file = file_in(folder)?;
+    /// Reads the kustomization in `folder`, if there is one in `checkout`.
+    pub fn read(folder: &Path, checkout: &Checkout) -> Option<Self> {
+        let file = file_in(folder).filter(|file| checkout.holds(file))?;
         let mut own = Self {
+            checkout: Some(checkout.clone()),
             folder: folder.to_owned(),
             files: vec![file.clone()],
             file,
@@ -68,6 +74,8 @@ impl Kustomization {
             Some(content) if content.is_object() => {
                 own.is_component = content["kind"] == "Component";
                 for (field, value) in content.entries() {
+                    own.transforms |=
+                        !["apiVersion", "kind", "resources", "bases"].contains(&field);
                     own.read_field(field, value);
                 }
             }
@@ -186,6 +194,10 @@ impl Kustomization {
             self.obstruct("names a path that does not exist");
             return None;
         };
+        if self.checkout.as_ref().is_some_and(|it| !it.holds(&path)) {
+            self.obstruct("names a path outside the checkout");
+            return None;
+        }
         if path.is_file() {
             self.files.push(path.clone());
         } else if !path.is_dir() {

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use families::Build;
 pub use families::{Family, sort};
-pub use kustomization::{file_in, is_kustomization_file};
+pub use kustomization::{FILE_NAMES, file_in, is_kustomization_file};
 
 use super::{Loaded, Problems, Recipe, Rendering};
 use crate::chart::shortest_spelling;
@@ -43,9 +43,11 @@ impl Loaded<'_> {
                         build: build.clone(),
                         sources,
                     });
-                    let is_fragment = build.is_fragment || is_template(&manifest);
+                    let is_fragment =
+                        build.is_fragment && !build.is_unpatched || is_template(&manifest);
                     let mut rendering = self.rendering(vec![manifest], recipe);
                     rendering.caveats.is_fragment = is_fragment;
+                    rendering.caveats.is_incomplete = build.is_unpatched;
                     // Flux and clusterctl substitute variables after the build.
                     rendering.caveats.unknowns.variables = true;
                     rendering.caveats.unknowns.blanks = is_fragment;

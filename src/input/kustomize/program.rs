@@ -10,11 +10,10 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::Build;
-use super::kustomization::Kustomization;
 use crate::config::{absolute, relative_to};
 use crate::input::{Replacements, tree};
-use crate::manifest::{self, Fields, MAX_INPUT_BYTES, Manifest, Object, Origin, Schemas};
-use crate::platform::{self, PrivateFolder};
+use crate::manifest::{self, Fields, MAX_INPUT_BYTES, Manifest, Origin, Schemas};
+use crate::platform::{self, OFFLINE_LIMIT, PrivateFolder};
 
 const ORIGIN_ANNOTATION: &str = "config.kubernetes.io/origin";
 
@@ -54,9 +53,10 @@ impl Build {
     fn run_in(&self, folder: &Path) -> Result<(Manifest, Sources)> {
         let wrapper = PrivateFolder::new()?;
         let home = absolute(wrapper.path());
-        let field = match Kustomization::read(folder) {
-            Some(own) if own.is_component => "components",
-            _ => "resources",
+        let field = if self.is_component {
+            "components"
+        } else {
+            "resources"
         };
         let content = json!({
             field: [relative_to(folder, &home)],
@@ -80,10 +80,13 @@ fn run_kustomize(folder: &Path, may_read_other_folders: bool) -> Result<Vec<u8>>
         }
         // A second guard against remote bases. Errors quote whole objects, so they are not shown.
         command.env("GIT_ALLOW_PROTOCOL", "none");
-        match command.stdin(Stdio::null()).stderr(Stdio::null()).output() {
+        match platform::output_of(command.stdin(Stdio::null()), b"", Some(OFFLINE_LIMIT)) {
             Ok(output) if output.status.success() => return Ok(output.stdout),
             Ok(_) => bail!("does not build; `{program} {verb}` says why"),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) if error.kind() == ErrorKind::TimedOut => {
+                bail!("was not built, because {program} {error}")
+            }
             Err(error) => bail!("was not built, because {program} cannot be run: {error}"),
         }
     }
@@ -123,7 +126,7 @@ fn take_origins(manifest: &mut Manifest, home: &Path) -> Sources {
         if let Some(annotations) = value["metadata"]["annotations"].as_object_mut() {
             annotations.shift_remove(ORIGIN_ANNOTATION);
         }
-        *object = Arc::new(Object::new(value, object.origin.clone()));
+        *object = Arc::new(object.with_value(value));
     }
     sources
 }

@@ -21,7 +21,7 @@ of an immutable Secret or ConfigMap. The upgrade fails after other objects have 
 
 With a cluster or `--previous`, caulk compares them with the last manifest. A cluster also shows a \
 stored version that a CRD drops, and a change to a Service's `clusterIP`, a claim or a \
-StorageClass. From a chart alone it warns when one holds the chart's version or a random value, as \
+StorageClass. From a chart alone it reports one that holds the chart's version or a random value, as \
 the next upgrade will then fail.
 
 Keep versions out of selectors and claim templates. Make a Job a hook, or put the revision in its \
@@ -204,7 +204,7 @@ fn doomed(context: Context, object: &Object, field: &FieldPath) -> Option<Findin
         let other = again.find(object.kind(), namespace, object.name())?;
         if let Some(path) = differences(field, object, other).into_iter().next() {
             let message = format!("{field} is immutable, and differs at each render");
-            return Some(foreseen(object, path, message));
+            return Some(foreseen(context, object, path, message));
         }
     }
     let mut versions = versions(context, object);
@@ -222,16 +222,24 @@ fn doomed(context: Context, object: &Object, field: &FieldPath) -> Option<Findin
         "{field} is immutable and holds a version of the chart, \
          so the upgrade to the next one fails"
     );
-    Some(foreseen(object, first?, message))
+    Some(foreseen(context, object, first?, message))
 }
 
-fn foreseen(object: &Object, path: FieldPath, message: String) -> Finding {
+fn foreseen(context: Context, object: &Object, path: FieldPath, message: String) -> Finding {
     let help = match object.kind() {
         "Job" => "Make the Job a hook, or put `.Release.Revision` in its name.",
         _ => "Take that value out, or pin it to what existing releases have.",
     };
-    let finding = RULE.on(object, path, message);
-    finding.at_most(Severity::Warning).help(help)
+    // With a cluster, this is about the upgrade after the one at hand. An image may never change.
+    let is_certain = context.operation.chart.is_some()
+        && !context.cluster.has_cluster()
+        && path.last_key() != Some("image");
+    let finding = RULE.on(object, path, message).help(help);
+    if is_certain {
+        finding
+    } else {
+        finding.at_most(Severity::Warning)
+    }
 }
 
 /// Whether a Job deletes itself, or has a revision or a digest in its name.

@@ -146,9 +146,10 @@ fn freezing_a_whole_file_comes_with_a_warning() {
 #[test]
 #[ignore = "needs Helm; run scripts/test"]
 fn flux_is_told_that_ignoring_keeps_no_password() {
-    let looked_up = "{{- $_ := lookup \"v1\" \"Secret\" .Release.Namespace \"db\" }}\n";
+    let looked_up = "{{- with lookup \"v1\" \"Secret\" .Release.Namespace \"db\" }}\
+        {{ $password = b64dec .data.word }}{{ end }}\n";
     let secret = secret("db", "{}", "stringData:\n  word: {{ $password }}");
-    for (lookup, remark) in [("", "ignoring cannot help"), (looked_up, "may keep them")] {
+    for (lookup, remark) in [("", "ignoring cannot help"), (looked_up, "keeps them")] {
         let output = advice_for("flux", &[PASSWORD, lookup, &secret]);
         assert_eq!(spec_in(&output), Value::Null);
         assert_contains(&remarks_in(&output), remark);

@@ -1,6 +1,8 @@
 //! `caulk lint` on folders of manifests and charts. Tests with a chart run on Helm 3 and on Helm 4.
 
 mod baselines;
+mod changes;
+mod checkouts;
 mod comments;
 mod configuration;
 mod dependencies;
@@ -11,8 +13,11 @@ mod kustomizations;
 mod limits;
 mod manifest_fixes;
 mod modes;
+mod previous;
+mod quiet;
 mod stand_ins;
 mod template_fixes;
 mod template_lines;
+mod upgrades;
 mod values;
 mod variables;

@@ -32,7 +32,7 @@ fn a_diff_shows_the_line_that_a_fix_removes() {
 fn an_empty_option_is_guarded_only_beside_a_writer() {
     let config = "      caBundle: {{ .Values.ca | default \"\" | quote }}\n";
     let guarded = "      {{- with .Values.ca }}
-      caBundle: {{ . | default \"\" | quote }}
+      caBundle: {{ . | quote }}
       {{- end }}
 ";
     for project in Project::with_each_helm() {

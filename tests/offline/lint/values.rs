@@ -1,6 +1,6 @@
 //! The values, names and capabilities with which a chart is rendered.
 
-use crate::fixtures::charts::{GENERATED_PAIR, faulty_service};
+use crate::fixtures::charts::faulty_service;
 use crate::fixtures::objects::injected;
 use crate::fixtures::project::Project;
 use crate::fixtures::report::NOTHING;
@@ -124,23 +124,6 @@ fn a_hard_coded_name_shows_under_the_default_release_and_namespace() {
             project.lint(&["--release=hook"]).verdicts(),
             ["error missing-service"]
         );
-    }
-}
-
-#[test]
-#[ignore = "needs Helm; run scripts/test"]
-fn a_generated_ca_is_a_warning_or_beside_lookup_a_note() {
-    for project in Project::with_each_helm() {
-        project
-            .write_chart("web")
-            .write("web/templates/pair.yaml", GENERATED_PAIR);
-        assert_eq!(project.lint(&[]).verdicts(), ["warning regenerated-ca"]);
-        let lookup = "{{- $live := lookup \"v1\" \"Secret\" \"apps\" \"gen-tls\" }}\n";
-        project.write(
-            "web/templates/pair.yaml",
-            format!("{lookup}{GENERATED_PAIR}"),
-        );
-        assert_eq!(project.lint(&[]).verdicts(), ["note regenerated-ca"]);
     }
 }
 

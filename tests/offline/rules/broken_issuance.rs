@@ -87,7 +87,11 @@ fn the_injected_certificate_must_sign_what_the_backend_mounts() {
         .annotate(WEBHOOK, INJECT_FROM, "other/hook-cert");
     let flag = json!(["--secret=hook-tls"]);
     assert_charts([
-        ("another Secret", injected().mounting("other-tls"), WARNING),
+        (
+            "another Secret",
+            injected().mounting("other-tls"),
+            "error missing-reference, warning broken-issuance",
+        ),
         ("another namespace", elsewhere, WARNING),
         ("none", unmounted(), NOTE),
         (

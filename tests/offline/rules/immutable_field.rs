@@ -38,7 +38,7 @@ fn binding(role: &str) -> Objects {
 }
 
 #[test]
-fn a_charts_version_in_an_immutable_field_is_a_warning() {
+fn a_charts_version_in_an_immutable_field_is_reported() {
     let versioned = || job("migrate", "app:v1.2.0");
     let rows = [
         ("a selector", selecting("web-1.2.0"), 1),
@@ -71,10 +71,16 @@ fn a_charts_version_in_an_immutable_field_is_a_warning() {
             ..ChartFacts::default()
         };
         let findings = lint_chart(&rendered, facts);
+        // A Job may be gone by the time of the next upgrade.
+        let level = if rendered.0.iter().any(|it| it["kind"] == "Job") {
+            "warning"
+        } else {
+            "error"
+        };
         (
             name,
             verdicts(&findings),
-            vec!["warning immutable-field"; count],
+            vec![format!("{level} immutable-field"); count],
         )
     }));
 }

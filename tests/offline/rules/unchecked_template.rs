@@ -11,6 +11,7 @@ fn an_unreached_template_is_a_note_at_its_line() {
     let template = UnreachedTemplate {
         file: "web/templates/hook.yaml".into(),
         line: 3,
+        has_trust_point: true,
         guard: Some(".Values.hook".into()),
     };
     let facts = ChartFacts {

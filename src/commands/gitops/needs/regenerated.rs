@@ -11,6 +11,7 @@ use crate::input::Tool;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::repair::embedded::decode_text;
 use crate::repair::is_opted_out;
+use crate::rules::is_rendered_again;
 use crate::trust::{Graph, Workload};
 
 /// Adds the entries and remarks for the fields that differ at each render.
@@ -181,18 +182,14 @@ fn remark_for_flux(draft: &mut Draft, context: Context, group: &Group) {
     {
         return;
     }
-    let lookups = context.operation.lookups.as_ref();
-    let may_be_kept = lookups.is_some_and(|lookups| {
-        secrets.iter().any(|secret| match group.has_certificate {
-            true => lookups.may_read(secret.name()),
-            false => lookups.may_keep_value_of(secret.name()),
-        })
-    });
+    let is_kept = secrets
+        .iter()
+        .any(|it| is_rendered_again(context, it) == Some(true));
     let names = names_in(group);
-    if may_be_kept {
+    if is_kept {
         let text = format!(
-            "Without a cluster, each render makes new values in {names}. The chart calls \
-             `lookup`, which may keep them under Flux."
+            "Without a cluster, each render makes new values in {names}. The chart's \
+             `lookup` keeps them under Flux."
         );
         draft.remark(Level::Note, text);
     } else {

@@ -12,7 +12,10 @@ use anyhow::Result;
 use propose::SourceEdit;
 pub use rewrite::Rewrite;
 
-use crate::input::{Lines, Loaded, Rendering};
+use crate::apply::{Effect, FieldState, Method, Owners, effect};
+use crate::cluster::Seen;
+use crate::input::{Lines, Loaded, Recipe, Rendering};
+use crate::manifest::Action;
 use crate::repair::{Change, Repairs};
 use crate::rules::{Finding, Location, REMOVAL_WARNING};
 
@@ -34,8 +37,9 @@ pub struct Fixes {
 }
 
 impl Fixes {
-    /// Proposes source edits for each finding that has a remedy.
-    pub fn gather(loaded: &Loaded, candidates: &[Candidate]) -> Self {
+    /// Proposes source edits for each finding that has a remedy. Only with `is_unsafe` may one make
+    /// the next plain upgrade worse.
+    pub fn gather(loaded: &Loaded, candidates: &[Candidate], is_unsafe: bool) -> Self {
         let mut fixes = Self::default();
         for (position, candidate) in candidates.iter().enumerate() {
             let mut proposer = propose::Proposer::new(loaded, candidate);
@@ -43,7 +47,12 @@ impl Fixes {
                 let Some(index) = finding.remedy else {
                     continue;
                 };
-                match proposer.edits_for(&candidate.repairs.changes[index]) {
+                let change = &candidate.repairs.changes[index];
+                match proposer.edits_for(change) {
+                    Ok(_) if !is_unsafe && loses_live_bundle(candidate.rendering, change) => fixes.refuse(
+                        finding,
+                        "plain Helm leaves the live CA alone today, and would delete it at the upgrade that brings this fix; if that one goes through caulk, pass --unsafe",
+                    ),
                     Ok(edits) => drop(fixes.chosen.insert((position, index), edits)),
                     Err(reason) => fixes.refuse(finding, reason),
                 }
@@ -75,7 +84,7 @@ impl Fixes {
         let check = verify::Check {
             loaded,
             candidates,
-            intended: Self::gather(loaded, candidates).chosen,
+            intended: Self::gather(loaded, candidates, true).chosen,
         };
         let sound = check.sound_among(self.edits());
         let sound: BTreeSet<_> = sound.into_iter().map(SourceEdit::id).collect();
@@ -134,4 +143,37 @@ impl Fixes {
             });
         }
     }
+}
+
+/// Whether Helm would leave a writer's bundle alone with the chart as it is, and not after `change`.
+fn loses_live_bundle(rendering: &Rendering, change: &Change) -> bool {
+    let mut objects = rendering.inputs.objects.objects();
+    let object = objects.find(|it| it.origin == change.origin && !it.is_hook());
+    let (Recipe::Helm(..), Some(object), true) = (&rendering.recipe, object, change.is_redundant)
+    else {
+        return false;
+    };
+    let written = "the writer's CA".into();
+    change
+        .edits
+        .iter()
+        .filter(|it| it.path.last_key() == Some("caBundle"))
+        .any(|edit| {
+            let stored = edit.path.get(&object.value);
+            let field = FieldState {
+                stored: stored.map_or(Seen::Absent, Seen::Found),
+                live: Some(&written),
+                owners: Owners {
+                    helm: false,
+                    others: true,
+                },
+                // Server-side apply refuses the chart as it is, so only a patch can get worse.
+                method: Method::client_side(object.group()),
+            };
+            let fixed = match &edit.action {
+                Action::Set(value) => Some(value),
+                _ => None,
+            };
+            effect(field, stored) == Effect::Untouched && effect(field, fixed) != Effect::Untouched
+        })
 }

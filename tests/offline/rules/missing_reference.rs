@@ -1,0 +1,114 @@
+//! `missing-reference`: the wiring of a chart, followed to its end.
+
+use serde_json::{Value, json};
+
+use crate::fixtures::objects::{Objects, namespaced, patched_by_job, plain_app};
+use crate::fixtures::upgrade::assert_charts;
+
+const ERROR: &str = "error missing-reference";
+const WARNING: &str = "warning missing-reference";
+
+fn secret(name: &str, data: Value) -> Value {
+    namespaced("v1", "Secret", name, json!({"stringData": data}))
+}
+
+fn reading(reference: Value) -> Objects {
+    let variable = json!({"name": "PASSWORD", "valueFrom": {"secretKeyRef": reference}});
+    plain_app()
+        .set_pod("containers/0/env", json!([variable]))
+        .with(secret("lint-rel-db", json!({"password": "a"})))
+}
+
+#[test]
+fn a_pod_needs_what_it_mounts() {
+    let mounting = |name| plain_app().mounting(name);
+    let renamed = secret("lint-rel-settings", json!({"a": "b"}));
+    let told = json!(["--create=lint-rel-config"]);
+    assert_charts([
+        (
+            "renamed in one template",
+            mounting("lint-rel-config").with(renamed.clone()),
+            ERROR,
+        ),
+        ("created", mounting("lint-rel-settings").with(renamed), ""),
+        (
+            "named after the release",
+            mounting("lint-rel-config"),
+            WARNING,
+        ),
+        ("the user's own", mounting("company-config"), ""),
+        (
+            "optional",
+            mounting("lint-rel-config").set_pod("volumes/0/secret/optional", true),
+            "",
+        ),
+        (
+            "made by a program",
+            mounting("lint-rel-config").set_pod("containers/0/args", told),
+            "",
+        ),
+    ]);
+}
+
+#[test]
+fn a_pod_needs_the_key_that_it_reads() {
+    assert_charts([
+        (
+            "the key",
+            reading(json!({"name": "lint-rel-db", "key": "password"})),
+            "",
+        ),
+        (
+            "another key",
+            reading(json!({"name": "lint-rel-db", "key": "pass"})),
+            ERROR,
+        ),
+        (
+            "optional",
+            reading(json!({"name": "lint-rel-db", "key": "pass", "optional": true})),
+            "",
+        ),
+        (
+            "another Secret",
+            reading(json!({"name": "database", "key": "password"})),
+            ERROR,
+        ),
+    ]);
+}
+
+#[test]
+fn a_job_must_be_told_the_charts_own_names() {
+    let told = |host: &str, secret: &str, webhook: &str| {
+        let arguments = json!([
+            format!("--host=hook,{host}"),
+            format!("--secret-name={secret}"),
+            format!("--webhook-name={webhook}"),
+        ]);
+        patched_by_job()
+            .mounting("hook-tls")
+            .set("Job/spec/template/spec/containers/0/args", arguments)
+    };
+    assert_charts([
+        ("all of them", told("hook.apps.svc", "hook-tls", "hook"), ""),
+        (
+            "its namespace as a variable",
+            told("hook.$(POD_NAMESPACE).svc", "hook-tls", "hook"),
+            "",
+        ),
+        (
+            "another host",
+            told("old.apps.svc", "hook-tls", "hook"),
+            "error cert-name-mismatch",
+        ),
+        (
+            "another Secret",
+            told("hook.apps.svc", "old-tls", "hook"),
+            ERROR,
+        ),
+        (
+            "another configuration",
+            told("hook.apps.svc", "hook-tls", "old-name"),
+            ERROR,
+        ),
+    ]);
+}
