@@ -1,11 +1,14 @@
 //! caulk beside its peers, as ratios from one run.
 //!
 //!     cargo bench --bench speed [-- [--yq-only] FILE...]
+//!     cargo bench --bench speed -- --lint [TEMPLATE]
 //!
 //! Each FILE is a rendered chart. Without one, a large render is generated. `--yq-only` is for a
-//! FILE that joins several releases, which neither kustomize nor Helm would take.
+//! FILE that joins several releases, which neither kustomize nor Helm would take. `--lint` measures
+//! only lint, and the hook on a TEMPLATE in a real chart.
 
 mod inputs;
+mod lint;
 mod measure;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -29,6 +32,10 @@ fn main() {
     let mut files: Vec<PathBuf> = given
         .map(|file| fs::canonicalize(&file).unwrap_or_else(|error| panic!("{file}: {error}")))
         .collect();
+    if std::env::args().any(|argument| argument == "--lint") {
+        lint::all(scratch.path());
+        return files.iter().for_each(|template| lint::hook(template));
+    }
     if files.is_empty() {
         files.push(scratch.path().join("generated.yaml"));
         fs::write(&files[0], inputs::large_render()).expect("a writable folder");
@@ -46,7 +53,7 @@ fn main() {
     if !is_yq_only {
         small_objects(scratch.path());
         scaling(scratch.path());
-        under_helm::lint(scratch.path());
+        lint::all(scratch.path());
     }
 }
 

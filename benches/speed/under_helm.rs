@@ -3,18 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-use rayon::prelude::*;
 use serde_json::json;
 
-use crate::inputs;
 use crate::measure::{self, medians, verdict};
 use crate::support::cluster::{Cluster, Options};
 use crate::support::helm::{Helm, Mode};
 use crate::support::tools;
-
-const CHARTS: usize = 100;
 
 /// Upgrades a real release of `file`, with and without a live render.
 pub fn upgrade(file: &Path) {
@@ -88,58 +83,8 @@ fn write_as_chart(text: &str, chart: &Path) {
     }
 }
 
-/// Lints many charts, beside the bare renders that it cannot do without.
-pub fn lint(scratch: &Path) {
-    let faulty = inputs::release("guard");
-    let healthy: String = faulty
-        .lines()
-        .filter(|line| !line.contains("caBundle"))
-        .map(|line| format!("{line}\n"))
-        .collect();
-    let looped = format!("{{{{ range until 1 }}}}\n{faulty}{{{{ end }}}}");
-    let guarded = format!("{{{{ if .Values.enabled }}}}\n{faulty}{{{{ end }}}}");
-    let defaults = &["enabled=false"][..];
-    for (kind, template, modes) in [
-        ("no finding", &healthy, defaults),
-        ("one finding", &faulty, defaults),
-        ("one finding in a loop", &looped, defaults),
-        (
-            "one finding behind a switch",
-            &guarded,
-            &["enabled=false", "enabled=true"],
-        ),
-    ] {
-        let folder = scratch.join(kind);
-        let charts: Vec<_> = (0..CHARTS)
-            .map(|index| folder.join(index.to_string()))
-            .collect();
-        charts.iter().for_each(|chart| write_chart(chart, template));
-
-        let mut lint = Command::new(tools::caulk());
-        lint.arg("lint")
-            .arg(&folder)
-            .env("HELM_BIN", tools::helm3());
-        let [helm, caulk] = medians(
-            3,
-            [
-                Box::new(|| charts.par_iter().for_each(|chart| render(chart, modes))),
-                measure::running(lint),
-            ],
-        );
-        println!("{CHARTS} charts with {kind}: helm template {helm:.2} s, caulk lint {caulk:.2} s");
-        verdict("times as long", caulk / helm, ..1.3);
-    }
-}
-
-fn render(chart: &Path, modes: &[&str]) {
-    for mode in modes {
-        let mut helm = Command::new(tools::helm3());
-        helm.args(["template", "--include-crds", "--set", mode, "bench"]);
-        measure::run(helm.arg(chart));
-    }
-}
-
-fn write_chart(chart: &Path, template: &str) {
+/// A chart with one template.
+pub fn write_chart(chart: &Path, template: &str) {
     write(
         &chart.join("Chart.yaml"),
         "apiVersion: v2\nname: bench\nversion: 1.0.0\n",
@@ -147,7 +92,8 @@ fn write_chart(chart: &Path, template: &str) {
     write(&chart.join("templates/all.yaml"), template);
 }
 
-fn write(path: &Path, content: &str) {
+/// Writes a file, and the folders that lead to it.
+pub fn write(path: &Path, content: &str) {
     fs::create_dir_all(path.parent().expect("a folder"))
         .and_then(|()| fs::write(path, content))
         .expect("a writable folder");

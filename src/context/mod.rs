@@ -153,6 +153,11 @@ impl<'a> Context<'a> {
         self.operation.is_run_by_helm && release.disowned_at > self.operation.rendered_since
     }
 
+    /// The release's name, if the input is a whole chart that lint has rendered.
+    pub fn linted_release(&self) -> Option<&'a str> {
+        Some(self.operation.chart.as_ref()?.release.as_str()).filter(|it| !it.is_empty())
+    }
+
     /// The last manifest's version of an object.
     pub fn last(&self, object: &'a Object) -> Seen<&'a Object> {
         let namespace = self.input.namespace_of(object);

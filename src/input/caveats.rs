@@ -9,7 +9,7 @@ use super::locate_in_files::by_origin;
 use super::unknowns::Unknowns;
 use crate::manifest::{Fields, Inventory, Object, Step};
 use crate::pki::{Bundle, BundleState};
-use crate::rules::{Component, Finding, Severity, immutable_field};
+use crate::rules::{Component, Finding, Severity, immutable_field, missing_reference};
 use crate::trust::{Site, injection};
 
 /// How a rendering differs from what will be deployed.
@@ -66,6 +66,9 @@ impl Caveats {
                 finding.severity = Severity::Note;
                 "This is a part of a build, which may supply the rest. Check the whole build."
                     .clone_into(&mut finding.help);
+            } else if self.is_incomplete && is_only_unseen(finding) {
+                finding.severity = Severity::Note;
+                "What caulk had to leave out may create it.".clone_into(&mut finding.help);
             } else if self.is_incomplete {
                 finding.severity = finding.severity.min(Severity::Warning);
             }
@@ -199,6 +202,11 @@ fn has_unknown_link(unknowns: Unknowns, object: &Object) -> bool {
         _ => {}
     }
     links.into_iter().any(|link| unknowns.are_in(link))
+}
+
+/// Whether `finding` says no more than that the input lacks an object.
+fn is_only_unseen(finding: &Finding) -> bool {
+    finding.rule.name == missing_reference::RULE.name && finding.severity == Severity::Warning
 }
 
 /// Whether the fault is in what the field holds, so that no other object could excuse it.

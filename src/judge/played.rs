@@ -8,7 +8,9 @@ use crate::context::Context;
 use crate::helm::{ChartFacts, Operation};
 use crate::input::{Inputs, Upgrade};
 use crate::manifest::Inventory;
-use crate::rules::{Component, Consequence, Finding, Severity, failing_calls, refused_upgrade};
+use crate::rules::{
+    Component, Consequence, Finding, Severity, failing_calls, refused_upgrade, regenerated_value,
+};
 use crate::trust::{Graph, Workload};
 
 /// The findings on `upgrades`, each at its object in `install`.
@@ -86,7 +88,14 @@ fn of_upgrade(install: &Inputs, upgrade: &Upgrade) -> Vec<Finding> {
             Some(Consequence::Gap) => Severity::Warning,
             Some(_) => Severity::Error,
         };
-        if upgrade.is_in_doubt {
+        // The chart may look in the release's namespace, and expect its own to be that.
+        let namespace = finding
+            .object
+            .as_ref()
+            .and_then(|it| it.namespace.as_deref());
+        let may_be_kept = finding.rule.name == regenerated_value::RULE.name
+            && namespace.is_some_and(|it| Some(it) != input.namespace());
+        if upgrade.is_in_doubt || may_be_kept {
             finding.severity = finding.severity.min(Severity::Warning);
         }
     }

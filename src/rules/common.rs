@@ -139,3 +139,9 @@ pub fn listed(items: &[&str]) -> String {
         _ => items.concat(),
     }
 }
+
+/// Whether one name may be a slip for the other: it extends that, or differs in its last word.
+pub fn is_similar(one: &str, other: &str) -> bool {
+    let [stem, other_stem] = [one, other].map(|it| it.rsplit_once('-').map_or(it, |it| it.0));
+    one.starts_with(other) || other.starts_with(one) || stem == other_stem
+}

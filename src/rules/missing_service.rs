@@ -84,10 +84,13 @@ impl<'p, 'a> Reference<'p, 'a> {
                 .server_says(format!("service {name:?} not found")),
         };
         // A controller may write its own Service's name and namespace over a scaffold's.
-        let chart = context.operation.chart.as_ref();
-        let is_computed =
-            chart.is_some_and(|it| !it.release.is_empty() && name.contains(&it.release));
-        let is_meant = is_computed || point.backend.service.found().is_some() && !is_gone;
+        let is_computed = context.linted_release().is_some_and(|it| name.contains(it));
+        let last = context.last(point.site.object).found();
+        let last = last.and_then(|it| point.site.counterpart(it));
+        let is_changed =
+            last.is_some_and(|it| it.config.read(&it.object.value)["service"]["name"] != name);
+        let is_meant =
+            is_computed || is_changed || point.backend.service.found().is_some() && !is_gone;
         if point.source == CaSource::Controller && !context.checks_live_objects() && !is_meant {
             finding.message += ", unless the controller rewrites this reference";
             finding = finding.at_most(Severity::Warning);

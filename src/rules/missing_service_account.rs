@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use super::common::kubectl;
+use super::common::{MOST_COMPARED, is_similar, kubectl};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
 use crate::history::accounts::{self, DEPRECATED, NAME, StaleAccount};
@@ -14,7 +14,8 @@ pub static RULE: Rule = Rule {
     explanation: "\
 The workload is accepted, and then none of its pods can be created. Offline this is a warning, \
 because the account may exist already. For a test it is a note. It is an error when the cluster \
-shows that it does not, or that this upgrade deletes it.
+shows that it does not, or that this upgrade deletes it, and when a chart creates one of a similar \
+name that nothing uses.
 
 Create the account, or correct the name.",
     needs: Needs::Nothing,
@@ -34,10 +35,36 @@ fn check(graph: &Graph) -> Vec<Finding> {
     let (mut findings, mut seen) = (Vec::new(), HashSet::new());
     for workload in workloads {
         if seen.insert(workload.object.full_name()) {
-            findings.extend(report(graph.context, workload));
+            findings.extend(
+                report(graph.context, workload).map(|it| unless_renamed(graph, workload, it)),
+            );
         }
     }
     findings
+}
+
+/// Makes `finding` an error if the chart creates an account of a similar name, which nothing uses.
+fn unless_renamed(graph: &Graph, workload: &Workload, finding: Finding) -> Finding {
+    let (Some(name), Some(_), Severity::Warning) = (
+        workload.account(),
+        graph.context.linted_release(),
+        finding.severity,
+    ) else {
+        return finding;
+    };
+    let is_used = |name| graph.workloads.iter().any(|it| it.account() == Some(name));
+    let mut accounts = graph
+        .context
+        .input
+        .of_kind("ServiceAccount")
+        .take(MOST_COMPARED);
+    match accounts.find(|it| is_similar(it.name(), name) && !is_used(it.name())) {
+        Some(meant) => finding.severity(Severity::Error).help(format!(
+            "Did you mean {}, which nothing uses?",
+            meant.name()
+        )),
+        None => finding,
+    }
 }
 
 fn report<'a>(context: Context<'a>, workload: &Workload<'a>) -> Option<Finding> {

@@ -21,7 +21,7 @@ mod insecure_api_service;
 mod install_order;
 mod invalid_ca_bundle;
 mod leftover;
-mod missing_reference;
+pub mod missing_reference;
 mod missing_service;
 mod missing_service_account;
 mod missing_tls_secret;

@@ -1,4 +1,4 @@
-use super::common::{is_kept, second_render};
+use super::common::{is_kept, listed, second_render};
 use super::stage::Stage;
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
@@ -6,7 +6,7 @@ use crate::history::deletions::has_claims;
 use crate::history::random::{differs_only_in_time, is_salted};
 use crate::history::references::references;
 use crate::manifest::{FieldPath, Fields, Object};
-use crate::trust::{Graph, TlsSecret, Workload};
+use crate::trust::{Graph, SecretEntry, TlsSecret, Workload};
 
 pub static RULE: Rule = Rule {
     name: "regenerated-value",
@@ -48,55 +48,47 @@ fn check(graph: &Graph) -> Vec<Finding> {
 fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<Finding> {
     let contents = TlsSecret::read(secret);
     let has_certificate = contents.certificates().next().is_some();
-    let mut findings = Vec::new();
-    for entry in &contents.entries {
-        let Some(again) = entry.path.get(&other.value) else {
-            continue;
-        };
+    let is_regenerated = |entry: &&SecretEntry| {
         let value = entry.path.read(&secret.value);
         let is_of_pair =
             !entry.certificates.is_empty() || has_certificate && !entry.private_keys().is_empty();
-        let live_path = FieldPath::of("data").key(entry.key);
-        if value == again
-            || is_live_already(context, secret, entry.key)
-            || is_of_pair
-            || is_salted(value.text())
-            || is_time(&contents, other, entry.key)
-            || is_kept(context, secret, &live_path)
-        {
-            continue;
-        }
-        let (consequence, outcome) = if secret.value["immutable"] == true && !secret.is_hook() {
-            (
-                Consequence::Refusal,
-                "the Secret is immutable, so every upgrade fails",
-            )
-        } else {
-            let consequence = if guards_stored_data(context, secret) {
-                Consequence::Loss
-            } else {
-                Consequence::Gap
-            };
-            (consequence, "each upgrade replaces the one in use")
-        };
-        let message = format!(
-            "the value of {} differs at each render, and {outcome}",
-            entry.key
-        );
-        let mut finding = RULE.on(secret, entry.path.clone(), message);
+        entry
+            .path
+            .get(&other.value)
+            .is_some_and(|again| again != value)
+            && !is_live_already(context, secret, entry.key)
+            && !is_of_pair
+            && !is_salted(value.text())
+            && !is_time(&contents, other, entry.key)
+            && !is_kept(context, secret, &FieldPath::of("data").key(entry.key))
+    };
+    let entries: Vec<_> = contents.entries.iter().filter(is_regenerated).collect();
+    let (consequence, outcome) = if secret.value["immutable"] == true && !secret.is_hook() {
+        (
+            Consequence::Refusal,
+            "the Secret is immutable, so every upgrade fails",
+        )
+    } else if !entries.is_empty() && guards_stored_data(context, secret) {
+        (Consequence::Loss, "each upgrade replaces the one in use")
+    } else {
+        (Consequence::Gap, "each upgrade replaces the one in use")
+    };
+    // One message for all keys, so that a report shows the Secret once.
+    let keys = listed(&Vec::from_iter(entries.iter().map(|it| it.key)));
+    let message = format!("the value of {keys} differs at each render, and {outcome}");
+    let findings = entries.into_iter().map(|entry| {
+        let finding = RULE
+            .on(secret, entry.path.clone(), &message)
+            .help("Give the live value in the values, or have the chart reuse it with `lookup`.");
         let live = context.live(secret).found();
-        if live.is_some_and(|it| live_path.get(&it.value).is_some())
+        if live.is_some_and(|it| it.value["data"].get(entry.key).is_some())
             || succeeds_another(context, secret, entry.key)
         {
-            finding = finding.causes(consequence);
+            return finding.causes(consequence);
         }
-        findings.push(
-            finding.help(
-                "Give the live value in the values, or have the chart reuse it with `lookup`.",
-            ),
-        );
-    }
-    findings
+        finding
+    });
+    findings.collect()
 }
 
 fn is_time(contents: &TlsSecret, other: &Object, key: &str) -> bool {

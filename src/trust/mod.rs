@@ -34,7 +34,7 @@ pub use point::{Observation, TrustPoint};
 pub use requests::CertificateRequests;
 pub use serving::{Serving, accepting_root, accepts};
 pub use site::{Site, TRUST_KINDS, bundle_of};
-pub use tls_secret::TlsSecret;
+pub use tls_secret::{Entry as SecretEntry, TlsSecret};
 pub use workload::Workload;
 pub use writer::Writer;
 

@@ -163,6 +163,7 @@ fn run_action(project: &Project, inputs: &[(&str, &str)]) -> Outcome {
     let run_step = |step: &Value| {
         let mut bash = with_programs_from(&runner, project.command("bash".as_ref()));
         bash.env("BUILT", tools::caulk())
+            .env("GITHUB_STEP_SUMMARY", runner.join("summary"))
             .env("GITHUB_ACTION_PATH", &runner);
         bash.envs(
             step["env"]
@@ -196,6 +197,16 @@ fn the_action_annotates_and_fails_by_default() {
         "{}",
         outcome.stdout
     );
+}
+
+#[test]
+fn the_action_fails_only_for_the_change_and_writes_the_summary() {
+    let project = Project::new();
+    project.write("old.yaml", faulty_service("old")).commit();
+    run_action(&project, &[("previous", "HEAD")]).succeeds();
+    project.write("new.yaml", faulty_service("new"));
+    assert_eq!(run_action(&project, &[("previous", "HEAD")]).code, Some(1));
+    assert_contains(&project.read(".runner/summary"), "new.yaml");
 }
 
 #[test]

@@ -13,10 +13,10 @@ use super::record;
 use crate::cluster::{Cluster, Unreachable};
 use crate::commands::render::post_renderer::PostRenderer;
 use crate::commands::render::stop::Stop;
-use crate::commands::render::{self, RenderTarget, Settings};
+use crate::commands::render::{self, RenderTarget, Settings, namespace_of};
 use crate::commands::upgrade::{Cures, prepare};
 use crate::context::{Context, DryRuns};
-use crate::helm::{DryRun, Helm, Operation, RenderedRelease, Verb};
+use crate::helm::{DryRun, Helm, HelmCommand, Operation, RenderedRelease, Verb};
 use crate::history::failures::{failed_manifests, left_objects};
 use crate::input::Inputs;
 use crate::judge::{Forecast, Prepared, Report, Server, Session, second_render};
@@ -85,7 +85,8 @@ impl<'c> Planned<'c> {
     pub fn render(helm: &Helm, cluster: &'c Cluster, request: &Request) -> Result<Self> {
         let (command, started) = (&request.dry_run.command, Timestamp::now());
         let render = || request.dry_run.run(helm, None);
-        let (rendered, mut session) = (render()?, Session::new(Some(cluster)));
+        let mut session = Session::new(Some(cluster));
+        let rendered = reading_ahead(&mut session, command, render)?;
         let mut crds = Crds::compare(helm, cluster, request.dry_run, Some(&rendered))?;
         let release = session.read(|it| {
             let release = it.release(rendered.namespace(), rendered.name()).found()?;
@@ -345,6 +346,35 @@ impl<'c> Planned<'c> {
         }
         Ok(plan)
     }
+}
+
+/// Runs `render`, and meanwhile reads the release's live objects, most of which it will render.
+fn reading_ahead<T: Send>(
+    session: &mut Session,
+    command: &HelmCommand,
+    render: impl FnOnce() -> T + Send,
+) -> T {
+    let (namespace, name) = (
+        namespace_of(&command.kube),
+        command.release.as_deref().unwrap_or_default(),
+    );
+    // This comes first, so that no credential helper runs twice at once.
+    let is_found = session.read(|it| it.release(&namespace, name).found().is_some());
+    std::thread::scope(|scope| {
+        let helm = scope.spawn(render);
+        if is_found.unwrap_or(false) {
+            // What fails here is asked for again when it is needed.
+            _ = session.read(|snapshot| {
+                let last = &snapshot.release(&namespace, name).found()?.objects;
+                for object in last.objects().filter(|it| !it.is_hook()) {
+                    snapshot.live_version(object, last.namespace_of(object));
+                }
+                Some(())
+            });
+        }
+        helm.join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// What Helm shows a post-renderer, then what it hides, with the `crds` that an install creates.

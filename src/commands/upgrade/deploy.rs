@@ -140,6 +140,7 @@ impl Deployment<'_> {
             Ok(planned) => planned,
             Err(error) => return error.downcast().map(Err),
         };
+        _ = self.launch.is_helm4.set(planned.rendered.is_from_helm4());
         let plan = planned.with_caulk(&request)?;
         Ok(Ok((planned, plan)))
     }

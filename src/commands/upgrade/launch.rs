@@ -16,7 +16,8 @@ use crate::platform::{Interruption, PrivateFolder};
 /// One run of Helm, as the user has asked for it.
 pub struct Launch<'a> {
     pub helm: Helm,
-    pub is_helm4: bool,
+    /// Known from a dry run, or else asked for once it matters.
+    pub is_helm4: OnceCell<bool>,
     pub verb: &'a str,
     /// Helm's own arguments.
     pub words: Words,
@@ -34,6 +35,17 @@ impl Launch<'_> {
         }
         let interruption = Interruption::defer()?;
         Ok(self.interruption.get_or_init(|| interruption))
+    }
+
+    /// Whether Helm is of version 4 or later.
+    pub fn is_helm4(&self) -> Result<bool> {
+        match self.is_helm4.get() {
+            Some(&known) => Ok(known),
+            None => {
+                let is_helm4 = self.helm.major_version()? >= 4;
+                Ok(*self.is_helm4.get_or_init(|| is_helm4))
+            }
+        }
     }
 
     /// Helm's command, without caulk.
@@ -58,7 +70,7 @@ impl Launch<'_> {
         let caulk = std::env::current_exe().context("cannot find caulk's own path")?;
         let mut command = self.command();
         command.arg("--post-renderer");
-        if self.is_helm4 {
+        if self.is_helm4()? {
             let plugins = self.folder.path().join("plugins");
             plugin::register(&plugins, &caulk)?;
             plugin::link_others(&self.helm.plugin_folders()?, &plugins)?;

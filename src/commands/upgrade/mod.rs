@@ -74,7 +74,7 @@ pub fn run(verb: &str, Args { arguments }: &Args) -> Result<ExitCode> {
         );
     }
     let launch = Launch {
-        is_helm4: helm.major_version()? >= 4,
+        is_helm4: OnceCell::new(),
         helm,
         verb,
         words,

@@ -22,13 +22,13 @@ pub fn run(
     mut arguments: Vec<OsString>,
 ) -> Result<u8> {
     let words = &launch.words;
-    if !launch.is_helm4 && words.has("--output-dir") {
+    if !launch.is_helm4()? && words.has("--output-dir") {
         bail!(
             "Helm 3 writes the files of --output-dir without running the post-renderer; \
              redirect the output instead"
         );
     }
-    if !launch.is_helm4 {
+    if !launch.is_helm4()? {
         return launch.with_caulk(&arguments);
     }
     let (mut whole, started) = (words.clone(), Timestamp::now());

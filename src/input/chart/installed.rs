@@ -10,7 +10,7 @@ use crate::helm::{RELEASE_NAME, RELEASE_NAMESPACE, Release};
 use crate::input::Inputs;
 use crate::manifest::{Action, Edit, Fields, Inventory, Manifest, Object};
 use crate::pki::{Bundle, Issued, Issuer, encode_base64};
-use crate::trust::{Graph, TrustPoint};
+use crate::trust::{Graph, TrustPoint, Workload};
 
 /// A release after its install.
 pub struct Installed {
@@ -124,6 +124,24 @@ fn as_stored(object: &Object, namespace: Option<&str>) -> Value {
                 encode_base64(text.text().as_bytes()),
             );
         }
+    }
+    if object.kind() == "Secret" {
+        // A hook is in no stored manifest, so only this shows that its keys are Helm's.
+        let keys = value["data"]
+            .entries()
+            .map(|(key, _)| (format!("f:{key}"), json!({})));
+        let fields = json!({"f:data": Value::Object(keys.collect())});
+        let entry = json!({"manager": "helm", "operation": "Update", "fieldsV1": fields});
+        set(&mut value, ["metadata", "managedFields"], vec![entry]);
+    }
+    if let Some(workload) = Workload::of(object).filter(Workload::mirrors_its_account)
+        && let Some(account) = workload.account()
+    {
+        let (path, action) = (
+            workload.spec_path().key("serviceAccount"),
+            Action::Set(account.into()),
+        );
+        Edit { path, action }.apply_to(&mut value);
     }
     value
 }

@@ -1,9 +1,10 @@
+mod bindings;
 mod names;
 mod settings;
 
 use std::cell::LazyCell;
 
-use super::common::without_repeats;
+use super::common::{is_similar, without_repeats};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
 use crate::history::references::{Reference, references};
@@ -18,7 +19,7 @@ pub static RULE: Rule = Rule {
     explanation: "\
 A pod does not start while a Secret, a ConfigMap, a key or a claim that it needs is missing. A Job or \
 controller that is told another name than the webhook configuration's, the Service's or the Secret's \
-leaves calls failing.
+leaves calls failing. A binding to a misnamed role or account leaves pods without their rights.
 
 It is an error when the chart creates something like it that nothing uses, as after a rename in one \
 template. Otherwise a name that holds the release's is a warning, since the user may be meant to \
@@ -35,7 +36,7 @@ Compute the name in one helper. This rule needs a chart.",
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let (context, names) = (graph.context, LazyCell::new(|| Names::of(graph)));
-    let mut findings = settings::check(graph);
+    let mut findings = [settings::check(graph), bindings::check(graph)].concat();
     for workload in &graph.workloads {
         let user = workload.object;
         if user.hook_events().any(|event| event.starts_with("test")) {
@@ -114,8 +115,7 @@ fn on_object(
         let holder = context.input.find(kind, None, other);
         let has_the_keys =
             holder.is_some_and(|it| keys.iter().all(|key| keys_of(it).any(|own| own == *key)));
-        let is_similar =
-            other.starts_with(name) || name.starts_with(other) || stem(other) == stem(name);
+        let is_similar = is_similar(name, other);
         looks_like_tls(name) && looks_like_tls(other)
             || (holder.is_none() || has_the_keys)
                 && (is_similar || holder.is_some() && !keys.is_empty())
@@ -123,15 +123,10 @@ fn on_object(
     if let Some(meant) = names.unused(kind).find(is_meant) {
         return Some(finding.help(format!("Did you mean {meant}, which nothing uses?")));
     }
-    let is_computed = name.contains(&context.operation.chart.as_ref()?.release);
+    let is_computed = name.contains(context.linted_release()?);
     is_computed.then(|| {
         finding
             .at_most(Severity::Warning)
             .help("Create it, or say in the chart's README that the user must.")
     })
-}
-
-/// A name without its last word.
-fn stem(name: &str) -> &str {
-    name.rsplit_once('-').map_or(name, |(stem, _)| stem)
 }

@@ -1,5 +1,6 @@
 mod connections;
 mod network_policies;
+mod other_services;
 mod ports;
 
 use std::collections::HashSet;
@@ -29,6 +30,9 @@ the pod's port, not the Service's.
 
 A port name that no pod has is an error. The rest are warnings: a pod may listen on a port that it \
 does not declare, and pods and policies may come from elsewhere.
+
+In a chart, lint also reports any other Service that has lost its own workload, by its selector or \
+by a port's name. That is an error.
 
 `caulk doctor` reports, as errors, a ready pod that refuses connections or does not speak TLS, and \
 a port name that no ready pod has.",
@@ -80,11 +84,15 @@ fn check(graph: &Graph) -> Vec<Finding> {
             routes.extend(Route::to(&point.backend));
         }
     }
-    if routes.is_empty() {
+    let is_linted_chart = graph.context.linted_release().is_some();
+    if routes.is_empty() && !is_linted_chart {
         return Vec::new();
     }
     let surroundings = Surroundings::of(graph);
     let mut findings = Vec::new();
+    if is_linted_chart {
+        findings = other_services::check(graph, &surroundings);
+    }
     for route in &routes {
         findings.extend(route.headless());
         if route.pods.is_empty() {

@@ -1,6 +1,7 @@
 //! `--previous` with a chart folder, an archive or a manifest.
 
 use crate::fixtures::charts::selecting_tier;
+use crate::fixtures::objects::plain_app;
 use crate::fixtures::project::Project;
 use crate::fixtures::report::NOTHING;
 use crate::fixtures::table::assert_contains;
@@ -80,5 +81,35 @@ fn it_is_said_when_nothing_matches() {
         assert_contains(&notices("--previous=last.txt"), "nothing was compared");
         project.write_chart("other");
         assert_contains(&notices("--previous=other"), "no such chart");
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn what_worked_before_must_go_on_working() {
+    let old = plain_app().set("Service/metadata/name", "front");
+    let rows = [
+        (
+            old.clone().set("Service/spec/selector/app", "other"),
+            "error unreachable-backend",
+        ),
+        (
+            old.clone().set("Service/spec/ports/0/targetPort", "web"),
+            "error unreachable-backend",
+        ),
+        (
+            old.clone().unset_pod("serviceAccountName"),
+            "error stale-service-account",
+        ),
+    ];
+    for project in Project::with_each_helm() {
+        for (new, expected) in &rows {
+            write_versions(&project, &old.yaml(), &new.yaml());
+            assert_eq!(project.lint(&["web"]).verdicts(), NOTHING);
+            assert_eq!(
+                project.lint(&["web", "--previous=old"]).verdicts(),
+                [*expected]
+            );
+        }
     }
 }

@@ -39,6 +39,14 @@ fn only_a_lookup_that_keeps_the_whole_pair_excuses_a_generated_ca() {
             "warning regenerated-ca",
         ),
         (
+            "in a hook",
+            GENERATED_PAIR.replace(
+                "gen-tls,",
+                "gen-tls, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'},",
+            ),
+            "warning regenerated-ca",
+        ),
+        (
             "in an unused helper",
             helper + GENERATED_PAIR,
             "warning regenerated-ca",

@@ -112,3 +112,25 @@ fn a_job_must_be_told_the_charts_own_names() {
         ),
     ]);
 }
+
+#[test]
+fn a_binding_must_name_the_charts_role_and_account() {
+    let bound = || plain_app().granting("hook");
+    let naming = |field: &str, name| bound().set(&format!("ClusterRoleBinding/{field}/name"), name);
+    assert_charts([
+        ("both", bound(), ""),
+        ("a misnamed role", naming("roleRef", "patcher-v2"), ERROR),
+        ("a role of the cluster", naming("roleRef", "view"), ""),
+        ("a misnamed account", naming("subjects/0", "hook-v2"), ERROR),
+        (
+            "someone else's account",
+            naming("subjects/0", "prometheus"),
+            "",
+        ),
+        (
+            "a renamed account",
+            plain_app().set("ServiceAccount/metadata/name", "hook-v2"),
+            "error missing-service-account",
+        ),
+    ]);
+}

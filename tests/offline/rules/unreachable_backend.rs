@@ -53,7 +53,7 @@ fn the_service_must_select_the_backend_and_nothing_else() {
     assert_charts([
         ("healthy", healthy(), ""),
         ("another value", selecting("app", "old"), WARNING),
-        ("another label", selecting("role", "leader"), WARNING),
+        ("another label", selecting("role", "leader"), ERROR),
         (
             "which a pod may set",
             selecting("role", "leader").with(role),
@@ -179,5 +179,40 @@ fn policies_together_must_admit_the_api_server_to_the_pods_port() {
         ),
         ("egress only", healthy().with(egress), ""),
         ("other pods", healthy().with(others), ""),
+    ]);
+}
+
+#[test]
+fn any_service_of_a_chart_must_reach_its_own_workload() {
+    let app = || {
+        let ports = json!([{"name": "http", "containerPort": 80}]);
+        crate::fixtures::objects::plain_app().set_pod("containers/0/ports", ports)
+    };
+    let unselected = || app().set("Service/spec/selector/tier", "backend");
+    let targeting = |port| app().set("Service/spec/ports/0/targetPort", port);
+    let spare = json!({"port": 9090, "targetPort": "metrics"});
+    let with_spare = json!([{"port": 80, "targetPort": "http"}, spare]);
+    assert_charts([
+        (
+            "one label too many",
+            unselected(),
+            "error unreachable-backend",
+        ),
+        (
+            "for a component that is off",
+            unselected().set("Service/metadata/name", "worker"),
+            "",
+        ),
+        ("the pod's port", targeting("http"), ""),
+        (
+            "another name",
+            targeting("web"),
+            "error unreachable-backend",
+        ),
+        (
+            "a spare port",
+            app().set("Service/spec/ports", with_spare),
+            "",
+        ),
     ]);
 }
