@@ -8,18 +8,22 @@ use semver::Version;
 use crate::chart::chart_metadata;
 use crate::manifest::Fields;
 
-const FOLDERS: [&str; 8] = [
+const FOLDERS: [&str; 12] = [
+    "archive",
+    "archives",
     "doc",
     "docs",
     "documentation",
     "example",
     "examples",
     "fixtures",
+    "test",
     "testdata",
+    "tests",
     "website",
 ];
 
-/// Whether `path`, which starts at a folder that was walked, is documentation or a test's data.
+/// Whether `path`, which starts at a folder that was walked, is documentation, an archive or a test's data.
 pub fn is_documentation(path: &Path) -> bool {
     path.iter()
         .any(|name| FOLDERS.iter().any(|it| name.eq_ignore_ascii_case(it)))

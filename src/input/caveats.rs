@@ -7,16 +7,18 @@ use serde_json::Value;
 use super::Inputs;
 use super::locate_in_files::by_origin;
 use super::unknowns::Unknowns;
-use crate::manifest::{Fields, Inventory, Object, Step};
+use crate::manifest::{Fields, Inventory, Object, Origin, Step};
 use crate::pki::{Bundle, BundleState};
 use crate::rules::{Component, Finding, Severity, immutable_field, missing_reference};
 use crate::trust::{Site, injection};
 
 /// How a rendering differs from what will be deployed.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Caveats {
     /// caulk chose its values, so perhaps nobody deploys it.
     pub is_explored: bool,
+    /// Switches that may exclude each other were thrown together, to reach just these objects.
+    pub focus: Option<HashSet<Origin>>,
     /// A HelmRelease or an Application named the release.
     pub is_installed: bool,
     /// The chart has an option for a CA, which whoever chooses this mode may be meant to set.
@@ -30,17 +32,17 @@ pub struct Caveats {
 
 impl Caveats {
     /// Whether caulk's choices may have changed the names of the objects.
-    pub fn has_guessed_values(self) -> bool {
+    pub fn has_guessed_values(&self) -> bool {
         self.is_explored || self.unknowns.stand_ins
     }
 
     /// Whether a fault of the chart's other renderings may show here under another name.
-    pub fn may_rename_objects(self) -> bool {
+    pub fn may_rename_objects(&self) -> bool {
         self.is_installed || self.has_guessed_values()
     }
 
     /// Weakens those of `findings` that rest on a guess, or on something that is not in `inputs`.
-    pub fn apply(self, findings: &mut [Finding], inputs: &Inputs) {
+    pub fn apply(&self, findings: &mut [Finding], inputs: &Inputs) {
         if findings.is_empty() {
             return;
         }
@@ -48,7 +50,13 @@ impl Caveats {
         let unknown_parts = self.unknown_parts(&inputs.objects);
         let mut withdrawn = HashSet::new();
         for finding in findings {
-            if self.is_explored {
+            let is_aside =
+                |focus: &HashSet<_>| finding.origin.as_ref().is_none_or(|it| !focus.contains(it));
+            if self.focus.as_ref().is_some_and(is_aside)
+                || self.is_explored && is_only_unseen(finding)
+            {
+                finding.severity = Severity::Note;
+            } else if self.is_explored {
                 finding.severity = finding.severity.min(Severity::Warning);
             }
             let Some(object) = by_origin.get(&finding.origin) else {
@@ -76,7 +84,7 @@ impl Caveats {
     }
 
     /// Turns a finding into a note that says why it cannot be checked.
-    fn withdraw(self, finding: &mut Finding) {
+    fn withdraw(&self, finding: &mut Finding) {
         if self.unknowns.stand_ins || self.may_await_ca {
             finding.withdraw(
                 "a value that the chart expects",
@@ -91,7 +99,7 @@ impl Caveats {
     }
 
     fn rests_on_unknown(
-        self,
+        &self,
         finding: &Finding,
         object: &Object,
         parts: &HashSet<Component>,
@@ -119,7 +127,7 @@ impl Caveats {
     }
 
     /// The links of a chain of trust that some object with an unknown in it may supply.
-    fn unknown_parts(self, objects: &Inventory) -> HashSet<Component> {
+    fn unknown_parts(&self, objects: &Inventory) -> HashSet<Component> {
         let mut parts = HashSet::new();
         if !self.unknowns.are_possible() {
             return parts;

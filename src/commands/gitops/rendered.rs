@@ -152,7 +152,7 @@ fn remark_on_gaps(settings: &mut Settings, path: &Path, rendering: &Rendering) {
     for unreadable in &rendering.inputs.unreadable {
         settings.remark(Level::Unseen, format!("{unreadable}."));
     }
-    let (caveats, path) = (rendering.caveats, path.display());
+    let (caveats, path) = (&rendering.caveats, path.display());
     if caveats.is_incomplete || matches!(rendering.recipe, Recipe::Unbuilt) {
         let text = format!(
             "Only a part of {path} was seen, since a dependency, a base or some values are not \

@@ -32,7 +32,7 @@ pub fn excuse(
         findings.into_iter().for_each(|it| {
             lower(
                 it,
-                "It is among documentation or test data; name its folder to fail for it.",
+                "It is among documentation, archives or test data; name its folder to fail for it.",
             )
         });
         return Ok(());

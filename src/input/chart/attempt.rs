@@ -1,5 +1,7 @@
 //! Renders a chart with one set of values, supplying what it turns out to require.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -10,7 +12,7 @@ use crate::chart::template::{Means, TemplateIndex};
 use crate::chart::values::value_at;
 use crate::chart::{Failure, FailureCause, ValuesFile};
 use crate::input::Replacements;
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, Origin};
 
 /// Each attempt supplies at least one required value, and few charts need more than three.
 const MOST_ATTEMPTS: usize = 24;
@@ -21,6 +23,8 @@ pub struct Rendered {
     /// With all that had to be supplied or left out.
     pub set: ValueSet,
     pub started: Timestamp,
+    /// For a render that is to reach other templates: the objects of those.
+    pub focus: Option<HashSet<Origin>>,
 }
 
 impl ChartSource<'_> {
@@ -38,6 +42,7 @@ impl ChartSource<'_> {
                 Ok(manifest) => {
                     return Ok(Rendered {
                         manifest,
+                        focus: None,
                         set,
                         started,
                     });

@@ -113,7 +113,8 @@ impl<'a> Loaded<'a> {
         if settings.depth == Depth::Explored {
             let pinned = source::given_values(&given.options);
             renders.extend(source.render_all(source.unexplored(&renders, &pinned), problems));
-            renders.extend(source.render_all(source.other_templates(&renders, &pinned), problems));
+            let others = source.render_all(source.other_templates(&renders, &pinned), problems);
+            renders.extend(focused_on_news(others, &renders));
         }
         Ok((renders, true))
     }
@@ -195,6 +196,7 @@ impl<'a> Loaded<'a> {
         let mut rendering = self.rendering(vec![render.manifest], recipe);
         rendering.caveats = Caveats {
             is_explored,
+            focus: render.focus,
             is_installed,
             is_incomplete: lacks_templates || source.lacks_values(set),
             is_fragment: false,
@@ -252,6 +254,23 @@ impl ChartSource<'_> {
         }
         renders
     }
+}
+
+/// `others`, each with its focus on the objects of the templates that none of `known` renders.
+fn focused_on_news(mut others: Vec<Rendered>, known: &[Rendered]) -> Vec<Rendered> {
+    let reached: HashSet<_> = known
+        .iter()
+        .flat_map(|it| with_sources(&it.manifest))
+        .map(|(_, file)| file)
+        .collect();
+    for other in &mut others {
+        let new = with_sources(&other.manifest).filter(|(_, file)| !reached.contains(file));
+        other.focus = Some(
+            new.filter_map(|(object, _)| object.origin.clone())
+                .collect(),
+        );
+    }
+    others
 }
 
 /// The objects of a render, each with the file that Helm's `# Source:` comment names.

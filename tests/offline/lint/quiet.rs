@@ -101,3 +101,22 @@ fn a_value_that_a_comment_fills_in_is_not_judged() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn switches_that_were_thrown_together_fault_only_the_templates_that_they_reach() {
+    let guarded =
+        |condition: &str, text: &str| format!("{{{{ if {condition} }}}}\n{text}{{{{ end }}}}\n");
+    let map = |name| format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\n");
+    let fault = "      nodePort: 30080\n";
+    let service = faulty_service("web").replace(fault, &guarded("and .Values.a .Values.b", fault));
+    for project in Project::with_each_helm() {
+        project
+            .write_chart("web")
+            .write("web/values.yaml", "{a: false, b: false}\n")
+            .write("web/templates/a.yaml", guarded(".Values.a", &map("a")))
+            .write("web/templates/b.yaml", guarded(".Values.b", &map("b")))
+            .write("web/templates/service.yaml", &service);
+        assert_eq!(project.lint(&[]).verdicts(), ["note orphaned-field"]);
+    }
+}
