@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 use super::ownership::Ownership;
 use super::request::marked;
 use super::schema::{ListType, retains_keys};
-use super::{Effect, FieldState, LiveField, Method, effect};
+use super::{Effect, FieldState, LiveField, Method, effect, guard, is_recreated};
 use crate::cluster::{DryRunResult, Seen};
 use crate::context::Context;
+use crate::helm::Applier;
 use crate::manifest::{FieldPath, Fields, Object, Step};
 use crate::pki::encode_base64;
 
@@ -58,6 +59,7 @@ fn modelled<'a>(context: Context<'a>, object: &'a Object) -> After<'a> {
     if let Some(live) = context.live(object).found() {
         let whole = Versions {
             method: Method::of(context, object),
+            applier: context.operation.applier,
             path: FieldPath::default(),
             stored: context.last(object).and_then(|last| Some(&*last.value)),
             output: Some(&value),
@@ -65,6 +67,9 @@ fn modelled<'a>(context: Context<'a>, object: &'a Object) -> After<'a> {
             ownership: Ownership::of(live),
         };
         value = whole.merge_mapping(&mut changes);
+        if !object.is_hook() || !is_recreated(object) {
+            guard::admit(context, live, &mut value);
+        }
     }
     if object.kind() == "Secret" {
         fold_string_data(&mut value, &object.value["stringData"]);
@@ -91,6 +96,7 @@ fn fold_string_data(secret: &mut Value, string_data: &Value) {
 /// One place in an object, in the last manifest, the output and the cluster.
 struct Versions<'o, 'a> {
     method: Method,
+    applier: Applier,
     path: FieldPath,
     stored: Seen<&'a Value>,
     output: Option<&'o Value>,
@@ -112,7 +118,9 @@ impl<'a> Versions<'_, 'a> {
             Some(Value::Object(_)) => live.is_object(),
             Some(Value::Array(_)) => live.is_array(),
             // Server-side apply takes Helm's parts out of a value that it shares with others.
-            None | Some(Value::Null) => is_server_side && self.ownership.owners().others,
+            None | Some(Value::Null) => {
+                is_server_side && self.ownership.owners(self.applier).others
+            }
             Some(_) => false,
         };
         let is_atomic_mapping = is_server_side && self.ownership.is_atomic_mapping(&self.path);
@@ -129,7 +137,7 @@ impl<'a> Versions<'_, 'a> {
         let state = FieldState {
             stored: self.stored,
             live: self.live,
-            owners: self.ownership.owners(),
+            owners: self.ownership.owners(self.applier),
             method: self.method,
         };
         let effect = effect(state, self.output);
@@ -152,6 +160,7 @@ impl<'a> Versions<'_, 'a> {
         for (key, _) in live.entries().chain(added) {
             let field = Versions {
                 method: self.method,
+                applier: self.applier,
                 path: self.path.key(key),
                 stored: self.stored.and_then(|stored| stored.get(key)),
                 output: output.get(key),
@@ -181,6 +190,7 @@ impl<'a> Versions<'_, 'a> {
             let stored_item = stored.get_mut(&member).and_then(Vec::pop);
             Versions {
                 method: self.method,
+                applier: self.applier,
                 path,
                 stored: self.stored.and_then(|_| stored_item),
                 output,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Effect, FieldState, LiveField, Method, effect};
+use super::{Effect, FieldState, LiveField, Method, effect, guard};
 use crate::cluster::Seen;
 use crate::context::Context;
 use crate::manifest::{FieldPath, Fields, Object, Step};
@@ -25,7 +25,7 @@ impl<'a> Field<'a> {
         if let Some(live_object) = context.live(object).found()
             && let Some(live_path) = path.counterpart(&object.value, &live_object.value)
         {
-            live = LiveField::read(live_object, &live_path);
+            live = guard::live_field(context, live_object, &live_path, path.get(&object.value));
         }
         Self {
             context,
@@ -97,7 +97,7 @@ impl<'a> Field<'a> {
         FieldState {
             stored: self.stored(),
             live: self.live_value(),
-            owners: self.live.owners(),
+            owners: self.live.owners(self.context.operation.applier),
             method: Method::of(self.context, self.object),
         }
     }

@@ -54,6 +54,7 @@ impl Method {
             Self::Replace
         } else if !is_server_side(context, object) {
             match Self::client_side(object.group()) {
+                _ if !operation.applier.is_helm() => Self::ThreeWayPatch,
                 Self::TwoWayPatch if is_adopted(context, object) => Self::adopting(context, object),
                 method => method,
             }

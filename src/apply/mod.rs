@@ -7,6 +7,7 @@ mod after;
 mod arrival;
 mod effect;
 mod field;
+pub mod guard;
 mod method;
 mod ownership;
 mod patch;
@@ -18,6 +19,8 @@ pub use arrival::{disambiguated_lists, may_lose_entries, missing_fields, pruned_
 pub use effect::{Effect, FieldState, Owners, effect};
 pub use field::Field;
 pub use method::{Method, is_recreated};
-pub use ownership::{HELM_MANAGER, LiveField, Manager, managed_by_alone, was_edited_by_hand};
+pub use ownership::{
+    HELM_MANAGER, LiveField, Manager, last_applier, managed_by_alone, was_edited_by_hand,
+};
 pub use request::request_for;
 pub use schema::merge_key;

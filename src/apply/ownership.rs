@@ -4,15 +4,15 @@ use serde_json::Value;
 
 use super::Owners;
 use super::schema::{ListType, is_atomic_mapping};
-use crate::helm::RELEASE_NAME;
+use crate::helm::{Applier, RELEASE_NAME};
 use crate::manifest::{FieldPath, Fields, Object, Step};
 
 /// The manager under which Helm applies server-side, whatever its binary is called.
-pub const HELM_MANAGER: &str = "helm";
+pub const HELM_MANAGER: &str = Applier::Helm.manager();
 
 /// Tools that write what a person or a repository tells them to. Their operators, which set
 /// bundles, are not among them.
-const DEPLOYERS: [&str; 11] = [
+pub(super) const DEPLOYERS: [&str; 11] = [
     "caulk",
     "k9s",
     "argocd",
@@ -38,6 +38,8 @@ pub struct Manager<'a> {
     pub is_installer: bool,
     /// The installer, or a tool such as kubectl: not a controller.
     pub is_deployer: bool,
+    /// False for a writer whose value the guard has kept, in a deployer's name or in nobody's.
+    pub is_owner: bool,
 }
 
 impl<'a> Manager<'a> {
@@ -60,6 +62,7 @@ impl<'a> Manager<'a> {
             is_helm,
             is_installer,
             is_deployer: is_installer || is_tool,
+            is_owner: true,
         }
     }
 }
@@ -86,9 +89,10 @@ impl<'a> LiveField<'a> {
         Ownership::at(live, path).0.field(path.read(&live.value))
     }
 
-    /// Its owners, as server-side apply counts them.
-    pub fn owners(&self) -> Owners {
-        owners_among(self.managers.iter().map(|manager| manager.name))
+    /// Its owners, as a server-side apply by `applier` counts them.
+    pub fn owners(&self, applier: Applier) -> Owners {
+        let owners = self.managers.iter().filter(|it| it.is_owner);
+        owners_among(owners.map(|manager| manager.name), applier)
     }
 
     /// The owner that sets the field at run time.
@@ -184,8 +188,11 @@ impl<'a> Ownership<'a> {
     }
 
     /// Who owns the value here, or any part of it.
-    pub fn owners(&self) -> Owners {
-        owners_among(self.sets.iter().map(|(entry, _)| entry["manager"].text()))
+    pub fn owners(&self, applier: Applier) -> Owners {
+        owners_among(
+            self.sets.iter().map(|(entry, _)| entry["manager"].text()),
+            applier,
+        )
     }
 
     /// The field here, whose live value is `value`.
@@ -204,15 +211,29 @@ impl<'a> Ownership<'a> {
     }
 }
 
-fn owners_among<'a>(mut names: impl Iterator<Item = &'a str> + Clone) -> Owners {
+fn owners_among<'a>(mut names: impl Iterator<Item = &'a str> + Clone, applier: Applier) -> Owners {
     Owners {
-        helm: names.clone().any(|name| name == HELM_MANAGER),
-        others: names.any(|name| name != HELM_MANAGER),
+        helm: names.clone().any(|name| name == applier.manager()),
+        others: names.any(|name| name != applier.manager()),
     }
 }
 
 fn managed_fields(live: &Object) -> &[Value] {
     live.value["metadata"]["managedFields"].items()
+}
+
+/// Who has applied `live` last, and whether server-side.
+pub fn last_applier(live: &Object) -> Option<(Applier, bool)> {
+    let entries = managed_fields(live)
+        .iter()
+        .filter(|it| it["subresource"].is_null());
+    let known = entries.filter_map(|it| Some((Applier::of_manager(it["manager"].text())?, it)));
+    // Helm's annotation outranks a person who has applied a part.
+    let is_helms = live.annotation(RELEASE_NAME).is_some();
+    let known = known.filter(|(applier, _)| !is_helms || *applier != Applier::Kubectl);
+    let (applier, entry) =
+        known.max_by_key(|(applier, it)| (it["time"].text(), *applier != Applier::Helm))?;
+    Some((applier, entry["operation"] == "Apply"))
 }
 
 /// Whether a tool such as kubectl owns a field of an object that something else deploys.

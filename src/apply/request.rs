@@ -6,7 +6,7 @@ use super::{Method, patch};
 use crate::cluster::{Seen, Verb, Write};
 use crate::context::Context;
 use crate::helm::{RELEASE_NAME, RELEASE_NAMESPACE};
-use crate::manifest::Object;
+use crate::manifest::{Fields, Object};
 
 /// The request for `object`, whose value with a CRD's schemas is `whole`. `None` when Helm sends
 /// nothing, or when that depends on an object that may not be read.
@@ -51,7 +51,8 @@ fn update<'a>(
         }
         // The server takes a strategic merge patch for built-in kinds only.
         (Method::ThreeWayPatch, _) if method != Method::client_side(object.group()) => {
-            (Verb::MergePatch, output)
+            let patch = patch::two_way(stored.unwrap_or(&output), &output);
+            (Verb::MergePatch, with_deletions(output, &patch))
         }
         (Method::ThreeWayPatch, Some(live)) => (
             Verb::StrategicPatch,
@@ -64,10 +65,20 @@ fn update<'a>(
     })
 }
 
+/// `output`, with the nulls by which the merge `patch` deletes a field.
+fn with_deletions(mut output: Value, patch: &Value) -> Value {
+    for (key, value) in patch.entries() {
+        if value.is_null() || value.is_object() && output[key].is_object() {
+            output[key] = with_deletions(output[key].take(), value);
+        }
+    }
+    output
+}
+
 /// The `output` for `object` with the label and annotations by which Helm knows its own objects.
 pub(super) fn marked<'a>(context: Context<'a>, object: &'a Object, mut output: Value) -> Value {
-    let Some((namespace, release)) = context.release_name(object).filter(|_| !object.is_hook())
-    else {
+    let is_marked = context.operation.applier.is_helm() && !object.is_hook();
+    let Some((namespace, release)) = context.release_name(object).filter(|_| is_marked) else {
         return output;
     };
     if !output["metadata"].is_object() {

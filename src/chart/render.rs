@@ -18,6 +18,8 @@ pub struct RenderOptions {
     pub inline_values: Value,
     pub choices: Choices,
     pub set: Vec<String>,
+    /// `--set-string` and `--set-file`, each with its value.
+    pub text_flags: Vec<String>,
     pub kube_version: Option<String>,
     pub api_versions: Vec<String>,
     pub is_upgrade: bool,
@@ -43,6 +45,7 @@ impl Helm {
         for setting in &options.set {
             command.args(["--set", setting]);
         }
+        command.args(&options.text_flags);
         if let Some(version) = &options.kube_version {
             command.args(["--kube-version", version]);
         }

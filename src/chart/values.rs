@@ -99,9 +99,29 @@ pub fn is_empty(value: &Value) -> bool {
 
 /// The keys and values of one `--set`. Only booleans are typed, and a list stays text.
 pub fn settings_in(argument: &str) -> Vec<(Vec<String>, Value)> {
+    parse_settings(argument, typed)
+}
+
+/// The same for `--set-string`.
+pub fn string_settings_in(argument: &str) -> Vec<(Vec<String>, Value)> {
+    parse_settings(argument, Value::String)
+}
+
+/// Helm knows booleans, null and integers. One with a leading zero stays text.
+fn typed(text: String) -> Value {
+    match (text.to_ascii_lowercase().as_str(), text.parse::<i64>()) {
+        ("true", _) => true.into(),
+        ("false", _) => false.into(),
+        ("null", _) => Value::Null,
+        (_, Ok(number)) if text == "0" || !text.starts_with('0') => number.into(),
+        _ => text.into(),
+    }
+}
+
+fn parse_settings(argument: &str, value_of: fn(String) -> Value) -> Vec<(Vec<String>, Value)> {
     let mut settings = Vec::new();
     let (mut keys, mut word) = (Vec::new(), String::new());
-    let (mut is_in_value, mut is_in_list) = (false, false);
+    let (mut is_in_value, mut is_in_list, mut items) = (false, false, None::<Vec<Value>>);
     let mut letters = argument.chars().chain([',']);
     while let Some(letter) = letters.next() {
         match letter {
@@ -110,12 +130,20 @@ pub fn settings_in(argument: &str) -> Vec<(Vec<String>, Value)> {
                 keys.push(std::mem::take(&mut word));
                 is_in_value = letter == '=';
             }
-            '{' if word.is_empty() => is_in_list = true,
-            '}' if is_in_list => is_in_list = false,
-            ',' if !is_in_list => {
+            '{' if word.is_empty() && !is_in_list => (is_in_list, items) = (true, Some(Vec::new())),
+            ',' | '}' if is_in_list => {
+                items
+                    .get_or_insert_default()
+                    .push(value_of(std::mem::take(&mut word)));
+                is_in_list = letter == ',';
+            }
+            ',' => {
                 let (keys, text) = (std::mem::take(&mut keys), std::mem::take(&mut word));
                 if std::mem::take(&mut is_in_value) {
-                    settings.push((keys, text.parse().map_or(Value::String(text), Value::Bool)));
+                    settings.push((
+                        keys,
+                        items.take().map_or_else(|| value_of(text), Value::Array),
+                    ));
                 }
             }
             _ => word.push(letter),

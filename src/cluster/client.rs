@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::resource::{Resource, api_root, collection_url, escape, is_possible_name};
 use super::server::{Reply, Server};
 use super::snapshot::{Answer, Query};
-use super::{handshake, instances};
+use super::{guard, handshake, instances};
 use crate::helm::{KubeFlags, Record, Release, Storage};
 use crate::manifest::{Fields, Inventory, Object};
 
@@ -116,6 +116,7 @@ impl Client {
                 let what = scoped(&format!("{kind}/{name}"), namespace);
                 reply.into_answer(&what, |value| Answer::Object(Arc::new(Object::live(value))))
             }
+            Query::Guard => guard::installed(self).await?,
             Query::Handshake(wanted) => {
                 Answer::Served(handshake::served_chain(&self.server.kube().await?, wanted).await)
             }

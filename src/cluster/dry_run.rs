@@ -13,10 +13,8 @@ use super::refusal::{Refusal, refusals};
 use super::resource::{api_root, escape, is_possible_name};
 use super::server::Reply;
 use super::{CONCURRENT_REQUESTS, Cluster, Connection};
+use crate::helm::Applier;
 use crate::manifest::{self, Fields, Object};
-
-const REAL: &str = "fieldManager=helm";
-const DRY_RUN: &str = "dryRun=All&fieldManager=helm";
 
 /// One request that changes an object. Has no `Debug`: the body may be a Secret.
 #[derive(Clone, PartialEq)]
@@ -96,12 +94,21 @@ impl DryRunResult {
 impl Cluster {
     /// One ruling for each write, in order.
     pub fn dry_run(&self, writes: &[&Write]) -> Result<Vec<Ruling>> {
-        self.send(writes, DRY_RUN)
+        self.dry_run_by(Applier::Helm, writes)
+    }
+
+    /// The same under the field manager of `applier`.
+    pub fn dry_run_by(&self, applier: Applier, writes: &[&Write]) -> Result<Vec<Ruling>> {
+        self.send(
+            writes,
+            &format!("dryRun=All&fieldManager={}", applier.manager()),
+        )
     }
 
     /// Carries out `write`, under Helm's field manager. What is to be deleted may be gone already.
     pub fn write(&self, write: &Write) -> Result<()> {
-        let cause = match self.send(&[write], REAL)?.remove(0) {
+        let query = format!("fieldManager={}", Applier::Helm.manager());
+        let cause = match self.send(&[write], &query)?.remove(0) {
             Ruling::Accepted(..) => return Ok(()),
             Ruling::Refused(status) if write.verb == Verb::Delete && status["code"] == 404 => {
                 return Ok(());

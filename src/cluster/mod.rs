@@ -5,11 +5,13 @@
 //! so only the objects that a decision depends on are ever read.
 
 mod address;
+mod capabilities;
 mod client;
 mod credential_helper;
 mod credentials;
 mod dry_run;
 mod failure;
+pub mod guard;
 mod handshake;
 mod instances;
 mod kubeconfig;

@@ -116,6 +116,7 @@ pub(super) enum Query {
         revision: u64,
     },
     Handshake(Handshake),
+    Guard,
 }
 
 impl Query {
@@ -310,6 +311,11 @@ impl Snapshot {
             name: name.to_owned(),
             revision,
         })
+    }
+
+    /// The MutatingAdmissionPolicy of `caulk guard`, if it is there and bound.
+    pub fn guard(&self) -> Option<&Object> {
+        self.object(Query::Guard).found()
     }
 
     /// The chain that was served, or why none was seen.

@@ -5,6 +5,7 @@ mod disown;
 mod doctor;
 mod gitops;
 mod graph;
+mod guard;
 mod help;
 mod lint;
 mod plan;
@@ -60,6 +61,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Draw the trust chains of a chart or a cluster
     Graph(graph::Args),
+    /// Print the admission policy with which the API server keeps CA bundles, whoever deploys
+    Guard(guard::Args),
     /// Print the ignore rules and patches that Argo CD or Flux needs
     Gitops(gitops::Args),
     /// Take fields that are set at run time out of a release's history
@@ -107,6 +110,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Audit(args) => audit::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Graph(args) => graph::run(&args),
+        Command::Guard(args) => guard::run(&args),
         Command::Gitops(args) => gitops::run(args),
         Command::Disown(args) => done(disown::run(&args)),
         Command::Install(args) => upgrade::run("install", &args),

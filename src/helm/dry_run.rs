@@ -109,6 +109,21 @@ impl DryRun {
         })
     }
 
+    /// What `helm template` renders with the same arguments, and these `flags`.
+    pub fn template(&self, helm: &Helm, flags: &[String]) -> Result<Vec<u8>> {
+        let mut command = helm.command();
+        command
+            .arg("template")
+            .args(flags)
+            .args(&self.arguments[3..])
+            .stdin(Stdio::inherit());
+        let output = helm.output_within(command, b"", None)?;
+        if !output.status.success() {
+            return Err(HelmFailure(self.without_private_values(&complaint(&output))).into());
+        }
+        Ok(output.stdout)
+    }
+
     /// Runs Helm, for no longer than `limit`. Fails with a [`HelmFailure`] when Helm does.
     pub fn run(&self, helm: &Helm, limit: Option<Duration>) -> Result<RenderedRelease> {
         let mut command = helm.command();

@@ -1,5 +1,6 @@
 //! Helm as a program: its command line, release records and plugins.
 
+mod applier;
 mod caller;
 mod chart_facts;
 mod command;
@@ -12,6 +13,7 @@ mod program;
 mod record;
 mod release;
 
+pub use applier::Applier;
 pub use caller::{Caller, HelmProcess};
 pub use chart_facts::{ChartFacts, StaleCrd, UnreachedTemplate};
 pub use command::{HelmCommand, KubeFlags, RollbackCommand, Verb};

@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{ChartFacts, HelmCommand, RenderedRelease, SecretLookups, Verb};
+use super::{Applier, ChartFacts, HelmCommand, RenderedRelease, SecretLookups, Verb};
 
 /// How the input is about to be applied. The default is the most cautious guess.
 #[derive(Debug, Clone, Default)]
 pub struct Operation {
     pub release: Option<String>,
+    pub applier: Applier,
     pub is_install: bool,
     pub is_helm4: bool,
     /// The rest is read from Helm's own command line.
@@ -82,6 +83,18 @@ impl Operation {
             // Only Helm 4 follows the apply method that a release has recorded.
             is_helm4: true,
             ..Self::default()
+        }
+    }
+
+    /// This operation, as `applier` makes it. The controllers all force conflicts.
+    pub fn by(self, applier: Applier, server_side: bool) -> Self {
+        Self {
+            applier,
+            is_helm4: true,
+            server_side: Some(server_side),
+            forces_conflicts: server_side && !matches!(applier, Applier::Helm | Applier::Kubectl),
+            takes_ownership: applier != Applier::Helm,
+            ..self
         }
     }
 

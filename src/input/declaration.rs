@@ -27,7 +27,7 @@ pub struct Declaration {
     /// The namespace of the Application or HelmRelease itself.
     pub own_namespace: Option<String>,
     pub release: String,
-    /// Where the release's objects go.
+    /// The release's namespace, as its templates see it.
     pub namespace: Option<String>,
     /// Where Flux keeps Helm's records.
     pub storage_namespace: Option<String>,
@@ -74,14 +74,19 @@ impl Declaration {
         }
     }
 
-    fn of_application(object: &Object) -> Self {
-        let spec = &object.value["spec"];
+    /// The sources from which an Application deploys something. Another only supplies values files.
+    pub fn sources_of(application: &Object) -> Vec<&Value> {
+        let spec = &application.value["spec"];
         let mut sources = Vec::from_iter(spec["sources"].items());
         if sources.is_empty() {
             sources.push(&spec["source"]);
         }
-        // A source with neither only supplies values files.
         sources.retain(|source| source["chart"].is_string() || source["path"].is_string());
+        sources
+    }
+
+    fn of_application(object: &Object) -> Self {
+        let sources = Self::sources_of(object);
         let helm = (sources.iter().find_map(|source| source.get("helm"))).unwrap_or(&Value::Null);
         Self {
             sources: sources.len().max(1),
@@ -96,7 +101,8 @@ impl Declaration {
             values => Some(values.clone()),
         };
         let release = helm["releaseName"].non_empty().unwrap_or(object.name());
-        let namespace = object.value["spec"]["destination"]["namespace"].non_empty();
+        let destination = object.value["spec"]["destination"]["namespace"].non_empty();
+        let namespace = helm["namespace"].non_empty().or(destination);
         Self {
             tool: Tool::Argocd,
             file: file_of(object),

@@ -11,6 +11,7 @@ use crate::helm::Operation;
 use crate::manifest::{Inventory, Manifest, Unreadable};
 
 /// The objects that the rules run on, with all that is known of how they will be deployed.
+#[derive(Clone)]
 pub struct Inputs {
     pub mode: Mode,
     pub objects: Inventory,

@@ -29,6 +29,8 @@ pub use declaration::{Declaration, Tool};
 use discover::Input;
 pub use disjoint_sets::DisjointSets;
 pub use inputs::Inputs;
+pub use installations::Installation;
+pub use kustomize::post_rendered;
 pub use loaded::{Lines, Loaded, Problems, Recipe, Rendering, Replacements, Written};
 pub use loader::InputLoader;
 pub use locate_in_files::locate_in_files;

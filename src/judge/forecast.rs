@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use crate::context::{Context, Mode};
-use crate::helm::{ChartFacts, Operation};
+use crate::helm::{Applier, ChartFacts, Operation};
 use crate::manifest::{Inventory, Object, ObjectName};
 use crate::rules::{self, Component, Consequence, Finding, Impact, Severity, unchecked_upgrade};
 use crate::trust::Graph;
@@ -62,6 +62,10 @@ impl Forecast {
         let skips_hooks = !target.objects().any(runs_at_rollback);
         // Hooks that do not run still show who writes a bundle, unless they would count as running.
         objects.retain(|object| skips_hooks || !object.is_hook() || runs_at_rollback(object));
+        let mut rollback = Operation::rollback(context.operation.release.clone(), server_side);
+        if context.operation.applier == Applier::Flux {
+            rollback = rollback.by(Applier::Flux, server_side);
+        }
         let context = Context {
             input: &Inventory::new(objects, target.namespace()),
             unreadable: &[],
@@ -69,7 +73,7 @@ impl Forecast {
             operation: &Operation {
                 skips_hooks,
                 chart: Some(ChartFacts::default()),
-                ..Operation::rollback(context.operation.release.clone(), server_side)
+                ..rollback
             },
             kept_fields: &[],
             ..context

@@ -1,6 +1,7 @@
 //! The one pipeline behind every command: graph, rules, repairs, and the rules again on the result.
 //! Commands differ only in the inputs that they give it.
 
+pub mod applier;
 mod chain;
 mod forecast;
 mod health;

@@ -9,7 +9,8 @@ use crate::helm::{ChartFacts, Operation};
 use crate::input::{Inputs, Upgrade};
 use crate::manifest::Inventory;
 use crate::rules::{
-    Component, Consequence, Finding, Severity, failing_calls, refused_upgrade, regenerated_value,
+    Component, Consequence, Finding, Severity, failing_calls, hardcoded_ca_bundle, refused_upgrade,
+    regenerated_value,
 };
 use crate::trust::{Graph, Workload};
 
@@ -120,6 +121,7 @@ fn without_doubtful_calls(install: &Inputs, findings: &mut Vec<Finding>) {
     findings.retain(|it| {
         let is_of_trust =
             it.rule.component >= Component::Secret || it.path.last_key() == Some("caBundle");
+        let is_of_trust = is_of_trust && it.rule.name != hardcoded_ca_bundle::RULE.name;
         !(is_of_trust && written.contains(&it.object)
             || is_of_calls(it) && explained.contains(&it.object))
     });

@@ -97,10 +97,10 @@ impl<'a> Server<'a> {
             });
             requests.unzip()
         })?;
-        self.send(&writes)?;
+        self.send(&writes, inputs)?;
         // The server validates only what does not conflict, so a conflict may hide more.
         let conflicting = writes.iter().filter(|it| is_conflict(self.ruling(it)));
-        self.send(&conflicting.map(forced).collect::<Vec<_>>())?;
+        self.send(&conflicting.map(forced).collect::<Vec<_>>(), inputs)?;
 
         self.warnings = self.warnings_on(&objects, &writes);
         session.read(|snapshot| {
@@ -138,9 +138,10 @@ impl<'a> Server<'a> {
         all
     }
 
-    fn send(&mut self, writes: &[Write]) -> Result<()> {
+    fn send(&mut self, writes: &[Write], inputs: &Inputs) -> Result<()> {
         let new: Vec<_> = writes.iter().filter(|it| self.find(it).is_none()).collect();
-        for (write, ruling) in new.iter().zip(self.cluster.dry_run(&new)?) {
+        let rulings = self.cluster.dry_run_by(inputs.operation.applier, &new)?;
+        for (write, ruling) in new.iter().zip(rulings) {
             let namesakes = self.known.entry(write.name.clone()).or_default();
             namesakes.push(((*write).clone(), ruling));
         }

@@ -135,7 +135,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
             None => "RELEASE".to_owned(),
         };
         // Server-side apply deletes a field that leaves the manifest, if only Helm owns it.
-        let remedy = if field.state().method.is_server_side() && !field.live.owners().others {
+        let remedy = if field.state().method.is_server_side() && !field.state().owners.others {
             "the next `caulk upgrade` takes it out".to_owned()
         } else {
             format!("run `caulk disown {release}` to take it out")

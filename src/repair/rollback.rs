@@ -39,7 +39,7 @@ pub fn without_past_decisions(graph: &Graph, chart_text: &str) -> Repairs {
             changes.push(Change::new(field.object, field.path, action, ""));
         }
     }
-    let mut others = disown::repairs(graph, chart_text).changes;
+    let mut others = disown::repairs_of_history(graph, chart_text).changes;
     for object in context.input.objects().filter(|it| !is_opted_out(it)) {
         others.extend(refresh_live_values(context, object));
     }

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::{Finding, Severity};
+use crate::apply::guard;
 use crate::context::{Context, Mode};
-use crate::manifest::{FieldPath, Inventory, Object, shell_word};
-use crate::trust::{Graph, Site, TlsSecret, TrustPoint, Workload};
+use crate::manifest::{FieldPath, Fields, Inventory, Object, shell_word};
+use crate::trust::{Graph, LiveBundle, Site, TlsSecret, TrustPoint, Workload};
 
 /// Bounds a search for the object that was meant. An input with more of one kind is many releases,
 /// where a similar name proves nothing.
@@ -99,14 +100,43 @@ fn looks_up_bundle(context: Context, point: &TrustPoint) -> bool {
 }
 
 /// Lowers a finding on a bundle that the chart keeps with `lookup`.
-pub fn unless_looked_up(context: Context, point: &TrustPoint, mut finding: Finding) -> Finding {
+pub fn unless_live_bundle_is_kept(
+    context: Context,
+    point: &TrustPoint,
+    mut finding: Finding,
+) -> Finding {
     if looks_up_bundle(context, point) {
         finding.message = "caBundle is the live one only where `lookup` finds it".into();
         finding = finding
             .severity(Severity::Note)
             .help("That holds under Helm and Flux, but not under Argo CD.");
     }
+    unless_guarded(
+        context,
+        point,
+        point.site.bundle_field().map_or("", Fields::text),
+        finding,
+    )
+}
+
+/// Makes a note of a `finding` that a deployer will put `bundle` over the live one, if the guard will
+/// not let it. A render still repairs the field, since the guard may be deleted.
+pub fn unless_guarded(
+    context: Context,
+    point: &TrustPoint,
+    bundle: &str,
+    finding: Finding,
+) -> Finding {
+    let is_kept = |live: &LiveBundle| {
+        guard::protects(context, live.site.object, &live.site.bundle_path(), bundle)
+    };
+    let is_repairing = context.operation.is_render && context.mode != Mode::Forecast;
+    if is_repairing || point.site.object.is_hook() || !point.live_bundle().is_some_and(is_kept) {
+        return finding;
+    }
     finding
+        .at_most(Severity::Note)
+        .help("`caulk guard` keeps the live CA in this cluster.")
 }
 
 /// Whether a `keep` entry of the configuration names this field.

@@ -1,4 +1,4 @@
-use super::common::{each_point, unless_looked_up};
+use super::common::{each_point, unless_guarded, unless_live_bundle_is_kept};
 use super::finding::{REMOVAL_WARNING, UNKNOWN_AUTHORITY, date};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
@@ -7,7 +7,7 @@ use crate::history::edits::Recorded;
 use crate::history::{ChartChange, Comparison};
 use crate::manifest::shell_word;
 use crate::pki::{Bundle, BundleState};
-use crate::trust::{Graph, TrustPoint};
+use crate::trust::{Graph, TrustPoint, injection};
 
 pub static RULE: Rule = Rule {
     name: "hardcoded-ca-bundle",
@@ -39,7 +39,11 @@ fn check(graph: &Graph) -> Vec<Finding> {
         each_point(graph, stored)
     } else {
         each_point(graph, |context, point| {
-            Some(unless_looked_up(context, point, rendered(context, point)?))
+            Some(unless_live_bundle_is_kept(
+                context,
+                point,
+                rendered(context, point)?,
+            ))
         })
     }
 }
@@ -79,7 +83,12 @@ fn rendered<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding>
 fn lost_writing<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<String> {
     let field = field_of(context, &point.site);
     let comparison = Comparison::of(&field, field.rendered);
-    let is_meant = comparison.chart == ChartChange::Changed && !point.has_confirmed_writer();
+    // Lint has seen the chart do without a CA of its own, under the same injector.
+    let is_needless = context.linted_release().is_some()
+        && injection::requested(field.object).is_some()
+        && field.stored().is_absent();
+    let is_meant =
+        comparison.chart == ChartChange::Changed && !point.has_confirmed_writer() && !is_needless;
     let keeps_all = point
         .live_certificates()
         .iter()
@@ -114,7 +123,8 @@ fn stored<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
         shell_word(namespace)
     );
     let holder = format!("the stored manifest of the release {release}");
-    Some(report(context, point, &stored, &holder, &point.evidence).help(help))
+    let finding = report(context, point, &stored, &holder, &point.evidence).help(help);
+    Some(unless_guarded(context, point, field.as_str()?, finding))
 }
 
 fn report(

@@ -1,4 +1,4 @@
-use super::common::{each_point, unless_looked_up};
+use super::common::{each_point, unless_live_bundle_is_kept};
 use super::finding::{REMOVAL_WARNING, UNKNOWN_AUTHORITY, UNPARSABLE_BUNDLE, restart_command};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::{CaSource, Context};
@@ -26,7 +26,7 @@ a `url` means the system's roots, and is not reported.",
     check: |graph| {
         each_point(graph, |context, point| {
             is_faulty(context, point)
-                .then(|| unless_looked_up(context, point, report(context, point)))
+                .then(|| unless_live_bundle_is_kept(context, point, report(context, point)))
         })
     },
 };

@@ -2,6 +2,7 @@ use std::collections::HashMap;
 
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use super::{apply_conflict, immutable_field, stale_crd};
+use crate::apply::guard;
 use crate::cluster::{DryRunResult, Refusal};
 use crate::context::Context;
 use crate::history::bundle::field_of;
@@ -96,7 +97,8 @@ fn on_bundle<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<&'stati
     }
     let spoils_a_crd = point.site.object.kind() == "CustomResourceDefinition"
         && !point.live_certificates().is_empty()
-        && bundle_of(Some(value)).state != BundleState::Pem;
+        && bundle_of(Some(value)).state != BundleState::Pem
+        && !guard::protects(context, field.live_object()?, &field.path, value.text());
     spoils_a_crd.then_some("a CRD's valid caBundle may not be replaced by an invalid one")
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::resolver::Resolver;
 use super::serving::authority_for;
 use super::{Backend, Serving, Site, TlsSecret, Writer, accepts, injection};
-use crate::apply::{LiveField, Manager};
+use crate::apply::{LiveField, Manager, guard};
 use crate::cluster::Seen;
 use crate::context::{CaSource, Context};
 use crate::manifest::Object;
@@ -57,13 +57,16 @@ impl<'a> TrustPoint<'a> {
     ) -> Self {
         let bundle = site.bundle();
         let live = context.live(site.object).and_then(|object| {
+            let rendered = site
+                .bundle_field()
+                .filter(|_| !context.checks_live_objects());
             let site = if context.checks_live_objects() {
                 site.clone()
             } else {
                 site.counterpart(object)?
             };
             Some(LiveBundle {
-                field: LiveField::read(object, &site.bundle_path()),
+                field: guard::live_field(context, object, &site.bundle_path(), rendered),
                 bundle: site.bundle(),
                 site,
             })

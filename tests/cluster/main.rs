@@ -13,6 +13,7 @@ mod doctor;
 mod explorer;
 mod forecasts;
 mod gitops;
+mod guard;
 mod integrations;
 mod model;
 mod operations;

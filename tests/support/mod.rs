@@ -13,6 +13,7 @@ pub mod certificates;
 pub mod cluster;
 pub mod command;
 pub mod faulty_proxy;
+pub mod guard;
 pub mod helm;
 pub mod node;
 pub mod proxy;

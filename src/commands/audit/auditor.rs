@@ -11,9 +11,9 @@ use super::stored_manifest;
 use crate::cluster::{Cluster, ReleaseName, Snapshot, Supposed};
 use crate::config::Config;
 use crate::context::Mode;
-use crate::helm::{Helm, Operation, Record, Release};
+use crate::helm::{Applier, Helm, Operation, Record, Release};
 use crate::input::Inputs;
-use crate::judge::{Forecast, Session};
+use crate::judge::{Forecast, Session, Verdict, applier};
 use crate::manifest::{Inventory, Object};
 use crate::platform::Clock;
 use crate::rules::{refused_upgrade, unchecked_upgrade};
@@ -27,6 +27,10 @@ pub struct Row {
     pub plain_upgrade: Forecast,
     /// `None` when the last upgrade left no trace either way.
     pub used_caulk: Option<bool>,
+    /// Who has applied its objects last.
+    pub applier: Applier,
+    /// `caulk guard` would keep a bundle that the upgrade overwrites.
+    pub needs_guard: bool,
     /// For each stored revision, oldest first.
     pub rollbacks: Vec<Rollback>,
     pub advice: String,
@@ -62,6 +66,8 @@ impl Auditor<'_> {
             revision: None,
             plain_upgrade: Forecast::default(),
             used_caulk: None,
+            applier: Applier::Helm,
+            needs_guard: false,
             rollbacks: Vec::new(),
             advice: String::new(),
             blind_spots: BTreeSet::new(),
@@ -92,7 +98,7 @@ impl Auditor<'_> {
         // Under Flux, the objects may be in another namespace than the records.
         let namespace = base.objects.namespace().unwrap_or_default().to_owned();
         let objects = Inventory::new(base.objects.shared_objects().to_vec(), Some(&namespace));
-        let stored = Inputs {
+        let mut stored = Inputs {
             operation: Operation::next_upgrade(Some(name.clone())),
             ..Inputs::new(
                 Mode::Manifests,
@@ -113,6 +119,8 @@ impl Auditor<'_> {
         let earlier_objects = earlier.as_ref().and_then(|it| it.objects().ok());
         let snapshot = Snapshot::live().with_release(&namespace, name, base, earlier_objects);
         let mut session = Session::starting_from(Some(self.cluster), snapshot);
+        applier::follow_live_objects(&mut session, &mut stored)?;
+        row.applier = stored.operation.applier;
         let upgrade = NextUpgrade {
             auditor: self,
             release: &row.release,
@@ -128,6 +136,12 @@ impl Auditor<'_> {
         } else {
             upgrade.forecast(&mut session)?.only_reasons()
         };
+
+        if row.plain_upgrade.verdict() == Verdict::Breaks {
+            row.needs_guard = session.inspect(&stored, |graph| {
+                advice::needs_guard(graph, &row.plain_upgrade)
+            })?;
+        }
 
         // A rollback starts from the latest revision, even a failed one.
         if has_failed && let Some(latest) = Release::current(latest)? {

@@ -16,7 +16,8 @@ use crate::cli::{FAILURE, FINDINGS, console};
 use crate::input::{self, Declaration, Depth, Tool};
 use crate::platform::PrivateFolder;
 use advice::Advice;
-use needs::{Committed, Level, Settings, mismatches};
+pub use needs::Committed;
+use needs::{Level, Settings, mismatches};
 
 const EXAMPLES: &str = "\
 Object names depend on the release, so give the real --release, --namespace and values, or an

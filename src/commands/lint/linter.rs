@@ -1,5 +1,6 @@
 //! Checks each input, applies the baseline and the fixes, and merges the findings.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,9 +12,9 @@ use super::fix::{Candidate, Fixes, Rewrite};
 use super::merge::{self, Identity};
 use super::{Args, blame};
 use crate::cluster::Cluster;
-use crate::input::{InputLoader, Lines, Loaded, Recipe, Rendering};
+use crate::input::{InputLoader, Inputs, Lines, Loaded, Recipe, Rendering};
 use crate::judge::{
-    Analysis, Repair, Report, Request, Session, analyse, locate_and_silence, played,
+    Analysis, Repair, Report, Request, Session, analyse, applier, locate_and_silence, played,
 };
 use crate::rules::{Finding, Location, Severity};
 use crate::{platform, repair};
@@ -32,6 +33,8 @@ struct Linter<'a> {
 /// One rendering, checked.
 struct Checked<'a> {
     rendering: &'a Rendering,
+    /// Those of the rendering, with the applier that the cluster shows.
+    inputs: Cow<'a, Inputs>,
     session: Session<'a>,
     analysis: Analysis,
     lines: Lines,
@@ -161,13 +164,18 @@ impl<'a> Linter<'a> {
             with_chains: false,
             locate: &mut |findings| lines = self.loaded.locate(rendering, findings),
         };
-        let mut analysis = analyse(&mut session, &rendering.inputs, request)?;
+        let mut inputs = Cow::Borrowed(&rendering.inputs);
+        if self.cluster.is_some() {
+            applier::follow_live_objects(&mut session, inputs.to_mut())?;
+        }
+        let mut analysis = analyse(&mut session, &inputs, request)?;
         let findings = &mut analysis.report.findings;
         rendering.caveats.apply(findings, &rendering.inputs);
         let played = self.play(rendering, findings);
         played::merge(findings, &played);
         Ok(Checked {
             played,
+            inputs,
             rendering,
             session,
             analysis,
@@ -205,7 +213,7 @@ impl<'a> Linter<'a> {
         let (rendering, analysis) = (checked.rendering, &mut checked.analysis);
         let made = analysis.repairs.only(is_made);
         let mut locate = |findings: &mut [Finding]| _ = self.loaded.locate(rendering, findings);
-        analysis.record(&mut checked.session, &rendering.inputs, &made, &mut locate)?;
+        analysis.record(&mut checked.session, &checked.inputs, &made, &mut locate)?;
         let findings = &mut analysis.report.findings;
         rendering.caveats.apply(findings, &rendering.inputs);
         played::merge(findings, &checked.played);

@@ -16,11 +16,8 @@ pub fn format(preview: &Preview, style: Style) -> String {
         code(&preview.release),
         code(&preview.namespace)
     );
-    for (name, forecast) in [
-        ("Plain Helm", &preview.plain),
-        ("With caulk", &preview.with_caulk),
-        ("Rollback", &preview.rollback),
-    ] {
+    for (name, forecast, _) in preview.verdicts() {
+        let name = name[..1].to_uppercase() + &name[1..];
         text += &format!(
             "- {name}: **{}**{}\n",
             forecast.verdict(),

@@ -12,6 +12,7 @@ pub mod output;
 pub mod planned;
 mod preview;
 mod record;
+mod sync;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -37,11 +38,13 @@ const OWN_FLAGS: [&str; 5] = ["--format", "--fail-on", "--config", "--now", "--c
 /// The arguments of `caulk plan`.
 #[derive(clap::Args)]
 #[command(
-    override_usage = "caulk plan RELEASE CHART [HELM UPGRADE'S FLAGS] [OPTIONS]",
+    override_usage = "caulk plan RELEASE CHART [HELM UPGRADE'S FLAGS] [OPTIONS]\n       \
+        caulk plan APPLICATION-OR-HELMRELEASE.yaml [CHART] [--release NAME] [OPTIONS]",
     after_help = "\
 Examples:
   caulk plan web ./chart -n apps -f prod.yaml
   caulk plan web repo/chart --reuse-values --diff --format markdown
+  caulk plan clusters/prod/web.yaml
 
 Nothing is changed. Exit status: 0 when the upgrade with caulk is safe, else 1."
 )]
@@ -82,6 +85,22 @@ pub fn sorted(arguments: Vec<OsString>) -> Vec<OsString> {
 
 /// Previews the upgrade, prints the verdicts, and exits by the one with caulk.
 pub fn run(args: &Args) -> Result<ExitCode> {
+    let preview = match sync::preview(args)? {
+        Some(preview) => preview,
+        None => of_upgrade(args)?,
+    };
+    print(args, &preview)?;
+
+    let threshold = args.fail_on.and_then(FailOn::threshold);
+    let fails = preview.with_caulk.verdict() != Verdict::Safe
+        || threshold.is_some_and(|level| preview.report.has_unfixed(level));
+    if fails && args.fail_on != Some(FailOn::Never) {
+        return Ok(ExitCode::from(FINDINGS));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn of_upgrade(args: &Args) -> Result<Preview> {
     let mut words = Words(args.arguments.iter().map(OsString::from).collect());
     let (prepares, cures) = (words.take_prepare(), words.take_cures());
     let given = DryRun::new("upgrade", &words.without_own_flags().after("upgrade")[1..])?;
@@ -140,15 +159,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         );
         preview.next = next::command(&arguments, &preview, |flags| preview_with(flags, false))?;
     }
-    print(args, &preview)?;
-
-    let threshold = args.fail_on.and_then(FailOn::threshold);
-    let fails = preview.with_caulk.verdict() != Verdict::Safe
-        || threshold.is_some_and(|level| preview.report.has_unfixed(level));
-    if fails && args.fail_on != Some(FailOn::Never) {
-        return Ok(ExitCode::from(FINDINGS));
-    }
-    Ok(ExitCode::SUCCESS)
+    Ok(preview)
 }
 
 fn print(args: &Args, preview: &Preview) -> Result<()> {

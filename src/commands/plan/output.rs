@@ -22,7 +22,6 @@ pub fn human(preview: &Preview, style: Style) -> String {
         namespace,
         plain,
         with_caulk,
-        rollback,
         ..
     } = preview;
     let mut text = printable(&format!("Release {release} in {namespace}"));
@@ -30,14 +29,12 @@ pub fn human(preview: &Preview, style: Style) -> String {
         text += &format!(", revision {revision}");
     }
     text += "\n\n";
-    text += &heading("plain Helm", plain, style);
-    if reasons(plain, false) != reasons(with_caulk, false) {
-        text += &reasons(plain, false);
+    for (name, forecast, counts) in preview.verdicts() {
+        text += &heading(name, forecast, style);
+        if !std::ptr::eq(forecast, plain) || reasons(plain, false) != reasons(with_caulk, false) {
+            text += &reasons(forecast, counts);
+        }
     }
-    text += &heading("with caulk", with_caulk, style);
-    text += &reasons(with_caulk, true);
-    text += &heading("rollback", rollback, style);
-    text += &reasons(rollback, false);
     text.extend(rollback_advice(preview).map(|it| format!("    {}\n", printable(&it))));
     text += &match preview.restarts.as_slice() {
         [] => "restarts    none\n".to_owned(),
@@ -83,7 +80,7 @@ pub fn line(object: &ObjectChange) -> String {
 
 /// With diffs, every object. Otherwise as many as fit on a screen.
 fn objects(preview: &Preview) -> String {
-    if preview.revision.is_none() && preview.objects.is_empty() {
+    if preview.revision.is_none() && preview.controller.is_none() && preview.objects.is_empty() {
         return String::new();
     }
     let mut text = format!("objects     {}\n", totals(&preview.objects));
@@ -144,17 +141,15 @@ pub fn rollback_advice(preview: &Preview) -> Option<String> {
 
 /// The JUnit report, with a test for each verdict. Only the one with caulk can fail.
 pub fn junit(preview: &Preview) -> String {
-    let verdicts = [
-        ("plain Helm", &preview.plain),
-        ("with caulk", &preview.with_caulk),
-        ("rollback", &preview.rollback),
-    ];
-    let verdicts = verdicts.map(|(name, forecast)| junit::Verdict {
-        name: format!("{name}: {}{}", forecast.verdict(), duration(forecast)),
-        fails: name == "with caulk" && forecast.verdict() != Verdict::Safe,
-        reasons: forecast.reasons().into_iter().map(sentence).collect(),
-    });
-    junit::with_verdicts(&preview.report, &verdicts)
+    let verdicts = preview
+        .verdicts()
+        .into_iter()
+        .map(|(name, forecast, counts)| junit::Verdict {
+            name: format!("{name}: {}{}", forecast.verdict(), duration(forecast)),
+            fails: counts && forecast.verdict() != Verdict::Safe,
+            reasons: forecast.reasons().into_iter().map(sentence).collect(),
+        });
+    junit::with_verdicts(&preview.report, &Vec::from_iter(verdicts))
 }
 
 /// A verdict in its colour, padded to `width`.

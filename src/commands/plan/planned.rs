@@ -71,7 +71,7 @@ pub struct WithCaulk {
     /// The damage for which caulk stops.
     pub stop: Option<Stop>,
     /// The post-renderer's output, unless it fails.
-    output: Option<Vec<u8>>,
+    pub(super) output: Option<Vec<u8>>,
     /// The live objects that caulk writes to first.
     pub prepared: Prepared,
     /// The live objects that it deletes once Helm has succeeded.

@@ -24,6 +24,8 @@ pub struct Preview {
     pub namespace: String,
     /// The revision that the upgrade would make. `None` when Helm stops before it renders.
     pub revision: Option<u64>,
+    /// The controller that deploys it. Its sync is then both `plain` and `with_caulk`.
+    pub controller: Option<&'static str>,
     pub plain: Forecast,
     pub with_caulk: Forecast,
     /// Of going back to today's revision, after the upgrade with caulk.
@@ -42,6 +44,20 @@ pub struct Preview {
     /// The values of its Secrets, which no format may show.
     pub private_values: Vec<String>,
     pub report: Report,
+}
+
+impl Preview {
+    /// Each verdict with its name, and whether it is the one that counts.
+    pub fn verdicts(&self) -> Vec<(&'static str, &Forecast, bool)> {
+        match self.controller {
+            Some(name) => vec![(name, &self.with_caulk, true)],
+            None => vec![
+                ("plain Helm", &self.plain, false),
+                ("with caulk", &self.with_caulk, true),
+                ("rollback", &self.rollback, false),
+            ],
+        }
+    }
 }
 
 /// Has Helm render the upgrade, and judges it as it is and as caulk leaves it.
@@ -109,6 +125,7 @@ pub fn preview(
         release: planned.rendered.name().to_owned(),
         namespace: planned.rendered.namespace().to_owned(),
         revision: Some(revision),
+        controller: None,
         report: Report {
             findings: merged(&plain, &plan.forecast, &planned.inputs, &planned.manifests),
             changes: handed_over.chain(plan.report.changes).collect(),
@@ -185,7 +202,7 @@ fn of_failure(
 }
 
 /// A notice for each reason why the server gave no opinion on some objects.
-fn untried(dry_runs: &DryRuns) -> BTreeSet<String> {
+pub(super) fn untried(dry_runs: &DryRuns) -> BTreeSet<String> {
     let mut counts = BTreeMap::<_, usize>::new();
     for result in dry_runs.values() {
         if let DryRunResult::Untried(why) = result {

@@ -121,6 +121,14 @@ impl ValueSet {
         };
         set.shown.installed_by = Some(installation.declared_in.clone());
         let options = &mut set.options;
+        options.set.splice(..0, installation.set.iter().cloned());
+        options.text_flags.clone_from(&installation.text_flags);
+        if let Some(version) = &installation.kube_version {
+            options.kube_version = Some(version.clone());
+        }
+        options
+            .api_versions
+            .extend_from_slice(&installation.api_versions);
         for (name, given) in [
             (&mut options.release, &installation.release),
             (&mut options.namespace, &installation.namespace),

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use families::Build;
 pub use families::{Family, sort};
 pub use kustomization::{FILE_NAMES, file_in, is_kustomization_file};
+pub use program::post_rendered;
 
 use super::{Loaded, Problems, Recipe, Rendering};
 use crate::chart::shortest_spelling;

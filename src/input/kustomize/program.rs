@@ -71,6 +71,18 @@ impl Build {
     }
 }
 
+/// `manifest` after one `kustomize` post-renderer of a HelmRelease.
+pub fn post_rendered(manifest: &[u8], renderer: &serde_json::Value) -> Result<Vec<u8>> {
+    // Flux takes no other key, and `path` could name any file.
+    let patches = renderer["patches"].items().iter();
+    let patches = patches.map(|it| json!({"patch": it["patch"], "target": it["target"]}));
+    let content = json!({"resources": ["all.yaml"], "patches": Vec::from_iter(patches), "images": renderer["images"]});
+    let folder = PrivateFolder::new()?;
+    folder.write("all.yaml", manifest)?;
+    folder.write("kustomization.yaml", content.to_string().as_bytes())?;
+    run_kustomize(folder.path(), false)
+}
+
 fn run_kustomize(folder: &Path, may_read_other_folders: bool) -> Result<Vec<u8>> {
     for [program, verb] in COMMANDS {
         let mut command = Command::new(program);

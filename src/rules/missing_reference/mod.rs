@@ -22,8 +22,8 @@ controller that is told another name than the webhook configuration's, the Servi
 leaves calls failing. A binding to a misnamed role or account leaves pods without their rights.
 
 It is an error when the chart creates something like it that nothing uses, as after a rename in one \
-template. Otherwise a name that holds the release's is a warning, since the user may be meant to \
-create it. A name that a program or a custom resource is told, and so may create, is not reported.
+template. Otherwise a name that holds the release's is a warning, and for a Secret a note, since the \
+user may be meant to create it. A name that a program or a custom resource is told, and so may create, is not reported.
 
 Compute the name in one helper. This rule needs a chart.",
     needs: Needs::Chart,
@@ -124,9 +124,15 @@ fn on_object(
         return Some(finding.help(format!("Did you mean {meant}, which nothing uses?")));
     }
     let is_computed = name.contains(context.linted_release()?);
+    // Users and operators commonly supply a Secret.
+    let level = if kind == "Secret" {
+        Severity::Note
+    } else {
+        Severity::Warning
+    };
     is_computed.then(|| {
         finding
-            .at_most(Severity::Warning)
+            .at_most(level)
             .help("Create it, or say in the chart's README that the user must.")
     })
 }

@@ -63,6 +63,12 @@ impl<'a> Names<'a> {
                 }
             });
         }
+        for set in input.of_kind("StatefulSet") {
+            let claims = set.value["spec"]["volumeClaimTemplates"].items().iter();
+            told.extend(
+                claims.map(|it| format!("{}-{}-0", it["metadata"]["name"].text(), set.name())),
+            );
+        }
         let made = ["Secret", "ConfigMap", "PersistentVolumeClaim"]
             .into_iter()
             .flat_map(|kind| input.of_kind(kind));

@@ -99,7 +99,7 @@ impl Explorer {
         text
     }
 
-    fn play(&self, history: &History) -> Tally {
+    pub fn play(&self, history: &History) -> Tally {
         let (mut twins, mut tally) = (self.twins(history.start), Tally::default());
         for &event in &history.events {
             twins.play(event);

@@ -18,15 +18,16 @@ use crate::support::backend::Backend;
 use crate::support::certificates::Pair;
 use crate::support::cluster::{self, unique_name};
 use crate::support::command::run;
-use crate::support::helm::Helm;
+use crate::support::helm::{Helm, Mode};
 
 const GEN_CA: &str = r#"{{- $ca := genCA "generated" 365 }}
 {{- $host := printf "hook.%s.svc" .Release.Namespace }}
 {{- $pair := genSignedCert $host nil (list $host) 365 $ca }}
 "#;
 
-struct Real<'a> {
-    helm: Helm,
+/// Real Helm on a real API server.
+pub struct Real<'a> {
+    pub helm: Helm,
     api: Api,
     place: &'a Place,
     pairs: &'a Pairs,
@@ -42,30 +43,12 @@ pub fn replay(history: &History, tool: Tool) {
         port: backend.port(),
     };
     let (pairs, options, api) = (Pairs::new(&place), Options::default(), server.api());
-    crate::support::cert_manager::define_kinds(&api);
-    api.create_namespace(&place.namespace);
-    let helm = Helm::new(history.start.mode, server, &place.namespace);
-    let real = Real {
-        helm,
-        api: server.api(),
-        place: &place,
-        pairs: &pairs,
-        is_installed: false,
-    };
+    let real = Real::new(server, history.start.mode, &place, &pairs);
     let mut real = Stage::install(real, history.start, tool, &place, &pairs);
     let model = Model::new(history.start.mode, &options, &place, &pairs);
     let mut model = Stage::install(model, history.start, tool, &place, &pairs);
 
-    backend.stand_behind(&api.get(&api::path("Service", &place.namespace, "hook")));
-    // An APIService is available only with an endpoint. The API server dials the cluster IP.
-    api.create(&json!({
-        "apiVersion": "discovery.k8s.io/v1",
-        "kind": "EndpointSlice",
-        "metadata": {"name": "hook", "namespace": place.namespace, "labels": {"kubernetes.io/service-name": "hook"}},
-        "addressType": "IPv4",
-        "endpoints": [{"addresses": ["192.0.2.1"], "conditions": {"ready": true}}],
-        "ports": [{"name": "", "port": place.port}],
-    }));
+    connect(&api, &backend, &place);
     // This waits for the last write to an APIService's status, which a `--force` would run into.
     backend.serve(real.served.as_ref().expect("a running pod"));
     _ = history.start.target.call(&place).make(&api, &backend);
@@ -82,6 +65,20 @@ pub fn replay(history: &History, tool: Tool) {
     let target = history.start.target;
     api.delete(&api::path(target.kind(), "", &target.name(&place)))
         .unwrap();
+}
+
+/// Puts `backend` behind the release's Service.
+pub fn connect(api: &Api, backend: &Backend, place: &Place) {
+    backend.stand_behind(&api.get(&api::path("Service", &place.namespace, "hook")));
+    // An APIService is available only with an endpoint. The API server dials the cluster IP.
+    api.create(&json!({
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": {"name": "hook", "namespace": place.namespace, "labels": {"kubernetes.io/service-name": "hook"}},
+        "addressType": "IPv4",
+        "endpoints": [{"addresses": ["192.0.2.1"], "conditions": {"ready": true}}],
+        "ports": [{"name": "", "port": place.port}],
+    }));
 }
 
 /// Gives the Deployment the ready ReplicaSet that `--atomic` waits for, once Helm has begun.
@@ -126,7 +123,33 @@ fn state_of<C: Cluster>(stage: &Stage<C>) -> (bool, Vec<usize>, bool) {
     (stage.helm_succeeded, sizes, stage.has_pending_rollout())
 }
 
-impl Real<'_> {
+impl<'a> Real<'a> {
+    pub fn new(server: &cluster::Cluster, mode: Mode, place: &'a Place, pairs: &'a Pairs) -> Self {
+        let api = server.api();
+        crate::support::cert_manager::define_kinds(&api);
+        api.create_namespace(&place.namespace);
+        let helm = Helm::new(mode, server, &place.namespace);
+        Self {
+            helm,
+            api,
+            place,
+            pairs,
+            is_installed: false,
+        }
+    }
+
+    pub fn write_chart(&self, chart: &Chart, has_failing_hook: bool) {
+        fs::create_dir_all(self.helm.home().join("chart/templates")).expect("a writable folder");
+        self.helm.write(
+            "chart/Chart.yaml",
+            "apiVersion: v2\nname: hook\nversion: 1.0.0\n",
+        );
+        self.helm.write(
+            "chart/templates/all.yaml",
+            self.template(chart, has_failing_hook),
+        );
+    }
+
     fn template(&self, chart: &Chart, has_failing_hook: bool) -> String {
         let (mut text, data) = if chart.way == Way::GenCa {
             let data = json!({
@@ -165,15 +188,7 @@ impl Real<'_> {
 
 impl Cluster for Real<'_> {
     fn deploy(&mut self, chart: &Chart, how: Deploy) -> bool {
-        fs::create_dir_all(self.helm.home().join("chart/templates")).expect("a writable folder");
-        self.helm.write(
-            "chart/Chart.yaml",
-            "apiVersion: v2\nname: hook\nversion: 1.0.0\n",
-        );
-        self.helm.write(
-            "chart/templates/all.yaml",
-            self.template(chart, how.has_failing_hook),
-        );
+        self.write_chart(chart, how.has_failing_hook);
         let verb = if std::mem::replace(&mut self.is_installed, true) {
             "upgrade"
         } else {

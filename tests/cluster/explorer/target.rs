@@ -11,6 +11,8 @@ pub enum Target {
     Webhook,
     Conversion,
     ApiService,
+    /// Helm and caulk treat it as the validating one, so only the guard's histories have it.
+    MutatingWebhook,
 }
 
 pub const TARGETS: [Target; 3] = [Target::Webhook, Target::Conversion, Target::ApiService];
@@ -19,6 +21,7 @@ impl Target {
     pub fn kind(self) -> &'static str {
         match self {
             Self::Webhook => "ValidatingWebhookConfiguration",
+            Self::MutatingWebhook => "MutatingWebhookConfiguration",
             Self::Conversion => "CustomResourceDefinition",
             Self::ApiService => "APIService",
         }
@@ -26,7 +29,7 @@ impl Target {
 
     pub fn group(self) -> &'static str {
         match self {
-            Self::Webhook => "admissionregistration.k8s.io",
+            Self::Webhook | Self::MutatingWebhook => "admissionregistration.k8s.io",
             Self::Conversion => "apiextensions.k8s.io",
             Self::ApiService => "apiregistration.k8s.io",
         }
@@ -34,7 +37,7 @@ impl Target {
 
     pub fn name(self, place: &Place) -> String {
         match self {
-            Self::Webhook => place.namespace.clone(),
+            Self::Webhook | Self::MutatingWebhook => place.namespace.clone(),
             Self::Conversion => format!("widgets.{}", served_group(place)),
             Self::ApiService => format!("v1.{}", served_group(place)),
         }
@@ -48,7 +51,7 @@ impl Target {
             client["caBundle"] = bundle.clone();
         }
         let fields = match self {
-            Self::Webhook => {
+            Self::Webhook | Self::MutatingWebhook => {
                 let webhooks = entries.iter().map(|&it| webhook(it, namespace, &client));
                 json!({"webhooks": webhooks.collect::<Vec<_>>()})
             }
@@ -69,7 +72,7 @@ impl Target {
     pub fn call(self, place: &Place) -> Call {
         let (namespace, group) = (place.namespace.clone(), served_group(place));
         match self {
-            Self::Webhook => Call::Admission { namespace },
+            Self::Webhook | Self::MutatingWebhook => Call::Admission { namespace },
             Self::Conversion => Call::Conversion { group },
             Self::ApiService => Call::Aggregation { group },
         }

@@ -12,3 +12,4 @@ mod helms_ways;
 mod losses;
 mod refusals;
 mod restraint;
+mod syncs;

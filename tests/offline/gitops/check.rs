@@ -156,3 +156,51 @@ fn the_file_gives_the_chart_its_names_and_values() {
         project.caulk(&arguments).succeeds();
     }
 }
+
+#[test]
+fn a_target_is_matched_as_its_tool_matches_it() {
+    let objects =
+        objects::injected().set(&format!("{WEBHOOK}/metadata/labels"), json!({"tier": "a"}));
+    let is_covered = |tool, more: Value| {
+        let mut target = json!({"group": "admissionregistration.k8s.io", "kind": WEBHOOK});
+        target
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
+        let paths = json!(["/webhooks/0/clientConfig/caBundle"]);
+        let committed = if tool == "flux" {
+            json!({"spec": {"driftDetection": {"ignore": [{"target": target, "paths": paths}]}}})
+                .to_string()
+        } else {
+            target["jsonPointers"] = paths;
+            argocd_spec(json!([target]))
+        };
+        check(tool, &committed, &objects).code == Some(0)
+    };
+    let rows = [
+        ("argocd", json!({"name": "hook"}), true),
+        (
+            "argocd",
+            json!({"group": "*", "kind": "{Mutating,Validating}*"}),
+            true,
+        ),
+        ("argocd", json!({"name": "ho*"}), false),
+        ("argocd", json!({"namespace": "apps"}), false),
+        ("argocd", json!({"kind": ""}), false),
+        ("argocd", json!({"group": ""}), false),
+        ("flux", json!({"kind": "", "name": "other|h.ok"}), true),
+        ("flux", json!({"name": "hoo"}), false),
+        ("flux", json!({"version": "v1beta1"}), false),
+        ("flux", json!({"namespace": "apps"}), false),
+        (
+            "flux",
+            json!({"labelSelector": "tier in (a, b),!other,tier!=c"}),
+            true,
+        ),
+        ("flux", json!({"labelSelector": "tier=b"}), false),
+        ("flux", json!({"annotationSelector": "absent"}), false),
+    ];
+    crate::fixtures::table::assert_rows(rows.map(|(tool, more, expected)| {
+        (format!("{tool} {more}"), is_covered(tool, more), expected)
+    }));
+}

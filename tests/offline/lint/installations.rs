@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::fixtures::charts::faulty_service;
 use crate::fixtures::project::Project;
+use crate::fixtures::table::assert_rows;
 
 const HELM_RELEASE: &str = "\
 apiVersion: helm.toolkit.fluxcd.io/v2
@@ -81,4 +82,72 @@ fn a_fault_of_the_chart_is_one_finding_however_often_it_is_installed() {
             .write("apps/blog.yaml", HELM_RELEASE.replace("shop", "blog"));
         assert_eq!(project.lint(&[]).verdicts(), ["error orphaned-field"]);
     }
+}
+
+/// The name that the chart renders for `declaration`: its namespace, then `a.b` and `c` with their types.
+fn rendered_name(declaration: serde_json::Value, beside: &str) -> String {
+    let name = "{{ .Release.Namespace }}{{ range list .Values.a.b .Values.c }}-{{ kindOf . }}.{{ . }}{{ end }}";
+    let project = Project::with_helm(crate::support::tools::helm4());
+    project
+        .write_chart("web")
+        .write("web/values.yaml", "{a: {b: x}, c: x}")
+        .write("web/envs/1.yaml", "c: one")
+        .write("web/envs/2.yaml", "c: two")
+        .write("web/text", "file")
+        .write("web/templates/service.yaml", faulty_service(name))
+        .write("apps/shop.yaml", format!("{declaration}\n---\n{beside}"));
+    project.lint(&["apps"]).names().concat()
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn each_helm_option_of_an_application_counts() {
+    let parameter = |name, value| json!({"name": name, "value": value});
+    let rows = [
+        (json!({"namespace": "other"}), "other-string.x-string.x"),
+        (
+            json!({"valueFiles": ["absent.yaml", "envs/*.yaml"], "ignoreMissingValueFiles": true}),
+            "prod-string.x-string.two",
+        ),
+        (
+            json!({"valueFiles": ["envs/*.yaml", "envs/1.yaml"]}),
+            "prod-string.x-string.one",
+        ),
+        (
+            json!({"parameters": [parameter("a.b", "7"), parameter("c", "$ARGOCD_APP_NAME,1.5")]}),
+            "prod-int64.7-string.shop,1.5",
+        ),
+        (
+            json!({"parameters": [{"name": "c", "value": "true", "forceString": true}]}),
+            "prod-string.x-string.true",
+        ),
+        (
+            json!({"fileParameters": [{"name": "c", "path": "text"}]}),
+            "prod-string.x-string.file",
+        ),
+    ];
+    assert_rows(rows.map(|(helm, expected)| {
+        let spec = json!({"destination": {"namespace": "prod"}, "source": {"path": "web", "helm": helm}});
+        let application = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": "shop"}, "spec": spec});
+        (helm.to_string(), rendered_name(application, ""), expected)
+    }));
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_target_path_is_set_as_flux_sets_it() {
+    let beside = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "v", "namespace": "prod"}, "data": {"plain": "False", "quoted": "'false'"}});
+    let rows = [
+        ("a.b", "plain", false, "prod-bool.false-string.inline"),
+        ("a.b", "quoted", false, "prod-string.false-string.inline"),
+        ("a.b", "plain", true, "prod-string.False-string.inline"),
+        // At the top, Flux copies the inline value back over it.
+        ("c", "plain", false, "prod-string.inline-string.inline"),
+    ];
+    assert_rows(rows.map(|(path, key, is_literal, expected)| {
+        let from = json!([{"kind": "ConfigMap", "name": "v", "valuesKey": key, "targetPath": path, "literal": is_literal}]);
+        let spec = json!({"chart": {"spec": {"chart": "web"}}, "valuesFrom": from, "values": {"a": {"b": "inline"}, "c": "inline"}});
+        let release = json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": "shop", "namespace": "prod"}, "spec": spec});
+        (from.to_string(), rendered_name(release, &beside.to_string()), expected)
+    }));
 }

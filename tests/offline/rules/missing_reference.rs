@@ -34,6 +34,14 @@ fn a_pod_needs_what_it_mounts() {
         (
             "named after the release",
             mounting("lint-rel-config"),
+            "note missing-reference",
+        ),
+        (
+            "a ConfigMap named after the release",
+            plain_app().set_pod(
+                "volumes",
+                json!([{"configMap": {"name": "lint-rel-config"}}]),
+            ),
             WARNING,
         ),
         ("the user's own", mounting("company-config"), ""),

@@ -14,16 +14,23 @@ pub fn mismatches(committed: &Committed, needed: &Settings) -> Vec<String> {
     let mut found = Vec::new();
     for own in &needed.objects {
         let rules = committed.rules.iter();
-        let rules: Vec<_> = rules.filter(|rule| rule.target.fits(own)).collect();
+        let rules: Vec<_> = rules
+            .filter(|rule| rule.target.fits(&own.object, own.namespace.as_deref()))
+            .collect();
         check_rules(committed.tool, &rules, own, &mut found);
         let patches = committed.patches.iter();
-        let patches: Vec<_> = patches.filter(|patch| patch.target.fits(own)).collect();
+        let patches: Vec<_> = patches
+            .filter(|patch| patch.target.fits(&own.object, own.namespace.as_deref()))
+            .collect();
         check_patches(&patches, own, &mut found);
     }
     let rule_targets = committed.rules.iter().map(|rule| &rule.target);
     for target in rule_targets.chain(committed.patches.iter().map(|patch| &patch.target)) {
         if let Some(object) = target.single_object()
-            && !needed.objects.iter().any(|own| target.fits(own))
+            && !needed
+                .objects
+                .iter()
+                .any(|own| target.fits(&own.object, own.namespace.as_deref()))
         {
             found.push(format!("an entry names {object}, which is not rendered"));
         }

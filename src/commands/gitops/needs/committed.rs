@@ -3,13 +3,15 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::RESPECT_IGNORED;
 use super::selector::Selector;
-use super::{ObjectSettings, RESPECT_IGNORED};
+use super::target::Target;
+use crate::apply::LiveField;
 use crate::chart::read_file;
 use crate::input::{Declaration, Tool};
-use crate::manifest::{self, Fields, Manifest, Schemas};
+use crate::manifest::{self, FieldPath, Fields, Manifest, Object, Schemas};
 
 /// The ignore rules and patches of one Application or HelmRelease in the file that `--check` names.
 pub struct Committed {
@@ -33,15 +35,6 @@ pub(super) struct Patch {
     pub target: Target,
     /// A list of JSON patch operations, or a partial object.
     pub body: Value,
-}
-
-/// The objects that an entry applies to. Each part is a pattern, and an empty one fits anything.
-pub(super) struct Target {
-    /// `None` fits any, since the core group is the empty one.
-    group: Option<String>,
-    kind: String,
-    name: String,
-    namespace: String,
 }
 
 impl Committed {
@@ -73,7 +66,42 @@ impl Committed {
         }
     }
 
-    fn read(tool: Tool, declaration: Option<Declaration>, spec: &Value) -> Self {
+    /// The fields of `rendered` or `live` that a sync by Argo CD takes from the live object.
+    pub fn ignored_at_sync(&self, rendered: &Object, live: &Object) -> Vec<FieldPath> {
+        let rules = self
+            .rules
+            .iter()
+            .filter(|it| it.target.fits(rendered, live.namespace()));
+        let mut paths = Vec::new();
+        for (rule, object) in rules
+            .filter(|_| self.is_respected_at_sync)
+            .flat_map(|it| [(it, rendered), (it, live)])
+        {
+            FieldPath::for_each_scalar(&object.value, &mut |path, _| {
+                let is_theirs = || {
+                    let owners = path
+                        .counterpart(&object.value, &live.value)
+                        .map(|it| LiveField::read(live, &it).managers);
+                    owners
+                        .into_iter()
+                        .flatten()
+                        .any(|it| rule.managers.iter().any(|name| name == it.name))
+                };
+                if rule
+                    .selectors
+                    .iter()
+                    .any(|it| it.covers(path, &object.value))
+                    || !rule.managers.is_empty() && is_theirs()
+                {
+                    paths.extend(path.counterpart(&object.value, &rendered.value));
+                }
+            });
+        }
+        paths
+    }
+
+    /// Reads the entries in the `spec` of an Application or a HelmRelease.
+    pub fn read(tool: Tool, declaration: Option<Declaration>, spec: &Value) -> Self {
         let (mut rules, mut patches) = (Vec::new(), Vec::new());
         if tool == Tool::Argocd {
             rules.extend(
@@ -107,10 +135,7 @@ impl Rule {
         let paths = entry["jqPathExpressions"].strings();
         let managers = entry["managedFieldsManagers"].strings();
         Self {
-            target: Target {
-                group: Some(entry["group"].text().to_owned()),
-                ..Target::read(entry)
-            },
+            target: Target::of_argocd(entry),
             selectors: pointers.chain(paths.filter_map(Selector::of_jq)).collect(),
             managers: managers.map(str::to_owned).collect(),
         }
@@ -118,7 +143,7 @@ impl Rule {
 
     fn of_flux(entry: &Value) -> Self {
         Self {
-            target: Target::read(&entry["target"]),
+            target: Target::of_drift_rule(&entry["target"]),
             selectors: entry["paths"].strings().map(Selector::of_pointer).collect(),
             managers: Vec::new(),
         }
@@ -129,53 +154,9 @@ impl Patch {
     fn read(entry: &Value) -> Self {
         let body = manifest::read_value(entry["patch"].text().as_bytes()).unwrap_or_default();
         let target = match &entry["target"] {
-            Value::Null => {
-                Target::read(&json!({"kind": body["kind"], "name": body["metadata"]["name"]}))
-            }
-            target => Target::read(target),
+            Value::Null => Target::of_patched_object(&body),
+            target => Target::of_patch(target),
         };
         Self { target, body }
-    }
-}
-
-impl Target {
-    fn read(target: &Value) -> Self {
-        Self {
-            group: target["group"].non_empty().map(str::to_owned),
-            kind: target["kind"].text().to_owned(),
-            name: target["name"].text().to_owned(),
-            namespace: target["namespace"].text().to_owned(),
-        }
-    }
-
-    /// Whether it selects the object of `own`.
-    pub fn fits(&self, own: &ObjectSettings) -> bool {
-        let object = &own.object;
-        let has_group = match self.group.as_deref() {
-            Some("") => object.group().is_empty(),
-            pattern => fits(pattern.unwrap_or_default(), object.group()),
-        };
-        has_group
-            && fits(&self.kind, object.kind())
-            && fits(&self.name, object.name())
-            && (own.namespace.as_ref()).is_none_or(|namespace| fits(&self.namespace, namespace))
-    }
-
-    /// `Kind/name`, unless it may fit several objects.
-    pub fn single_object(&self) -> Option<String> {
-        let is_single = [&self.kind, &self.name]
-            .iter()
-            .all(|part| !part.is_empty() && !part.contains(['*', '|', '(', '[']));
-        is_single.then(|| format!("{}/{}", self.kind, self.name))
-    }
-}
-
-/// Whether `text` matches a pattern with at most one wildcard: `*` in Argo CD, `.*` in Flux.
-fn fits(pattern: &str, text: &str) -> bool {
-    match pattern.split_once('*') {
-        Some((start, end)) => {
-            text.starts_with(start.strip_suffix('.').unwrap_or(start)) && text.ends_with(end)
-        }
-        None => pattern.is_empty() || pattern == text,
     }
 }

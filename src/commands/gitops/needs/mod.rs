@@ -7,6 +7,7 @@ mod groups;
 mod regenerated;
 mod selector;
 mod settings;
+mod target;
 mod written;
 
 use std::collections::HashSet;

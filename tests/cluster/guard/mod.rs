@@ -1,0 +1,5 @@
+//! `caulk guard` on a real API server.
+
+mod commands;
+mod histories;
+mod policy;
