@@ -1,6 +1,6 @@
 # The legacy format, which is the only one that both Helm 3 and Helm 4 load.
 name: caulk
-version: 0.2.0
+version: 0.3.0
 usage: keep caBundles and service accounts intact across upgrades
 description: |-
   Runs Helm with caulk as its post-renderer: helm caulk install|upgrade|rollback|template ARGS...

@@ -84,7 +84,7 @@ spec:
           containers:
             - name: doctor
               # Replace this with an image of your own that has caulk on its PATH.
-              image: registry.example.com/caulk:0.2.0
+              image: registry.example.com/caulk:0.3.0
               command: [caulk]
               args: [doctor, --probe, direct]
               securityContext:

@@ -1,11 +1,15 @@
 //! The standard streams.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 
 use crate::report::text::{printable, printable_lines};
+
+static DRIVERS_STDERR: OnceLock<File> = OnceLock::new();
 
 /// Writes to standard output, and flushes it.
 pub fn print(bytes: &[u8]) -> Result<()> {
@@ -18,7 +22,17 @@ pub fn print(bytes: &[u8]) -> Result<()> {
 
 /// Writes to standard error. Unlike `eprint!`, does not panic if that is closed.
 pub fn print_error(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+    let _ = match DRIVERS_STDERR.get() {
+        Some(mut stream) => stream.write_all(text.as_bytes()),
+        None => io::stderr().write_all(text.as_bytes()),
+    };
+}
+
+/// From now on, messages go to the standard error of a parent that hides ours, such as helmfile.
+pub fn speak_past(parent: u32) {
+    if let Some(stream) = crate::platform::stderr_of(parent) {
+        _ = DRIVERS_STDERR.set(stream);
+    }
 }
 
 /// An error and its causes, as the line that the user sees.

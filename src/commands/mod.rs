@@ -11,11 +11,14 @@ mod lint;
 mod plan;
 mod render;
 mod rollback;
+mod rotate;
 mod setup;
+mod stand_in;
 pub mod upgrade;
 
 use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -73,9 +76,11 @@ enum Command {
     Upgrade(upgrade::Args),
     /// Run `helm rollback`, and end with working webhooks and the right service accounts
     Rollback(rollback::Args),
+    /// Replace a release's generated CA and certificates, with no failed call
+    Rotate(rotate::Args),
     /// Run `helm template` with caulk attached
     Template(upgrade::Args),
-    /// Register caulk-render, the post-renderer plugin that Helm 4 needs
+    /// Link caulk-helm, which stands in for Helm, and register the post-renderer with Helm 4
     Setup,
     /// Explain a rule, or list them all
     Explain(help::ExplainArgs),
@@ -87,18 +92,28 @@ enum Command {
 
 /// Parses the command line, runs the command, and returns its exit status.
 pub fn run() -> ExitCode {
-    let arguments = with_command_first(std::env::args_os().collect());
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if stand_in::is_called(&arguments) {
+        match stand_in::run(&arguments[1..]) {
+            Ok(ControlFlow::Continue(own)) => drop(arguments.splice(1.., own)),
+            Ok(ControlFlow::Break(status)) => return status,
+            Err(error) => return failure(&error),
+        }
+    }
+    let arguments = with_command_first(arguments);
     let is_render = arguments.get(1).is_some_and(|command| command == "render");
     match Cli::try_parse_from(arguments) {
         Ok(cli) => log::start()
             .and_then(|()| dispatch(cli.command))
-            .unwrap_or_else(|error| {
-                console::print_error(&console::error_text(&error));
-                ExitCode::from(FAILURE)
-            }),
+            .unwrap_or_else(|error| failure(&error)),
         Err(error) if is_render && error.use_stderr() => render::usage_error(&error),
         Err(error) => error.exit(),
     }
+}
+
+fn failure(error: &anyhow::Error) -> ExitCode {
+    console::print_error(&console::error_text(error));
+    ExitCode::from(FAILURE)
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
@@ -116,6 +131,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Install(args) => upgrade::run("install", &args),
         Command::Upgrade(args) => upgrade::run("upgrade", &args),
         Command::Rollback(args) => rollback::run(&args),
+        Command::Rotate(args) => rotate::run(&args),
         Command::Template(args) => upgrade::run("template", &args),
         Command::Setup => done(setup::run()),
         Command::Explain(args) => done(help::explain(&args)),

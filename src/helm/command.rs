@@ -203,6 +203,14 @@ impl HelmCommand {
     }
 }
 
+/// Where Helm's command stands among its `arguments`, which may begin with flags.
+pub fn position_of_verb(arguments: &[String]) -> Option<usize> {
+    let verb = *Arguments::parse(arguments).words.first()?;
+    arguments
+        .iter()
+        .position(|it| std::ptr::eq(it.as_str(), verb))
+}
+
 fn boolean(text: &str) -> Option<bool> {
     match text {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),

@@ -27,10 +27,17 @@ pub const PRIVATE_FLAGS: [&str; 6] = [
     "--password",
     "--kube-token",
 ];
+const TOO_OLD: &str =
+    "this Helm cannot render against the cluster; caulk needs Helm 3.14 or later to plan";
 /// Less than this fits into a record of 1 MiB, however badly it packs.
 const LARGE_RELEASE: usize = 750 << 10;
 
 impl HelmFailure {
+    /// Whether Helm is from before `--dry-run=server`.
+    pub fn is_too_old(&self) -> bool {
+        self.0 == TOO_OLD
+    }
+
     /// Whether the manifest has an object of a kind that the cluster does not serve.
     pub fn is_unknown_kind(&self) -> bool {
         self.0.contains("resource mapping not found")
@@ -133,6 +140,9 @@ impl DryRun {
             .envs(&kube.environment)
             .current_dir(Path::new(".").join(&kube.directory));
         let output = helm.output_within(command, b"", limit)?;
+        if !output.status.success() && complaint(&output).contains(r#""server" for "--dry-run""#) {
+            return Err(HelmFailure(TOO_OLD.into()).into());
+        }
         if !output.status.success() {
             return Err(HelmFailure(self.without_private_values(&complaint(&output))).into());
         }

@@ -16,6 +16,7 @@ mod release;
 pub use applier::Applier;
 pub use caller::{Caller, HelmProcess};
 pub use chart_facts::{ChartFacts, StaleCrd, UnreachedTemplate};
+pub use command::position_of_verb;
 pub use command::{HelmCommand, KubeFlags, RollbackCommand, Verb};
 pub use crds::crds_of;
 pub use dry_run::{DryRun, HelmFailure, PRIVATE_FLAGS, RenderedRelease, names_a_stream};
@@ -38,6 +39,9 @@ pub fn is_from_helm4(object: &Object) -> bool {
         .annotation("postrenderer.helm.sh/postrender-filename")
         .is_some()
 }
+
+/// On a record: the version of the `caulk upgrade` or `caulk rollback` that has made it.
+pub const DEPLOYED_BY: &str = "caulk/deployed-by";
 
 /// The namespace and name of the release that a live object belongs to.
 pub fn release_of(live: &Object) -> Option<(&str, &str)> {

@@ -32,6 +32,16 @@ impl Helm {
         Self { program }
     }
 
+    /// Whether it is a link to this very program, which would call itself for ever.
+    pub fn is_caulk(&self) -> bool {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        let mut paths = std::env::split_paths(&folders).map(|it| it.join(&self.program));
+        let found = paths
+            .find(|it| it.is_file())
+            .zip(std::env::current_exe().ok());
+        found.is_some_and(|(helm, caulk)| same_file::is_same_file(helm, caulk).unwrap_or(false))
+    }
+
     /// A command that runs it, with no arguments yet.
     pub fn command(&self) -> Command {
         Command::new(&self.program)

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use crate::apply::{Effect, apply};
-use crate::cluster::DryRunResult;
+use crate::cluster::{DryRunResult, Seen, Snapshot};
 use crate::context::Context;
-use crate::manifest::{Fields, Inventory, Object};
+use crate::manifest::{Fields, Object};
 use crate::trust::Workload;
 
 /// Whether applying `workload` replaces pods that run now.
@@ -45,20 +45,27 @@ pub fn have_pods_started_since<'a>(
 
 /// When each running pod of a live workload was created. Empty if the pods cannot be listed.
 pub fn creation_times(context: Context, live: &Object) -> Vec<Timestamp> {
+    let pods = running_pods(context.cluster, live)
+        .found()
+        .into_iter()
+        .flatten();
+    pods.filter_map(|pod| time_of(&pod.value["metadata"]["creationTimestamp"]))
+        .collect()
+}
+
+/// The pods that a live workload selects, unless they have ended.
+pub fn running_pods<'a>(cluster: &'a Snapshot, live: &Object) -> Seen<Vec<&'a Object>> {
     let labels = live.value["spec"]["selector"]["matchLabels"].entries();
     let terms: Vec<_> = labels
         .map(|(key, value)| format!("{key}={}", value.text()))
         .collect();
     if terms.is_empty() {
-        return Vec::new();
+        return Seen::Absent;
     }
-    let pods = context
-        .cluster
-        .list("Pod", live.namespace(), &terms.join(","));
-    let pods = pods.found().into_iter().flat_map(Inventory::objects);
-    pods.filter(|pod| !matches!(pod.value["status"]["phase"].text(), "Succeeded" | "Failed"))
-        .filter_map(|pod| time_of(&pod.value["metadata"]["creationTimestamp"]))
-        .collect()
+    let has_ended =
+        |pod: &&Object| matches!(pod.value["status"]["phase"].text(), "Succeeded" | "Failed");
+    let pods = cluster.list("Pod", live.namespace(), &terms.join(","));
+    pods.and_then(|all| Some(all.objects().filter(|it| !has_ended(it)).collect()))
 }
 
 fn last_write(secret: &Object) -> Option<Timestamp> {

@@ -199,7 +199,8 @@ fn mark_of(workload: &Object) -> String {
     format!("{}:{revision}", workload.name())
 }
 
-fn is_finished(workload: &Object) -> bool {
+/// Whether all pods of a live workload are of its present template.
+pub fn is_finished(workload: &Object) -> bool {
     if workload.kind() == "Pod" {
         return true;
     }

@@ -30,6 +30,8 @@ pub struct PointSummary {
 #[derive(Clone, PartialEq, Eq)]
 pub struct LiveSummary {
     pub release: Option<String>,
+    /// That release is gone.
+    pub is_abandoned: bool,
     pub last_writer: Option<String>,
     pub last_written: Option<String>,
     pub expires: Option<String>,
@@ -136,6 +138,7 @@ impl LiveSummary {
         Self {
             release: helm::release_of(point.site.object)
                 .map(|(namespace, name)| format!("{namespace}/{name}")),
+            is_abandoned: point.abandoned_by().is_some(),
             last_writer: manager.map(|manager| manager.name.to_owned()),
             last_written: manager.and_then(|manager| manager.time).map(str::to_owned),
             expires: first_expiry(point, now).map(|time| time.to_string()),

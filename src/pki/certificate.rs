@@ -33,7 +33,7 @@ pub struct Parsed {
     pub not_after: Timestamp,
     pub is_ca: bool,
     fingerprint: String,
-    key_type: KeyType,
+    pub(super) key_type: KeyType,
     has_both_usages: bool,
     pub(super) raw_subject: Vec<u8>,
     pub(super) raw_issuer: Vec<u8>,
@@ -47,12 +47,13 @@ pub struct Parsed {
     pub(super) has_unknown_critical_extension: bool,
 }
 
+/// The algorithm and size of a key.
 #[derive(Default, PartialEq, Eq)]
-struct KeyType {
+pub(super) struct KeyType {
     algorithm: Vec<u8>,
     /// For an elliptic key, its curve.
     parameters: Vec<u8>,
-    rsa_bits: Option<usize>,
+    pub rsa_bits: Option<usize>,
 }
 
 impl Certificate {

@@ -14,7 +14,7 @@ use super::{Certificate, PrivateKey, Refusal, verify};
 const VALIDITY: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 const AUTHORITY_PREFIX: &str = "caulk CA for ";
 const LONGEST_COMMON_NAME: usize = 64;
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
+pub(super) const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
 /// Why a certificate could not be issued.
 #[derive(Debug, thiserror::Error)]
@@ -85,8 +85,13 @@ impl Issuer {
     pub fn has_issued(&self, authority: &Certificate) -> bool {
         match self.authority() {
             Some(own) => own == authority,
-            None => authority.common_name.starts_with(AUTHORITY_PREFIX),
+            None => Self::has_made(authority),
         }
+    }
+
+    /// Whether `authority` is a CA that some issuer has made for itself.
+    pub fn has_made(authority: &Certificate) -> bool {
+        authority.common_name.starts_with(AUTHORITY_PREFIX)
     }
 
     /// Whether `certificate` is in the second half of its life, and a new one would do better.
@@ -159,10 +164,12 @@ fn refused(refusal: Refusal) -> IssueError {
     })
 }
 
-fn date_time(time: Timestamp) -> Result<time::OffsetDateTime, rcgen::Error> {
+/// `time` as rcgen takes it.
+pub(super) fn date_time(time: Timestamp) -> Result<time::OffsetDateTime, rcgen::Error> {
     time::OffsetDateTime::from_unix_timestamp(time.as_second()).map_err(|_| rcgen::Error::Time)
 }
 
-fn parse(certificate: &rcgen::Certificate) -> Result<Certificate, rcgen::Error> {
+/// What rcgen has issued, read back.
+pub(super) fn parse(certificate: &rcgen::Certificate) -> Result<Certificate, rcgen::Error> {
     Certificate::from_der(certificate.der()).ok_or(rcgen::Error::CouldNotParseCertificate)
 }

@@ -7,6 +7,7 @@ mod issue;
 mod key;
 pub mod pem;
 mod signature;
+mod successor;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -15,4 +16,5 @@ pub use bundle::{Bundle, BundleState, Defect, decode_base64, encode_base64};
 pub use certificate::{Certificate, Facts, sha256_hex};
 pub use issue::{Issued, Issuer};
 pub use key::PrivateKey;
+pub use successor::successors;
 pub use verify::{Refusal, signer_of, verify};

@@ -16,7 +16,7 @@ pub use checkout::Checkout;
 pub use child::{OFFLINE_LIMIT, output_of};
 pub use clock::Clock;
 pub use private_folder::PrivateFolder;
-pub use process::{Process, ancestors, environment, interrupt};
+pub use process::{Process, ancestors, environment, interrupt, own_path};
 pub use read::{is_pipe, read_limited, read_stream_limited};
 pub use signals::Interruption;
 pub use streams::{

@@ -166,3 +166,13 @@ pub(super) fn kill(pid: u32) {
         process.kill();
     }
 }
+
+/// This program's file, and not the link through which it was started.
+pub fn own_path() -> std::io::Result<std::path::PathBuf> {
+    let path = std::env::current_exe()?;
+    if path.is_symlink() {
+        path.canonicalize()
+    } else {
+        Ok(path)
+    }
+}

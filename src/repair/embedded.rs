@@ -33,7 +33,7 @@ impl Embedded {
     }
 
     /// Whether `certificate` or its key is among the blocks.
-    pub(super) fn holds(&self, certificate: &Certificate) -> bool {
+    pub fn holds(&self, certificate: &Certificate) -> bool {
         self.certificates.contains(certificate)
             || self.keys.iter().any(|key| key.belongs_to(certificate))
     }

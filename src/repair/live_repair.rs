@@ -8,7 +8,11 @@ use crate::trust::{Graph, TrustPoint};
 pub fn repairs(graph: &Graph) -> Repairs {
     let mut repairs = Repairs::default();
     for point in &graph.points {
-        if !is_opted_out(point.site.object) && !point.backend.is_url() && needs_repair(point) {
+        if !is_opted_out(point.site.object)
+            && !point.backend.is_url()
+            && needs_repair(point)
+            && (point.site.webhook.is_none() || point.abandoned_by().is_none())
+        {
             repairs.changes.extend(repair(point));
         }
     }

@@ -22,8 +22,9 @@ mod regenerated;
 mod repairer;
 mod restarts;
 pub mod rollback;
+mod rotation;
 mod stale_pods;
-mod substitute;
+pub mod substitute;
 mod supplied;
 mod wanted;
 
@@ -105,6 +106,7 @@ impl Repairs {
             };
             repairs = repairs.followed_by(later);
         }
+        rotation::insist(graph, options, &mut repairs)?;
         Ok(repairs)
     }
 

@@ -16,7 +16,7 @@ use crate::rules::{Finding, Severity};
 
 const DEFAULT_WIDTH: usize = 80;
 const NARROWEST: usize = 40;
-const WIDEST: usize = 110;
+const WIDEST: usize = 100;
 const MOST_PLACES: usize = 3;
 /// Deeper keys are shown at this indentation, to fit.
 const DEEPEST_INDENT: usize = 16;

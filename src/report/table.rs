@@ -17,6 +17,7 @@ const HEADINGS: [&str; 6] = [
 ];
 const VERDICT_HEADING: &str = "VERDICT";
 const GAP: usize = 2;
+const WIDEST: usize = 100;
 
 struct Row {
     cells: [String; 6],
@@ -47,11 +48,11 @@ pub fn format(points: &[PointSummary], style: Style) -> String {
     let needed = widths.iter().sum::<usize>() + verdict_width + GAP * (widths.len() + 1);
 
     let mut text = String::new();
-    if let Some(width) = style.width
-        && width < needed
-    {
-        for row in &rows {
-            text += &row.as_paragraph(width, style.color);
+    let width = style.width.unwrap_or(WIDEST).min(WIDEST);
+    if width < needed {
+        rows.sort_by_key(Row::backend);
+        for alike in rows.chunk_by(|a, b| a.backend() == b.backend()) {
+            text += &paragraph(alike, width, style.color);
         }
     } else {
         text += &format!("{}{VERDICT_HEADING}\n", padded(&HEADINGS, widths));
@@ -84,21 +85,30 @@ impl Row {
         }
     }
 
-    /// For a terminal that is too narrow for the table.
-    fn as_paragraph(&self, width: usize, color: bool) -> String {
-        let [point, backend, source, release, written, expires] = &self.cells;
-        let facts = format!(
-            "{point}\nbackend {backend}, source {source}, release {release}\n\
-             last written {written}, expires {expires}"
-        );
-        let verdict = format!("{:10}", self.verdict.to_string());
-        let indent = " ".repeat(verdict.len());
-        format!(
-            "{}{}\n",
-            paint(&verdict, self.color(), color),
-            wrap(&facts, width, &indent, &indent).trim_start()
-        )
+    /// What the rows of one paragraph share.
+    fn backend(&self) -> (String, String) {
+        let [_, backend, source, release, _, expires] = &self.cells;
+        let facts =
+            format!("backend {backend}, source {source}, release {release}, expires {expires}");
+        (facts, self.verdict.to_string())
     }
+}
+
+/// One backend and a line for each of its objects, where the table would be too wide.
+fn paragraph(rows: &[Row], width: usize, color: bool) -> String {
+    let (mut facts, verdict) = rows[0].backend();
+    for [point, _, _, _, written, _] in rows.iter().map(|it| &it.cells) {
+        facts += &format!("\n{point}");
+        facts.extend((written != "-").then(|| format!(", last written {written}")));
+    }
+    let verdict = format!("{verdict:10}");
+    let indent = " ".repeat(verdict.len());
+    let facts = wrap(&facts, width, &indent, &indent);
+    format!(
+        "{}{}\n",
+        paint(&verdict, rows[0].color(), color),
+        facts.trim_start()
+    )
 }
 
 fn cells(points: &[PointSummary], live: &LiveSummary) -> [String; 6] {
@@ -121,7 +131,7 @@ fn cells(points: &[PointSummary], live: &LiveSummary) -> [String; 6] {
         format!("{kind}/{}{webhooks}", first.object.name),
         first.backend.clone(),
         first.source.to_string(),
-        live.release.as_deref().unwrap_or("-").to_owned(),
+        live.release.clone().unwrap_or("-".into()) + if live.is_abandoned { " (gone)" } else { "" },
         written,
         format!("{:.10}", live.expires.as_deref().unwrap_or("-")),
     ]

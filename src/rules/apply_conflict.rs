@@ -88,14 +88,20 @@ pub(super) fn report(object: &Object, path: FieldPath, owner: &str) -> Finding {
         webhook: webhook.map(str::to_owned),
         ..RULE.on(object, path, message)
     };
-    finding
+    let finding = finding
         .server_says(format!("Apply failed: conflict with {owner:?}"))
+        .causes(Consequence::Refusal);
+    if name == "caBundle" {
+        return finding.help(format!(
+            "Upgrade through caulk, or leave the field out, so that the CA of {owner:?} stays."
+        ));
+    }
+    finding
         .help(format!(
             "Render the live value, or leave the field out so that it stays with {owner:?}. \
              To replace it, upgrade with --force-conflicts."
         ))
         .cured_by("--force-conflicts")
-        .causes(Consequence::Refusal)
 }
 
 fn lacks_only_scope(rendered: &Value, live: &Value) -> bool {

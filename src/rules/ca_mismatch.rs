@@ -1,5 +1,5 @@
 use super::common::each_point;
-use super::finding::{UNKNOWN_AUTHORITY, restart_command};
+use super::finding::{UNKNOWN_AUTHORITY, delete_command, restart_command};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
 use crate::history::bundle::live_bundle_stays;
@@ -113,6 +113,15 @@ fn wrong_bundle<'a>(
 }
 
 fn advice<'a>(context: Context<'a>, point: &TrustPoint<'a>, failed: &Observation) -> String {
+    if let Some((namespace, release)) = point
+        .abandoned_by()
+        .filter(|_| point.site.webhook.is_some())
+    {
+        let command = delete_command(point.site.object);
+        return format!(
+            "Its release {namespace}/{release} is gone, and has left it behind. Run `{command}`."
+        );
+    }
     let has_authority = point.stored_authority(&failed.chain).is_some();
     let mut advice = match (context.checks_live_objects(), has_authority) {
         (false, true) => {
@@ -124,7 +133,7 @@ fn advice<'a>(context: Context<'a>, point: &TrustPoint<'a>, failed: &Observation
         (true, true) => {
             format!(
                 "Run `caulk doctor {} --fix` to take the CA from the backend's Secret.",
-                shell_word(point.site.object.name())
+                shell_word(&point.backend.host)
             )
         }
         (true, false) => format!(
@@ -136,7 +145,7 @@ fn advice<'a>(context: Context<'a>, point: &TrustPoint<'a>, failed: &Observation
     if let Some((namespace, release)) = chart_literal(context, point) {
         let (namespace, release) = (shell_word(namespace), shell_word(release));
         advice += &format!(
-            " Then upgrade through caulk (`helm caulk upgrade {release} CHART -n {namespace}`), \
+            " Then upgrade through caulk (`caulk upgrade {release} CHART -n {namespace}`), \
              or Helm will put the literal back."
         );
     }

@@ -11,6 +11,7 @@ use super::{Backend, Serving, Site, TlsSecret, Writer, accepts, injection};
 use crate::apply::{LiveField, Manager, guard};
 use crate::cluster::Seen;
 use crate::context::{CaSource, Context};
+use crate::helm;
 use crate::manifest::Object;
 use crate::pki::{self, Bundle, Certificate, Refusal};
 
@@ -106,6 +107,17 @@ impl<'a> TrustPoint<'a> {
         self.context
             .last(self.site.object)
             .and_then(|last| self.site.counterpart(last)?.bundle_field())
+    }
+
+    /// The release that has left this live object behind: it has no record, and the Service is another's.
+    pub fn abandoned_by(&self) -> Option<(&'a str, &'a str)> {
+        let (object, cluster) = (self.site.object, self.context.cluster);
+        let own = helm::release_of(object).filter(|_| self.context.checks_live_objects())?;
+        let has_another_service = helm::release_of(self.backend.service.found()?) != Some(own);
+        // Flux may keep its records in another namespace.
+        let is_flux = object.labels().get("helm.toolkit.fluxcd.io/name").is_some();
+        (has_another_service && !is_flux && cluster.release(own.0, own.1).is_absent())
+            .then_some(own)
     }
 
     /// Whether the API server ever dials the backend over the network.

@@ -119,14 +119,18 @@ fn sites(object: &str) -> String {
     )
 }
 
-fn variables() -> [(&'static str, String); 8] {
+/// A literal, which the API server compiles once.
+fn deployers() -> String {
     let names = DEPLOYERS
         .iter()
         .filter(|&&it| it != FIELD_MANAGER && it != "k9s");
-    let deployers = format!(
+    format!(
         "'^(?i)({}|{DEPLOYER_PATTERNS})$'",
         Vec::from_iter(names.copied()).join("|")
-    );
+    )
+}
+
+fn variables() -> [(&'static str, String); 7] {
     let changes = format!(
         "variables.after.filter(s, s.name in variables.before && has(s.config.service)
   && !s.config.?insecureSkipTLSVerify.orValue(false)
@@ -143,14 +147,13 @@ fn variables() -> [(&'static str, String); 8] {
         ? m.fieldsV1[?'f:spec'][?'f:conversion'][?'f:webhook'][?'f:clientConfig']
       : m.fieldsV1[?'f:webhooks'][?('k:{\"name\":\"' + c.name + '\"}')][?'f:clientConfig']
     )[?'f:caBundle'].hasValue())
-  .map(m, m.manager).filter(name, !name.matches(variables.deployers))})";
+  .map(m, m.manager).filter(name, !name.matches(DEPLOYERS))})";
     [
         ("key", "request.kind.kind + '/' + request.name".into()),
         (
             "manager",
             "request.?options.?fieldManager.orValue('')".into(),
         ),
-        ("deployers", deployers),
         ("after", sites("object")),
         (
             "before",
@@ -160,7 +163,7 @@ fn variables() -> [(&'static str, String); 8] {
             ),
         ),
         ("changes", changes),
-        ("owners", owners.into()),
+        ("owners", owners.replace("DEPLOYERS", &deployers())),
         (
             "writer",
             "variables.key in variables.writers ? string(variables.writers[variables.key]) : '?'"
@@ -171,11 +174,11 @@ fn variables() -> [(&'static str, String); 8] {
 
 /// Base64 can be joined once its padding has become line breaks.
 fn mutation() -> String {
-    let (start, end) = FINGERPRINT;
+    let ((start, end), deployers) = (FINGERPRINT, deployers());
     format!(
         "variables.changes.filter(c, variables.manager != '{FIELD_MANAGER}' && (size(c.new) < {SHORTEST_BUNDLE}
   ? (variables.writer in ['?', ''] ? !(variables.manager in variables.owners[c.name]) : variables.manager != variables.writer)
-  : variables.manager.matches(variables.deployers)
+  : variables.manager.matches({deployers})
     && !object.metadata.?annotations[?'{EDITS}'].hasValue()
     && (variables.writer == '?' ? c.old.contains('{MARK}') || size(variables.owners[c.name]) > 0 : variables.writer != '')))
 .map(c, JSONPatch{{op: 'add', path: c.path + '/caBundle', value:

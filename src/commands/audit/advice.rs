@@ -15,7 +15,7 @@ pub fn for_release(row: &Row) -> String {
         shell_word(&row.release.name),
         shell_word(&row.release.namespace)
     );
-    match row.plain_upgrade.reasons().first() {
+    match row.as_deployed().reasons().first() {
         None => {}
         Some(_) if row.needs_guard && row.applier != Applier::Helm => {}
         Some(worst) if !worst.help.is_empty() => advice.push(worst.help.clone()),

@@ -11,7 +11,7 @@ use super::stored_manifest;
 use crate::cluster::{Cluster, ReleaseName, Snapshot, Supposed};
 use crate::config::Config;
 use crate::context::Mode;
-use crate::helm::{Applier, Helm, Operation, Record, Release};
+use crate::helm::{Applier, DEPLOYED_BY, Helm, Operation, Record, Release};
 use crate::input::Inputs;
 use crate::judge::{Forecast, Session, Verdict, applier};
 use crate::manifest::{Inventory, Object};
@@ -25,6 +25,8 @@ pub struct Row {
     pub revision: Option<u64>,
     /// Of an upgrade without caulk, with the same chart and values.
     pub plain_upgrade: Forecast,
+    /// The same through caulk, if the last one went that way and a plain one is not safe.
+    pub with_caulk: Option<Forecast>,
     /// `None` when the last upgrade left no trace either way.
     pub used_caulk: Option<bool>,
     /// Who has applied its objects last.
@@ -36,6 +38,13 @@ pub struct Row {
     pub advice: String,
     /// What could not be read.
     pub blind_spots: BTreeSet<String>,
+}
+
+impl Row {
+    /// Of the next upgrade, if it is made as the last one was.
+    pub fn as_deployed(&self) -> &Forecast {
+        self.with_caulk.as_ref().unwrap_or(&self.plain_upgrade)
+    }
 }
 
 /// A rollback to one stored revision.
@@ -65,6 +74,7 @@ impl Auditor<'_> {
             release: release.clone(),
             revision: None,
             plain_upgrade: Forecast::default(),
+            with_caulk: None,
             used_caulk: None,
             applier: Applier::Helm,
             needs_guard: false,
@@ -107,7 +117,12 @@ impl Auditor<'_> {
                 self.clock.now(),
             )
         };
-        row.used_caulk = Session::new(None).inspect(&stored, stored_manifest::used_caulk)?;
+        let is_signed = |it: &&Object| {
+            Record::revision_of(it) == base.revision && it.annotation(DEPLOYED_BY).is_some()
+        };
+        let is_wrapped = history.iter().any(is_signed);
+        let by_manifest = Session::new(None).inspect(&stored, stored_manifest::used_caulk)?;
+        row.used_caulk = if is_wrapped { Some(true) } else { by_manifest };
 
         let has_failed = base.has_failed;
         let mut records = history
@@ -127,6 +142,8 @@ impl Auditor<'_> {
             stored: &stored,
             record,
             earlier,
+            through_caulk: (row.used_caulk == Some(true) && row.applier == Applier::Helm)
+                .then_some(is_wrapped),
         };
         row.plain_upgrade = if Record::status_of(latest[0]).starts_with("pending") {
             let reason = refused_upgrade::because("another operation is in progress");
@@ -134,10 +151,12 @@ impl Auditor<'_> {
                 .help("Wait for it. If it was interrupted, run `caulk rollback`.")
                 .into()
         } else {
-            upgrade.forecast(&mut session)?.only_reasons()
+            let plain;
+            (plain, row.with_caulk) = upgrade.forecast(&mut session)?;
+            plain.only_reasons()
         };
 
-        if row.plain_upgrade.verdict() == Verdict::Breaks {
+        if row.as_deployed().verdict() == Verdict::Breaks {
             row.needs_guard = session.inspect(&stored, |graph| {
                 advice::needs_guard(graph, &row.plain_upgrade)
             })?;

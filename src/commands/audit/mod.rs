@@ -39,7 +39,7 @@ pub struct Args {
     /// The format of the report
     #[arg(long, default_value = "human")]
     format: Format,
-    /// Exit with 1 when a plain upgrade breaks or is refused (error), or is unknown too (warning),
+    /// Exit with 1 when an upgrade, made as the last one was, breaks or is refused (error), or is unknown too (warning),
     /// or a rollback is not safe either (note)
     #[arg(long, value_name = "LEVEL", default_value = "error")]
     fail_on: FailOn,
@@ -133,7 +133,7 @@ fn audit_all(auditor: &Auditor, releases: &[ReleaseName]) -> Result<Vec<Row>> {
 }
 
 fn fails(row: &Row, level: FailOn) -> bool {
-    let upgrade = row.plain_upgrade.verdict();
+    let upgrade = row.as_deployed().verdict();
     match level {
         FailOn::Error => upgrade >= Verdict::Breaks,
         FailOn::Warning => upgrade != Verdict::Safe,

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use super::auditor::Auditor;
 use super::stored_manifest::{self, Earlier};
 use crate::cluster::{FIELD_MANAGER, ReleaseName};
+use crate::commands::upgrade::prepare;
 use crate::context::{Context, Mode};
 use crate::helm::{ChartFacts, DryRun, HelmFailure, Operation, Record, RenderedRelease};
 use crate::input::Inputs;
@@ -19,6 +20,7 @@ use crate::judge::helm_failure::{self, CHARTS_OWN_REFUSAL};
 use crate::judge::{Forecast, Session, Verdict, second_render};
 use crate::manifest::{Fields, Object};
 use crate::platform::PrivateFolder;
+use crate::repair::{Options, Repairs};
 use crate::rules::{Finding, unchecked_upgrade};
 
 /// The stored templates are anybody's, and may never finish.
@@ -34,11 +36,16 @@ pub struct NextUpgrade<'a> {
     pub record: &'a Object,
     /// The revision before.
     pub earlier: Option<Record>,
+    /// If the release is deployed through caulk: whether by `caulk upgrade`, or else the post-renderer.
+    pub through_caulk: Option<bool>,
 }
+
+/// Of the plain upgrade and, where it matters, of the one through caulk.
+type Forecasts = (Forecast, Option<Forecast>);
 
 impl NextUpgrade<'_> {
     /// What comes of it.
-    pub fn forecast(&self, session: &mut Session) -> Result<Forecast> {
+    pub fn forecast(&self, session: &mut Session) -> Result<Forecasts> {
         let record = Record::decode(self.record)?;
         // Helm renders for the namespace of the records, which under Flux may be another.
         let is_in_place = self.stored.objects.namespace() == Some(&self.release.namespace);
@@ -49,18 +56,20 @@ impl NextUpgrade<'_> {
             Ok(forecast) => return Ok(forecast),
             Err(error) => error,
         };
-        let mut forecast = self.as_stored(session, &record)?;
+        let (mut forecast, mut with_caulk) = self.as_stored(session, &record)?;
         // A chart that once rendered and now does not had a library that it did not declare.
         let lacks_a_library = error
             .downcast_ref()
             .is_some_and(helm_failure::is_failed_render);
         if !lacks_a_library && forecast.verdict() != Verdict::Refused {
-            forecast.findings.push(reason_for(&error));
+            for it in [&mut forecast].into_iter().chain(&mut with_caulk) {
+                it.findings.push(reason_for(&error));
+            }
         }
-        Ok(forecast)
+        Ok((forecast, with_caulk))
     }
 
-    fn rendered_again(&self, session: &mut Session, record: &Record) -> Result<Forecast> {
+    fn rendered_again(&self, session: &mut Session, record: &Record) -> Result<Forecasts> {
         let (files, started) = (record.chart_files(), Timestamp::now());
         let rendered = self.render(&files)?;
         let Inputs {
@@ -81,10 +90,10 @@ impl NextUpgrade<'_> {
         };
         let doubts =
             second_render::add_if_needed(session, &mut inputs, &rendered, || self.render(&files))?;
-        judge(session, &inputs, doubts)
+        self.with_caulk_too(judge(session, &inputs, doubts)?, inputs)
     }
 
-    fn as_stored(&self, session: &mut Session, record: &Record) -> Result<Forecast> {
+    fn as_stored(&self, session: &mut Session, record: &Record) -> Result<Forecasts> {
         let earlier = self.earlier.as_ref().and_then(|earlier| {
             Some(Earlier {
                 objects: earlier.objects().ok()?,
@@ -120,7 +129,35 @@ impl NextUpgrade<'_> {
             },
             ..Inputs::new(Mode::Manifests, objects, config.clone(), *now)
         };
-        judge(session, &inputs, reasons)
+        // The stored manifest is what caulk has made of that render, random values and all.
+        let edited = Inputs {
+            objects: self.stored.objects.clone(),
+            ..inputs.clone()
+        };
+        self.with_caulk_too(judge(session, &inputs, reasons)?, edited)
+    }
+
+    fn with_caulk_too(&self, plain: Forecast, mut inputs: Inputs) -> Result<Forecasts> {
+        let Some(is_wrapped) = self
+            .through_caulk
+            .filter(|_| plain.verdict() != Verdict::Safe)
+        else {
+            return Ok((plain, None));
+        };
+        let (mut session, options) = (Session::new(Some(self.auditor.cluster)), Options::default());
+        (inputs.operation.is_render, inputs.operation.is_prepared) = (true, is_wrapped);
+        if is_wrapped {
+            inputs.other_render = inputs
+                .operation
+                .chart
+                .as_ref()
+                .and_then(|it| it.second_render.clone());
+            prepare::suppose(&mut session, &inputs, &options)?;
+        }
+        let repairs = session.inspect(&inputs, |graph| Repairs::make(graph, &options))??;
+        inputs.objects = repairs.applied_to(&inputs.objects);
+        let with_caulk = session.read(|it| Forecast::of(inputs.context(it)))?;
+        Ok((plain, Some(with_caulk.only_reasons())))
     }
 
     /// A dry run of the upgrade to a chart of these `files`. Given no values, Helm reuses the stored.

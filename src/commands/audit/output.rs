@@ -35,7 +35,12 @@ pub fn human(rows: &[Row], style: Style) -> String {
     }
     let mut text = padded(&HEADINGS, widths) + "PLAIN UPGRADE\n";
     for (row, cells) in rows.iter().zip(&table) {
-        let verdict = painted(row.plain_upgrade.verdict(), 0, style);
+        let mut verdict = painted(row.plain_upgrade.verdict(), 0, style);
+        verdict.extend(
+            row.with_caulk
+                .iter()
+                .map(|it| format!("; with caulk, {}", painted(it.verdict(), 0, style))),
+        );
         text += &format!("{}{verdict}\n", padded(cells, widths));
     }
     for row in rows.iter().filter(|row| !row.advice.is_empty()) {
@@ -101,7 +106,7 @@ fn padded(cells: &[impl AsRef<str>; 5], widths: [usize; 5]) -> String {
 /// The worst reason against an upgrade, and against the latest rollback that is not safe.
 fn paragraph(row: &Row) -> String {
     let mut lines = vec![format!("{}/{}", row.release.namespace, row.release.name)];
-    if let Some(reason) = row.plain_upgrade.reasons().first() {
+    if let Some(reason) = row.as_deployed().reasons().first() {
         lines.push(format!("  upgrade: {}", sentence(reason)));
     }
     for Rollback {
@@ -121,7 +126,7 @@ fn paragraph(row: &Row) -> String {
 fn totals(rows: &[Row]) -> String {
     let (mut at_risk, mut unknown) = (0, 0);
     for row in rows {
-        match row.plain_upgrade.verdict() {
+        match row.as_deployed().verdict() {
             Verdict::Safe => {}
             Verdict::Unknown => unknown += 1,
             Verdict::Breaks | Verdict::Refused => at_risk += 1,
@@ -172,6 +177,7 @@ struct JsonRelease<'a> {
     namespace: &'a str,
     revision: Option<u64>,
     plain_upgrade: String,
+    as_deployed: String,
     reasons: Vec<JsonReason<'a>>,
     last_upgrade_used_caulk: Option<bool>,
     rollback: Vec<JsonRollback<'a>>,
@@ -199,6 +205,7 @@ impl<'a> JsonRelease<'a> {
             namespace: &row.release.namespace,
             revision: row.revision,
             plain_upgrade: row.plain_upgrade.verdict().to_string(),
+            as_deployed: row.as_deployed().verdict().to_string(),
             reasons: JsonReason::all(&row.plain_upgrade),
             last_upgrade_used_caulk: row.used_caulk,
             rollback: rollback.collect(),

@@ -13,8 +13,10 @@ use crate::context::{Mode, Probe};
 use crate::input::Inputs;
 use crate::judge::{Repair, Report, Request, Session, analyse};
 use crate::manifest::{Action, Inventory, ObjectName};
+use crate::pki::Certificate;
 use crate::repair::{self, Change};
 use crate::rules::Finding;
+use crate::trust::Graph;
 
 /// What to check in which cluster, and how.
 pub struct ClusterCheck<'a> {
@@ -39,7 +41,8 @@ impl ClusterCheck<'_> {
     /// Reads the cluster and runs the rules. `with_chains` adds what `caulk graph` draws.
     pub fn diagnose(&self, with_chains: bool) -> Result<Diagnosis> {
         let mut session = Session::new(Some(self.cluster));
-        let objects = session.read(|snapshot| self.scope.objects(snapshot))??;
+        let mut selection = session.read(|snapshot| self.scope.select(snapshot))??;
+        let objects = std::mem::take(&mut selection.objects);
         let inputs = Inputs::new(
             Mode::Cluster(self.probe),
             Inventory::new(objects, None),
@@ -53,9 +56,14 @@ impl ClusterCheck<'_> {
         };
         let analysis = analyse(&mut session, &inputs, request)?;
         let (mut report, repairs) = (analysis.report, analysis.repairs);
-        report.narrow(&inputs.objects, |site| self.scope.includes(site));
+        report.narrow(&inputs.objects, |site| {
+            self.scope.includes(&selection, site)
+        });
 
         note_unseen(&mut report);
+        report
+            .notices
+            .extend(session.inspect(&inputs, earlier_authorities)?);
         let called_for: HashSet<_> = report.findings.iter().filter_map(|it| it.remedy).collect();
         let changes = repairs.only(|change| called_for.contains(&change)).changes;
         Ok(Diagnosis {
@@ -120,4 +128,24 @@ fn note_unseen(report: &mut Report) {
             report.notices.insert(notice);
         }
     }
+}
+
+/// A notice for each backend whose bundle still trusts a CA that a namesake has replaced.
+fn earlier_authorities(graph: &Graph) -> Vec<String> {
+    let notices = graph.points.iter().filter_map(|point| {
+        let all = point.live_certificates();
+        let has_a_namesake =
+            |one: &&Certificate| all.iter().any(|it| it != *one && it.subject == one.subject);
+        all.iter().find(has_a_namesake)?;
+        let present = point.serving()?.signer(all)?;
+        let earlier = all
+            .iter()
+            .find(|it| **it != present && it.subject == present.subject)?;
+        Some(format!(
+            "a rotation for {} is unfinished: the earlier CA (SHA-256 {:.16}) is still trusted",
+            point.backend.address,
+            earlier.fingerprint()
+        ))
+    });
+    notices.collect()
 }

@@ -1,6 +1,7 @@
 //! `caulk doctor`: the rules on a live cluster.
 
 mod diagnosis;
+mod names;
 mod scope;
 
 use std::process::ExitCode;
@@ -21,13 +22,13 @@ use scope::Scope;
 #[command(after_help = "\
 Examples:
   caulk doctor
-  caulk doctor validate.example.com      the name in \"failed calling webhook\"
-  caulk doctor my-webhook --fix
+  caulk doctor 'Error: failed calling webhook \"validate.example.com\": x509: ...'
+  caulk doctor web -n apps --fix
   caulk doctor --probe direct --format prometheus")]
 /// The arguments of `caulk doctor`.
 pub struct Args {
-    /// Configurations, webhooks, CRDs or APIServices to check [default: all]
-    #[arg(value_name = "NAME")]
+    /// An error as it was printed, or the name of a release, Service, webhook, CRD or APIService [default: all]
+    #[arg(value_name = "WHAT")]
     names: Vec<String>,
     /// How to see the certificate that a backend serves
     #[arg(long, default_value = "forward")]

@@ -4,6 +4,7 @@ mod aftermath;
 pub mod crds;
 mod diff;
 pub mod hand_over;
+pub mod helmfile;
 mod lost_newlines;
 mod markdown;
 mod next;
@@ -39,7 +40,8 @@ const OWN_FLAGS: [&str; 5] = ["--format", "--fail-on", "--config", "--now", "--c
 #[derive(clap::Args)]
 #[command(
     override_usage = "caulk plan RELEASE CHART [HELM UPGRADE'S FLAGS] [OPTIONS]\n       \
-        caulk plan APPLICATION-OR-HELMRELEASE.yaml [CHART] [--release NAME] [OPTIONS]",
+        caulk plan APPLICATION-OR-HELMRELEASE.yaml [CHART] [--release NAME] [OPTIONS]\n       \
+        caulk plan --helmfile [HELMFILE'S FLAGS] [--diff]",
     after_help = "\
 Examples:
   caulk plan web ./chart -n apps -f prod.yaml
@@ -85,6 +87,11 @@ pub fn sorted(arguments: Vec<OsString>) -> Vec<OsString> {
 
 /// Previews the upgrade, prints the verdicts, and exits by the one with caulk.
 pub fn run(args: &Args) -> Result<ExitCode> {
+    if let [first, rest @ ..] = &args.arguments[..]
+        && first == "--helmfile"
+    {
+        return helmfile::run(args, rest);
+    }
     let preview = match sync::preview(args)? {
         Some(preview) => preview,
         None => of_upgrade(args)?,

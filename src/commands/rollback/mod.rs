@@ -91,6 +91,7 @@ pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
         settings,
         words,
         verifies,
+        signs: matches!(status, Ok(0)),
         prepared: correction.map(|it| (it.new_revision, it.new_revision)),
         removals: Vec::new(),
     };

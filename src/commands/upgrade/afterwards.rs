@@ -29,6 +29,8 @@ pub struct Afterwards<'a> {
     /// Helm's arguments.
     pub words: Words,
     pub verifies: bool,
+    /// It may mark the new revision as made through caulk.
+    pub signs: bool,
     /// When caulk has had a hand in it: the oldest revision to disown, and the one that Helm makes.
     pub prepared: Option<(u64, u64)>,
     /// The live objects that failed revisions have left, to delete once Helm has succeeded.
@@ -70,6 +72,13 @@ impl Afterwards<'_> {
             say(&format!(
                 "warning: {error:#}; the next `caulk upgrade` tries again"
             ));
+        }
+        if self.signs
+            && let Some(Err(error)) = self.journal().map(Journal::sign_latest)
+        {
+            tracing::debug!(
+                "`caulk audit` will not know that caulk has made this revision: {error:#}"
+            );
         }
         if (!self.verifies || status != 0) && !interruption.has_happened() {
             let timeout = (status == 0 && self.words.waits()).then(|| verify::timeout(&self.words));

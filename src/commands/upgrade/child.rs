@@ -31,7 +31,7 @@ pub fn run(
     loop {
         let status = child.try_wait()?;
         if let Some(messages) = &mut messages {
-            let _ = io::copy(messages, &mut io::stderr());
+            console::print_error(&io::read_to_string(messages).unwrap_or_default());
         }
         if !was_interrupted && interruption.has_happened() {
             was_interrupted = true;

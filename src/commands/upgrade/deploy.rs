@@ -60,6 +60,7 @@ impl Deployment<'_> {
             settings: self.renderer.settings()?,
             words: self.launch.words.clone(),
             verifies: self.verifies,
+            signs: false,
             prepared: None,
             removals: Vec::new(),
         };
@@ -82,6 +83,13 @@ impl Deployment<'_> {
             }
         }
         let status = match plan {
+            Err(failure) if failure.is_too_old() => {
+                say(&format!(
+                    "warning: {}, so it stops only for a loss",
+                    failure.0
+                ));
+                self.launch.with_caulk(&self.arguments)
+            }
             // Helm says what is wrong. And an install may succeed all the same, since a dry run
             // lacks the CRDs of `crds/`.
             Err(_) => self.launch.with_caulk(&self.arguments),
@@ -98,6 +106,7 @@ impl Deployment<'_> {
                 status
             }
         };
+        afterwards.signs = self.prepares && matches!(status, Ok(0));
         afterwards.run(status, self.launch.interruption()?)
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::recreate::{self, Orphans};
 use crate::cluster::{Cluster, Seen};
-use crate::helm::{Record, Storage};
+use crate::helm::{DEPLOYED_BY, Record, Storage};
 use crate::history::edits::digest;
 use crate::judge::Session;
 use crate::manifest::{FieldPath, Fields, Object, read_json};
@@ -66,6 +66,20 @@ impl<'a> Journal<'a> {
         let mut records = self.list("name", &Record::selector(self.release))?;
         records.sort_by_key(Record::revision_of);
         Ok(records)
+    }
+
+    /// Marks the deployed revision as made through caulk. Helm copies no annotation to the next one.
+    pub fn sign_latest(self) -> Result<()> {
+        let selector = format!("{},status=deployed", Record::selector(self.release));
+        let records = self.list("name", &selector)?;
+        let latest = records
+            .iter()
+            .max_by_key(|it| Record::revision_of(it))
+            .context("there is no record")?;
+        let mut annotations = latest.value["metadata"]["annotations"].clone();
+        annotations[DEPLOYED_BY] = env!("CARGO_PKG_VERSION").into();
+        self.cluster
+            .update_without_owning(latest, &[("/metadata/annotations".into(), annotations)])
     }
 
     /// Saves the record `stored`, and then gives it another `manifest` until the journal is settled.
@@ -222,7 +236,8 @@ impl<'a> Journal<'a> {
             .context("cannot save what caulk would change")
     }
 
-    fn store(&self, stored: &Object, manifest: &[u8]) -> Result<()> {
+    /// Gives the record `stored` another `manifest`, for good.
+    pub fn store(&self, stored: &Object, manifest: &[u8]) -> Result<()> {
         let data = Record::decode(stored)?.with_manifest(manifest)?;
         self.cluster
             .update_without_owning(stored, &[("/data/release".into(), data.into())])

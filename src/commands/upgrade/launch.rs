@@ -11,7 +11,7 @@ use super::flags::RENDERER_FLAG;
 use super::{Words, child};
 use crate::cli::MESSAGES_VARIABLE;
 use crate::helm::{Helm, plugin};
-use crate::platform::{Interruption, PrivateFolder};
+use crate::platform::{self, Interruption, PrivateFolder};
 
 /// One run of Helm, as the user has asked for it.
 pub struct Launch<'a> {
@@ -67,7 +67,7 @@ impl Launch<'_> {
 
     /// Runs Helm with caulk attached, which gets `arguments`. Returns Helm's exit status.
     pub fn with_caulk(&self, arguments: &[OsString]) -> Result<u8> {
-        let caulk = std::env::current_exe().context("cannot find caulk's own path")?;
+        let caulk = platform::own_path().context("cannot find caulk's own path")?;
         let mut command = self.command();
         command.arg("--post-renderer");
         if self.is_helm4()? {

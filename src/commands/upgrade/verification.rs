@@ -115,7 +115,7 @@ fn manifest_of<'a>(
 /// What makes a trust point the release's: it is in the manifest, or it dials one of its Services,
 /// as those do that a controller registers.
 #[derive(Default)]
-struct Members {
+pub struct Members {
     /// Kind and name.
     objects: BTreeSet<(String, String)>,
     /// Namespace and name.
@@ -133,7 +133,8 @@ impl Members {
         }
     }
 
-    fn of(snapshot: &Snapshot, namespace: &str, release: &str) -> Result<Self> {
+    /// Those of the release in the cluster.
+    pub fn of(snapshot: &Snapshot, namespace: &str, release: &str) -> Result<Self> {
         let Some(manifest) = manifest_of(snapshot, namespace, release)? else {
             return Ok(Self::default());
         };
@@ -152,7 +153,8 @@ impl Members {
         Ok(members)
     }
 
-    fn includes(&self, site: &Site) -> bool {
+    /// Whether `site` is one of them.
+    pub fn includes(&self, site: &Site) -> bool {
         self.objects.contains(&key_of(site.object)) || self.has_service(site.address())
     }
 
@@ -173,7 +175,7 @@ impl Members {
     }
 
     /// The live objects that hold the trust points, and the names of those that may not be read.
-    fn live(&self, snapshot: &Snapshot) -> (Vec<Arc<Object>>, Vec<String>) {
+    pub fn live(&self, snapshot: &Snapshot) -> (Vec<Arc<Object>>, Vec<String>) {
         let mut wanted = self.objects.clone();
         for name in &self.other_crds {
             wanted.insert((CRD.to_owned(), name.clone()));

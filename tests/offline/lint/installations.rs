@@ -87,6 +87,11 @@ fn a_fault_of_the_chart_is_one_finding_however_often_it_is_installed() {
 /// The name that the chart renders for `declaration`: its namespace, then `a.b` and `c` with their types.
 fn rendered_name(declaration: serde_json::Value, beside: &str) -> String {
     let name = "{{ .Release.Namespace }}{{ range list .Values.a.b .Values.c }}-{{ kindOf . }}.{{ . }}{{ end }}";
+    // One fault is reported once, so the chart's own defaults must not show it.
+    let template = format!(
+        "{{{{ if eq .Release.Name \"shop\" }}}}\n{}{{{{ end }}}}\n",
+        faulty_service(name)
+    );
     let project = Project::with_helm(crate::support::tools::helm4());
     project
         .write_chart("web")
@@ -94,7 +99,7 @@ fn rendered_name(declaration: serde_json::Value, beside: &str) -> String {
         .write("web/envs/1.yaml", "c: one")
         .write("web/envs/2.yaml", "c: two")
         .write("web/text", "file")
-        .write("web/templates/service.yaml", faulty_service(name))
+        .write("web/templates/service.yaml", template)
         .write("apps/shop.yaml", format!("{declaration}\n---\n{beside}"));
     project.lint(&["apps"]).names().concat()
 }

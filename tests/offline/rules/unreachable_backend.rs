@@ -53,7 +53,11 @@ fn the_service_must_select_the_backend_and_nothing_else() {
     assert_charts([
         ("healthy", healthy(), ""),
         ("another value", selecting("app", "old"), WARNING),
-        ("another label", selecting("role", "leader"), ERROR),
+        (
+            "another label",
+            selecting("role", "leader"),
+            "error unreachable-backend",
+        ),
         (
             "which a pod may set",
             selecting("role", "leader").with(role),

@@ -1,0 +1,128 @@
+//! `caulk rotate`: both halves of a rotation, with no chart.
+//!
+//! The new certificates are saved in the cluster first. Each step then reads the cluster afresh and
+//! writes only what is missing, so a run that was interrupted can simply be repeated.
+
+mod rotation;
+mod steps;
+mod survey;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::render::namespace_of;
+use super::upgrade::Words;
+use super::upgrade::journal::Journal;
+use crate::cli::FINDINGS;
+use crate::cli::common::Common;
+use crate::cli::console::{self, say};
+use crate::cluster::Cluster;
+use crate::helm::Record;
+use crate::judge::Session;
+use crate::report::text::printable;
+use rotation::Rotation;
+use steps::Steps;
+use survey::Survey;
+
+/// The arguments of `caulk rotate`.
+#[derive(clap::Args)]
+#[command(after_help = "\
+It trusts a new CA, replaces the pair, restarts the pods, waits for them, and retires the old CA.
+If it is interrupted or times out, calls go on working: run it again.
+
+Exit status: 0 rotated, 1 an old key is still trusted, 2 could not do the job.")]
+pub struct Args {
+    /// A release whose chart calls genCA, or that uses `--ca generate`
+    release: String,
+    /// How long to wait for the pods
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    common: Common,
+}
+
+fn duration(text: &str) -> Result<Duration> {
+    let words = Words(vec![format!("--timeout={text}").into()]);
+    words
+        .timeout()
+        .context("expected a duration such as 90s or 5m")
+}
+
+/// Rotates what caulk can, and says what to do about the rest.
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let flags = args.common.kube_flags()?;
+    let (namespace, cluster) = (namespace_of(&flags), Cluster::new(flags));
+    let journal = Journal::of(&cluster, &namespace, &args.release)
+        .context("caulk can rotate only releases in Secrets or ConfigMaps")?;
+    let records = journal.records()?;
+    let latest = records
+        .last()
+        .with_context(|| format!("there is no release {} in {namespace}", args.release))?;
+    ensure!(
+        !Record::status_of(latest).starts_with("pending"),
+        "another operation is in progress; wait for it or, if it was interrupted, run `caulk rollback`"
+    );
+    let survey = Survey::of(journal, args.common.config()?, args.common.clock().now())?;
+    let rotation = match Rotation::saved(&mut Session::new(Some(&cluster)), journal)? {
+        Some(rotation) => {
+            say("going on with the rotation that was begun earlier");
+            Some(rotation)
+        }
+        None if survey.authorities.is_empty() => None,
+        None => Some(Rotation::begin(
+            journal,
+            &survey,
+            args.common.clock().now(),
+        )?),
+    };
+    let mut is_done = rotation.is_some() && survey.refusals.is_empty();
+    if let Some(rotation) = &rotation {
+        let steps = Steps {
+            journal,
+            rotation,
+            survey: &survey,
+        };
+        if steps.run(args.timeout)? {
+            show(rotation, records.len())?;
+        } else {
+            is_done = false;
+        }
+    } else if survey.refusals.is_empty() {
+        say(
+            "the release has no webhook, conversion webhook or APIService with a certificate to rotate",
+        );
+    }
+    survey
+        .refusals
+        .iter()
+        .for_each(|it| say(&format!("not rotated: {it}")));
+    Ok(if is_done {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(FINDINGS)
+    })
+}
+
+fn show(rotation: &Rotation, revisions: usize) -> Result<()> {
+    let mut text = String::new();
+    for swap in &rotation.swaps {
+        let what = if swap.is_authority() {
+            "CA"
+        } else {
+            "certificate"
+        };
+        text += &format!(
+            "Replaced the {what} {} and its key\n  old SHA-256 {}\n  new SHA-256 {}\n",
+            printable(&swap.old.subject),
+            swap.old.fingerprint(),
+            swap.new.fingerprint()
+        );
+    }
+    text += "The old CA is no longer trusted.\n";
+    if revisions > 1 {
+        text += "A rollback to an earlier revision may bring the old key back; rotate again after one.\n";
+    }
+    console::print(text.as_bytes())
+}
