@@ -1,6 +1,5 @@
-helmDefaults:
-  # Helm 3 takes the program. For Helm 4, run `caulk setup` and write caulk-render.
-  postRenderer: caulk
+# `caulk setup` makes this link. It is the same for Helm 3 and 4.
+helmBinary: caulk-helm
 releases:
   - name: guard
     namespace: apps

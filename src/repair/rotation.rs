@@ -52,7 +52,8 @@ pub fn insist(graph: &Graph, options: &Options, repairs: &mut Repairs) -> Result
 fn gets_a_new_key<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<bool> {
     let Some(serving) = &point.rendered else {
         // Helm 3 may hide its Secret.
-        return point.has_fresh_bundle().then_some(true);
+        let is_new = |it| context.is_fresh(it) && !point.live_certificates().contains(it);
+        return point.bundle.intended.iter().any(is_new).then_some(true);
     };
     let secret = serving.secret.object;
     let live = live_in_release(context, secret, secret).map(TlsSecret::read);

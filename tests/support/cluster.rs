@@ -39,6 +39,8 @@ pub struct Options {
     pub audit: bool,
     /// Run the controllers of workloads and service accounts, and the garbage collector.
     pub controllers: bool,
+    /// Run the oldest kube-apiserver that caulk supports.
+    pub oldest: bool,
     /// More flags for kube-apiserver.
     pub flags: Vec<String>,
 }
@@ -65,7 +67,10 @@ impl Cluster {
     }
 
     pub fn start_with(authority: Authority, options: &Options) -> Self {
-        let (etcd, kube_apiserver) = (tools::etcd(), tools::kube_apiserver());
+        let (etcd, mut kube_apiserver) = (tools::etcd(), tools::kube_apiserver());
+        if options.oldest {
+            kube_apiserver = tools::oldest("kube-apiserver");
+        }
         let [etcd_port, peer_port, port] = free_ports();
         let mut cluster = Self {
             url: format!("https://127.0.0.1:{port}"),

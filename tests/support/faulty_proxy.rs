@@ -20,6 +20,8 @@ pub enum Fault {
     LostReply,
     /// The server carries it out, and caulk is killed with all its children.
     Kill,
+    /// The same, but only writes are counted, since a command that waits reads any number of times.
+    KillAtWrite,
 }
 
 pub struct FaultyProxy {
@@ -105,9 +107,10 @@ fn serve(mut client: &TcpStream, upstream: &Upstream, state: &Mutex<State>) -> i
         state
             .requests
             .extend(head.first().filter(|_| is_caulks).cloned());
-        let fault = state
-            .fault
-            .filter(|(at, _)| is_caulks && at + 1 == state.requests.len());
+        let fault = state.fault.filter(|&(at, fault)| {
+            let counts = |request: &&String| fault != Fault::KillAtWrite || is_write(request);
+            is_caulks && counts(&&head[0]) && at + 1 == state.requests.iter().filter(counts).count()
+        });
         (fault.map(|(_, fault)| fault), state.process_group)
     };
     if fault == Some(Fault::Error) {
@@ -119,7 +122,7 @@ fn serve(mut client: &TcpStream, upstream: &Upstream, state: &Mutex<State>) -> i
     let reply = upstream.exchange(&head, &body)?;
     match fault {
         None => client.write_all(&reply)?,
-        Some(Fault::Kill) => {
+        Some(Fault::Kill | Fault::KillAtWrite) => {
             let kill = format!("kill -s KILL -- -{process_group}");
             Command::new("sh").args(["-c", &kill]).status()?;
         }

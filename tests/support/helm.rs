@@ -60,6 +60,8 @@ pub struct Helm {
     pub kubeconfig: PathBuf,
     /// More variables for every program, such as `HELM_DRIVER`.
     pub environment: Vec<(&'static str, String)>,
+    /// The program for the modes of Helm 3.
+    pub helm3: PathBuf,
     home: TempDir,
 }
 
@@ -71,6 +73,7 @@ impl Helm {
             namespace: namespace.to_owned(),
             kubeconfig,
             environment: Vec::new(),
+            helm3: tools::helm3(),
             home,
         }
     }
@@ -93,12 +96,22 @@ impl Helm {
         command
     }
 
+    /// A command of caulk's own, in this namespace and with the Helm that upgrades.
+    pub fn caulk(&self, words: &[&str]) -> Command {
+        let mut command = self.beside(&tools::caulk());
+        command
+            .env("HELM_BIN", self.command("upgrade").get_program())
+            .args(words)
+            .args(["-n", &self.namespace]);
+        command
+    }
+
     /// `helm VERB`, in the version and with the flags that the mode calls for.
     pub fn command(&self, verb: &str) -> Command {
         let mut command = self.beside(&if self.mode.uses_helm4_for(verb) {
             tools::helm4()
         } else {
-            tools::helm3()
+            self.helm3.clone()
         });
         // One plugin of Helm 4's stops Helm 3 from loading any, so they cannot share a folder.
         if self.mode.uses_helm4_for(verb) {

@@ -31,6 +31,16 @@ pub fn helm4() -> PathBuf {
     installed("helm4", "helm")
 }
 
+/// The oldest `helm` or `kube-apiserver` that caulk supports.
+pub fn oldest(program: &str) -> PathBuf {
+    installed("oldest", program)
+}
+
+/// A Helm that has neither `--dry-run=server` nor `--post-renderer-args`.
+pub fn unsupported_helm() -> PathBuf {
+    installed("helm3.9", "helm")
+}
+
 /// kustomize, yq, helmfile, pre-commit, shellcheck or actionlint.
 pub fn extra(program: &str) -> PathBuf {
     installed("extras", program)

@@ -157,9 +157,7 @@ fn a_crd_with_one_version_needs_no_backend() {
 
         let diagnosis = Diagnosis::of(web.caulk().args(["doctor", &name, "--strict"]));
 
-        assert_eq!(
-            (diagnosis.verdicts(), diagnosis.code),
-            (vec!["healthy"], Some(0))
-        );
+        assert!(diagnosis.verdicts().iter().all(|it| *it == "healthy"));
+        assert_eq!(diagnosis.code, Some(0));
     }
 }

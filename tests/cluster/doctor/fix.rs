@@ -155,19 +155,23 @@ fn says_so_when_it_may_not_write() {
 
 #[test]
 #[ignore = "needs etcd and kube-apiserver; run scripts/test"]
-fn changes_only_the_webhook_that_was_named() {
+fn leaves_a_webhook_that_calls_another_backend() {
     let (web, authority) = Installation::drifted();
     let mut second = web.configuration(&web.live_bundle())["webhooks"][0].take();
-    let (wrong, name) = (web.live_bundle(), format!("second.{}", web.webhook()));
-    second["name"] = name.as_str().into();
+    let wrong = web.live_bundle();
+    second["name"] = format!("second.{}", web.webhook()).into();
+    second["clientConfig"]["service"]["name"] = "other".into();
     web.api
         .set("kubectl", &web.configuration_path(), "/webhooks/-", second);
 
-    run(web.caulk().args(["doctor", &name, "--fix", "--yes"])).succeeds();
+    run(web
+        .caulk()
+        .args(["doctor", &web.webhook(), "--fix", "--yes"]))
+    .succeeds();
 
     let webhooks = &web.api.get(&web.configuration_path())["webhooks"];
-    assert_eq!(webhooks[0]["clientConfig"]["caBundle"], wrong);
-    assert_eq!(webhooks[1]["clientConfig"]["caBundle"], authority.bundle());
+    assert_eq!(webhooks[0]["clientConfig"]["caBundle"], authority.bundle());
+    assert_eq!(webhooks[1]["clientConfig"]["caBundle"], wrong);
 }
 
 #[test]
@@ -232,4 +236,48 @@ fn repairs_a_conversion_webhook_and_keeps_the_schemas() {
             .get(&api::path("CustomResourceDefinition", "", &name))["spec"]["versions"],
         spec["versions"]
     );
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver; run scripts/test"]
+fn one_name_covers_every_bundle_of_its_backend_and_one_cause_is_said_once() {
+    let (web, authority) = Installation::drifted();
+    let siblings = ["Mutating", "Validating"].map(|kind| {
+        let mut sibling = web.configuration(&web.live_bundle());
+        sibling["kind"] = format!("{kind}WebhookConfiguration").into();
+        sibling["metadata"]["name"] = format!("{}-with-a-rather-long-name", web.name).into();
+        web.api.create(&sibling);
+        api::path_of(&sibling)
+    });
+
+    let shown = run(&mut web.doctor(&[])).stdout;
+    assert_eq!(shown.matches("[ca-mismatch]").count(), 1, "{shown}");
+    assert!(shown.lines().all(|it| it.chars().count() <= 100), "{shown}");
+
+    assert_eq!(web.diagnose(&["--fix", "--yes"]).verdicts(), ["healthy"; 3]);
+    for path in siblings {
+        assert_eq!(
+            web.api.get(&path).pointer(BUNDLE).unwrap(),
+            &authority.bundle()
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver; run scripts/test"]
+fn a_configuration_whose_release_is_gone_is_to_be_deleted_and_not_revived() {
+    let (web, _) = Installation::drifted();
+    let owner =
+        json!({"meta.helm.sh/release-name": "old", "meta.helm.sh/release-namespace": web.name});
+    let patch = json!({"metadata": {"annotations": owner}});
+    web.api.merge("helm", &web.configuration_path(), &patch);
+    let wrong = web.live_bundle();
+
+    let diagnosis = web.diagnose(&["--fix", "--yes"]);
+    let help = diagnosis.finding("ca-mismatch")["help"].to_string();
+    assert!(
+        help.contains("is gone") && help.contains("kubectl delete"),
+        "{help}"
+    );
+    assert_eq!(web.live_bundle(), wrong);
 }

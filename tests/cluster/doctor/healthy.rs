@@ -56,29 +56,14 @@ fn every_probe_agrees() {
 
 #[test]
 #[ignore = "needs etcd and kube-apiserver; run scripts/test"]
-fn the_table_has_a_row_for_the_trust_point() {
+fn the_report_has_a_paragraph_for_the_backend() {
     let web = Installation::healthy();
 
-    let table = run(&mut web.doctor(&[])).succeeds().stdout;
+    let report = run(&mut web.doctor(&[])).succeeds().stdout;
 
-    let [headings, row, ..] = table.lines().collect::<Vec<_>>()[..] else {
-        panic!("no table in:\n{table}")
-    };
-    for (heading, cell) in [
-        (
-            "CA BUNDLE",
-            format!("validating/{} ({})", web.name, web.webhook()),
-        ),
-        (
-            "BACKEND",
-            format!("{}/{}:{}", web.name, web.service, web.backend.port()),
-        ),
-        ("SOURCE", "secret".into()),
-        ("VERDICT", "healthy".into()),
-    ] {
-        assert!(
-            row[headings.find(heading).unwrap()..].starts_with(&cell),
-            "expected {cell} under {heading}:\n{table}"
-        );
-    }
+    let backend = format!("{}/{}:{}", web.name, web.service, web.backend.port());
+    let first_line = format!("healthy   backend {backend}, source secret");
+    assert!(report.starts_with(&first_line), "{report}");
+    let object = format!("validating/{} ({})", web.name, web.webhook());
+    assert!(report.contains(&object), "{report}");
 }

@@ -62,7 +62,7 @@ fn tensile_kube_has_a_ca_with_the_right_name_and_another_key() {
     );
     assert_says(
         &finding["help"],
-        &format!("caulk doctor {} --fix", tensile.name),
+        &format!("caulk doctor {} --fix", tensile.host()),
     );
     assert_says(
         &diagnosis.point()["evidence"],
@@ -226,7 +226,7 @@ fn kube_fledged_keeps_its_certificate_in_the_pod_and_helm_put_the_literal_back()
         "the chart's own literal, from the Helm release fledged",
     );
     assert_says(&finding["help"], "rollout restart deployment/server");
-    assert_says(&finding["help"], "helm caulk upgrade fledged");
+    assert_says(&finding["help"], "`caulk upgrade fledged");
     assert_eq!(
         diagnosis.point()["release"],
         format!("{}/fledged", fledged.name)

@@ -1,5 +1,7 @@
 //! The recipes in `docs/examples`, run as they are written.
 
+mod helmfile;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -7,9 +9,8 @@ use std::{env, fs};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::cluster::{Cluster, User};
 use crate::support::command::{isolated, run};
-use crate::support::{api, tools};
+use crate::support::tools;
 
 /// A folder with the sample as a chart, and one Helm first on `PATH`.
 struct Project {
@@ -28,7 +29,15 @@ impl Project {
             "apiVersion: v2\nname: guard\nversion: 1.0.0\n",
         );
         project.write("chart/templates/all.yaml", &sample());
+        fs::create_dir(project.folder.path().join("bin")).unwrap();
+        // A child of another test could inherit a file that this process has open for writing.
+        run(Command::new("cp").arg(tools::caulk()).arg(project.caulk())).succeeds();
         project
+    }
+
+    /// A copy, since `caulk setup` makes a link beside it.
+    fn caulk(&self) -> PathBuf {
+        self.folder.path().join("bin/caulk")
     }
 
     fn write(&self, name: &str, content: &str) {
@@ -38,8 +47,8 @@ impl Project {
     }
 
     fn command(&self, program: &Path) -> Command {
-        let ours =
-            [&self.helm, &tools::caulk()].map(|program| program.parent().unwrap().to_owned());
+        let ours = [&self.helm, &self.caulk(), &tools::extra("helmfile")]
+            .map(|program| program.parent().unwrap().to_owned());
         let path = env::join_paths(
             ours.into_iter()
                 .chain(env::split_paths(&env::var_os("PATH").unwrap())),
@@ -74,51 +83,6 @@ fn assert_corrected(output: &str) {
         !output.contains("caBundle:") && !output.contains("nodePort:"),
         "{output}"
     );
-}
-
-#[test]
-#[ignore = "needs helmfile, Helm and a cluster; run scripts/test"]
-fn helmfile_keeps_the_live_bundle_on_both_helms() {
-    // The recipe's names are fixed, and other tests use them too.
-    let cluster = Cluster::start(&crate::support::cluster::Options::default());
-    let (api, webhook) = (
-        cluster.api(),
-        api::path("ValidatingWebhookConfiguration", "", "guard"),
-    );
-    let live = crate::support::certificates::Authority::new("live").bundle();
-    api.create_namespace("apps");
-    for (helm, renderer) in [(tools::helm3(), "caulk"), (tools::helm4(), "caulk-render")] {
-        let project = Project::new(helm);
-        project.write(
-            "helmfile.yaml",
-            &recipe("helmfile.yaml")
-                .replace("postRenderer: caulk", &format!("postRenderer: {renderer}")),
-        );
-        run(project.command(&tools::caulk()).arg("setup")).succeeds();
-        let helmfile = |verb| {
-            run(project
-                .command(&tools::extra("helmfile"))
-                .arg(verb)
-                .env("KUBECONFIG", cluster.kubeconfig(User::Admin)))
-            .succeeds()
-        };
-
-        assert_corrected(&helmfile("template").stdout);
-        helmfile("sync");
-        api.set(
-            "controller",
-            &webhook,
-            "/webhooks/0/clientConfig/caBundle",
-            live.as_str(),
-        );
-        let messages = helmfile("sync").stderr;
-        assert!(messages.contains("caulk: Validating"), "{messages}");
-        assert_eq!(
-            api.get(&webhook)["webhooks"][0]["clientConfig"]["caBundle"],
-            live
-        );
-        helmfile("destroy");
-    }
 }
 
 #[test]

@@ -176,3 +176,29 @@ fn a_damaged_record_is_unknown_and_a_wrong_name_an_error(mode: Mode) {
     let mut audit = release.helm.beside(&tools::caulk());
     run(audit.args(["audit", "other", "-A"])).fails_with("there is no release other");
 }
+
+matrix!(it_fails_only_for_what_is_at_risk_the_way_it_is_deployed: helm3, helm4);
+fn it_fails_only_for_what_is_at_risk_the_way_it_is_deployed(mode: Mode) {
+    let password = secret("db", "pass: {{ randAlpha 9 | b64enc }}");
+    for template in [GENCA, &password, &webhook("caBundle: Cg==")] {
+        let release = Release::installed(mode, template);
+        if template.contains("Cg==") {
+            release.inject("rotator", &Authority::new("theirs").bundle());
+        }
+        let audit = || run(&mut release.helm.caulk(&["audit"]));
+        let at_risk = audit();
+        assert_eq!(at_risk.code, Some(1));
+        assert!(!at_risk.stdout.contains("--force-conflicts"));
+
+        release.upgrade().wrapped().succeeds();
+        audit().succeeds();
+        let row = release.audit();
+        assert_eq!(row["asDeployed"], "safe", "{row:#}");
+        assert_eq!(row["lastUpgradeUsedCaulk"], true);
+
+        if template == GENCA {
+            release.upgrade().succeeds();
+            assert_eq!(audit().code, Some(1));
+        }
+    }
+}

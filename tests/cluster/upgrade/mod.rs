@@ -7,6 +7,7 @@
 //! accounts::removed_account::helm4`.
 
 mod release;
+mod running;
 mod webhook;
 
 mod accounts;
@@ -26,7 +27,9 @@ mod outside_secrets;
 mod prepare;
 mod rollback;
 mod rollouts;
+mod rotate;
 mod stops;
 mod values;
+mod versions;
 mod which_cluster;
 mod writers;

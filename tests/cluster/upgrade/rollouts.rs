@@ -1,90 +1,18 @@
-//! Rotations and replacements under a real kube-controller-manager, with calls all the while.
+//! Upgrades and rollbacks that replace pods, under a real kube-controller-manager.
 
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
-use std::thread;
 
 use caulk::manifest::Fields;
 use serde_json::{Value, json};
 
 use crate::support::api;
-use crate::support::backend::Backend;
-use crate::support::certificates::unbase64;
-use crate::support::cluster::{Cluster, Options};
 use crate::support::command::run;
 use crate::support::helm::Mode;
-use crate::support::node::Node;
 use crate::support::tools;
 use crate::support::wait::wait_until;
 use crate::upgrade::release::Release;
 use crate::upgrade::rollback::roll_back;
-use crate::upgrade::webhook::WEBHOOK;
-
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-    Cluster::start(&Options {
-        controllers: true,
-        ..Options::default()
-    })
-});
-
-/// Ends the node's thread, after a panic too.
-struct Running<'a>(&'a Node);
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        self.0.is_stopped.store(true, Ordering::SeqCst);
-    }
-}
-
-/// Installs two replicas of the `genca` chart with plain Helm, and returns the calls that fail
-/// during `history` or right after it.
-fn failed_calls(mode: Mode, history: impl FnOnce(&mut Release, &Node)) -> Vec<String> {
-    failed_calls_to("Deployment", mode, history)
-}
-
-fn failed_calls_to(
-    kind: &str,
-    mode: Mode,
-    history: impl FnOnce(&mut Release, &Node),
-) -> Vec<String> {
-    let (backend, node) = (Backend::start(), Node::default());
-    let values = json!({"port": backend.port(), "paused": false, "replicas": 2, "workload": kind});
-    let mut release = Release::on(&CLUSTER, mode, "genca", values);
-    release.install().succeeds();
-    backend.stand_behind(&release.live("Service"));
-    let namespace = release.helm.namespace.clone();
-    thread::scope(|scope| {
-        let _running = Running(&node);
-        scope.spawn(|| node.run(&CLUSTER.api(), &namespace, &backend));
-        wait_for_rollout(&release);
-        wait_until("the first call", || backend.calls() > 0);
-        history(&mut release, &node);
-        let so_far = node.calls.lock().unwrap().len();
-        wait_until("more calls", || {
-            node.calls.lock().unwrap().len() > so_far + 10
-        });
-    });
-    let calls = node.calls.into_inner().unwrap().into_iter();
-    calls.filter_map(Result::err).collect()
-}
-
-fn wait_for_rollout(release: &Release) {
-    wait_until("the rollout", || {
-        let deployment = release.live(release.values["workload"].as_str().unwrap());
-        let status = &deployment["status"];
-        status["observedGeneration"] == deployment["metadata"]["generation"]
-            && ["replicas", "updatedReplicas", "readyReplicas"]
-                .iter()
-                .all(|it| status[it] == 2)
-    });
-}
-
-fn trusted_cas(release: &Release) -> usize {
-    let bundle = &release.live(WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"];
-    unbase64(bundle.as_str().unwrap())
-        .matches("BEGIN CERTIFICATE")
-        .count()
-}
+use crate::upgrade::running::{failed_calls, failed_calls_with, trusted_cas, wait_for_rollout};
 
 matrix!(control_plain_helm_fails_calls: helm3);
 fn control_plain_helm_fails_calls(mode: Mode) {
@@ -181,7 +109,7 @@ fn wait_until_gone(release: &Release, old: &[Value]) {
 matrix!(a_recreated_workload_fails_no_call_and_leaves_no_old_pod: helm3, helm4);
 fn a_recreated_workload_fails_no_call_and_leaves_no_old_pod(mode: Mode) {
     for kind in ["Deployment", "StatefulSet"] {
-        let failed = failed_calls_to(kind, mode, |release, _| {
+        let failed = failed_calls_with(json!({"workload": kind}), mode, |release, _| {
             let old = [uids_of(release, "Pod"), uids_of(release, "ReplicaSet")].concat();
             release.set(json!({"labelKey": "app.kubernetes.io/name"}));
             release

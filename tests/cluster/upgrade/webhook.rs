@@ -29,7 +29,11 @@ impl Webhook {
     }
 
     pub fn of_chart(mode: Mode, chart: &str, values: Value) -> Self {
-        let (mut release, backend) = (Release::new(mode, chart, values), Backend::start());
+        Self::of(Release::new(mode, chart, values))
+    }
+
+    pub fn of(mut release: Release) -> Self {
+        let backend = Backend::start();
         release.set(json!({"port": backend.port()}));
         Self { release, backend }
     }

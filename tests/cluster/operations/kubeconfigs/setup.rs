@@ -63,9 +63,9 @@ pub static LAB: LazyLock<Lab> = LazyLock::new(|| {
     let cluster = Cluster::start_with(
         authority,
         &Options {
-            controllers: false,
             audit: true,
             flags,
+            ..Options::default()
         },
     );
     cluster.api().create(&json!({
