@@ -153,6 +153,13 @@ impl Record {
         self.field("apply_method") == "ssa"
     }
 
+    /// Whether a rollback has made the revision, from an earlier one's manifest.
+    pub fn is_rollback(&self) -> bool {
+        self.field("info")["description"]
+            .text()
+            .starts_with("Rollback")
+    }
+
     /// The values that the user gave.
     pub(super) fn values(&self) -> Value {
         self.field("config")

@@ -155,6 +155,9 @@ impl Auditor<'_> {
             (plain, row.with_caulk) = upgrade.forecast(&mut session)?;
             plain.only_reasons()
         };
+        if row.with_caulk.is_some() {
+            row.used_caulk = Some(true);
+        }
 
         if row.as_deployed().verdict() == Verdict::Breaks {
             row.needs_guard = session.inspect(&stored, |graph| {

@@ -22,6 +22,7 @@ use crate::manifest::{Fields, Object};
 use crate::platform::PrivateFolder;
 use crate::repair::{Options, Repairs};
 use crate::rules::{Finding, unchecked_upgrade};
+use crate::trust::TlsSecret;
 
 /// The stored templates are anybody's, and may never finish.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -90,7 +91,29 @@ impl NextUpgrade<'_> {
         };
         let doubts =
             second_render::add_if_needed(session, &mut inputs, &rendered, || self.render(&files))?;
-        self.with_caulk_too(judge(session, &inputs, doubts)?, inputs)
+        let has_kept = !record.is_rollback() && self.has_kept_a_pair(session, &inputs)?;
+        let through_caulk = self.through_caulk.or(has_kept.then_some(false));
+        self.with_caulk_too(through_caulk, judge(session, &inputs, doubts)?, inputs)
+    }
+
+    /// Whether the last upgrade left a pair unchanged that the chart makes anew, as in `rendered`.
+    /// That is the only trace of a post-renderer that had nothing else to do.
+    fn has_kept_a_pair(&self, session: &mut Session, rendered: &Inputs) -> Result<bool> {
+        let Some(Ok(earlier)) = self.earlier.as_ref().map(Record::objects) else {
+            return Ok(false);
+        };
+        session.read(|snapshot| {
+            let context = rendered.context(snapshot);
+            context.input.of_kind("Secret").any(|secret| {
+                let (namespace, name) = (context.input.namespace_of(secret), secret.name());
+                let [before, last] = [&earlier, &self.stored.objects]
+                    .map(|it| Some(&it.find("Secret", namespace, name)?.value["data"]));
+                let contents = TlsSecret::read(secret);
+                contents.certificates().any(|it| context.is_fresh(it))
+                    && last.is_some_and(|it| it.is_object() && before == last)
+                    && context.live(secret).found().is_some()
+            })
+        })
     }
 
     fn as_stored(&self, session: &mut Session, record: &Record) -> Result<Forecasts> {
@@ -134,14 +157,20 @@ impl NextUpgrade<'_> {
             objects: self.stored.objects.clone(),
             ..inputs.clone()
         };
-        self.with_caulk_too(judge(session, &inputs, reasons)?, edited)
+        self.with_caulk_too(
+            self.through_caulk,
+            judge(session, &inputs, reasons)?,
+            edited,
+        )
     }
 
-    fn with_caulk_too(&self, plain: Forecast, mut inputs: Inputs) -> Result<Forecasts> {
-        let Some(is_wrapped) = self
-            .through_caulk
-            .filter(|_| plain.verdict() != Verdict::Safe)
-        else {
+    fn with_caulk_too(
+        &self,
+        through_caulk: Option<bool>,
+        plain: Forecast,
+        mut inputs: Inputs,
+    ) -> Result<Forecasts> {
+        let Some(is_wrapped) = through_caulk.filter(|_| plain.verdict() != Verdict::Safe) else {
             return Ok((plain, None));
         };
         let (mut session, options) = (Session::new(Some(self.auditor.cluster)), Options::default());

@@ -1,6 +1,6 @@
 //! Whether calls to the backends of a release work, once Helm has deployed it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -31,6 +31,8 @@ pub struct Verification {
     /// Backends that showed a certificate, and that the API server will accept.
     pub working: BTreeSet<String>,
     pub failing: BTreeSet<String>,
+    /// Those of the failing ones that have no ready pod, with their addresses.
+    pub starting: BTreeMap<String, String>,
     /// Backends that could not be seen, or not in their final state.
     pub unknown: BTreeSet<String>,
     /// Backends outside the cluster, which caulk never dials.
@@ -260,6 +262,9 @@ impl Verification {
         let rollout = unfinished_rollout(context, point);
         if is_broken {
             let line = format!("{backend}, for {}", summary.object);
+            if point.backend.service.found().is_some() && point.backend.is_down() {
+                self.starting.insert(line.clone(), backend.clone());
+            }
             self.failing.insert(line);
             self.awaited.extend(expected_cure(point));
         } else if is_outside_the_cluster(point) {

@@ -1,6 +1,6 @@
 //! Checks the backends once Helm has ended, and prints the result.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -38,7 +38,16 @@ pub fn glance(
     let is_patient = |pause| Instant::now() < deadline && sleep(pause, interruption).is_continue();
     match verification::glance(cluster, namespace, release, is_patient) {
         Ok(seen) => {
-            for backend in &seen.failing {
+            for backend in BTreeSet::from_iter(seen.starting.values()) {
+                say(&format!(
+                    "note: calls to {backend} fail until it has a ready pod"
+                ));
+            }
+            for backend in seen
+                .failing
+                .iter()
+                .filter(|it| !seen.starting.contains_key(*it))
+            {
                 say(&format!(
                     "warning: for now, calls would fail to {backend}; `caulk doctor` says why"
                 ));

@@ -199,6 +199,8 @@ fn it_fails_only_for_what_is_at_risk_the_way_it_is_deployed(mode: Mode) {
         if template == GENCA {
             release.upgrade().succeeds();
             assert_eq!(audit().code, Some(1));
+            release.upgrade().through_caulk().succeeds();
+            audit().succeeds();
         }
     }
 }

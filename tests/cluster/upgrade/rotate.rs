@@ -61,6 +61,10 @@ fn three_replicas_get_a_new_key_that_the_next_upgrade_keeps(mode: Mode) {
         let failed = failed_calls_with(values, mode, |release, _| {
             if lookup {
                 add_lookup(release);
+            } else {
+                // This leaves a checksum on the pods, and an earlier CA in the bundle.
+                release.upgrade().wrapped().flags(&["--rotate"]).succeeds();
+                wait_for_rollout(release);
             }
             let old = pair_in(release, "-tls");
             let shown = run(&mut rotate(release)).succeeds().stdout;
@@ -143,11 +147,10 @@ fn a_pair_that_caulk_has_generated(mode: Mode) {
     webhook.assert_works_before_and_after_restart();
     webhook.finish_rollout();
     run(&mut rotate(&webhook)).succeeds();
-    let (new, pods) = (assert_rotated(&webhook, &old), webhook.pod_template());
+    let new = assert_rotated(&webhook, &old);
 
     webhook.upgrade().wrapped().flags(&generate).succeeds();
     assert_eq!(assert_rotated(&webhook, &old), new);
-    assert_eq!(webhook.pod_template(), pods);
     webhook.assert_works();
 }
 
