@@ -37,7 +37,8 @@ fn every_command_flag_and_value_is_accepted() {
         ("lint --no-such-flag".to_owned(), 2),
         ("lint --format no-such-format".to_owned(), 2),
     ];
-    for line in command_lines(&project.read("commands.txt")) {
+    let listing = project.read("commands.txt") + &project.read("0.2.0/commands.txt");
+    for line in command_lines(&listing) {
         // With no command, caulk is the post-renderer.
         if let Some(flag) = line.strip_prefix("render app.yaml ") {
             rows.push((flag.to_owned(), 0));

@@ -1,5 +1,7 @@
 //! Configuration files, baselines and the annotations that users write.
 
+use serde_json::json;
+
 use crate::compatibility::{NOW, project};
 use crate::fixtures::objects::Objects;
 use crate::fixtures::report::NOTHING;
@@ -68,4 +70,16 @@ fn annotations_silence_findings_and_stop_edits() {
         let silenced = service.clone().annotate("Service", "caulk/ignore", rules);
         assert_eq!(project.lint_piped(silenced.yaml(), &[]).verdicts(), NOTHING);
     }
+}
+
+#[test]
+fn the_keys_that_came_with_0_2_have_the_same_effect() {
+    let project = project();
+    project.write("tree/.caulk.yaml", project.read("0.2.0/config.yaml"));
+    for file in ["baseline.json", "faulty.yaml", "bare.yaml"] {
+        project.write(&format!("tree/{file}"), project.read(file));
+    }
+    let report = project.lint(&["tree", NOW]);
+    assert_eq!(report.code, Some(0));
+    assert!(!json!(report.findings()).to_string().contains("bare.yaml"));
 }

@@ -1,9 +1,11 @@
-//! What version 0.1.0 offered or wrote keeps working.
+//! What earlier versions offered or wrote keeps working.
 //!
-//! The files in `released/` are that version's inputs and outputs. They are never edited: a test
-//! that fails here means that a user's script, dashboard or release would break.
+//! The files in `released/` are the inputs and outputs of 0.1.0, and `released/0.2.0` holds what that
+//! version has added; it wrote the same baseline. They are never edited: a test that fails here
+//! means that a user's script, dashboard or release would break.
 
 mod command_line;
+mod edits;
 mod files;
 mod generated;
 mod reports;
@@ -20,10 +22,13 @@ const NOW: &str = "--now=2027-06-01T00:00:00Z";
 fn project() -> Project {
     let project = Project::new();
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cluster/compatibility/released");
-    for entry in fs::read_dir(folder).unwrap() {
-        let entry = entry.unwrap();
-        let name = entry.file_name().into_string().unwrap();
-        project.write(&name, fs::read(entry.path()).unwrap());
+    for version in ["", "0.2.0/"] {
+        for entry in fs::read_dir(folder.join(version)).unwrap().flatten() {
+            if entry.path().is_file() {
+                let name = format!("{version}{}", entry.file_name().display());
+                project.write(&name, fs::read(entry.path()).unwrap());
+            }
+        }
     }
     project
 }
