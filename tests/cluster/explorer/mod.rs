@@ -1,7 +1,10 @@
 //! The history explorer: caulk's real decisions against a model of Helm, over the kinds of object
 //! that hold a bundle, the ways in which a chart supplies one, Helm's modes, and sequences of events.
 //!
-//! `CAULK_EXPLORE=full cargo test --release --test cluster explorer:: -- --nocapture` runs the whole of it.
+//! Each history is played twice in memory, with and without caulk, and a seeded sample again on real Helm.
+//!
+//! `CAULK_EXPLORE=full cargo test --release --test cluster explorer:: -- --nocapture` runs the whole of it,
+//! and `CAULK_SHOW_HARM=1` prints the histories that are known to be harmed.
 
 pub mod chart;
 mod explore;
@@ -47,6 +50,9 @@ fn explore(tool: Tool, known: KnownHarm, least_cured: f64) {
     let mut wrong = tally.of(&OTHERS);
     wrong.retain(|(breach, _)| *breach != Breach::CaStays);
     let harmed = [tally.of(&HARM), tally.of(&[Breach::CaStays])].concat();
+    if std::env::var_os("CAULK_SHOW_HARM").is_some() {
+        println!("{}", explorer.describe(&harmed));
+    }
     if tool == Tool::Wrapper {
         wrong.extend(tally.of(&[Breach::HarmWherePlainIsFlawless]));
     }
