@@ -70,10 +70,12 @@ impl<'a> Rollouts<'a> {
         marks.join(",")
     }
 
-    /// `mark`, or the present moment if it was made amid a rollout and the pods have now settled.
+    /// `mark`, or the present moment if the chart is now undoing a rollout, or if it was then and the
+    /// pods have since settled.
     pub fn renewed(&self, mark: &str, context: Context<'a>, backend: &Backend<'a>) -> String {
-        if mark.contains(UNKNOWN_TEMPLATE) && self.are_up() {
-            Self::mark(context, backend)
+        let present = Self::mark(context, backend);
+        if present.contains(UNKNOWN_TEMPLATE) || mark.contains(UNKNOWN_TEMPLATE) && self.are_up() {
+            present
         } else {
             mark.to_owned()
         }

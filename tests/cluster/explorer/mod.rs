@@ -83,7 +83,7 @@ fn the_wrapper_cures_nearly_all_and_no_verdict_is_wrong() {
         Tool::Wrapper,
         KnownHarm {
             sample: 0,
-            full: 192,
+            full: 183,
         },
         99.0,
     );
@@ -112,6 +112,24 @@ fn a_rollback_leaves_the_placeholder_that_helm_never_sends() {
             );
         }
     }
+}
+
+#[test]
+fn a_chart_that_returns_to_the_running_pods_retires_none_of_their_cas() {
+    use chart::{Stub, Way};
+    use history::{Event::*, Start};
+    let way = Way::Controller(Stub::Literal);
+    let start = Start {
+        mode: crate::support::helm::Mode::Helm3,
+        target: target::Target::ApiService,
+        way,
+        installs_with_caulk: false,
+    };
+    let mut events = Vec::from([Way::Rotator, Way::InImage, way].map(UpgradeToWay));
+    events.push(FailedUpgradeToNewCa);
+    let explorer = Explorer::new(Tool::Wrapper, Options::default());
+    let breaches = explorer.play(&History { start, events }).breaches;
+    assert!(breaches.is_empty(), "{}", explorer.describe(&breaches));
 }
 
 #[test]
