@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
 use super::stand_in;
 use crate::cli::console::{self, say};
@@ -17,25 +17,21 @@ pub fn run() -> Result<()> {
     let helm = Helm::find();
     if helm.major_version()? < 4 {
         let advice = "This is Helm 3, whose post-renderer needs no setup: use `--post-renderer caulk`.\n\
-             For a Helm 4 elsewhere, run `HELM_BIN=PATH caulk setup`.\n";
+             For the post-renderer of a Helm 4 elsewhere, run `HELM_BIN=PATH caulk setup`.\n";
         return console::print(advice.as_bytes());
     }
     let folders = helm.plugin_folders()?;
     let plugins = folders.first().context("Helm names no plugin folder")?;
     if let Some(helm3) = Helm::all_on_path().find(|other| is_helm3_using(other, plugins)) {
         let obstacle = format!(
-            "Helm 3 ({helm3}) shares {}, and would load no plugin once a Helm 4 plugin is in it. \
-             Give each Helm its own HELM_DATA_HOME, or use `caulk upgrade`, which needs no setup",
+            "the post-renderer plugin is not registered, because Helm 3 ({helm3}) shares {}, and \
+             would then load no plugin. `caulk upgrade` and caulk-helm do not need it; for \
+             --post-renderer, give each Helm its own HELM_DATA_HOME",
             plugins.display()
         );
-        bail!(
-            "{obstacle}{}",
-            if has_link {
-                "; nor does caulk-helm need the plugin"
-            } else {
-                ""
-            }
-        );
+        ensure!(has_link, obstacle);
+        say(&format!("warning: {obstacle}"));
+        return Ok(());
     }
     let folder = plugin::register(plugins, &program)?;
     let (name, folder) = (plugin::POST_RENDERER, folder.display());

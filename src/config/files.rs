@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 
 use crate::chart::read_file;
-use crate::manifest::{self, Manifest, Schemas};
+use crate::manifest::{self, Manifest, Schemas, slip_near};
 
 /// Reads a YAML or JSON file. An error quotes none of it, but a key or choice if `may_quote_words`.
 pub fn read_yaml<T: DeserializeOwned>(path: &Path, may_quote_words: bool) -> Result<T> {
@@ -22,11 +22,16 @@ pub fn read_yaml<T: DeserializeOwned>(path: &Path, may_quote_words: bool) -> Res
     // This parser stops at the limits on depth and aliases, which the next does not.
     Manifest::parse(&name, text.into(), Schemas::Skip)?;
     serde_yaml::from_str(text)
-        .map_err(|error| anyhow!(describe(&error, may_quote_words)))
+        .map_err(|error| anyhow!(describe(&error, text, may_quote_words)))
         .with_context(|| format!("in {name}"))
 }
 
-fn describe(error: &serde_yaml::Error, may_quote_words: bool) -> String {
+fn describe(error: &serde_yaml::Error, text: &str, may_quote_words: bool) -> String {
+    if let Some(place) = error.location()
+        && let Some(slip) = slip_near(text, place.index())
+    {
+        return format!("line {}: {slip}", place.line());
+    }
     if !may_quote_words {
         let line = error.location().map_or(1, |place| place.line());
         return format!("line {line} is not what such a file should hold");

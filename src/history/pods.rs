@@ -6,7 +6,7 @@ use crate::apply::{Effect, apply};
 use crate::cluster::{DryRunResult, Seen, Snapshot};
 use crate::context::Context;
 use crate::manifest::{Fields, Object};
-use crate::trust::Workload;
+use crate::trust::{Workload, is_ready};
 
 /// Whether applying `workload` replaces pods that run now.
 pub fn restarts<'a>(context: Context<'a>, workload: &Workload<'a>) -> bool {
@@ -41,6 +41,16 @@ pub fn have_pods_started_since<'a>(
     };
     let oldest = creation_times(context, live.object).into_iter().min();
     oldest.is_some_and(|oldest| oldest > written)
+}
+
+/// Whether there are ready pods, and each is older than the last write to `secret`.
+pub fn are_ready_pods_older(context: Context, live: &Workload, secret: &Object) -> bool {
+    let pods = running_pods(context.cluster, live.object).found();
+    let ready = pods.into_iter().flatten().filter(|it| is_ready(it));
+    let newest = ready
+        .map(|pod| time_of(&pod.value["metadata"]["creationTimestamp"]))
+        .max();
+    newest.is_some_and(|it| it < last_write(secret))
 }
 
 /// When each running pod of a live workload was created. Empty if the pods cannot be listed.

@@ -224,6 +224,12 @@ pub fn is_finished(workload: &Object) -> bool {
     is_observed && updated >= wanted && updated >= running
 }
 
+/// Whether a controller has begun a rollout of a live workload, and has not finished it.
+pub fn is_under_way(workload: &Workload) -> bool {
+    let is_observed = !workload.object.value["status"]["observedGeneration"].is_null();
+    workload.rolls_by_itself() && is_observed && !is_finished(workload.object)
+}
+
 fn has_ready_pods(workload: &Object) -> bool {
     let status = &workload.value["status"];
     number(&status["readyReplicas"]) + number(&status["numberReady"]) > 0

@@ -8,7 +8,7 @@ use semver::Version;
 use crate::chart::chart_metadata;
 use crate::manifest::Fields;
 
-const FOLDERS: [&str; 12] = [
+const FOLDERS: [&str; 14] = [
     "archive",
     "archives",
     "doc",
@@ -17,6 +17,8 @@ const FOLDERS: [&str; 12] = [
     "example",
     "examples",
     "fixtures",
+    "sample",
+    "samples",
     "test",
     "testdata",
     "tests",

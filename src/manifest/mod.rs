@@ -54,6 +54,7 @@ pub use object::{Fields, Object, ObjectName, Origin};
 pub use path::{FieldPath, Step};
 pub use schema::Schemas;
 pub use shell::shell_word;
+pub use syntax::slip_near;
 
 /// What messages call standard input.
 pub const STDIN_NAME: &str = "<stdin>";

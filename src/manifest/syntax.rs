@@ -103,6 +103,21 @@ fn without_panic(parse: impl FnOnce() -> Result<Tree, Failure>) -> Result<Tree, 
     result.unwrap_or(Err(Failure::Syntax(0, "found a malformed tag or scalar")))
 }
 
+/// What an editor or a paste has left at a syntax error, and the parser's own message does not name.
+pub fn slip_near(text: &str, offset: usize) -> Option<&'static str> {
+    let (before, after) = text.split_at_checked(offset)?;
+    let mut lines = before.rsplit('\n').take(2).chain(after.lines().take(1));
+    if after.starts_with('\t') {
+        Some("found a tab; indent with spaces")
+    } else if after.starts_with("```") {
+        Some("found a Markdown code fence; delete that line")
+    } else if lines.any(|it| it.contains('\u{a0}')) {
+        Some("found a no-break space (U+00A0) on this line or the one above; use a plain space")
+    } else {
+        None
+    }
+}
+
 /// Whether the parser refuses this character, which it does without saying where.
 fn is_refused(character: char) -> bool {
     character.is_control() && !character.is_whitespace()
@@ -139,7 +154,8 @@ impl<'a> Builder<'a> {
                 Some(mark) => mark.index as usize,
                 None => self.text.find(is_refused).unwrap_or(0),
             };
-            Failure::Syntax(offset, error.problem())
+            let problem = slip_near(self.text, offset).unwrap_or(error.problem());
+            Failure::Syntax(offset, problem)
         })
     }
 

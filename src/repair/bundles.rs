@@ -169,7 +169,7 @@ impl<'p, 'a> Repairer<'p, 'a> {
             if !wanted.old.is_empty() {
                 self.notify(format!(
                     "the old CA of {backend} retires at the first upgrade after its pods have been \
-                     replaced; if it has leaked, upgrade with `--ca keep`"
+                     replaced; `--ca keep` deploys only the chart's own, at once"
                 ));
             }
         }

@@ -48,7 +48,7 @@ impl<'a> Repairer<'_, 'a> {
                 "certificates"
             };
             let summary =
-                format!("kept the live {what}, since the chart has only made new ones by chance");
+                format!("kept the live {what}, which the chart would replace at every render");
             let change = Change::set(object, place.1, text, summary);
             self.add(object, Change { backend, ..change });
         }
@@ -68,6 +68,13 @@ impl<'a> Repairer<'_, 'a> {
                 for serving in mounted_pairs(context.input, workload) {
                     pairs.push((serving, workload.object));
                 }
+            }
+        }
+        // `caulk upgrade` keeps every random value, such as the pair of an Ingress.
+        for secret in context.input.of_kind("Secret") {
+            if context.operation.is_prepared && self.may_edit(secret) {
+                let found = Serving::candidates(&Rc::new(TlsSecret::read(secret)));
+                pairs.extend(found.into_iter().map(|it| (it, secret)));
             }
         }
         pairs.retain(|(serving, _)| {

@@ -2,7 +2,9 @@ use super::common::each_point;
 use super::finding::{UNKNOWN_AUTHORITY, delete_command, restart_command};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
+use crate::helm;
 use crate::history::bundle::live_bundle_stays;
+use crate::history::rollout::is_under_way;
 use crate::manifest::shell_word;
 use crate::pki::{BundleState, Refusal};
 use crate::trust::{Observation, TrustPoint};
@@ -54,7 +56,7 @@ fn report<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<Finding> {
                 "{} serves an older certificate than {}; the bundle is right for the Secret",
                 failed.place, secret.place
             ),
-            format!("Restart the backend: `{}`.", restart_command(point)),
+            advice_for_old_pods(point),
         ),
         _ => (
             wrong_bundle(context, point, failed, impostor.is_some()),
@@ -110,6 +112,22 @@ fn wrong_bundle<'a>(
         );
     }
     message
+}
+
+/// Another restart does not help while the new pods of the last one cannot start.
+fn advice_for_old_pods(point: &TrustPoint) -> String {
+    let mut workloads = point.backend.workloads.iter();
+    let Some(rolling) = workloads.find(|it| is_under_way(it)).map(|it| it.object) else {
+        return format!("Restart the backend: `{}`.", restart_command(point));
+    };
+    let way_back = helm::release_of(rolling).map(|(namespace, release)| {
+        let (namespace, release) = (shell_word(namespace), shell_word(release));
+        format!(", or go back with `caulk rollback {release} -n {namespace}`")
+    });
+    format!(
+        "The rollout of {rolling} has yet to replace it. If that is stuck, find out why the new pods are not ready{}.",
+        way_back.unwrap_or_default()
+    )
 }
 
 fn advice<'a>(context: Context<'a>, point: &TrustPoint<'a>, failed: &Observation) -> String {

@@ -10,7 +10,7 @@ pub static RULE: Rule = Rule {
     explanation: "\
 The API server copies `serviceAccount` into `serviceAccountName` once, and from then on reads only \
 the second. A later change to `serviceAccount` alone is silently ignored. It is an error when both \
-are set and differ, and a note when they agree.
+are set and differ, and a note when they agree or the object is a hook, which Helm creates anew.
 
 Rename the field; `caulk lint --fix` does. `caulk render` sets both to the same account, except on \
 a Pod or Job, where they are immutable.",
@@ -25,6 +25,11 @@ a Pod or Job, where they are immutable.",
 fn report(workload: &Workload) -> Option<Finding> {
     let deprecated = workload.spec()[DEPRECATED].non_empty()?;
     let (severity, message, help) = match workload.spec()[NAME].non_empty() {
+        None if workload.object.is_hook() => (
+            Severity::Note,
+            "serviceAccount is deprecated".into(),
+            "Rename it to serviceAccountName.",
+        ),
         None => (
             Severity::Warning,
             "serviceAccount is deprecated, and an upgrade that changes it is silently ignored"

@@ -31,6 +31,7 @@ pub use discovery::{is_object_name, takes_a_secret};
 pub use labels::{LabelIndex, has_all, selects};
 pub use names::{is_named_ca, looks_like_tls, shares_a_word};
 pub use point::{LiveBundle, Observation, TrustPoint};
+pub use replicas::is_ready;
 pub use requests::CertificateRequests;
 pub use serving::{Serving, accepting_root, accepts};
 pub use site::{Site, TRUST_KINDS, bundle_of};

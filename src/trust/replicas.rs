@@ -272,7 +272,8 @@ fn has_ended(pod: &Object) -> bool {
         || matches!(pod.value["status"]["phase"].text(), "Succeeded" | "Failed")
 }
 
-fn is_ready(pod: &Object) -> bool {
+/// Whether a pod has the condition `Ready`.
+pub fn is_ready(pod: &Object) -> bool {
     let mut conditions = pod.value["status"]["conditions"].items().iter();
     conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }

@@ -24,7 +24,7 @@ const MOST_NOTES: usize = 12;
 /// A table of the releases, and a paragraph for each one that needs attention.
 pub fn human(rows: &[Row], style: Style) -> String {
     if rows.is_empty() {
-        return "No releases.\n".to_owned();
+        return "No releases. -A looks in every namespace.\n".to_owned();
     }
     let table: Vec<_> = rows.iter().map(cells).collect();
     let mut widths = HEADINGS.map(str::len);

@@ -10,12 +10,13 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Args;
+use super::{Args, next};
 use crate::cli::common::FailOn;
 use crate::cli::{FAILURE, FINDINGS, console};
 use crate::commands::stand_in;
 use crate::commands::upgrade::Words;
 use crate::helm::DryRun;
+use crate::manifest::shell_word;
 use crate::pki::sha256_hex;
 use crate::platform::{self, PrivateFolder};
 use crate::report::markdown::{block, code};
@@ -24,6 +25,12 @@ use crate::report::markdown::{block, code};
 const FOLDER_VARIABLE: &str = "CAULK_HELMFILE_PLANS";
 /// More arguments of `caulk plan`, one on each line.
 const FLAGS_VARIABLE: &str = "CAULK_HELMFILE_FLAGS";
+/// helmfile's own command line for a shell, without its selectors.
+const COMMAND_VARIABLE: &str = "CAULK_HELMFILE_COMMAND";
+/// The selector of the one release that is being planned.
+const SELECTOR_VARIABLE: &str = "CAULK_HELMFILE_SELECTOR";
+/// helmfile's flags that take values, which may be private.
+pub const VALUE_FLAGS: [&str; 2] = ["--state-values-set", "--state-values-set-string"];
 const TEMPLATE_SWITCHES: [&str; 5] = [
     "--include-crds",
     "--is-upgrade",
@@ -54,7 +61,15 @@ pub fn run(args: &Args, arguments: &[String]) -> Result<ExitCode> {
         .arg(link)
         .args(arguments)
         .arg("template");
+    let mut shared = Words(arguments.iter().map(OsString::from).collect());
+    for flag in ["-l", "--selector"] {
+        shared.take_values(flag);
+    }
     helmfile
+        .env(
+            COMMAND_VARIABLE,
+            next::printed(&shared.after("helmfile"), &[]).join(" "),
+        )
         .env(FOLDER_VARIABLE, plans.path())
         .env(FLAGS_VARIABLE, flags.join("\n"));
     let output = platform::output_of(helmfile.stdin(Stdio::null()), b"", None)
@@ -112,6 +127,13 @@ pub fn in_place_of_template(words: &Words) -> Result<Option<ExitCode>> {
     let mut plan = Command::new(platform::own_path()?);
     plan.args(["plan", "--format=markdown", "--install", "--reset-values"])
         .args(flags.lines().map(OsString::from));
+    let name = dry_run.command.release.unwrap_or_default();
+    let namespace = words.values("--namespace").pop();
+    let namespace = namespace.map(|it| format!(",namespace={}", it.display()));
+    plan.env(
+        SELECTOR_VARIABLE,
+        format!("name={name}{}", namespace.unwrap_or_default()),
+    );
     let output = platform::output_of(plan.args(&words.0).stdin(Stdio::null()), b"", None)?;
     let (status, text) = match output.status.code() {
         Some(status @ (0 | 1)) => (
@@ -119,10 +141,7 @@ pub fn in_place_of_template(words: &Words) -> Result<Option<ExitCode>> {
             String::from_utf8_lossy(&output.stdout).into_owned(),
         ),
         _ => {
-            let (name, error) = (
-                dry_run.command.release.unwrap_or_default(),
-                String::from_utf8_lossy(&output.stderr),
-            );
+            let error = String::from_utf8_lossy(&output.stderr);
             (
                 FAILURE,
                 format!("### Release {}\n\n{}", code(&name), block("text", &error)),
@@ -132,4 +151,15 @@ pub fn in_place_of_template(words: &Words) -> Result<Option<ExitCode>> {
     let file = PathBuf::from(folder).join(sha256_hex(arguments.join("\n").as_bytes()));
     fs::write(file, format!("{status}\n{text}"))?;
     Ok(Some(ExitCode::SUCCESS))
+}
+
+/// Under [`run`], the command that syncs the release which is being planned, with caulk's `flags`.
+pub fn sync_command(flags: &[&str]) -> Option<String> {
+    let [helmfile, selector] =
+        [COMMAND_VARIABLE, SELECTOR_VARIABLE].map(|it| std::env::var(it).ok());
+    let mut command = format!("{} -l {} sync", helmfile?, shell_word(&selector?));
+    if !flags.is_empty() {
+        command += &format!(" --sync-args={}", shell_word(&flags.join(" ")));
+    }
+    Some(command)
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::helmfile;
 use super::preview::Preview;
 use crate::helm::PRIVATE_FLAGS;
 use crate::judge::Verdict;
@@ -14,6 +15,7 @@ const SHORTEST_PART: usize = 6;
 
 /// The command for the upgrade with these `arguments`, whose preview is `first`. Each refusal names
 /// the flag that cures it, and may hide another, so `preview_with` looks again with the flags so far.
+/// Under helmfile it is helmfile's command, since those arguments name its temporary files.
 pub fn command(
     arguments: &[String],
     first: &Preview,
@@ -32,7 +34,9 @@ pub fn command(
         if preview.takes_from_another_release || !gets_through && flags.len() == count {
             return Ok(None);
         }
-        if gets_through {
+        if gets_through && let Some(sync) = helmfile::sync_command(&flags) {
+            return Ok(Some(sync));
+        } else if gets_through {
             let mut words = vec!["caulk upgrade".to_owned()];
             words.extend(printed(arguments, &preview.private_values));
             words.extend(flags.into_iter().map(str::to_owned));
@@ -44,12 +48,14 @@ pub fn command(
 }
 
 /// The `arguments` for a shell, with a variable in place of each private value.
-fn printed(arguments: &[String], private: &[String]) -> Vec<String> {
+pub fn printed(arguments: &[String], private: &[String]) -> Vec<String> {
+    let may_be_private =
+        |flag: &str| PRIVATE_FLAGS.contains(&flag) || helmfile::VALUE_FLAGS.contains(&flag);
     let (mut words, mut previous) = (Vec::new(), "");
     for word in arguments {
         words.push(match word.split_once('=') {
-            _ if PRIVATE_FLAGS.contains(&previous) => settings(previous, word, private),
-            Some((flag, value)) if PRIVATE_FLAGS.contains(&flag) => {
+            _ if may_be_private(previous) => settings(previous, word, private),
+            Some((flag, value)) if may_be_private(flag) => {
                 format!("{flag}={}", settings(flag, value, private))
             }
             Some((flag, url)) if has_login(url) => {

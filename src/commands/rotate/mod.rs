@@ -21,6 +21,7 @@ use crate::cli::console::{self, say};
 use crate::cluster::Cluster;
 use crate::helm::Record;
 use crate::judge::Session;
+use crate::manifest::Object;
 use crate::report::text::printable;
 use rotation::Rotation;
 use steps::Steps;
@@ -85,7 +86,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             survey: &survey,
         };
         if steps.run(args.timeout)? {
-            show(rotation, records.len())?;
+            show(rotation, &records)?;
         } else {
             is_done = false;
         }
@@ -105,7 +106,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     })
 }
 
-fn show(rotation: &Rotation, revisions: usize) -> Result<()> {
+fn show(rotation: &Rotation, records: &[Object]) -> Result<()> {
     let mut text = String::new();
     for swap in &rotation.swaps {
         let what = if swap.is_authority() {
@@ -121,8 +122,15 @@ fn show(rotation: &Rotation, revisions: usize) -> Result<()> {
         );
     }
     text += "The old CA is no longer trusted.\n";
-    if revisions > 1 {
-        text += "A rollback to an earlier revision may bring the old key back; rotate again after one.\n";
+    if let Some(deployed) = records
+        .iter()
+        .skip(1)
+        .rfind(|it| Record::status_of(it) == "deployed")
+    {
+        let revision = Record::revision_of(deployed);
+        text += &format!(
+            "Revisions before {revision} hold an old key; rotate again after a rollback to one.\n"
+        );
     }
     console::print(text.as_bytes())
 }

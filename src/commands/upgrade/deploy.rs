@@ -195,8 +195,14 @@ impl Deployment<'_> {
         console::print_error(&self.renderer.summary(&report));
         for reason in plan.forecast.reasons() {
             match reason.consequence {
-                Some(Consequence::Gap) => say(&format!("for a while: {}", sentence(reason))),
-                Some(Consequence::Unknown) => say(&format!("unknown: {}", sentence(reason))),
+                Some(Consequence::Gap) => say(&format!(
+                    "warning: this breaks for a while: {}",
+                    sentence(reason)
+                )),
+                Some(Consequence::Unknown) => say(&format!(
+                    "note: this could not be checked: {}",
+                    sentence(reason)
+                )),
                 _ => {}
             }
         }

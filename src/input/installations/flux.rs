@@ -19,7 +19,10 @@ pub fn with_values(mut found: Installation, spec: &Value, find: FindValues) -> I
     } else {
         found.root.clone()
     };
-    for name in source["valuesFiles"].strings() {
+    // Flux puts these in place of the chart's own values, which Helm cannot be told to leave out.
+    let files = Vec::from_iter(source["valuesFiles"].strings());
+    found.lacks_values |= !files.is_empty() && !files.iter().any(|it| it.ends_with("values.yaml"));
+    for name in files {
         let path = folder.join(name.trim_start_matches('/'));
         found.add_file(&path, source["ignoreMissingValuesFiles"] == true);
     }

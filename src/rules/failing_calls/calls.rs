@@ -7,8 +7,8 @@ use super::RULE;
 use crate::apply::{Effect, Field, apply};
 use crate::context::{CaSource, Context};
 use crate::history::bundle::{Inheritance, is_writer_idle};
-use crate::history::pods::{have_pods_started_since, restarts};
-use crate::history::rollout::Rollouts;
+use crate::history::pods::{are_ready_pods_older, have_pods_started_since, restarts};
+use crate::history::rollout::{Rollouts, is_under_way};
 use crate::manifest::{FieldPath, Inventory, Object};
 use crate::pki::{BundleState, Certificate};
 use crate::rules::{Consequence, Finding, Severity};
@@ -291,6 +291,12 @@ impl<'p, 'a> Calls<'p, 'a> {
         if !works_now {
             return None;
         }
+        let secret = held.secret.object;
+        if self.running.iter().any(is_under_way) && self.has_only_older_pods_ready(secret) {
+            return may_fail(&format!(
+                "its ready pods are older than {secret}, and may not have loaded it"
+            ));
+        }
         gap("the old CA is removed before the rollout has replaced the pods")
     }
 
@@ -356,6 +362,11 @@ impl<'p, 'a> Calls<'p, 'a> {
     fn restarts(&self) -> bool {
         let mut workloads = self.point.backend.workloads.iter();
         !self.running.is_empty() && workloads.all(|workload| restarts(self.context, workload))
+    }
+
+    fn has_only_older_pods_ready(&self, secret: &Object) -> bool {
+        let mut running = self.running.iter();
+        running.all(|live| are_ready_pods_older(self.context, live, secret))
     }
 
     fn have_pods_started_since(&self, secret: &'a Object) -> bool {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde_json::json;
 
 use super::{Project, assert_corrected, recipe};
+use crate::plan::release::deployment;
 use crate::support::certificates::Authority;
 use crate::support::cluster::{Cluster, Options, User};
 use crate::support::command::{Outcome, run};
@@ -112,4 +113,27 @@ fn one_report_plans_every_release_and_a_sync_stops_before_a_loss() {
         call(&project, "helmfile sync").fails_with("stopped before Helm");
         assert!(api.get(&path)["metadata"]["deletionTimestamp"].is_null());
     }
+}
+
+#[test]
+#[ignore = "needs helmfile, Helm and a cluster; run scripts/test"]
+fn the_next_command_is_helmfiles_and_gets_past_a_refusal() {
+    let helmfile = "helmBinary: caulk-helm\nreleases: [{name: app, namespace: next, chart: ./chart, values: [{a: b}]}]\n";
+    let project = project(&tools::helm4(), helmfile);
+    project.write("chart/templates/all.yaml", &deployment(""));
+    call(&project, "helmfile sync").succeeds();
+    project.write(
+        "chart/templates/all.yaml",
+        &deployment("").replace("app: web", "name: web"),
+    );
+
+    let report = call(&project, "caulk plan --helmfile -l name=app").stdout;
+    let next = report.lines().find(|it| it.starts_with("helmfile "));
+    let next = next.unwrap_or_else(|| panic!("{report}")).replace('\'', "");
+    assert_eq!(
+        next,
+        "helmfile -l name=app,namespace=next sync --sync-args=--recreate"
+    );
+    call(&project, &next).succeeds();
+    call(&project, "caulk plan --helmfile").succeeds();
 }

@@ -85,12 +85,13 @@ fn lives_beside_the_command_plugin() {
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
-fn refuses_when_a_helm_3_shares_the_plugin_folder() {
+fn registers_no_plugin_in_a_folder_that_a_helm_3_shares() {
     let station = Workstation::new(Version::Helm4);
     fs::create_dir(station.path("bin")).unwrap();
     symlink(tools::helm3(), station.path("bin/helm3")).unwrap();
 
-    run(&mut setup(&station, &tools::caulk())).fails_with("bin/helm3) shares");
+    let said = run(&mut setup(&station, &tools::caulk())).succeeds().stderr;
+    assert!(said.contains("bin/helm3) shares"), "{said}");
 
     assert!(!station.path(PLUGINS).exists());
 }

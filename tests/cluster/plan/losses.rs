@@ -114,3 +114,17 @@ fn a_setting_that_a_controller_wrote(mode: Mode) {
     release.foresees("breaks", "operator");
     assert_eq!(release.api.get(&state)["data"]["token"], "YQ==");
 }
+
+matrix!(a_generated_pair_is_kept_although_no_webhook_uses_it: helm3, helm4);
+fn a_generated_pair_is_kept_although_no_webhook_uses_it(mode: Mode) {
+    let template = GENCA
+        .split("---")
+        .next()
+        .unwrap()
+        .replace(".svc", ".example.com");
+    let release = Release::installed(mode, &template);
+    let pair = || release.api.get(&release.path("Secret", "tls"))["data"].take();
+    let before = pair();
+    release.upgrade().wrapped().succeeds();
+    assert_eq!(pair(), before);
+}

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use caulk::manifest::Fields;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::api;
@@ -144,6 +145,40 @@ fn old_pods_serve_until_a_later_command_finds_their_successors_ready(mode: Mode)
             .flags(&["--recreate"])
             .succeeds();
         wait_until_gone(release, &old);
+    });
+    assert_eq!(failed, [""; 0]);
+}
+
+matrix!(after_a_stuck_plain_upgrade_doctors_advice_ends_the_outage: helm3);
+fn after_a_stuck_plain_upgrade_doctors_advice_ends_the_outage(mode: Mode) {
+    let failed = failed_calls(mode, |release, node| {
+        let pods = release
+            .api
+            .get(&api::collection("Pod", &release.helm.namespace));
+        let started: Timestamp = pods["items"][0]["metadata"]["creationTimestamp"]
+            .text()
+            .parse()
+            .unwrap();
+        wait_until("a later second", || {
+            Timestamp::now().as_second() > started.as_second() + 1
+        });
+        release.set(json!({"tag": "missing"}));
+        release.upgrade().succeeds();
+        wait_until("a new pod", || {
+            release.live("Deployment")["status"]["replicas"] == 3
+        });
+
+        let doctor = ["doctor", &release.name, "--probe=direct", "--format=json"];
+        let report = run(&mut release.helm.caulk(&doctor)).stdout;
+        let advice = format!("`caulk rollback {} -n", release.name);
+        assert!(report.contains(&advice), "{report}");
+        let audit = run(&mut release.helm.caulk(&["audit", "--format=json"])).stdout;
+        let audit: Value = serde_json::from_str(&audit).unwrap();
+        assert_eq!(audit["releases"][0]["rollback"][0]["verdict"], "unknown");
+
+        roll_back(release, &[]).succeeds();
+        wait_for_rollout(release);
+        node.calls.lock().unwrap().clear();
     });
     assert_eq!(failed, [""; 0]);
 }

@@ -46,10 +46,9 @@ fn a_kept_pair_is_told_once_for_the_secret_and_once_for_the_backend() {
     assert_eq!(
         render.changes,
         [
-            "apps/hook:443: kept the live CA, since the chart has only made new ones by chance \
+            "apps/hook:443: kept the live CA, which the chart would replace at every render \
              (4 places)",
-            "Secret/hook-tls: kept the live certificates, since the chart has only made new ones \
-             by chance (3 places)",
+            "Secret/hook-tls: kept the live certificates, which the chart would replace at every render (3 places)",
         ]
     );
 }

@@ -70,3 +70,24 @@ fn utf16_without_a_byte_order_mark_is_named_and_not_guessed() {
         }
     }
 }
+
+#[test]
+fn a_slip_of_an_editor_or_a_paste_is_named() {
+    let slips = [
+        ("rules:\n\ta: b\n", "a tab"),
+        ("```yaml\nrules: {}\n```\n", "code fence"),
+        ("exclude: []\nrules:\u{a0}\n  a: b\n", "no-break space"),
+    ];
+    for (text, cause) in slips {
+        let project = Project::new();
+        let manifest = format!("apiVersion: v1\nkind: ConfigMap\n{text}");
+        project.write("app.yaml", manifest).write("config", text);
+        let in_manifest = project
+            .caulk(&["lint", "app.yaml", "--format=concise"])
+            .stdout;
+        assert!(in_manifest.contains(cause), "{in_manifest}");
+        project
+            .caulk(&["lint", "app.yaml", "--config=config"])
+            .fails_with(cause);
+    }
+}

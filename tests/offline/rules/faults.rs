@@ -375,6 +375,13 @@ fn two_spellings_of_an_account() {
                 "note deprecated-service-account",
             ),
             (
+                "of which a hook has only the old one",
+                also("hook")
+                    .set_pod("serviceAccountName", json!(null))
+                    .annotate("Deployment", "helm.sh/hook", "post-install"),
+                "note deprecated-service-account",
+            ),
+            (
                 "that differ",
                 also("other"),
                 "error deprecated-service-account",
