@@ -16,11 +16,15 @@ use crate::platform::{self, Interruption};
 /// The name of the link.
 pub const NAME: &str = "caulk-helm";
 
+/// Set where caulk runs itself. Where the link is a copy, as on Windows, it has no other name.
+pub const OWN_CALL_VARIABLE: &str = "CAULK_CALLS_ITSELF";
+
 /// Whether caulk was started through that link.
 pub fn is_called(arguments: &[OsString]) -> bool {
-    arguments
-        .first()
-        .is_some_and(|it| Path::new(it).file_stem().is_some_and(|it| it == NAME))
+    std::env::var_os(OWN_CALL_VARIABLE).is_none()
+        && arguments
+            .first()
+            .is_some_and(|it| Path::new(it).file_stem().is_some_and(|it| it == NAME))
 }
 
 /// Hands `arguments` to Helm, or goes on with them as a command of caulk's own.

@@ -230,6 +230,22 @@ pub fn is_under_way(workload: &Workload) -> bool {
     workload.rolls_by_itself() && is_observed && !is_finished(workload.object)
 }
 
+/// Whether a rollout leaves a moment with no pod.
+pub fn stops_all_pods_at_once(workload: &Workload) -> bool {
+    let spec = &workload.object.value["spec"];
+    let strategy = spec.get("strategy").unwrap_or(&spec["updateStrategy"]);
+    let (unavailable, replicas) = (
+        &strategy["rollingUpdate"]["maxUnavailable"],
+        spec["replicas"].as_u64().unwrap_or(1),
+    );
+    let most_at_once = match workload.object.kind() {
+        "StatefulSet" => unavailable.as_u64().unwrap_or(1),
+        "Deployment" => unavailable.as_u64().unwrap_or(0),
+        _ => 0,
+    };
+    strategy["type"] == "Recreate" || unavailable == "100%" || most_at_once >= replicas
+}
+
 fn has_ready_pods(workload: &Object) -> bool {
     let status = &workload.value["status"];
     number(&status["readyReplicas"]) + number(&status["numberReady"]) > 0

@@ -36,7 +36,7 @@ pub fn oldest(program: &str) -> PathBuf {
     installed("oldest", program)
 }
 
-/// A Helm that has neither `--dry-run=server` nor `--post-renderer-args`.
+/// A Helm from before `--dry-run=server`.
 pub fn unsupported_helm() -> PathBuf {
     installed("helm3.9", "helm")
 }

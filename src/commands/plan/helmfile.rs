@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 use super::{Args, next};
 use crate::cli::common::FailOn;
@@ -16,7 +17,7 @@ use crate::cli::{FAILURE, FINDINGS, console};
 use crate::commands::stand_in;
 use crate::commands::upgrade::Words;
 use crate::helm::DryRun;
-use crate::manifest::shell_word;
+use crate::manifest::{Fields, read_json, shell_word};
 use crate::pki::sha256_hex;
 use crate::platform::{self, PrivateFolder};
 use crate::report::markdown::{block, code};
@@ -27,8 +28,10 @@ const FOLDER_VARIABLE: &str = "CAULK_HELMFILE_PLANS";
 const FLAGS_VARIABLE: &str = "CAULK_HELMFILE_FLAGS";
 /// helmfile's own command line for a shell, without its selectors.
 const COMMAND_VARIABLE: &str = "CAULK_HELMFILE_COMMAND";
-/// The selector of the one release that is being planned.
-const SELECTOR_VARIABLE: &str = "CAULK_HELMFILE_SELECTOR";
+/// Its selectors, one on each line. For one plan, each is narrowed to that release.
+const SELECTORS_VARIABLE: &str = "CAULK_HELMFILE_SELECTORS";
+const LIMITS: &str = "helmfile gives no preview its `force`, `takeOwnership`, `reuseValues` or `syncArgs`, \
+                      so these plans leave them out.\n";
 /// helmfile's flags that take values, which may be private.
 pub const VALUE_FLAGS: [&str; 2] = ["--state-values-set", "--state-values-set-string"];
 const TEMPLATE_SWITCHES: [&str; 5] = [
@@ -62,10 +65,11 @@ pub fn run(args: &Args, arguments: &[String]) -> Result<ExitCode> {
         .args(arguments)
         .arg("template");
     let mut shared = Words(arguments.iter().map(OsString::from).collect());
-    for flag in ["-l", "--selector"] {
-        shared.take_values(flag);
-    }
+    let selectors = ["-l", "--selector"]
+        .map(|it| shared.take_values(it))
+        .concat();
     helmfile
+        .env(SELECTORS_VARIABLE, selectors.join("\n".as_ref()))
         .env(
             COMMAND_VARIABLE,
             next::printed(&shared.after("helmfile"), &[]).join(" "),
@@ -94,7 +98,11 @@ pub fn run(args: &Args, arguments: &[String]) -> Result<ExitCode> {
         all.len() - unsafe_ones,
         all.len()
     );
-    let texts = [heading].into_iter().chain(all.into_iter().map(|it| it.1));
+    let texts = [heading]
+        .into_iter()
+        .chain(uninstalled(arguments)?)
+        .chain(all.into_iter().map(|it| it.1))
+        .chain([LIMITS.to_owned()]);
     console::print(Vec::from_iter(texts).join("\n").as_bytes())?;
     let is_excused = worst == FINDINGS && args.fail_on == Some(FailOn::Never);
     Ok(if is_excused {
@@ -102,6 +110,31 @@ pub fn run(args: &Args, arguments: &[String]) -> Result<ExitCode> {
     } else {
         worst.into()
     })
+}
+
+/// A line for each release with `installed: false`, which `helmfile template` passes over.
+fn uninstalled(arguments: &[String]) -> Result<Vec<String>> {
+    let mut list = Command::new("helmfile");
+    list.args(arguments)
+        .args(["list", "--output=json", "--skip-charts"]);
+    let output = platform::output_of(list.stdin(Stdio::null()), b"", None)?;
+    let releases = read_json(&output.stdout).context("cannot read what `helmfile list` printed")?;
+    let leaving = releases
+        .items()
+        .iter()
+        .filter(|it| it["installed"] == false && it["enabled"] != false);
+    let line = |it: &Value| {
+        let name = code(it["name"].text());
+        format!(
+            "Not planned: {name} has `installed: false`, so a sync uninstalls it if it is there.\n"
+        )
+    };
+    Ok(leaving.map(line).collect())
+}
+
+/// Whether this plan is one of those of [`run`].
+pub fn is_planning() -> bool {
+    std::env::var_os(FOLDER_VARIABLE).is_some()
 }
 
 /// Under [`run`], plans the release that `helm template WORDS` would render.
@@ -130,10 +163,14 @@ pub fn in_place_of_template(words: &Words) -> Result<Option<ExitCode>> {
     let name = dry_run.command.release.unwrap_or_default();
     let namespace = words.values("--namespace").pop();
     let namespace = namespace.map(|it| format!(",namespace={}", it.display()));
-    plan.env(
-        SELECTOR_VARIABLE,
-        format!("name={name}{}", namespace.unwrap_or_default()),
-    );
+    let own = format!("name={name}{}", namespace.unwrap_or_default());
+    let theirs = std::env::var(SELECTORS_VARIABLE).unwrap_or_default();
+    let mut selectors = Vec::from_iter(theirs.lines().map(|it| format!("{it},{own}")));
+    if selectors.is_empty() {
+        selectors.push(own);
+    }
+    plan.env(SELECTORS_VARIABLE, selectors.join("\n"))
+        .env(stand_in::OWN_CALL_VARIABLE, "1");
     let output = platform::output_of(plan.args(&words.0).stdin(Stdio::null()), b"", None)?;
     let (status, text) = match output.status.code() {
         Some(status @ (0 | 1)) => (
@@ -155,9 +192,11 @@ pub fn in_place_of_template(words: &Words) -> Result<Option<ExitCode>> {
 
 /// Under [`run`], the command that syncs the release which is being planned, with caulk's `flags`.
 pub fn sync_command(flags: &[&str]) -> Option<String> {
-    let [helmfile, selector] =
-        [COMMAND_VARIABLE, SELECTOR_VARIABLE].map(|it| std::env::var(it).ok());
-    let mut command = format!("{} -l {} sync", helmfile?, shell_word(&selector?));
+    let mut command = std::env::var(COMMAND_VARIABLE).ok()?;
+    for selector in std::env::var(SELECTORS_VARIABLE).ok()?.lines() {
+        command += &format!(" -l {}", shell_word(selector));
+    }
+    command += " sync";
     if !flags.is_empty() {
         command += &format!(" --sync-args={}", shell_word(&flags.join(" ")));
     }

@@ -165,6 +165,10 @@ fn of_upgrade(args: &Args) -> Result<Preview> {
                 .map(|it| format!("--config={}", it.display())),
         );
         preview.next = next::command(&arguments, &preview, |flags| preview_with(flags, false))?;
+    } else if helmfile::is_planning() {
+        preview.with_caulk = preview.plain.clone();
+        let notice = "it has a post-renderer of its own, so a sync runs plain Helm";
+        preview.report.notices.insert(notice.into());
     }
     Ok(preview)
 }

@@ -54,8 +54,12 @@ pub fn run(Args { arguments }: &Args) -> Result<ExitCode> {
         Cluster::new(command.kube.clone()),
         namespace_of(&command.kube),
     );
-    let journal = Journal::of(&cluster, &namespace, &command.release)
-        .context("caulk can correct only releases in Secrets or ConfigMaps; use `helm rollback`")?;
+    let Some(journal) = Journal::of(&cluster, &namespace, &command.release) else {
+        say(
+            "warning: this is a plain rollback, since caulk can correct only releases in Secrets or ConfigMaps",
+        );
+        return roll_back(&helm, &words, &Interruption::defer()?).map(ExitCode::from);
+    };
     if !command.dry_run {
         journal.settle().context(NOT_ROLLED_BACK)?;
     }

@@ -40,6 +40,9 @@ pub struct Args {
     /// How long to wait for the pods
     #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
     timeout: Duration,
+    /// Go ahead although calls may fail, as when a restart stops all pods at once
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -65,45 +68,63 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         !Record::status_of(latest).starts_with("pending"),
         "another operation is in progress; wait for it or, if it was interrupted, run `caulk rollback`"
     );
-    let survey = Survey::of(journal, args.common.config()?, args.common.clock().now())?;
-    let rotation = match Rotation::saved(&mut Session::new(Some(&cluster)), journal)? {
-        Some(rotation) => {
-            say("going on with the rotation that was begun earlier");
-            Some(rotation)
+    let (config, clock) = (args.common.config()?, args.common.clock());
+    let look = || Survey::of(journal, config.clone(), clock.now());
+    let survey = look()?;
+    let mut is_done = survey.refusals.is_empty();
+    if survey.authorities.is_empty() {
+        if is_done {
+            say(
+                "the release has no webhook, conversion webhook or APIService with a certificate to rotate",
+            );
         }
-        None if survey.authorities.is_empty() => None,
-        None => Some(Rotation::begin(
-            journal,
-            &survey,
-            args.common.clock().now(),
-        )?),
-    };
-    let mut is_done = rotation.is_some() && survey.refusals.is_empty();
-    if let Some(rotation) = &rotation {
+        is_done = false;
+    } else if let Some(rotation) = resume_or_begin(journal, &survey, args)? {
         let steps = Steps {
             journal,
-            rotation,
+            rotation: &rotation,
             survey: &survey,
         };
-        if steps.run(args.timeout)? {
-            show(rotation, &records)?;
+        if steps.run(args.timeout, look)? {
+            show(&rotation, &records)?;
         } else {
             is_done = false;
         }
-    } else if survey.refusals.is_empty() {
-        say(
-            "the release has no webhook, conversion webhook or APIService with a certificate to rotate",
-        );
+    } else {
+        is_done = false;
     }
-    survey
-        .refusals
-        .iter()
-        .for_each(|it| say(&format!("not rotated: {it}")));
+    for refusal in &survey.refusals {
+        say(&format!("not rotated: {refusal}"));
+    }
     Ok(if is_done {
         ExitCode::SUCCESS
     } else {
         ExitCode::from(FINDINGS)
     })
+}
+
+/// `None` if it would take `--force` to begin.
+fn resume_or_begin(journal: Journal, survey: &Survey, args: &Args) -> Result<Option<Rotation>> {
+    let now = args.common.clock().now();
+    match Rotation::saved(&mut Session::new(Some(journal.cluster)), journal)? {
+        Some(mut rotation) if rotation.fits(survey) => {
+            say("going on with the rotation that was begun earlier");
+            if rotation.has_work_in(survey) {
+                rotation.stamp_again(journal, now)?;
+            }
+            return Ok(Some(rotation));
+        }
+        Some(outdated) => outdated.discard(journal)?,
+        None => {}
+    }
+    if !survey.hazards.is_empty() && !args.force {
+        for hazard in &survey.hazards {
+            say(&format!("calls may fail: {hazard}"));
+        }
+        say("nothing was changed. To go ahead, add --force");
+        return Ok(None);
+    }
+    Rotation::begin(journal, survey, now).map(Some)
 }
 
 fn show(rotation: &Rotation, records: &[Object]) -> Result<()> {

@@ -24,7 +24,7 @@ pub struct Rotation {
     /// When it began. The pods that it has started carry this.
     pub stamp: String,
     /// The Secret that holds all this.
-    pub saved: Object,
+    saved: Object,
 }
 
 /// A certificate and its successor.
@@ -123,6 +123,43 @@ impl Rotation {
             stamp: saved.annotation(STAMP).unwrap_or_default().to_owned(),
             saved,
         })
+    }
+
+    /// Whether it is about the CAs that `survey` has found. An upgrade or a new install may have
+    /// brought others since it began.
+    pub fn fits(&self, survey: &Survey) -> bool {
+        let ours = Vec::from_iter(self.swaps.iter().filter(|it| it.is_authority()));
+        let is_about = |swap: &Swap, ca: &Certificate| swap.old == *ca || swap.new == *ca;
+        let theirs = &survey.authorities;
+        theirs
+            .iter()
+            .all(|ca| ours.iter().any(|it| is_about(it, ca)))
+            && ours
+                .iter()
+                .all(|it| theirs.iter().any(|ca| is_about(it, ca)))
+    }
+
+    /// Whether an object of `survey` still holds a part of the old pair, outside its bundles.
+    pub fn has_work_in(&self, survey: &Survey) -> bool {
+        let mut objects = survey.objects.iter();
+        objects.any(|it| !self.swapped_fields(it).is_ok_and(|it| it.is_empty()))
+    }
+
+    /// Counts every present pod as an old one. After a rollback, those with the stamp are too.
+    pub fn stamp_again(&mut self, journal: Journal, now: Timestamp) -> Result<()> {
+        self.stamp = now.to_string();
+        let annotations = ("/metadata/annotations".into(), json!({STAMP: self.stamp}));
+        journal
+            .cluster
+            .update_without_owning(&self.saved, &[annotations])
+    }
+
+    /// Forgets it, with its keys.
+    pub fn discard(&self, journal: Journal) -> Result<()> {
+        let (name, namespace) = (name_of(journal), Some(journal.namespace));
+        let mut session = Session::new(Some(journal.cluster));
+        let saved = session.read(|it| it.get("Secret", namespace, &name).found().cloned())?;
+        saved.map_or(Ok(()), |it| journal.cluster.delete(&it))
     }
 
     /// Whether `found` holds one of the new certificates or keys.

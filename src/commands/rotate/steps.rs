@@ -38,7 +38,11 @@ pub struct Steps<'a> {
 
 impl Steps<'_> {
     /// Takes each step that is still to be taken. False if pods may need the old CA after `timeout`.
-    pub fn run(&self, timeout: Duration) -> Result<bool> {
+    pub fn run(
+        &self,
+        timeout: Duration,
+        survey_again: impl Fn() -> Result<Survey>,
+    ) -> Result<bool> {
         self.edit_bundles("trusting the new CA too", |bundle, old, new| {
             if bundle.contains(old) && !bundle.contains(new) {
                 bundle.push(new.clone());
@@ -55,25 +59,31 @@ impl Steps<'_> {
         for user in &users {
             self.edit(user, "restarting the pods", |it| Ok(self.restart_of(it)))?;
         }
-        if let Some(obstacle) = self.wait_for(&users, timeout)? {
+        let mut obstacle = self.wait_for(&users, timeout)?;
+        if obstacle.is_none() {
+            std::thread::sleep(PROPAGATION);
+            let now = survey_again()?;
+            let is_undone = !self.rotation.fits(&now) || self.rotation.has_work_in(&now);
+            obstacle = is_undone.then(|| "something else has changed the pair meanwhile".into());
+        }
+        if let Some(obstacle) = obstacle {
             let (release, namespace) = (
                 shell_word(self.journal.release),
                 shell_word(self.journal.namespace),
             );
             say(&format!(
-                "error: {obstacle}. Calls work, and the old CA is still trusted; to finish, run \
+                "error: {obstacle}. The old CA is still trusted; to finish, run \
                  `caulk rotate {release} -n {namespace}` again"
             ));
             return Ok(false);
         }
-        std::thread::sleep(PROPAGATION);
         // Namesakes are what earlier rotations have left, and every pod has now moved past them.
         self.edit_bundles("retiring the old CA", |bundle, old, new| {
             if bundle.contains(new) {
                 bundle.retain(|it| it == new || it.subject != old.subject);
             }
         })?;
-        self.journal.cluster.delete(&self.rotation.saved)?;
+        self.rotation.discard(self.journal)?;
         Ok(true)
     }
 
@@ -226,6 +236,13 @@ impl Steps<'_> {
     fn wait_for(&self, users: &[Object], timeout: Duration) -> Result<Option<String>> {
         let start = Instant::now();
         say("waiting until no pod has the old pair");
+        let by_hand = users.iter().filter_map(Workload::of);
+        for workload in by_hand.filter(|it| !it.rolls_by_itself()) {
+            let object = workload.object;
+            say(&format!(
+                "{object} does not roll out by itself: resume it, or delete its pods one at a time"
+            ));
+        }
         loop {
             let obstacle =
                 self.read(|snapshot| users.iter().find_map(|it| self.obstacle(snapshot, it)))?;

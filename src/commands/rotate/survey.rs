@@ -11,12 +11,13 @@ use crate::commands::upgrade::verification::Members;
 use crate::config::Config;
 use crate::context::{CaSource, Mode, Probe};
 use crate::helm::{self, Release};
+use crate::history::rollout::stops_all_pods_at_once;
 use crate::input::Inputs;
 use crate::judge::Session;
 use crate::manifest::{Inventory, Object};
 use crate::pki::{Certificate, Issuer, encode_base64};
 use crate::repair::is_opted_out;
-use crate::trust::{Graph, TrustPoint};
+use crate::trust::{Graph, TrustPoint, Workload};
 
 /// What the cluster shows of a release's pairs.
 #[derive(Default)]
@@ -29,6 +30,8 @@ pub struct Survey {
     pub backends: Vec<(Object, Certificate)>,
     /// For each pair that is someone else's, what to do.
     pub refusals: BTreeSet<String>,
+    /// Why calls might fail during a rotation of `authorities`.
+    pub hazards: BTreeSet<String>,
 }
 
 impl Survey {
@@ -68,7 +71,7 @@ impl Survey {
                 .live_version(it, stored.namespace_of(it))
                 .found()
         });
-        let mut objects = Vec::from_iter(lives);
+        let (mut objects, mut theirs) = (Vec::from_iter(lives), Vec::new());
         for point in graph
             .points
             .iter()
@@ -76,13 +79,18 @@ impl Survey {
         {
             objects.push(point.site.object);
             match generated_authority(point, release, journal) {
-                Ok(authority) if survey.authorities.contains(&authority) => {}
-                Ok(authority) => survey.authorities.push(authority),
+                Ok(authority) => {
+                    survey.hazards.extend(hazard(point));
+                    if !survey.authorities.contains(&authority) {
+                        survey.authorities.push(authority);
+                    }
+                }
                 Err(why) => {
-                    _ = survey.refusals.insert(format!(
-                        "the certificate of {} {why}",
-                        point.backend.address
-                    ))
+                    theirs.extend(point.live_certificates());
+                    let backend = point.backend.address;
+                    survey
+                        .refusals
+                        .insert(format!("the certificate of {backend} {why}"));
                 }
             }
             if let Some(serving) = point.serving() {
@@ -95,11 +103,32 @@ impl Survey {
                 }
             }
         }
+        // A CA is replaced in all its bundles, or in none.
+        survey.authorities.retain(|it| !theirs.contains(&it));
         objects.sort_by_key(|it| it.full_name());
         objects.dedup_by_key(|it| it.full_name());
         survey.objects = objects.into_iter().cloned().collect();
         survey
     }
+}
+
+fn hazard(point: &TrustPoint) -> Option<String> {
+    if point
+        .site
+        .object
+        .labels()
+        .get("helm.toolkit.fluxcd.io/name")
+        .is_some()
+    {
+        return Some("Flux upgrades a release whose record changes, unless its HelmRelease is suspended, and a chart without `lookup` then replaces the pair again".into());
+    }
+    let has_pods =
+        |it: &&Workload| it.object.value["spec"]["replicas"] != 0 && it.rolls_by_itself();
+    let mut workloads = point.backend.workloads.iter().filter(has_pods);
+    let stopping = workloads.find(|it| stops_all_pods_at_once(it))?.object;
+    Some(format!(
+        "a restart of {stopping} stops all its pods at once"
+    ))
 }
 
 /// The CA of `point`, or else why it is not caulk's to replace, which continues "the certificate".
@@ -125,9 +154,13 @@ fn generated_authority(
             .objects
             .find("Secret", secret.namespace(), secret.name())
             .is_some();
-    let Some(authority) = serving.signer(point.live_certificates()) else {
+    let trusted = point.live_certificates();
+    let Some(authority) = serving.signer(trusted).filter(|it| trusted.contains(it)) else {
         return Err("does not match its bundle. Run `caulk doctor` first.".into());
     };
+    if !authority.is_self_issued() {
+        return Err("is trusted without its root CA. Use `caulk upgrade --rotate`.".into());
+    }
     let is_given =
         |it: &Certificate| release.chart_holds(&encode_base64(it.pem().as_bytes())) == Some(true);
     let is_generated = authority.has_server_and_client_usage() || Issuer::has_made(&authority);

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::flags::RENDERER_FLAG;
 use super::{Words, child};
 use crate::cli::MESSAGES_VARIABLE;
+use crate::commands::stand_in::OWN_CALL_VARIABLE;
 use crate::helm::{Helm, plugin};
 use crate::platform::{self, Interruption, PrivateFolder};
 
@@ -86,6 +87,7 @@ impl Launch<'_> {
         let messages = self.folder.write("messages", b"")?;
         command
             .args(&self.words.0)
+            .env(OWN_CALL_VARIABLE, "1")
             .env(MESSAGES_VARIABLE, &messages);
         child::run(
             &self.helm,

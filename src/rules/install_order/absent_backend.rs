@@ -4,10 +4,11 @@ use super::RULE;
 use super::early_object::Creation;
 use crate::context::Mode;
 use crate::history::pods::restarts;
+use crate::history::rollout::stops_all_pods_at_once;
 use crate::manifest::FieldPath;
 use crate::rules::admission::{Request, Webhook};
 use crate::rules::{Consequence, Finding, stage};
-use crate::trust::{Graph, Workload};
+use crate::trust::Graph;
 
 /// Helm changes workloads before custom resources, and waits for nothing in between.
 pub fn check(graph: &Graph) -> Vec<Finding> {
@@ -61,19 +62,4 @@ pub fn check(graph: &Graph) -> Vec<Finding> {
         }
     }
     findings
-}
-
-fn stops_all_pods_at_once(workload: &Workload) -> bool {
-    let spec = &workload.object.value["spec"];
-    let strategy = spec.get("strategy").unwrap_or(&spec["updateStrategy"]);
-    let (unavailable, replicas) = (
-        &strategy["rollingUpdate"]["maxUnavailable"],
-        spec["replicas"].as_u64().unwrap_or(1),
-    );
-    let most_at_once = match workload.object.kind() {
-        "StatefulSet" => unavailable.as_u64().unwrap_or(1),
-        "Deployment" => unavailable.as_u64().unwrap_or(0),
-        _ => 0,
-    };
-    strategy["type"] == "Recreate" || unavailable == "100%" || most_at_once >= replicas
 }

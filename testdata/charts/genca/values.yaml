@@ -6,6 +6,8 @@ serviceSuffix: ""
 webhooks: 1
 # Use a self-signed serving certificate as the bundle, in place of a CA.
 leafAsBundle: false
+# Use the serving certificate as the bundle, although a CA has signed it.
+pinLeaf: false
 
 # A CA to sign with in place of a generated one: cert and key, in base64.
 signingCA: {}

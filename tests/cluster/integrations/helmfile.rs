@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde_json::json;
 
 use super::{Project, assert_corrected, recipe};
-use crate::plan::release::deployment;
+use crate::plan::release::{GENCA, deployment};
 use crate::support::certificates::Authority;
 use crate::support::cluster::{Cluster, Options, User};
 use crate::support::command::{Outcome, run};
@@ -118,7 +118,7 @@ fn one_report_plans_every_release_and_a_sync_stops_before_a_loss() {
 #[test]
 #[ignore = "needs helmfile, Helm and a cluster; run scripts/test"]
 fn the_next_command_is_helmfiles_and_gets_past_a_refusal() {
-    let helmfile = "helmBinary: caulk-helm\nreleases: [{name: app, namespace: next, chart: ./chart, values: [{a: b}]}]\n";
+    let helmfile = "helmBinary: caulk-helm\nreleases: [{name: app, namespace: next, chart: ./chart, values: [{a: b}]}, {name: old, chart: ./chart, installed: false}]\n";
     let project = project(&tools::helm4(), helmfile);
     project.write("chart/templates/all.yaml", &deployment(""));
     call(&project, "helmfile sync").succeeds();
@@ -127,13 +127,40 @@ fn the_next_command_is_helmfiles_and_gets_past_a_refusal() {
         &deployment("").replace("app: web", "name: web"),
     );
 
-    let report = call(&project, "caulk plan --helmfile -l name=app").stdout;
+    let report = call(&project, "caulk plan --helmfile -l chart=chart").stdout;
+    assert!(report.contains("Not planned: `old`"), "{report}");
     let next = report.lines().find(|it| it.starts_with("helmfile "));
     let next = next.unwrap_or_else(|| panic!("{report}")).replace('\'', "");
     assert_eq!(
         next,
-        "helmfile -l name=app,namespace=next sync --sync-args=--recreate"
+        "helmfile -l chart=chart,name=app,namespace=next sync --sync-args=--recreate"
     );
     call(&project, &next).succeeds();
     call(&project, "caulk plan --helmfile").succeeds();
+}
+
+#[test]
+#[ignore = "needs helmfile, Helm and a cluster; run scripts/test"]
+fn a_copy_stands_in_too_and_another_post_renderer_gets_plain_helms_verdict() {
+    let helmfile = "helmBinary: caulk-helm\nreleases:\n  - name: app\n    namespace: copy\n    chart: ./chart\n";
+    let project = project(&tools::helm3(), helmfile);
+    call(&project, "rm bin/caulk-helm").succeeds();
+    call(&project, "ln bin/caulk bin/caulk-helm").succeeds();
+    project.write("chart/templates/all.yaml", GENCA);
+    call(&project, "helmfile sync").succeeds();
+    let said = call(&project, "helmfile sync").succeeds().stderr;
+    assert!(said.contains("kept the live"), "{said}");
+    call(&project, "caulk plan --helmfile").succeeds();
+
+    let helmfile =
+        format!("helmDefaults: {{kubeContext: test}}\n{helmfile}    postRenderer: cat\n");
+    project.write("helmfile.yaml", &helmfile);
+    let plan = call(&project, "caulk plan --helmfile");
+    assert!(
+        plan.stdout.contains("0 of 1 releases are safe"),
+        "{}",
+        plan.stdout
+    );
+    let said = call(&project, "helmfile sync").succeeds().stderr;
+    assert!(said.contains("runs without caulk"), "{said}");
 }

@@ -13,6 +13,7 @@ use crate::support::faulty_proxy::{Fault, FaultyProxy, is_write};
 use crate::support::helm::Mode;
 use crate::support::{api, stub};
 use crate::upgrade::release::Release;
+use crate::upgrade::rollback::roll_back;
 use crate::upgrade::running::{
     CLUSTER, failed_calls, failed_calls_with, trusted_cas, wait_for_rollout,
 };
@@ -113,6 +114,29 @@ fn a_stuck_rollout_keeps_the_old_ca_until_a_second_run(mode: Mode) {
     assert_eq!(failed, [""; 0]);
 }
 
+matrix!(an_upgrade_or_a_rollback_between_two_runs: helm3);
+fn an_upgrade_or_a_rollback_between_two_runs(mode: Mode) {
+    for is_rollback in [false, true] {
+        let failed = failed_calls(mode, |release, node| {
+            release.upgrade().wrapped().succeeds();
+            node.is_full.store(true, Ordering::SeqCst);
+            run(rotate(release).arg("--timeout=0s")).fails_with("still trusted");
+            if is_rollback {
+                roll_back(release, &["1"]).succeeds();
+            } else {
+                release.upgrade().wrapped().flags(&["--rotate"]).succeeds();
+            }
+            node.is_full.store(false, Ordering::SeqCst);
+            wait_for_rollout(release);
+
+            let before = pair_in(release, "-tls");
+            run(&mut rotate(release)).succeeds();
+            assert_rotated(release, &before);
+        });
+        assert_eq!(failed, [""; 0], "rollback: {is_rollback}");
+    }
+}
+
 matrix!(killed_after_each_write_it_can_be_run_again: helm3, helm4);
 fn killed_after_each_write_it_can_be_run_again(mode: Mode) {
     let proxy = FaultyProxy::start(&CLUSTER);
@@ -162,7 +186,8 @@ fn assert_refused(webhook: &Webhook, advice: &str) {
         (secrets, webhook.bundle(), webhook.pod_template())
     };
     let before = state();
-    assert_eq!(run(&mut rotate(webhook)).fails_with(advice).code, Some(1));
+    let outcome = run(rotate(webhook).arg("--timeout=0s"));
+    assert_eq!(outcome.fails_with(advice).code, Some(1));
     assert_eq!(state(), before);
 }
 
@@ -190,6 +215,47 @@ fn a_pair_that_someone_else_supplies_is_left_alone(mode: Mode) {
         .merge("kubectl", &configuration, &patch);
     from_cert_manager.set_bundle("cainjector", &pair.bundle());
     assert_refused(&from_cert_manager, "cmctl renew");
+}
+
+matrix!(what_would_fail_calls_is_refused: helm3);
+fn what_would_fail_calls_is_refused(mode: Mode) {
+    let installed = |values| {
+        let webhook = Webhook::of_chart(mode, "genca", values);
+        webhook.install().succeeds();
+        webhook
+    };
+    let annotate = |webhook: &Webhook, path: &str, metadata| {
+        webhook
+            .api
+            .merge("kubectl", path, &json!({"metadata": metadata}));
+    };
+    assert_refused(&installed(json!({"pinLeaf": true})), "without its root CA");
+
+    let drifted = installed(json!({}));
+    drifted.set_bundle("helm", &Authority::new("generated-ca").bundle());
+    assert_refused(&drifted, "does not match its bundle");
+
+    let shared = installed(json!({"webhooks": 2}));
+    let sibling = shared.path("MutatingWebhookConfiguration", "");
+    annotate(
+        &shared,
+        &sibling,
+        json!({"annotations": {"caulk/keep": "true"}}),
+    );
+    assert_refused(&shared, "caulk/keep");
+
+    let under_flux = installed(json!({}));
+    let label = json!({"labels": {"helm.toolkit.fluxcd.io/name": "web"}});
+    annotate(&under_flux, &under_flux.trust_point(), label);
+    assert_refused(&under_flux, "HelmRelease is suspended");
+
+    let single = installed(json!({"paused": false}));
+    let recreate = json!({"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}});
+    single
+        .api
+        .merge("kubectl", &single.path("Deployment", ""), &recreate);
+    assert_refused(&single, "add --force");
+    run(rotate(&single).args(["--force", "--timeout=0s"])).fails_with("has not finished");
 }
 
 matrix!(the_flag_fails_where_the_chart_would_keep_its_key: helm3, helm4);

@@ -13,6 +13,7 @@
     {{- $ca = genCA "generated-ca" 365 }}
   {{- end }}
   {{- $pair = genSignedCert $host nil (list $host) 365 $ca }}
+  {{- if .Values.pinLeaf }}{{ $ca = $pair }}{{ end }}
 {{- end }}
 {{- $generated := dict "tls.crt" (b64enc $pair.Cert) "tls.key" (b64enc $pair.Key) "ca.crt" (b64enc $ca.Cert) }}
 {{- $data := .Values.secretData | default $generated }}
