@@ -20,15 +20,13 @@ const MOST_OTHER_MODES: usize = 2;
 
 impl ChartSource<'_> {
     /// Variants of the first of `known` that reach what none of them does, keeping `pinned`.
-    pub(super) fn unexplored(&self, known: &[Rendered], pinned: &Value) -> Vec<ValueSet> {
-        let (Some(Rendered { set: base, .. }), true) =
-            (known.first(), self.may_have_trust_points())
-        else {
+    pub(super) fn unexplored(&self, known: &[ValueSet], pinned: &Value) -> Vec<ValueSet> {
+        let Some(base) = known.first().filter(|_| self.may_have_trust_points()) else {
             return Vec::new();
         };
         let index = TemplateIndex::new(&self.chart);
         let mut unmet = modes::goals(&index, &modes::trust_lines(&self.chart, &index));
-        for Rendered { set, .. } in known {
+        for set in known {
             let values = self.values(&set.options);
             let solver = set.solver(&values, pinned, Means::Both);
             unmet.retain(|goal| solver.truth(&goal.condition) != Some(true));

@@ -112,7 +112,8 @@ impl<'a> Loaded<'a> {
         let mut renders = source.render_all(sets, problems);
         if settings.depth == Depth::Explored {
             let pinned = source::given_values(&given.options);
-            renders.extend(source.render_all(source.unexplored(&renders, &pinned), problems));
+            let known = Vec::from_iter(renders.iter().map(|it| it.set.clone()));
+            renders.extend(source.render_all(source.unexplored(&known, &pinned), problems));
             let others = source.render_all(source.other_templates(&renders, &pinned), problems);
             renders.extend(focused_on_news(others, &renders));
         }
@@ -160,11 +161,18 @@ impl<'a> Loaded<'a> {
         let mut base = source.base.clone();
         base.options.set.clear();
         let ignored = &mut Problems::default();
-        let sets = base.all_known(self, &[]);
-        let mut renders = source.render_all(sets.unwrap_or_default(), ignored);
+        let (mut known, mut renders) = (Vec::new(), Vec::new());
+        for set in base.all_known(self, &[]).unwrap_or_default() {
+            if self.is_rendered_with(&set.options) {
+                known.push(set);
+            } else if let Ok(render) = source.attempt(set) {
+                known.push(render.set.clone());
+                renders.push(render);
+            }
+        }
 
-        let mut modes = source.unexplored(&renders, &Value::Null);
-        let starts = renders.iter().take(1).map(|own| &own.set).chain(&modes);
+        let mut modes = source.unexplored(&known, &Value::Null);
+        let starts = known.iter().take(1).chain(&modes);
         let variants = starts.flat_map(|start| source.variants(start, files, options));
         let variants: Vec<_> = variants.take(MOST_VARIANTS).collect();
         modes.extend(variants);
