@@ -18,8 +18,8 @@ inputs:
     description: The lowest level that fails the step (error, warning or note), or never
     default: error
   previous:
-    description: A git revision that has been fetched, such as the base of a pull request. Only what the change brings then fails.
-    default: ""
+    description: The git revision to upgrade from, or "" for none. Only what the change brings then fails.
+    default: ${{ github.event.pull_request.base.sha }}
   args:
     description: More arguments for `caulk lint`, one on each line
     default: ""
@@ -66,7 +66,14 @@ runs:
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_PREVIOUS: ${{ inputs.previous }}
         INPUT_ARGS: ${{ inputs.args }}
+        BASE: ${{ github.event.pull_request.base.sha }}
       run: |
+        # A checkout has one commit unless told otherwise, and may have kept no credentials.
+        if [[ -n $BASE && $INPUT_PREVIOUS == "$BASE" ]] && ! git cat-file -e "$BASE" 2> /dev/null &&
+          ! git fetch --quiet --no-tags --depth=1 origin "$BASE"; then
+          echo "::warning::The upgrade from the base of this pull request was not checked. Check out with fetch-depth: 0."
+          INPUT_PREVIOUS=
+        fi
         arguments=("--format=$INPUT_FORMAT" "--fail-on=$INPUT_FAIL_ON")
         if [ -n "$INPUT_PREVIOUS" ]; then arguments+=("--previous=$INPUT_PREVIOUS"); fi
         if [ -n "${GITHUB_STEP_SUMMARY:-}" ]; then arguments+=("--summary=$GITHUB_STEP_SUMMARY"); fi

@@ -131,8 +131,12 @@ fn the_action_expands_no_expression_inside_a_script() {
     }
 }
 
-/// Runs the action's steps as a runner would, with a `cargo` that links to the binary under test.
 fn run_action(project: &Project, inputs: &[(&str, &str)]) -> Outcome {
+    run_action_on_pull_request(project, inputs, "")
+}
+
+/// Runs the action's steps as a runner would, with a `cargo` that links to the binary under test.
+fn run_action_on_pull_request(project: &Project, inputs: &[(&str, &str)], base: &str) -> Outcome {
     let cargo = "#!/bin/sh\nmkdir -p \"$CARGO_TARGET_DIR/release\" && \
         ln -sf \"$BUILT\" \"$CARGO_TARGET_DIR/release/caulk\"\n";
     project.write(".runner/cargo", cargo);
@@ -142,7 +146,11 @@ fn run_action(project: &Project, inputs: &[(&str, &str)]) -> Outcome {
     )
     .unwrap();
 
-    let action: Value = serde_yaml::from_str(ACTION).unwrap();
+    let action = ACTION.replace(
+        "${{ github.event.pull_request.base.sha }}",
+        &format!("'{base}'"),
+    );
+    let action: Value = serde_yaml::from_str(&action).unwrap();
     let runner = project.path(".runner");
     let expand = |value: &Value| {
         let value = text(value).replace("${{ runner.temp }}", runner.to_str().unwrap());
@@ -181,7 +189,7 @@ fn run_action(project: &Project, inputs: &[(&str, &str)]) -> Outcome {
             text(&step["run"]),
         ]))
     };
-    let [build, lint] = &action_steps()[..] else {
+    let [build, lint] = items(&action["runs"]["steps"]) else {
         panic!("expected two steps")
     };
     run_step(build).succeeds();
@@ -207,6 +215,28 @@ fn the_action_fails_only_for_the_change_and_writes_the_summary() {
     project.write("new.yaml", faulty_service("new"));
     assert_eq!(run_action(&project, &[("previous", "HEAD")]).code, Some(1));
     assert_contains(&project.read(".runner/summary"), "new.yaml");
+}
+
+#[test]
+fn the_action_fetches_the_base_of_a_pull_request_or_says_that_it_cannot() {
+    let (origin, checkout) = (Project::new(), Project::new());
+    let git = |project: &Project, arguments: &[&str]| {
+        run(project.command("git".as_ref()).args(arguments)).succeeds()
+    };
+    origin.write("old.yaml", faulty_service("old")).commit();
+    let base = git(&origin, &["rev-parse", "HEAD"]).stdout;
+    origin.write("README.md", "A harmless change.").commit();
+    let url = format!("file://{}", origin.path("").display());
+    git(&checkout, &["clone", "--depth=1", &url, "."]);
+
+    run_action_on_pull_request(&checkout, &[], base.trim()).succeeds();
+    let whole = run_action_on_pull_request(&checkout, &[("previous", "")], base.trim());
+    assert_eq!(whole.code, Some(1));
+
+    let out_of_reach = run_action_on_pull_request(&checkout, &[], &"1".repeat(40));
+    assert_eq!(out_of_reach.code, Some(1));
+    assert_contains(&out_of_reach.stdout, "::warning::The upgrade from the base");
+    assert_contains(&out_of_reach.stdout, "::error file=old.yaml");
 }
 
 #[test]
