@@ -20,7 +20,8 @@ pub use effect::{Effect, FieldState, Owners, effect};
 pub use field::Field;
 pub use method::{Method, is_recreated};
 pub use ownership::{
-    HELM_MANAGER, LiveField, Manager, last_applier, managed_by_alone, was_edited_by_hand,
+    HELM_MANAGER, LiveField, Manager, last_applier, managed_also_by, managed_by_alone,
+    was_edited_by_hand,
 };
 pub use request::request_for;
 pub use schema::merge_key;

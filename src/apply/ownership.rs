@@ -1,6 +1,6 @@
 //! Who owns a live field. This is the only reader of the field sets in `managedFields`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Owners;
 use super::schema::{ListType, is_atomic_mapping};
@@ -262,6 +262,22 @@ pub fn managed_by_alone(manager: Option<&str>, live: &Object, paths: &[FieldPath
         for path in paths {
             remove_member(&mut entry["fieldsV1"], &Ownership::at(live, path).1);
         }
+    }
+    entries.into()
+}
+
+/// The `managedFields` of `live`, with `manager` owning `paths` too.
+pub fn managed_also_by(manager: &str, live: &Object, paths: &[FieldPath]) -> Value {
+    let mut entries = managed_fields(live).to_vec();
+    let is_own = |it: &Value| it["manager"] == manager && it["operation"] == "Update";
+    let index = entries.iter().position(is_own).unwrap_or_else(|| {
+        entries.push(json!({"manager": manager, "operation": "Update", "apiVersion": live.api_version(), "fieldsType": "FieldsV1"}));
+        entries.len() - 1
+    });
+    for path in paths {
+        let members = Ownership::at(live, path).1;
+        let set = &mut entries[index]["fieldsV1"];
+        *members.iter().fold(set, |set, member| &mut set[member]) = json!({});
     }
     entries.into()
 }

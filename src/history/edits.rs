@@ -56,6 +56,9 @@ pub struct OldCa {
     /// When the newest of the pods that ran then was created.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pods: Option<String>,
+    /// A writer had put it there, and plain Helm would have conflicted with that writer.
+    #[serde(rename = "taken", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_taken_over: bool,
 }
 
 /// What an object's annotation says of one field.
@@ -124,6 +127,7 @@ impl OldCa {
             ca: certificate.fingerprint()[..DIGEST_LENGTH].to_owned(),
             since,
             pods,
+            is_taken_over: false,
         }
     }
 

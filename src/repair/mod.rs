@@ -16,6 +16,7 @@ mod options;
 mod orphans;
 mod output;
 mod overrides;
+pub mod owners;
 pub mod prepare;
 mod random_values;
 mod regenerated;

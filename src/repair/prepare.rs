@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{CaMode, Options, disown};
+use super::{CaMode, Options, owners};
 use crate::apply::{
     Effect, Field, HELM_MANAGER, LiveField, Method, disambiguated_lists, managed_by_alone,
 };
@@ -29,7 +29,7 @@ pub struct Preparation {
 
 impl Preparation {
     /// A write of one field that is harmless if nothing follows it.
-    fn new(live: &Object, path: FieldPath, value: Value, summary: String) -> Self {
+    pub(super) fn new(live: &Object, path: FieldPath, value: Value, summary: String) -> Self {
         Self {
             live: live.clone(),
             fields: vec![(path, value)],
@@ -43,6 +43,13 @@ impl Preparation {
             needs_undo: true,
             ..self
         }
+    }
+
+    /// Whether it changes no value, but only who owns one.
+    pub fn changes_only_owners(&self) -> bool {
+        self.fields
+            .iter()
+            .all(|(path, _)| path.last_key() == Some("managedFields"))
     }
 
     /// The live object once the write has been made.
@@ -103,6 +110,8 @@ fn fields_to_take<'a>(graph: &Graph<'a>, options: &Options) -> Vec<Field<'a>> {
         }
     }
     fields.retain(|field| field.effect(field.rendered) == Effect::Conflict);
+    let bundles = graph.points.iter().map(|it| field_of(context, &it.site));
+    fields.extend(bundles.filter(owners::is_shared_now));
 
     for workload in graph.workloads.iter().filter(|it| it.is_editable()) {
         let account = AccountFields::of(context, workload);
@@ -261,33 +270,6 @@ pub enum Moment {
     BeforeHelm,
     /// The manifest is that of an upgrade which failed, and which Helm has rolled back.
     AfterRollback,
-}
-
-/// Has Helm stop owning each live bundle that caulk has put into the stored manifest in `graph`.
-/// Server-side apply then leaves it alone, so that it can be taken out of the manifest.
-pub fn give_up_live_values(graph: &Graph) -> Vec<Preparation> {
-    let mut paths = BTreeMap::<ObjectName, (&Object, Vec<FieldPath>)>::new();
-    for point in &graph.points {
-        if let Some(live) = point.live_bundle()
-            && disown::is_stored_live_value(graph.context, point)
-            && disown::is_helms_alone(graph.context, point)
-            && point.rendered.is_none()
-        {
-            let object = live.site.object;
-            let (_, paths) = paths
-                .entry(object.full_name())
-                .or_insert((object, Vec::new()));
-            paths.push(live.site.bundle_path());
-        }
-    }
-    let writes = paths.into_values().map(|(live, paths)| {
-        let (path, managers) = (
-            FieldPath::of("metadata.managedFields"),
-            managed_by_alone(None, live, &paths),
-        );
-        Preparation::new(live, path, managers, "leave caBundle to its writer".into())
-    });
-    writes.collect()
 }
 
 /// Has Helm keep each object whose deletion would lose data.

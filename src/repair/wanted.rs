@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::apply::Method;
 use crate::context::Context;
 use crate::history::ChartChange;
 use crate::history::bundle::{Inheritance, is_writer_idle};
@@ -209,6 +210,9 @@ impl Wanted {
         let rollouts = Rollouts::of(context, &point.backend);
         let release = context.release(point.site.object).found();
         let is_retry = release.is_some_and(|release| release.has_failed);
+        let takes_over = self.facts.is_written
+            && context.operation.is_prepared
+            && Method::of(context, point.site.object) == Method::ServerSide;
         let mut staying = Vec::new();
         for (certificate, record) in old {
             let (since, pods) = match record {
@@ -225,7 +229,11 @@ impl Wanted {
                     rollouts.newest_pod(context),
                 ),
             };
-            staying.push((OldCa::new(&certificate, since, pods), certificate));
+            let record = OldCa {
+                is_taken_over: record.map_or(takes_over, |it| it.is_taken_over),
+                ..OldCa::new(&certificate, since, pods)
+            };
+            staying.push((record, certificate));
         }
         if staying.len() > MOST_OLD_CAS {
             // Pods that were never replaced hold the oldest. Others hold one of the latest.

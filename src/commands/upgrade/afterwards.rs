@@ -17,6 +17,7 @@ use crate::input::Inputs;
 use crate::judge::Session;
 use crate::manifest::Object;
 use crate::platform::Interruption;
+use crate::repair::owners;
 use crate::repair::prepare::{self, Moment, Preparation};
 use crate::trust::Graph;
 
@@ -150,7 +151,7 @@ impl Afterwards<'_> {
             self.write_for(failed, trust)
                 .context("cannot repair the bundles")?;
         }
-        self.write_for(latest, prepare::give_up_live_values)?;
+        self.write_for(latest, owners::writes)?;
         let Settings { config, clock, .. } = &self.settings;
         let disown = Disown {
             journal,

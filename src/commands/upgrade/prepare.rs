@@ -77,13 +77,15 @@ impl Writer<'_> {
             if write.needs_undo {
                 self.journal_of(inputs)?.save_field(write)?;
             }
-            let fields = write
-                .fields
-                .iter()
-                .map(|(path, value)| (path.pointer(), value.clone()));
-            self.cluster
-                .update_without_owning(live, &Vec::from_iter(fields))
-                .context("it is safe to run the command again")?;
+            let fields = write.fields.iter();
+            let fields =
+                Vec::from_iter(fields.map(|(path, value)| (path.pointer(), value.clone())));
+            let outcome = if write.changes_only_owners() {
+                self.cluster.update(live, &fields)
+            } else {
+                self.cluster.update_without_owning(live, &fields)
+            };
+            outcome.context("it is safe to run the command again")?;
         }
         Ok(())
     }

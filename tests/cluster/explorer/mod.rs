@@ -133,6 +133,24 @@ fn a_chart_that_returns_to_the_running_pods_retires_none_of_their_cas() {
 }
 
 #[test]
+fn plain_helm_4_cannot_remove_the_ca_of_a_writer_that_caulk_has_taken_over_from() {
+    use history::{Event::*, Start};
+    let explorer = Explorer::new(Tool::Wrapper, Options::default());
+    let mut starts = Start::all();
+    starts.retain(|it| it.mode == crate::support::helm::Mode::Helm4 && it.installs_with_caulk);
+    let breaches = starts.into_par_iter().flat_map_iter(|start| {
+        let ways = [chart::Way::GenCa, chart::Way::OutsideOperator];
+        let histories = ways.map(|way| History {
+            start,
+            events: vec![UpgradeToWay(way), RollbackWithoutCaulk],
+        });
+        histories.map(|it| explorer.play(&it).breaches).concat()
+    });
+    let breaches: Vec<_> = breaches.collect();
+    assert!(breaches.is_empty(), "{}", explorer.describe(&breaches));
+}
+
+#[test]
 fn a_wrong_decision_is_found_and_shrunk() {
     let explorer = Explorer::new(
         Tool::PostRenderer,

@@ -169,6 +169,7 @@ impl Server {
         for (path, owners) in &mut managers {
             let left = LiveField::read(&patched, path).managers;
             owners.retain(|&owner| left.iter().any(|manager| manager.name == owner));
+            owners.extend(left.iter().any(|it| it.name == "caulk").then_some("caulk"));
         }
         self.store(patched.value.clone(), managers);
     }

@@ -28,7 +28,24 @@ fn bundle_that_a_departed_writer_owns(mode: Mode) {
     let said = prepared(&webhook).stderr;
     assert!(said.contains("caBundle from controller"), "{said}");
     webhook.assert_works_before_and_after_restart();
-    assert!(!prepared(&webhook).stderr.contains("preparing"));
+    assert!(!prepared(&webhook).stderr.contains("from controller"));
+    webhook.assert_works();
+}
+
+matrix!(plain_helm_cannot_remove_the_ca_of_a_departed_writer: helm4);
+fn plain_helm_cannot_remove_the_ca_of_a_departed_writer(mode: Mode) {
+    for kind in [WEBHOOK, CRD] {
+        let mut webhook = Webhook::new(mode, json!({"kind": kind}));
+        webhook.install().succeeds();
+        webhook.rotate();
+        webhook.set(json!({"patcher": "", "mountSecret": true}));
+        webhook.supply(&webhook.new_pair());
+        prepared(&webhook);
+        webhook.upgrade().fails_with("conflict with \"caulk\"");
+        webhook.assert_works();
+        run(webhook.helm.command("rollback").args([&webhook.name, "1"])).succeeds();
+        webhook.assert_works();
+    }
 }
 
 matrix!(a_dry_run_writes_nothing: helm4);

@@ -46,8 +46,8 @@ impl Model<'_> {
 
     fn change_owners(&mut self, writes: &[Preparation]) {
         for write in writes {
-            let (path, managers) = &write.fields[0];
-            assert_eq!(path.last_key(), Some("managedFields"));
+            assert!(write.changes_only_owners());
+            let (_, managers) = &write.fields[0];
             self.server
                 .set_managed_fields(&write.live, managers.clone());
         }
@@ -92,7 +92,7 @@ impl Model<'_> {
     /// Disowns the revisions from `oldest` on, all judged before any is rewritten.
     pub(super) fn disown_from(&mut self, oldest: usize) {
         let latest = self.stored_inputs(&self.revisions.last().expect("a revision").manifest);
-        self.change_owners(&self.ask(&latest, prepare::give_up_live_values));
+        self.change_owners(&self.ask(&latest, repair::owners::writes));
         let disowned = self.revisions[oldest..].iter().map(|revision| {
             self.edited(&self.stored_inputs(&revision.manifest), |graph| {
                 repair::disown::repairs_of_history(graph, &revision.chart_text)
