@@ -86,6 +86,9 @@ pub fn in_use<'a>(graph: &Graph<'a>) -> Vec<Deletion<'a>> {
         }
         let usage = match lost_with(object) {
             Some(what) => Some(Usage::Irreplaceable(what)),
+            None if object.kind() == "Service" => {
+                search.user_in_input(("Service", last.namespace_of(object), object.name(), None))
+            }
             None if may_be_irreplaceable => None,
             None => search.usage_of(object, key),
         };
@@ -311,17 +314,23 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn user_of(&mut self, needed: Needed<'a>) -> Option<Usage<'a>> {
-        let (context, (kind, namespace, ..)) = (self.context, needed);
+    fn user_in_input(&mut self, needed: Needed<'a>) -> Option<Usage<'a>> {
+        let context = self.context;
         let in_input = self.in_input.get_or_insert_with(|| {
             let applied = context.input.objects().filter(|it| context.is_applied(it));
             users_among(context.input, applied)
         });
+        let (user, path) = in_input.get(&needed)?;
+        Some(Usage::Reference(user, path.clone()))
+    }
+
+    fn user_of(&mut self, needed: Needed<'a>) -> Option<Usage<'a>> {
+        let (context, (kind, namespace, ..)) = (self.context, needed);
         // The input's own accounts have rules of their own.
         if kind != "ServiceAccount"
-            && let Some((user, path)) = in_input.get(&needed)
+            && let Some(usage) = self.user_in_input(needed)
         {
-            return Some(Usage::Reference(user, path.clone()));
+            return Some(usage);
         }
         if !self.outside.contains_key(&namespace) {
             let (workloads, saw_all) = self.outside_workloads(namespace);

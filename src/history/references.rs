@@ -26,6 +26,16 @@ pub fn references(object: &Object) -> Vec<Reference<'_>> {
         for entry in found.items(&FieldPath::of("spec.tls")) {
             found.add("Secret", &entry, "secretName");
         }
+        found.add(
+            "Service",
+            &FieldPath::of("spec.defaultBackend.service"),
+            "name",
+        );
+        for rule in found.items(&FieldPath::of("spec.rules")) {
+            for route in found.items(&rule.key("http").key("paths")) {
+                found.add("Service", &route.key("backend").key("service"), "name");
+            }
+        }
     }
     found.list
 }

@@ -51,6 +51,11 @@ impl FieldPath {
         &self.0
     }
 
+    /// The path of the mapping or list that holds this field.
+    pub fn parent(&self) -> Option<Self> {
+        Some(Self(self.0.split_last()?.1.to_vec()))
+    }
+
     /// The keys alone, which stay the same when a list is reordered.
     pub fn without_indices(&self) -> Self {
         Self(

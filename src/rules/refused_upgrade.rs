@@ -16,11 +16,11 @@ pub static RULE: Rule = Rule {
     summary: "Helm or the API server will refuse the upgrade",
     explanation: "\
 This covers each refusal that no other rule explains: a chart that fails to render, flags that \
-Helm does not take together, an API that is no longer served, a `caBundle` \
+Helm does not take together, an API that is no longer served, a `caBundle` or a Secret's value \
 that the API server rejects, and whatever its dry run \
 turns down, such as an object that breaks an admission policy.
 
-Only `caulk plan` and `caulk audit` run this rule.",
+This rule needs an upgrade: one that is planned, or that lint plays.",
     needs: Needs::Forecast,
     runs_in_doctor: false,
     component: Component::TrustPoint,
@@ -54,6 +54,18 @@ fn check(graph: &Graph) -> Vec<Finding> {
             findings.push(because(message).help(UNSERVED_API_HELP));
         }
     }
+    for secret in context.input.of_kind("Secret") {
+        let mut entries = secret.value["data"].entries();
+        if let Some((key, _)) = entries.find(|(_, it)| it.as_str().is_some_and(is_not_base64))
+            && secret.group().is_empty()
+            && context.is_applied(secret)
+        {
+            let message = format!("{key} is not base64");
+            let finding = RULE.on(secret, FieldPath::of("data").key(key), message);
+            let finding = finding.help("Encode it with `b64enc`, or move it to `stringData`.");
+            findings.push(finding.causes(Consequence::Refusal));
+        }
+    }
     for point in &graph.points {
         if context.is_applied(point.site.object)
             && let Some(message) = on_bundle(context, point)
@@ -62,6 +74,10 @@ fn check(graph: &Graph) -> Vec<Finding> {
         }
     }
     findings
+}
+
+fn is_not_base64(text: &str) -> bool {
+    decode_base64(text.as_bytes()).is_none()
 }
 
 /// Helm 4 checks these only when it updates objects, which its own dry run never does.
@@ -89,7 +105,7 @@ fn on_bundle<'a>(context: Context<'a>, point: &TrustPoint<'a>) -> Option<&'stati
     let field = field_of(context, &point.site);
     let value = field.state().value_after(field.rendered);
     let value = value.filter(|value| !value.is_null() && *value != "")?;
-    if !value.is_string() || decode_base64(value.text().as_bytes()).is_none() {
+    if !value.is_string() || is_not_base64(value.text()) {
         return Some("caBundle is not base64");
     }
     if point.site.is_insecure() {

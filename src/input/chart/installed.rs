@@ -134,6 +134,13 @@ fn as_stored(object: &Object, namespace: Option<&str>) -> Value {
         let entry = json!({"manager": "helm", "operation": "Update", "fieldsV1": fields});
         set(&mut value, ["metadata", "managedFields"], vec![entry]);
     }
+    if object.kind() == "Service"
+        && object.group().is_empty()
+        && value["spec"]["type"] != "ExternalName"
+        && value["spec"]["clusterIP"].non_empty().is_none()
+    {
+        set(&mut value, ["spec", "clusterIP"], "192.0.2.2");
+    }
     if let Some(workload) = Workload::of(object).filter(Workload::mirrors_its_account)
         && let Some(account) = workload.account()
     {

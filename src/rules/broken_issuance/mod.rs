@@ -21,8 +21,8 @@ its root, and reports:
 
 - a Certificate or Issuer on an API version that cert-manager 1.6 removed (an error)
 - an Issuer that is not in the input: a warning beside one that was probably meant, an error when \
-the cluster lacks it too, and otherwise a note. A ClusterIssuer usually comes from elsewhere, and \
-gets no note.
+the cluster lacks it too or a chart has named it after the release, and otherwise a note. A \
+ClusterIssuer usually comes from elsewhere, and gets no note.
 - an Issuer that signs with another Secret than the one that the CA of the input writes
 - a Certificate whose CA is injected, while the backend mounts another Secret (or none: a note)
 - a CA whose `duration`, 90 days by default, is shorter than that of a certificate it signs. \
@@ -202,10 +202,16 @@ fn missing_issuer<'a>(
         return Some(finding.severity(Severity::Error).help("Name one."));
     }
     let lookalike = reference.lookalike(graph);
+    let release = graph.context.linted_release();
+    let is_named_for_release = release.is_some_and(|it| name.contains(it));
     let (state, severity) = match reference.in_cluster(graph, "cert-manager.io/v1") {
         Seen::Found(_) | Seen::Pending => return None,
         Seen::Absent if operation.hides_hooks => ("does not exist yet", Severity::Warning),
         Seen::Absent => ("does not exist", Severity::Error),
+        // Nobody else makes an issuer that is named after this release.
+        Seen::Hidden if lookalike.is_some() && is_named_for_release => {
+            ("is not in the chart", Severity::Error)
+        }
         Seen::Hidden if lookalike.is_some() => ("is not in the input", Severity::Warning),
         Seen::Hidden if *kind == "ClusterIssuer" => return None,
         // Users often bring their own.

@@ -1,6 +1,8 @@
 //! Fields that the server fills in or keeps a record of, so that only the live object shows whether
 //! a manifest changes them.
 
+use serde_json::Value;
+
 use super::{RULE, with_way_out};
 use crate::apply::{Effect, Field};
 use crate::context::Context;
@@ -20,6 +22,9 @@ pub fn check<'a>(context: Context<'a>, object: &'a Object) -> Vec<Finding> {
         if !rendered.is_null() && *rendered != "" && rendered != path.read(&last.value) {
             findings.extend(changed(context, object, path));
         }
+    }
+    if object.kind() == "PersistentVolumeClaim" {
+        findings.extend(shrunk(context, object, last));
     }
     if object.version_names() != last.version_names() {
         findings.extend(dropped_version(context, object));
@@ -69,6 +74,38 @@ pub fn report<'a>(
 ) -> Finding {
     let message = format!("this upgrade changes {name}, which is immutable");
     with_way_out(context, object, RULE.on(object, path, message)).causes(Consequence::Refusal)
+}
+
+fn shrunk<'a>(context: Context<'a>, claim: &'a Object, last: &Object) -> Option<Finding> {
+    let path = FieldPath::of("spec.resources.requests.storage");
+    let size = |object: &Object| bytes_in(path.read(&object.value));
+    let wanted = size(claim).filter(|&it| Some(it) != size(last))?;
+    if wanted >= size(context.live(claim).found()?)? {
+        return None;
+    }
+    let finding = RULE
+        .on(claim, path, "this upgrade asks for less storage, and a claim cannot shrink")
+        .server_says("spec.resources.requests.storage: Forbidden: field can not be less than status.capacity")
+        .help("Keep the old size, or add a claim with another name and move the data.");
+    Some(finding.causes(Consequence::Refusal))
+}
+
+/// The value of a quantity such as `10Gi`.
+fn bytes_in(quantity: &Value) -> Option<f64> {
+    let text = quantity.text();
+    let (digits, base) = text
+        .strip_suffix('i')
+        .map_or((text, 1000_f64), |it| (it, 1024.0));
+    let power = digits
+        .chars()
+        .last()
+        .and_then(|it| "kMGTPE".find(it).or((it == 'K').then_some(0)));
+    match power {
+        Some(power) => {
+            Some(digits[..digits.len() - 1].parse::<f64>().ok()? * base.powi(power as i32 + 1))
+        }
+        None => quantity.as_f64().or(text.parse().ok()),
+    }
 }
 
 fn dropped_version<'a>(context: Context<'a>, crd: &'a Object) -> Option<Finding> {

@@ -19,8 +19,8 @@ These cannot change: a workload's selector; a StatefulSet's claim templates, `se
 `podManagementPolicy`; a Job's pod template; a binding's `roleRef`; a Secret's type; and the data \
 of an immutable Secret or ConfigMap. The upgrade fails after other objects have been updated.
 
-With a cluster or `--previous`, caulk compares them with the last manifest. A cluster also shows a \
-stored version that a CRD drops, and a change to a Service's `clusterIP`, a claim or a \
+With a cluster or `--previous`, caulk compares them with the last manifest. A cluster or an earlier chart also shows a \
+stored version that a CRD drops, a claim that shrinks, and a change to a Service's `clusterIP`, a claim or a \
 StorageClass. From a chart alone it reports one that holds the chart's version or a random value, as \
 the next upgrade will then fail.
 

@@ -1,6 +1,7 @@
 mod bindings;
 mod names;
 mod settings;
+mod sub_paths;
 
 use std::cell::LazyCell;
 
@@ -36,7 +37,9 @@ Compute the name in one helper. This rule needs a chart.",
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let (context, names) = (graph.context, LazyCell::new(|| Names::of(graph)));
-    let mut findings = [settings::check(graph), bindings::check(graph)].concat();
+    let mut findings = [settings::check, bindings::check, sub_paths::check]
+        .map(|check| check(graph))
+        .concat();
     for workload in &graph.workloads {
         let user = workload.object;
         if user.hook_events().any(|event| event.starts_with("test")) {

@@ -69,6 +69,14 @@ impl<'a> Names<'a> {
                 claims.map(|it| format!("{}-{}-0", it["metadata"]["name"].text(), set.name())),
             );
         }
+        let roles = input.of_kind("Role").chain(input.of_kind("ClusterRole"));
+        let rules: Vec<_> = roles.flat_map(|it| it.value["rules"].items()).collect();
+        // Where no pod may create any, the name of a Service is told only as a host.
+        if !rules.iter().any(|it| grants(it, &["create"])) {
+            for service in input.of_kind("Service") {
+                told.remove(service.name());
+            }
+        }
         let made = ["Secret", "ConfigMap", "PersistentVolumeClaim"]
             .into_iter()
             .flat_map(|kind| input.of_kind(kind));
@@ -85,10 +93,6 @@ impl<'a> Names<'a> {
             .filter(|it| it.is_job())
             .flat_map(told_secrets);
         let unused = made.chain(issued.chain(ordered).map(|name| ("Secret", name)));
-        let mut rules = input
-            .of_kind("Role")
-            .chain(input.of_kind("ClusterRole"))
-            .flat_map(|it| it.value["rules"].items());
         Self {
             unused: unused.filter(|(_, name)| !used.contains(name)).collect(),
             picked: input
@@ -96,7 +100,7 @@ impl<'a> Names<'a> {
                 .flat_map(references)
                 .filter_map(|it| Some((it.kind, it.name, it.key?)))
                 .collect(),
-            has_writer: rules.any(writes_secrets),
+            has_writer: rules.iter().any(|it| grants(it, &["update", "patch"])),
             told,
             owners,
         }
@@ -126,13 +130,18 @@ impl<'a> Names<'a> {
     }
 }
 
-fn writes_secrets(rule: &Value) -> bool {
-    rule["resources"]
-        .strings()
-        .any(|it| matches!(it, "secrets" | "configmaps" | "*"))
+/// Whether an RBAC `rule` allows one of `verbs` on a kind that pods mount.
+fn grants(rule: &Value, verbs: &[&str]) -> bool {
+    let is_mounted = |it| {
+        matches!(
+            it,
+            "secrets" | "configmaps" | "persistentvolumeclaims" | "*"
+        )
+    };
+    rule["resources"].strings().any(is_mounted)
         && rule["verbs"]
             .strings()
-            .any(|it| matches!(it, "update" | "patch" | "*"))
+            .any(|it| it == "*" || verbs.contains(&it))
 }
 
 fn words(text: &str) -> Vec<String> {

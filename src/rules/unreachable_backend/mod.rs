@@ -32,7 +32,7 @@ A port name that no pod has is an error. The rest are warnings: a pod may listen
 does not declare, and pods and policies may come from elsewhere.
 
 In a chart, lint also reports any other Service that has lost its own workload, by its selector or \
-by a port's name. That is an error.
+by a port's name, and an Ingress that names a port which the Service lacks. Those are errors.
 
 `caulk doctor` reports, as errors, a ready pod that refuses connections or does not speak TLS, and \
 a port name that no ready pod has.",

@@ -5,12 +5,13 @@ use serde_json::Value;
 use super::ports::Target;
 use super::{RULE, Surroundings, unmatched};
 use crate::context::Context;
+use crate::history::references::{Reference, references};
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::rules::common::MOST_COMPARED;
 use crate::rules::{Finding, Severity};
 use crate::trust::{Graph, Workload};
 
-/// Reports the Services that select none of their pods, or reach none at any port.
+/// Reports the Services that select none of their pods, reach none at any port, or lack an Ingress's port.
 pub(super) fn check<'a>(graph: &Graph<'a>, surroundings: &Surroundings<'_, 'a>) -> Vec<Finding> {
     let (context, input) = (graph.context, graph.context.input);
     let mut findings = Vec::new();
@@ -38,10 +39,48 @@ pub(super) fn check<'a>(graph: &Graph<'a>, surroundings: &Surroundings<'_, 'a>) 
             findings.extend(own.and_then(|own| lost_workload(service, own)));
         }
     }
+    for ingress in input.of_kind("Ingress") {
+        findings.extend(
+            references(ingress)
+                .iter()
+                .find_map(|it| unknown_route(context, ingress, it)),
+        );
+    }
     findings
         .into_iter()
         .map(|it| it.severity(Severity::Error))
         .collect()
+}
+
+/// Reports a route to a port that the chart's own Service lacks.
+fn unknown_route(context: Context, ingress: &Object, route: &Reference) -> Option<Finding> {
+    let namespace = context.input.namespace_of(ingress);
+    let service = context
+        .input
+        .find("Service", namespace, route.name)
+        .filter(|_| route.kind == "Service")?;
+    let (path, ports) = (
+        route.path.parent()?.key("port"),
+        service.value["spec"]["ports"].items(),
+    );
+    let (key, wanted) = path
+        .read(&ingress.value)
+        .entries()
+        .find(|(_, it)| !it.is_null())?;
+    let own_key = if key == "number" { "port" } else { key };
+    // A load balancer's controller may read the route from an annotation instead.
+    if ports.is_empty()
+        || *wanted == "use-annotation"
+        || ports.iter().any(|it| it[own_key] == *wanted)
+    {
+        return None;
+    }
+    let finding = RULE.on(
+        ingress,
+        path.key(key),
+        format!("{service} has no port {wanted}"),
+    );
+    Some(finding.help("An Ingress names the Service's port, not the pod's."))
 }
 
 fn is_selected(selector: &Value, workload: &Workload) -> bool {

@@ -186,6 +186,43 @@ fn a_selector_or_claim_is_refused_and_a_written_default_is_not() {
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
+fn a_bound_claim_cannot_shrink_and_a_service_cannot_become_headless() {
+    let with_spec =
+        |kind, spec| Objects(vec![namespaced("v1", kind, "web", json!({"spec": spec}))]);
+    let claim = |size| {
+        let resources = json!({"requests": {"storage": size}});
+        with_spec(
+            "PersistentVolumeClaim",
+            json!({"accessModes": ["ReadWriteOnce"], "resources": resources}),
+        )
+    };
+    let service = with_spec("Service", json!({"ports": [{"port": 80}]}));
+    for mode in [Mode::Helm3, Mode::Helm4] {
+        let release = Release::install(mode, &claim("5Gi"));
+        let status = json!({"phase": "Bound", "capacity": {"storage": "5Gi"}});
+        let path = format!("{}/status", release.path("PersistentVolumeClaim"));
+        release.api.set("binder", &path, "/status", status);
+        assert!(
+            release
+                .findings("immutable-field", &claim("5120Mi"))
+                .is_empty()
+        );
+        release.forecast("immutable-field", &claim("2Gi"));
+        release
+            .upgrade(&claim("2Gi"))
+            .fails_with("can not be less than");
+
+        let headless = service.clone().set("Service/spec/clusterIP", "None");
+        let release = Release::install(mode, &service);
+        release.forecast("immutable-field", &headless);
+        release
+            .upgrade(&headless)
+            .fails_with("may not change once set");
+    }
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and Helm; run scripts/test"]
 fn empty_rules_of_an_aggregated_role_conflict_or_are_emptied() {
     let selectors = json!({"clusterRoleSelectors": [{"matchLabels": {"part": "NAMESPACE"}}]});
     let fields = json!({"aggregationRule": selectors, "rules": []});

@@ -8,6 +8,7 @@ mod configuration;
 mod dependencies;
 mod discovery;
 mod failures;
+mod half_done;
 mod installations;
 mod kustomizations;
 mod limits;

@@ -8,7 +8,7 @@ use crate::fixtures::table::assert_contains;
 
 const REFUSED: [&str; 1] = ["error immutable-field"];
 
-fn write_versions(project: &Project, old: &str, new: &str) {
+pub(super) fn write_versions(project: &Project, old: &str, new: &str) {
     for (folder, template) in [("old/web", old), ("web", new)] {
         project
             .write_chart(folder)

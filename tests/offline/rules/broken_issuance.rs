@@ -45,6 +45,12 @@ fn the_issuer_must_be_in_the_chart_or_come_from_elsewhere() {
             injected().set("Issuer/metadata/namespace", "other"),
             WARNING,
         ),
+        (
+            "of the other kind, and named after the release",
+            issued_by(json!({"kind": "ClusterIssuer", "name": "lint-rel"}))
+                .set("Issuer/metadata/name", "lint-rel"),
+            ERROR,
+        ),
         ("the cluster's", issued_by(public), ""),
         ("external", issued_by(external), ""),
         ("not the backend's", injected().with(unrelated), ""),

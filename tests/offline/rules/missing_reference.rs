@@ -59,6 +59,62 @@ fn a_pod_needs_what_it_mounts() {
 }
 
 #[test]
+fn a_host_name_creates_no_claim() {
+    let volume = json!([{"persistentVolumeClaim": {"claimName": "lint-rel-db"}}]);
+    let renamed = plain_app()
+        .set_pod("volumes", volume)
+        .set_pod("containers/0/args", json!(["--database=lint-rel-db:5432"]))
+        .with(namespaced(
+            "v1",
+            "PersistentVolumeClaim",
+            "lint-rel-db-data",
+            json!({}),
+        ));
+    let service = namespaced("v1", "Service", "lint-rel-db", json!({}));
+    assert_charts([
+        ("told of a Service", renamed.clone().with(service), ERROR),
+        ("told of something else", renamed, ""),
+    ]);
+}
+
+#[test]
+fn a_sub_path_names_a_key() {
+    let mounting = |keys: Value, mounts: Value| {
+        let volume = json!([{"name": "files", "secret": {"secretName": "files"}}]);
+        let app = plain_app().set_pod("volumes", volume);
+        app.set_pod("containers/0/volumeMounts", mounts)
+            .with(secret("files", keys))
+    };
+    let [start, whole] = [
+        json!({"name": "files", "subPath": "start.sh"}),
+        json!({"name": "files"}),
+    ];
+    let other = json!({"name": "files", "subPath": "init.sh"});
+    assert_charts([
+        (
+            "the key",
+            mounting(json!({"start.sh": "a"}), json!([start])),
+            "",
+        ),
+        (
+            "renamed",
+            mounting(json!({"init.sh": "a"}), json!([start])),
+            ERROR,
+        ),
+        (
+            "an idle mount",
+            mounting(json!({"init.sh": "a"}), json!([start, other])),
+            "",
+        ),
+        (
+            "also mounted whole",
+            mounting(json!({"init.sh": "a"}), json!([start, whole])),
+            "",
+        ),
+    ]);
+}
+
+#[test]
 fn a_pod_needs_the_key_that_it_reads() {
     assert_charts([
         (

@@ -1,3 +1,5 @@
+mod half_done;
+
 use super::common::kubectl;
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
@@ -18,6 +20,9 @@ in the release or outside it; its pods run on until they are replaced.
 A bound claim takes its data with it and a Service its load balancer, and a StatefulSet that is \
 renamed starts on new, empty claims. These count even when nothing names the old one afterwards.
 
+Between two versions of a chart, lint also reports a removal that is half done: a Service that a pod \
+is still told to call, a CRD that a role still watches, and a claim template that nothing mounts any more.
+
 A common cause is a template that renders an object only while `lookup` finds none.
 
 Keep it in the chart, or annotate the live object with `helm.sh/resource-policy=keep` before the \
@@ -32,10 +37,8 @@ upgrade. This rule needs a cluster and the release's name, or `--previous`.",
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let deletions = deletions::in_use(graph);
-    deletions
-        .iter()
-        .filter_map(|deletion| report(graph.context, deletion))
-        .collect()
+    let findings = deletions.iter().filter_map(|it| report(graph.context, it));
+    findings.chain(half_done::check(graph)).collect()
 }
 
 fn report(context: Context, deletion: &Deletion) -> Option<Finding> {
@@ -71,7 +74,13 @@ fn report(context: Context, deletion: &Deletion) -> Option<Finding> {
         }
         Usage::Unknown if object.kind() == "CustomResourceDefinition" => {
             let message = "this upgrade deletes it with any objects that it has".to_owned();
-            on_deleted(object, message).at_most(Severity::Warning)
+            match half_done::watcher_of(context, object) {
+                Some(role) => on_deleted(
+                    object,
+                    format!("{message}, while {role} still watches them"),
+                ),
+                None => on_deleted(object, message).at_most(Severity::Warning),
+            }
         }
         Usage::Unknown => return None,
     };
