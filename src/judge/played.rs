@@ -7,7 +7,7 @@ use crate::cluster::Snapshot;
 use crate::context::Context;
 use crate::helm::{ChartFacts, Operation};
 use crate::input::{Inputs, Upgrade};
-use crate::manifest::Inventory;
+use crate::manifest::{Inventory, ObjectName};
 use crate::rules::{
     Component, Consequence, Finding, Severity, failing_calls, hardcoded_ca_bundle, refused_upgrade,
     regenerated_value,
@@ -76,10 +76,24 @@ fn of_upgrade(install: &Inputs, upgrade: &Upgrade) -> Vec<Finding> {
         input,
         operation: &operation,
         previous: None,
+        other_render: Some(&install.objects),
         ..install.context(&cluster)
     };
     let mut findings = Forecast::of(context).findings;
     findings.retain(|it| it.consequence != Some(Consequence::Unknown));
+    // In a Secret that it has found, a chart may have derived the value from a live one.
+    let is_doubtful_value = |it: &Finding| {
+        let is_found = |secret: &ObjectName| {
+            upgrade
+                .installed
+                .live
+                .iter()
+                .any(|it| it.kind() == "Secret" && it.name() == secret.name)
+        };
+        it.rule.name == regenerated_value::RULE.name
+            && (it.consequence.is_none() || it.object.as_ref().is_some_and(is_found))
+    };
+    findings.retain(|it| !(upgrade.is_from_previous && is_doubtful_value(it)));
     without_doubtful_calls(install, &mut findings);
     let may_be_cleared = has_job_that_deletes(input);
     for finding in &mut findings {

@@ -1,10 +1,12 @@
+use memchr::memmem;
+
 use super::common::{is_kept, listed, second_render};
 use super::stage::Stage;
 use super::{Component, Consequence, Finding, Impact, Needs, Rule, Severity};
 use crate::context::Context;
 use crate::history::deletions::has_claims;
 use crate::history::random::{differs_only_in_time, is_salted};
-use crate::history::references::references;
+use crate::history::references::{Reference, references};
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::trust::{Graph, SecretEntry, TlsSecret, Workload};
 
@@ -116,9 +118,27 @@ fn succeeds_another(context: Context, secret: &Object, key: &str) -> bool {
                     && before.iter().any(|then| {
                         Some(&then.path) == place.as_ref()
                             && (then.name, then.key) != (now.name, now.key)
+                            && !is_carried_over(context, then, secret, key)
                     })
             })
         })
+}
+
+/// Whether `key` of `secret` holds what the workload has had from the Secret of `reference`.
+fn is_carried_over(context: Context, reference: &Reference, secret: &Object, key: &str) -> bool {
+    let namespace = context.input.namespace_of(secret);
+    let old = context
+        .cluster
+        .get("Secret", namespace, reference.name)
+        .found()
+        .map(TlsSecret::read);
+    let (old, new) = (
+        old.as_ref()
+            .and_then(|it| it.bytes_of(reference.key.unwrap_or(key))),
+        TlsSecret::read(secret),
+    );
+    old.zip(new.bytes_of(key))
+        .is_some_and(|(old, new)| !old.is_empty() && memmem::find(new, old).is_some())
 }
 
 /// Whether the output holds the live value, as it does once caulk has kept that.

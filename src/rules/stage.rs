@@ -57,6 +57,14 @@ impl Stage {
         Self::of(object, "pre-upgrade", "post-upgrade")
     }
 
+    /// The last stage of an install at which the object runs, as a hook may run at both.
+    pub fn last_at_install(object: &Object) -> Option<Self> {
+        let is_late = has_event(object, "post-install");
+        is_late
+            .then(|| Self::After(weight(object)))
+            .or(Self::at_install(object))
+    }
+
     /// The last stage of an upgrade at which the object runs, as a hook may run at both.
     pub fn last_at_upgrade(object: &Object) -> Option<Self> {
         if has_event(object, "post-upgrade") {

@@ -21,7 +21,7 @@ its root, and reports:
 
 - a Certificate or Issuer on an API version that cert-manager 1.6 removed (an error)
 - an Issuer that is not in the input: a warning beside one that was probably meant, an error when \
-the cluster lacks it too or a chart has named it after the release, and otherwise a note. A \
+the cluster lacks it too or a chart surely means its own, and otherwise a note. A \
 ClusterIssuer usually comes from elsewhere, and gets no note.
 - an Issuer that signs with another Secret than the one that the CA of the input writes
 - a Certificate whose CA is injected, while the backend mounts another Secret (or none: a note)
@@ -202,14 +202,16 @@ fn missing_issuer<'a>(
         return Some(finding.severity(Severity::Error).help("Name one."));
     }
     let lookalike = reference.lookalike(graph);
-    let release = graph.context.linted_release();
-    let is_named_for_release = release.is_some_and(|it| name.contains(it));
+    // Nobody else makes an issuer that is named after this release, or after the chart's own.
+    let is_surely_meant = |own: &Object| {
+        let release = graph.context.linted_release();
+        release.is_some_and(|it| name.contains(it) || own.kind() != *kind)
+    };
     let (state, severity) = match reference.in_cluster(graph, "cert-manager.io/v1") {
         Seen::Found(_) | Seen::Pending => return None,
         Seen::Absent if operation.hides_hooks => ("does not exist yet", Severity::Warning),
         Seen::Absent => ("does not exist", Severity::Error),
-        // Nobody else makes an issuer that is named after this release.
-        Seen::Hidden if lookalike.is_some() && is_named_for_release => {
+        Seen::Hidden if lookalike.is_some_and(is_surely_meant) => {
             ("is not in the chart", Severity::Error)
         }
         Seen::Hidden if lookalike.is_some() => ("is not in the input", Severity::Warning),

@@ -12,13 +12,14 @@ use crate::manifest::{FieldPath, Fields, Object};
 use crate::rules::Finding;
 use crate::trust::{Graph, Workload};
 
-/// Reports the deleted Services that are still called, and the claims that are no longer mounted.
+/// Reports the deleted Services that are still called, and the workloads that lose their data or account.
 pub fn check(graph: &Graph) -> Vec<Finding> {
     let (context, mut findings) = (graph.context, Vec::new());
     if context.linted_release().is_none() {
         return findings;
     }
-    for service in deleted(context).iter().filter(|it| it.kind() == "Service") {
+    let gone = deleted(context);
+    for service in gone.iter().filter(|it| it.kind() == "Service") {
         let workloads = graph.workloads.iter().map(|it| it.object);
         let mut callers = workloads.chain(context.input.of_kind("ConfigMap"));
         findings.extend(callers.find_map(|caller| {
@@ -27,12 +28,12 @@ pub fn check(graph: &Graph) -> Vec<Finding> {
             Some(finding.help("Compute the Service's name in one helper."))
         }));
     }
-    findings.extend(
-        graph
-            .workloads
-            .iter()
-            .filter_map(|it| unmounted_claim(context, it)),
-    );
+    for workload in graph.workloads.iter().filter(|it| !it.is_job()) {
+        if let Some(last) = context.last(workload.object).found().and_then(Workload::of) {
+            findings.extend(abandoned_data(workload, &last, &gone));
+            findings.extend(lost_account(context, workload, &last));
+        }
+    }
     findings
 }
 
@@ -72,27 +73,92 @@ fn address_in(object: &Object, service: &Object) -> Option<FieldPath> {
     found
 }
 
-fn unmounted_claim<'a>(context: Context<'a>, set: &Workload<'a>) -> Option<Finding> {
-    let (path, last) = (
-        FieldPath::of("spec.volumeClaimTemplates"),
-        context.last(set.object).found()?,
+/// Reports a workload whose pods no longer find their data: its claim is another or is not mounted, or
+/// another folder of it is. The deletion of a claim has a finding of its own.
+fn abandoned_data<'a>(
+    workload: &Workload<'a>,
+    last: &Workload<'a>,
+    gone: &[&Object],
+) -> Option<Finding> {
+    let now = claim_mounts(workload);
+    let is_gone = |claim| {
+        gone.iter()
+            .any(|it| it.kind() == "PersistentVolumeClaim" && it.name() == claim)
+    };
+    let is_shifted = |claim, then: &Value| {
+        let mut same_place = now
+            .iter()
+            .filter(|it| it.0 == claim && it.1["mountPath"] == then["mountPath"])
+            .peekable();
+        same_place.peek().is_some()
+            && same_place.all(|it| it.1["subPath"].text() != then["subPath"].text())
+    };
+    let message = claim_mounts(last).into_iter().find_map(|(claim, mount)| {
+        if now.iter().all(|it| it.0 != claim) && !is_gone(claim) {
+            Some(format!(
+                "after this upgrade it no longer mounts the claim {claim}"
+            ))
+        } else {
+            is_shifted(claim, mount)
+                .then(|| format!("this upgrade changes the subPath of the claim {claim}"))
+        }
+    })?;
+    let finding = RULE.on(
+        workload.object,
+        workload.spec_path(),
+        message + ", so its pods start without their data",
     );
-    let (claims, last) = (path.read(&set.object.value).items(), Workload::of(last)?);
-    let index = claims
-        .iter()
-        .position(|it| mounts(&last, it) && !mounts(set, it))?;
-    let name = claims[index]["metadata"]["name"].text();
-    let message = format!(
-        "after this upgrade no container mounts the claim {name}, so the pods start without its data"
-    );
-    let finding = RULE.on(set.object, path.index(index), message);
-    Some(finding.help("Give the volume mount the name of the claim template."))
+    Some(finding.help("Keep the claim's name and subPath, or move the data first."))
 }
 
-fn mounts(workload: &Workload, claim: &Value) -> bool {
+/// Each volume mount or device of a claim, with the name of that claim or of its template.
+fn claim_mounts<'a>(workload: &Workload<'a>) -> Vec<(&'a str, &'a Value)> {
+    let templates = workload.object.value["spec"]["volumeClaimTemplates"]
+        .items()
+        .iter();
+    let mut claims = Vec::from_iter(templates.map(|it| [&it["metadata"]["name"]; 2]));
+    claims.extend(
+        workload
+            .volumes()
+            .iter()
+            .map(|it| [&it["name"], &it["persistentVolumeClaim"]["claimName"]]),
+    );
     let uses = workload
         .containers()
         .flat_map(|(_, it)| [&it["volumeMounts"], &it["volumeDevices"]]);
-    uses.flat_map(Fields::items)
-        .any(|it| it["name"] == claim["metadata"]["name"])
+    let mounts = uses.flat_map(Fields::items).filter_map(|mount| {
+        let [_, claim] = claims
+            .iter()
+            .find(|[volume, _]| **volume == mount["name"])?;
+        Some((claim.non_empty()?, mount))
+    });
+    mounts.collect()
+}
+
+/// Reports a workload whose account the chart used to create, and that now names one which it does not.
+fn lost_account<'a>(
+    context: Context<'a>,
+    workload: &Workload<'a>,
+    last: &Workload<'a>,
+) -> Option<Finding> {
+    let (name, namespace) = (
+        workload.account()?,
+        context.input.namespace_of(workload.object),
+    );
+    let before = context.last_manifest(workload.object).found()?;
+    let own = before.find("ServiceAccount", namespace, last.account()?)?;
+    let is_missing = name != own.name()
+        && name != "default"
+        && context
+            .input
+            .find("ServiceAccount", namespace, name)
+            .is_none();
+    let message =
+        format!("it goes from the chart's own {own} to the account {name}, which nothing creates");
+    let finding = RULE.on(
+        workload.object,
+        workload.spec_path().key("serviceAccountName"),
+        message,
+    );
+    is_missing.then(|| finding.help("Create the account, or keep the old one."))
 }

@@ -21,7 +21,7 @@ A bound claim takes its data with it and a Service its load balancer, and a Stat
 renamed starts on new, empty claims. These count even when nothing names the old one afterwards.
 
 Between two versions of a chart, lint also reports a removal that is half done: a Service that a pod \
-is still told to call, a CRD that a role still watches, and a claim template that nothing mounts any more.
+is still told to call, a CRD that a role still watches, and a workload that leaves its claim, its `subPath` or its account behind.
 
 A common cause is a template that renders an object only while `lookup` finds none.
 

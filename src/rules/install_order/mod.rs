@@ -22,7 +22,7 @@ install fails, unless it outruns the API server's notice of the webhook. Make th
 - a pod whose Secret, ConfigMap or account comes later. `--wait` never ends when that is a \
 `post-install` hook. A hook that needs something later never starts, which is an error.
 - a webhook configuration, CRD or APIService that is a hook, and so is made anew at each upgrade, \
-  while the Job that writes its bundle runs only at install (an error)
+  while the Job that writes its bundle runs only at install, or one that an install creates after that Job (errors)
 
 With a cluster, what exists already is not reported.",
     needs: Needs::Nothing,

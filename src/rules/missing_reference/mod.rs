@@ -2,6 +2,7 @@ mod bindings;
 mod names;
 mod settings;
 mod sub_paths;
+mod within_pod;
 
 use std::cell::LazyCell;
 
@@ -18,7 +19,7 @@ pub static RULE: Rule = Rule {
     level: Severity::Error,
     summary: "A pod needs, or a writer is told, a name that nothing in the chart creates",
     explanation: "\
-A pod does not start while a Secret, a ConfigMap, a key or a claim that it needs is missing. A Job or \
+A pod does not start while a Secret, a ConfigMap, a key, a claim or a volume that it needs is missing, nor pass a probe of a port that it lacks. A Job or \
 controller that is told another name than the webhook configuration's, the Service's or the Secret's \
 leaves calls failing. A binding to a misnamed role or account leaves pods without their rights.
 
@@ -37,9 +38,14 @@ Compute the name in one helper. This rule needs a chart.",
 
 fn check(graph: &Graph) -> Vec<Finding> {
     let (context, names) = (graph.context, LazyCell::new(|| Names::of(graph)));
-    let mut findings = [settings::check, bindings::check, sub_paths::check]
-        .map(|check| check(graph))
-        .concat();
+    let mut findings = [
+        settings::check,
+        bindings::check,
+        sub_paths::check,
+        within_pod::check,
+    ]
+    .map(|check| check(graph))
+    .concat();
     for workload in &graph.workloads {
         let user = workload.object;
         if user.hook_events().any(|event| event.starts_with("test")) {

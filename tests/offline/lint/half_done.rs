@@ -93,17 +93,93 @@ fn a_deleted_crd_is_still_watched() {
 
 #[test]
 #[ignore = "needs Helm; run scripts/test"]
-fn a_claim_template_is_no_longer_mounted() {
-    let mounting = |name| {
-        let pod = json!({"containers": [{"name": "db", "volumeMounts": [{"name": name}]}]});
+fn a_workload_leaves_its_data_or_its_account_behind() {
+    let mounting = |mount: Value| {
+        let pod = json!({"containers": [{"name": "db", "volumeMounts": [mount]}], "volumes": [{"name": "scratch", "emptyDir": {}}]});
         let claims = json!([{"metadata": {"name": "data"}}]);
         let spec = json!({"spec": {"template": {"spec": pod}, "volumeClaimTemplates": claims}});
         plain_app().with(namespaced("apps/v1", "StatefulSet", "db", spec))
     };
+    let [data, scratch] = ["data", "scratch"].map(|it| mounting(json!({"name": it})));
+    let kept_claim = |name| {
+        let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": name}});
+        plain_app()
+            .set_pod("volumes", json!([volume]))
+            .set_pod("containers/0/volumeMounts", json!([{"name": "data"}]))
+            .with(namespaced("v1", "PersistentVolumeClaim", name, json!({})))
+            .annotate("PersistentVolumeClaim", "helm.sh/resource-policy", "keep")
+    };
+    let other_account = plain_app().set_pod("serviceAccountName", "other");
     assert_changes([
-        (mounting("data"), mounting("scratch"), "deleted-in-use"),
-        (mounting("scratch"), mounting("data"), ""),
+        (data.clone(), scratch.clone(), "deleted-in-use"),
+        (scratch, data.clone(), ""),
+        (
+            data.clone(),
+            mounting(json!({"name": "data", "subPath": "db"})),
+            "deleted-in-use",
+        ),
+        (
+            data,
+            mounting(json!({"name": "data", "mountPath": "/moved"})),
+            "",
+        ),
+        (kept_claim("data"), kept_claim("storage"), "deleted-in-use"),
+        (
+            plain_app(),
+            other_account.clone().without("ServiceAccount"),
+            "deleted-in-use",
+        ),
+        (
+            plain_app(),
+            other_account.set("ServiceAccount/metadata/name", "other"),
+            "",
+        ),
     ]);
+}
+
+#[test]
+#[ignore = "needs Helm; run scripts/test"]
+fn a_renamed_secret_draws_a_new_password_unless_it_looks_up_the_old_one() {
+    let chart = |name: &str, looked_up: &str| {
+        let source = json!({"secretKeyRef": {"name": name, "key": "password"}});
+        let app = plain_app()
+            .set_pod(
+                "volumes",
+                json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]),
+            )
+            .set_pod(
+                "containers/0/env",
+                json!([{"name": "PASSWORD", "valueFrom": source}]),
+            )
+            .with(namespaced(
+                "v1",
+                "Secret",
+                name,
+                json!({"data": {"password": "VALUE"}}),
+            ));
+        let live = |name| {
+            format!(
+                r#"(dig "data" "password" "" (lookup "v1" "Secret" .Release.Namespace "{name}"))"#
+            )
+        };
+        let value = format!(
+            "{{{{ or {} {} (randAlphaNum 16 | b64enc) }}}}",
+            live(name),
+            live(looked_up)
+        );
+        app.yaml()
+            .replace("VALUE", &value)
+            .replace("namespace: apps", "namespace: lint-ns")
+    };
+    for project in Project::with_each_helm() {
+        for (looked_up, expected) in [("login", &["error regenerated-value"][..]), ("auth", &[])] {
+            write_versions(&project, &chart("auth", "auth"), &chart("login", looked_up));
+            assert_eq!(
+                project.lint(&["web", "--previous=old"]).verdicts(),
+                expected
+            );
+        }
+    }
 }
 
 #[test]

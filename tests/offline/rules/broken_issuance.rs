@@ -38,7 +38,7 @@ fn the_issuer_must_be_in_the_chart_or_come_from_elsewhere() {
         (
             "another kind",
             issued_by(json!({"kind": "ClusterIssuer", "name": "issuer"})),
-            WARNING,
+            ERROR,
         ),
         (
             "another namespace",
@@ -46,9 +46,8 @@ fn the_issuer_must_be_in_the_chart_or_come_from_elsewhere() {
             WARNING,
         ),
         (
-            "of the other kind, and named after the release",
-            issued_by(json!({"kind": "ClusterIssuer", "name": "lint-rel"}))
-                .set("Issuer/metadata/name", "lint-rel"),
+            "named after the release",
+            issued_by(json!({"name": "lint-rel-issuer"})),
             ERROR,
         ),
         ("the cluster's", issued_by(public), ""),
@@ -86,7 +85,11 @@ fn the_injected_certificate_must_sign_what_the_backend_mounts() {
             .with(certificate("second", second.clone()))
             .mounting("second-tls")
     };
-    let unmounted = || injected().unset_pod("volumes");
+    let unmounted = || {
+        injected()
+            .unset_pod("volumes")
+            .unset_pod("containers/0/volumeMounts")
+    };
     let elsewhere = injected()
         .set("Certificate/metadata/namespace", "other")
         .set("Issuer/metadata/namespace", "other")

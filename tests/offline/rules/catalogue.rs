@@ -104,6 +104,10 @@ fn certificate_cases() -> Vec<Case> {
         key: new_pair().key,
         ..authority.issue(&[HOST])
     };
+    let with_key_of_ca = Pair {
+        key: authority.key().serialize_pem(),
+        ..authority.issue(&[HOST])
+    };
     // To caulk, a CA that dates from after its own start was made by the render that it is reading.
     let just_generated =
         Authority::valid("generated", Duration::hours(1)..Duration::days(365)).issue(&[HOST]);
@@ -120,6 +124,12 @@ fn certificate_cases() -> Vec<Case> {
             "error",
             "cert-unusable",
             serving(&with_another_key),
+            healthy(),
+        ),
+        case(
+            "error",
+            "cert-unusable",
+            serving(&with_key_of_ca),
             healthy(),
         ),
         case(

@@ -129,6 +129,17 @@ fn a_trust_point_that_is_made_anew_needs_its_writer_again() {
         let objects = patched_by_job().annotate(WEBHOOK, HOOK, webhook);
         objects.annotate("Job", HOOK, job)
     };
+    let early = |events| {
+        let mut objects = patched_by_job().annotate("Job", HOOK, events);
+        for account in objects
+            .0
+            .iter_mut()
+            .filter(|it| it["kind"] == "ServiceAccount")
+        {
+            account["metadata"]["annotations"] = json!({HOOK: events, WEIGHT: "-1"});
+        }
+        objects
+    };
     let always = "pre-install,pre-upgrade";
     let mut for_upgrades = patch_job("patcher");
     for_upgrades["metadata"] = json!({"name": "again", "annotations": {HOOK: "post-upgrade"}});
@@ -145,6 +156,8 @@ fn a_trust_point_that_is_made_anew_needs_its_writer_again() {
             running(always, "post-install").with(for_upgrades),
             "",
         ),
+        ("before the object", early(always), ERROR),
+        ("before and after", early("pre-install,post-install"), ""),
         ("made once", running("pre-install", "post-install"), ""),
         (
             "no hook",

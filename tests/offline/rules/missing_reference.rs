@@ -59,6 +59,33 @@ fn a_pod_needs_what_it_mounts() {
 }
 
 #[test]
+fn a_container_names_the_volumes_and_ports_of_its_pod() {
+    let app = plain_app()
+        .set_pod("volumes", json!([{"name": "logs", "emptyDir": {}}]))
+        .set_pod(
+            "containers/0/ports",
+            json!([{"name": "http", "containerPort": 443}]),
+        );
+    let mounting = |name| {
+        app.clone()
+            .set_pod("containers/0/volumeMounts", json!([{"name": name}]))
+    };
+    let probing = |port: Value| {
+        app.clone().set_pod(
+            "containers/0/readinessProbe",
+            json!({"httpGet": {"port": port}}),
+        )
+    };
+    assert_charts([
+        ("its volume", mounting("logs"), ""),
+        ("another volume", mounting("log"), ERROR),
+        ("its port", probing(json!("http")), ""),
+        ("a number", probing(json!(8080)), ""),
+        ("another port", probing(json!("api")), ERROR),
+    ]);
+}
+
+#[test]
 fn a_host_name_creates_no_claim() {
     let volume = json!([{"persistentVolumeClaim": {"claimName": "lint-rel-db"}}]);
     let renamed = plain_app()
