@@ -84,7 +84,9 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
             .help("Give the live value in the values, or have the chart reuse it with `lookup`.");
         let live = context.live(secret).found();
         if live.is_some_and(|it| it.value["data"].get(entry.key).is_some())
-            || succeeds_another(context, secret, entry.key)
+            || predecessors(context, secret, entry.key)
+                .iter()
+                .any(|(user, _)| has_claims(user))
         {
             return finding.causes(consequence);
         }
@@ -100,28 +102,39 @@ fn is_time(contents: &TlsSecret, other: &Object, key: &str) -> bool {
     differs_only_in_time(&first, &second)
 }
 
-/// Whether a running workload with a claim gets this key where it has had another Secret or key.
-fn succeeds_another(context: Context, secret: &Object, key: &str) -> bool {
-    context
+/// The running workloads that get this key where they have had another Secret or key, each with that.
+fn predecessors<'a>(
+    context: Context<'a>,
+    secret: &Object,
+    key: &str,
+) -> Vec<(&'a Object, Reference<'a>)> {
+    let mut found = Vec::new();
+    if context
+        .live(secret)
+        .found()
+        .is_some_and(|it| it.value["data"].get(key).is_some())
+    {
+        return found;
+    }
+    for user in context
         .input
         .objects()
-        .filter(|it| has_claims(it))
-        .any(|user| {
-            let Some(live) = context.live(user).found() else {
-                return false;
-            };
-            let before = references(live);
-            references(user).iter().any(|now| {
-                let place = now.path.counterpart(&user.value, &live.value);
-                (now.kind, now.name) == ("Secret", secret.name())
-                    && now.key.is_none_or(|it| it == key)
-                    && before.iter().any(|then| {
-                        Some(&then.path) == place.as_ref()
-                            && (then.name, then.key) != (now.name, now.key)
-                            && !is_carried_over(context, then, secret, key)
-                    })
-            })
-        })
+        .filter_map(Workload::of)
+        .map(|it| it.object)
+    {
+        for now in references(user) {
+            if (now.kind, now.name) == ("Secret", secret.name())
+                && now.key.is_none_or(|it| it == key)
+                && let Some(live) = context.live(user).found()
+                && let Some(place) = now.path.counterpart(&user.value, &live.value)
+                && let Some(then) = references(live).into_iter().find(|it| it.path == place)
+                && (then.name, then.key) != (now.name, now.key)
+            {
+                found.push((user, then));
+            }
+        }
+    }
+    found
 }
 
 /// Whether `key` of `secret` holds what the workload has had from the Secret of `reference`.
@@ -141,12 +154,16 @@ fn is_carried_over(context: Context, reference: &Reference, secret: &Object, key
         .is_some_and(|(old, new)| !old.is_empty() && memmem::find(new, old).is_some())
 }
 
-/// Whether the output holds the live value, as it does once caulk has kept that.
+/// Whether the output holds the value in use, as it does once caulk has kept that, even under a new name.
 fn is_live_already<'a>(context: Context<'a>, secret: &'a Object, key: &str) -> bool {
     let live = context.live(secret).found();
+    let before = predecessors(context, secret, key);
     live.is_some_and(|live| {
         TlsSecret::read(live).bytes_of(key) == TlsSecret::read(secret).bytes_of(key)
-    })
+    }) || !before.is_empty()
+        && before
+            .iter()
+            .all(|(_, then)| is_carried_over(context, then, secret, key))
 }
 
 /// Whether a workload that uses `secret` has a claim, whose data may need the old value.

@@ -111,16 +111,28 @@ fn random_bytes_stay_and_the_notes_are_not_believed(mode: Mode) {
     assert!(said.contains("the chart's notes show a value"), "{said}");
 }
 
+matrix!(a_renamed_password_stays_if_another_secret_still_holds_it: helm3);
+fn a_renamed_password_stays_if_another_secret_still_holds_it(mode: Mode) {
+    let release = Release::installed(mode, &with_password(URL));
+    let data = |name| release.api.get(&release.path("Secret", name))["data"].take();
+    let before = data("db");
+    release.change_to(&with_password(URL).replace("name: db", "name: auth"));
+    let said = release.upgrade().wrapped().succeeds().stderr;
+    assert_eq!(data("auth"), before);
+    assert!(!said.contains("regenerated-value"), "{said}");
+}
+
 matrix!(a_password_that_is_renamed_or_no_longer_given_is_a_loss: helm3);
 fn a_password_that_is_renamed_or_no_longer_given_is_a_loss(mode: Mode) {
-    let release = Release::installed(mode, &with_password(URL));
-    release.change_to(&with_password(URL).replace("name: db", "name: auth"));
+    let template = with_password(r#""nothing""#);
+    let release = Release::installed(mode, &template);
+    release.change_to(&template.replace("name: db", "name: auth"));
     release
         .upgrade()
         .wrapped()
         .fails_with("--accept=regenerated-value:Secret/auth");
 
-    release.change_to(&with_password(URL));
+    release.change_to(&template);
     release
         .upgrade()
         .flags(&["--set=password=changeme"])
