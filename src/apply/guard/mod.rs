@@ -5,6 +5,8 @@
 //! - a blank bundle or a placeholder leaves the old one
 //! - so does a deployer's known stale bundle, over one that has a writer
 //! - any other bundle from a deployer is added to the writer's, since the chart may mean it
+//!
+//! For a new webhook, the old bundle is that of another webhook with the same backend.
 
 mod policy;
 
@@ -105,8 +107,10 @@ pub fn protects(context: Context, live: &Object, path: &FieldPath, bundle: &str)
 /// Does to `after`, which a deployer makes of `live`, what an installed guard does.
 pub(super) fn admit(context: Context, live: &Object, after: &mut Value) {
     let is_decided = after["metadata"]["annotations"].get(EDITS).is_some();
-    for config in client_configs(live) {
-        let Some(new_config) = config.counterpart(&live.value, after) else {
+    for new_config in client_configs(live.kind(), after) {
+        let same = new_config.counterpart(after, &live.value);
+        let Some(config) = same.or_else(|| sibling(live, &new_config.read(after)["service"]))
+        else {
             continue;
         };
         let (old, new) = (config.read(&live.value), new_config.read(after));
@@ -129,12 +133,27 @@ pub(super) fn admit(context: Context, live: &Object, after: &mut Value) {
     }
 }
 
-fn client_configs(object: &Object) -> Vec<FieldPath> {
-    match object.kind() {
+/// The first client config of `live` that has a bundle for the same port of `service`.
+fn sibling(live: &Object, service: &Value) -> Option<FieldPath> {
+    let backend = |it: &Value| {
+        let port = it["port"].as_u64().unwrap_or(443);
+        (it["name"].clone(), it["namespace"].clone(), port)
+    };
+    client_configs(live.kind(), &live.value)
+        .into_iter()
+        .find(|it| {
+            let config = it.read(&live.value);
+            config["caBundle"].text().len() >= SHORTEST_BUNDLE
+                && backend(&config["service"]) == backend(service)
+        })
+}
+
+fn client_configs(kind: &str, object: &Value) -> Vec<FieldPath> {
+    match kind {
         "APIService" => vec![FieldPath::of("spec")],
         "CustomResourceDefinition" => vec![FieldPath::of("spec.conversion.webhook.clientConfig")],
         _ => {
-            let webhooks = 0..object.value["webhooks"].items().len();
+            let webhooks = 0..object["webhooks"].items().len();
             webhooks
                 .map(|it| FieldPath::of("webhooks").index(it).key("clientConfig"))
                 .collect()
@@ -151,7 +170,7 @@ fn admitted(
     is_decided: bool,
 ) -> Option<String> {
     let old = path.read(&live.value).text();
-    let has_service = client_configs(live)
+    let has_service = client_configs(live.kind(), &live.value)
         .iter()
         .any(|it| it.key("caBundle") == *path && it.read(&live.value)["service"].is_object());
     if old == new || old.len() < SHORTEST_BUNDLE || !has_service {

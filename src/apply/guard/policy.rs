@@ -130,7 +130,16 @@ fn deployers() -> String {
     )
 }
 
-fn variables() -> [(&'static str, String); 7] {
+fn variables() -> [(&'static str, String); 8] {
+    // A new webhook goes by the name of the first old one that has a bundle for its backend.
+    let after = format!(
+        "({}).map(s, s.name in variables.before ? s : {{'path': s.path, 'config': s.config, 'name':
+  (variables.old.filter(o, size(o.config.?caBundle.orValue('')) >= {SHORTEST_BUNDLE}
+    && o.config.?service.?name == s.config.?service.?name
+    && o.config.?service.?namespace == s.config.?service.?namespace
+    && o.config.?service.?port == s.config.?service.?port) + [s])[0].name}})",
+        sites("object")
+    );
     let changes = format!(
         "variables.after.filter(s, s.name in variables.before && has(s.config.service)
   && !s.config.?insecureSkipTLSVerify.orValue(false)
@@ -140,7 +149,7 @@ fn variables() -> [(&'static str, String); 7] {
   'old': string(variables.before[s.name].?caBundle.orValue(''))}})
 .filter(c, c.new != c.old && size(c.old) >= {SHORTEST_BUNDLE})"
     );
-    let owners = "variables.changes.transformMapEntry(i, c, {c.name:
+    let owners = "variables.changes.transformMapEntry(i, c, {c.path:
   dyn(oldObject.metadata).?managedFields.orValue([]).filter(m, has(m.fieldsV1)
     && (request.kind.kind == 'APIService' ? m.fieldsV1[?'f:spec']
       : request.kind.kind == 'CustomResourceDefinition'
@@ -154,14 +163,12 @@ fn variables() -> [(&'static str, String); 7] {
             "manager",
             "request.?options.?fieldManager.orValue('')".into(),
         ),
-        ("after", sites("object")),
+        ("old", sites("oldObject")),
         (
             "before",
-            format!(
-                "({})\n.transformMapEntry(i, s, {{s.name: s.config}})",
-                sites("oldObject")
-            ),
+            "variables.old.transformMapEntry(i, s, {s.name: s.config})".into(),
         ),
+        ("after", after),
         ("changes", changes),
         ("owners", owners.replace("DEPLOYERS", &deployers())),
         (
@@ -177,10 +184,10 @@ fn mutation() -> String {
     let ((start, end), deployers) = (FINGERPRINT, deployers());
     format!(
         "variables.changes.filter(c, variables.manager != '{FIELD_MANAGER}' && (size(c.new) < {SHORTEST_BUNDLE}
-  ? (variables.writer in ['?', ''] ? !(variables.manager in variables.owners[c.name]) : variables.manager != variables.writer)
+  ? (variables.writer in ['?', ''] ? !(variables.manager in variables.owners[c.path]) : variables.manager != variables.writer)
   : variables.manager.matches({deployers})
     && !object.metadata.?annotations[?'{EDITS}'].hasValue()
-    && (variables.writer == '?' ? c.old.contains('{MARK}') || size(variables.owners[c.name]) > 0 : variables.writer != '')))
+    && (variables.writer == '?' ? c.old.contains('{MARK}') || size(variables.owners[c.path]) > 0 : variables.writer != '')))
 .map(c, JSONPatch{{op: 'add', path: c.path + '/caBundle', value:
   size(c.new) < {SHORTEST_BUNDLE} || variables.key in variables.stale
     && string(size(c.new)) + c.new.substring(size(c.new) - {start}, size(c.new) - {end}) in variables.stale[variables.key]

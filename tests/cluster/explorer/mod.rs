@@ -83,7 +83,7 @@ fn the_wrapper_cures_nearly_all_and_no_verdict_is_wrong() {
         Tool::Wrapper,
         KnownHarm {
             sample: 0,
-            full: 183,
+            full: 62,
         },
         99.0,
     );

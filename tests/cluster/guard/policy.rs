@@ -94,6 +94,29 @@ fn it_keeps_what_a_writer_has_set_and_blocks_nobody_who_means_a_change() {
         assert_eq!(describe(&stored), "written");
         assert_eq!(unbase64(&stored).matches("BEGIN").count(), 2);
     }
+
+    // New webhooks, of which only those for the same backend can share its CA.
+    api.apply("controller", &configuration("growing", &written));
+    let mut grown = configuration("growing", "Cg==");
+    let added = [("Cg==", 443), (new.as_str(), 443), ("Cg==", 8443)];
+    for (index, (bundle, port)) in added.into_iter().enumerate() {
+        let mut webhook = configuration("", bundle)["webhooks"][0].take();
+        webhook["name"] = format!("w{index}.example.com").into();
+        webhook["clientConfig"]["service"]["port"] = port.into();
+        grown["webhooks"]
+            .as_array_mut()
+            .unwrap()
+            .insert(index, webhook);
+    }
+    let stored = api.apply("helm", &grown);
+    let trusted = [0, 1, 2, 3].map(|it| {
+        describe(
+            stored["webhooks"][it]["clientConfig"]["caBundle"]
+                .as_str()
+                .unwrap(),
+        )
+    });
+    assert_eq!(trusted, ["written", "written+new", "", "written"]);
 }
 
 #[test]
