@@ -106,6 +106,29 @@ fn plan_audit_and_doctor_count_on_the_guard_and_still_know_the_writer() {
 
 #[test]
 #[ignore = "needs Helm, kubectl and an API server; run scripts/test"]
+fn plan_knows_that_a_new_webhook_gets_the_ca_of_its_backend() {
+    let (cluster, written) = (guard::start_cluster(), Authority::new("test").bundle());
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: ExternalName, externalName: localhost}}";
+    let template = format!("{service}\n---{}", webhook("caBundle: Cg=="));
+    let release = Release::installed_on(&cluster, Mode::Helm3, &template);
+    let path = path_of(&release);
+    release
+        .api
+        .set("controller", &path, BUNDLE, written.as_str());
+    guard::install(&cluster);
+    let entry = template.split_once("webhooks:\n").unwrap().1;
+    release.change_to(&format!("{template}{}", entry.replace("check.", "added.")));
+
+    let plan = caulk(&release, &["plan", "r", "./chart", "--format=json"]).stdout;
+    let outcome = &serde_json::from_str::<Value>(&plan).unwrap()["outcome"];
+    assert_eq!(outcome["plain"], "safe", "{plan}");
+    release.deploy("upgrade").succeeds();
+    let added = &release.api.get(&path)["webhooks"][1];
+    assert_eq!(added["clientConfig"]["caBundle"], written);
+}
+
+#[test]
+#[ignore = "needs Helm, kubectl and an API server; run scripts/test"]
 fn a_writers_ca_goes_once_the_chart_has_its_own_and_the_guard_is_renewed() {
     let cluster = guard::start_cluster();
     let release = Release::installed_on(&cluster, Mode::Helm3, &webhook(""));
