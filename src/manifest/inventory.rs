@@ -84,6 +84,11 @@ impl Inventory {
             .map(|&index| self.objects[index].as_ref())
     }
 
+    /// The ClusterRoles, and then the Roles.
+    pub fn roles(&self) -> impl Iterator<Item = &Object> {
+        self.of_kind("ClusterRole").chain(self.of_kind("Role"))
+    }
+
     /// The object of this name. An unknown namespace, on either side, matches any.
     pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&Object> {
         let sorted = &self.by_kind.get(kind)?.by_name;

@@ -154,6 +154,11 @@ impl Object {
         self.value.peek(&["metadata", "labels"])
     }
 
+    /// Whether Flux has deployed it, for a HelmRelease.
+    pub fn is_from_flux(&self) -> bool {
+        self.labels().get("helm.toolkit.fluxcd.io/name").is_some()
+    }
+
     /// The value of an annotation, if it is a string.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotation_value(key).as_str()

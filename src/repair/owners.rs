@@ -28,14 +28,13 @@ pub fn writes(graph: &Graph) -> Vec<Preparation> {
         }
     }
     let writes = changes.into_values().map(|(live, given_up, shared)| {
-        let path = FieldPath::of("metadata.managedFields");
         let managers = managed_by_alone(None, live, &given_up);
-        let write = Preparation::new(live, path.clone(), managers, GIVEN_UP.into());
+        let write = Preparation::of_owners(live, managers, GIVEN_UP.into());
         if shared.is_empty() {
             return write;
         }
         let managers = managed_also_by(FIELD_MANAGER, &write.result(), &shared);
-        Preparation::new(live, path, managers, SHARED.into())
+        Preparation::of_owners(live, managers, SHARED.into())
     });
     writes.collect()
 }

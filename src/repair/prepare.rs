@@ -29,7 +29,7 @@ pub struct Preparation {
 
 impl Preparation {
     /// A write of one field that is harmless if nothing follows it.
-    pub(super) fn new(live: &Object, path: FieldPath, value: Value, summary: String) -> Self {
+    fn new(live: &Object, path: FieldPath, value: Value, summary: String) -> Self {
         Self {
             live: live.clone(),
             fields: vec![(path, value)],
@@ -43,6 +43,16 @@ impl Preparation {
             needs_undo: true,
             ..self
         }
+    }
+
+    /// A write that gives `live` these `managedFields`.
+    pub(super) fn of_owners(live: &Object, managers: Value, summary: String) -> Self {
+        Self::new(
+            live,
+            FieldPath::of("metadata.managedFields"),
+            managers,
+            summary,
+        )
     }
 
     /// Whether it changes no value, but only who owns one.
@@ -139,9 +149,8 @@ fn hand_to_helm(fields: &[Field]) -> Option<Preparation> {
         Vec::from_iter(keys).join(", "),
         Vec::from_iter(owners).join(", "),
     );
-    Some(Preparation::new(
+    Some(Preparation::of_owners(
         live,
-        FieldPath::of("metadata.managedFields"),
         managed_by_alone(Some(HELM_MANAGER), live, &paths),
         format!("take {keys} from {owners}, so that Helm can change it"),
     ))

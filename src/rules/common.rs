@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use serde_json::Value;
+
 use super::{Finding, Severity};
 use crate::apply::guard;
 use crate::context::{Context, Mode};
@@ -174,4 +176,13 @@ pub fn listed(items: &[&str]) -> String {
 pub fn is_similar(one: &str, other: &str) -> bool {
     let [stem, other_stem] = [one, other].map(|it| it.rsplit_once('-').map_or(it, |it| it.0));
     one.starts_with(other) || other.starts_with(one) || stem == other_stem
+}
+
+/// Whether an RBAC `rule` allows one of `verbs` on one of `resources`, as it names them.
+pub fn allows(rule: &Value, verbs: &[&str], resources: &[&str]) -> bool {
+    let mut allowed = rule["verbs"].strings();
+    rule["resources"]
+        .strings()
+        .any(|it| resources.contains(&it))
+        && allowed.any(|it| it == "*" || verbs.contains(&it))
 }

@@ -82,8 +82,7 @@ fn report<'a>(context: Context<'a>, secret: &'a Object, other: &Object) -> Vec<F
         let finding = RULE
             .on(secret, entry.path.clone(), &message)
             .help("Give the live value in the values, or have the chart reuse it with `lookup`.");
-        let live = context.live(secret).found();
-        if live.is_some_and(|it| it.value["data"].get(entry.key).is_some())
+        if live_with(context, secret, entry.key).is_some()
             || predecessors(context, secret, entry.key)
                 .iter()
                 .any(|(user, _)| has_claims(user))
@@ -109,19 +108,8 @@ fn predecessors<'a>(
     key: &str,
 ) -> Vec<(&'a Object, Reference<'a>)> {
     let mut found = Vec::new();
-    if context
-        .live(secret)
-        .found()
-        .is_some_and(|it| it.value["data"].get(key).is_some())
-    {
-        return found;
-    }
-    for user in context
-        .input
-        .objects()
-        .filter_map(Workload::of)
-        .map(|it| it.object)
-    {
+    let workloads = context.input.objects().filter_map(Workload::of);
+    for user in workloads.map(|it| it.object) {
         for now in references(user) {
             if (now.kind, now.name) == ("Secret", secret.name())
                 && now.key.is_none_or(|it| it == key)
@@ -154,13 +142,19 @@ fn is_carried_over(context: Context, reference: &Reference, secret: &Object, key
         .is_some_and(|(old, new)| !old.is_empty() && memmem::find(new, old).is_some())
 }
 
+/// The live version of `secret`, if that has `key`.
+fn live_with<'a>(context: Context<'a>, secret: &'a Object, key: &str) -> Option<&'a Object> {
+    let live = context.live(secret).found();
+    live.filter(|it| it.value["data"].get(key).is_some())
+}
+
 /// Whether the output holds the value in use, as it does once caulk has kept that, even under a new name.
 fn is_live_already<'a>(context: Context<'a>, secret: &'a Object, key: &str) -> bool {
-    let live = context.live(secret).found();
+    if let Some(live) = live_with(context, secret, key) {
+        return TlsSecret::read(live).bytes_of(key) == TlsSecret::read(secret).bytes_of(key);
+    }
     let before = predecessors(context, secret, key);
-    live.is_some_and(|live| {
-        TlsSecret::read(live).bytes_of(key) == TlsSecret::read(secret).bytes_of(key)
-    }) || !before.is_empty()
+    !before.is_empty()
         && before
             .iter()
             .all(|(_, then)| is_carried_over(context, then, secret, key))

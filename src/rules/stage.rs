@@ -59,18 +59,19 @@ impl Stage {
 
     /// The last stage of an install at which the object runs, as a hook may run at both.
     pub fn last_at_install(object: &Object) -> Option<Self> {
-        let is_late = has_event(object, "post-install");
-        is_late
-            .then(|| Self::After(weight(object)))
-            .or(Self::at_install(object))
+        Self::last_of(object, "pre-install", "post-install")
     }
 
-    /// The last stage of an upgrade at which the object runs, as a hook may run at both.
+    /// The same for an upgrade.
     pub fn last_at_upgrade(object: &Object) -> Option<Self> {
-        if has_event(object, "post-upgrade") {
+        Self::last_of(object, "pre-upgrade", "post-upgrade")
+    }
+
+    fn last_of(object: &Object, before: &str, after: &str) -> Option<Self> {
+        if has_event(object, after) {
             Some(Self::After(weight(object)))
         } else {
-            Self::at_upgrade(object)
+            Self::of(object, before, after)
         }
     }
 

@@ -115,8 +115,7 @@ impl<'a> TrustPoint<'a> {
         let own = helm::release_of(object).filter(|_| self.context.checks_live_objects())?;
         let has_another_service = helm::release_of(self.backend.service.found()?) != Some(own);
         // Flux may keep its records in another namespace.
-        let is_flux = object.labels().get("helm.toolkit.fluxcd.io/name").is_some();
-        (has_another_service && !is_flux && cluster.release(own.0, own.1).is_absent())
+        (has_another_service && !object.is_from_flux() && cluster.release(own.0, own.1).is_absent())
             .then_some(own)
     }
 

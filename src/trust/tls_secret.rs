@@ -77,10 +77,11 @@ impl<'a> TlsSecret<'a> {
     /// Whether `certificate` lacks its key, while the Secret holds one that fits nothing, or another
     /// in the place of its own.
     pub fn has_wrong_key_for(&self, certificate: &Certificate) -> bool {
-        let entry = |key| self.entries.iter().find(|it| it.key == key);
-        let is_displaced = entry("tls.crt")
+        let is_displaced = self
+            .entry("tls.crt")
             .is_some_and(|it| it.certificates.first() == Some(certificate))
-            && entry("tls.key")
+            && self
+                .entry("tls.key")
                 .is_some_and(|it| it.private_keys().iter().any(PrivateKey::is_readable));
         !self.private_keys().any(|(_, key)| key.names(certificate))
             && self.key_of(certificate).is_none()

@@ -34,9 +34,10 @@ pub fn command(
         if preview.takes_from_another_release || !gets_through && flags.len() == count {
             return Ok(None);
         }
-        if gets_through && let Some(sync) = helmfile::sync_command(&flags) {
-            return Ok(Some(sync));
-        } else if gets_through {
+        if gets_through {
+            if let Some(sync) = helmfile::sync_command(&flags) {
+                return Ok(Some(sync));
+            }
             let mut words = vec!["caulk upgrade".to_owned()];
             words.extend(printed(arguments, &preview.private_values));
             words.extend(flags.into_iter().map(str::to_owned));

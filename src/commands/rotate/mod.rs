@@ -71,32 +71,28 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let (config, clock) = (args.common.config()?, args.common.clock());
     let look = || Survey::of(journal, config.clone(), clock.now());
     let survey = look()?;
-    let mut is_done = survey.refusals.is_empty();
+    let mut is_rotated = false;
     if survey.authorities.is_empty() {
-        if is_done {
+        if survey.refusals.is_empty() {
             say(
                 "the release has no webhook, conversion webhook or APIService with a certificate to rotate",
             );
         }
-        is_done = false;
     } else if let Some(rotation) = resume_or_begin(journal, &survey, args)? {
         let steps = Steps {
             journal,
             rotation: &rotation,
             survey: &survey,
         };
-        if steps.run(args.timeout, look)? {
+        is_rotated = steps.run(args.timeout, look)?;
+        if is_rotated {
             show(&rotation, &records)?;
-        } else {
-            is_done = false;
         }
-    } else {
-        is_done = false;
     }
     for refusal in &survey.refusals {
         say(&format!("not rotated: {refusal}"));
     }
-    Ok(if is_done {
+    Ok(if is_rotated && survey.refusals.is_empty() {
         ExitCode::SUCCESS
     } else {
         ExitCode::from(FINDINGS)

@@ -113,13 +113,7 @@ impl Survey {
 }
 
 fn hazard(point: &TrustPoint) -> Option<String> {
-    if point
-        .site
-        .object
-        .labels()
-        .get("helm.toolkit.fluxcd.io/name")
-        .is_some()
-    {
+    if point.site.object.is_from_flux() {
         return Some("Flux upgrades a release whose record changes, unless its HelmRelease is suspended, and a chart without `lookup` then replaces the pair again".into());
     }
     let has_pods =

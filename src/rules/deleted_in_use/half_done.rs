@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::history::deletions::deleted;
 use crate::manifest::{FieldPath, Fields, Object};
 use crate::rules::Finding;
+use crate::rules::common::allows;
 use crate::trust::{Graph, Workload};
 
 /// Reports the deleted Services that are still called, and the workloads that lose their data or account.
@@ -39,18 +40,13 @@ pub fn check(graph: &Graph) -> Vec<Finding> {
 
 /// A role of the new chart that may watch the objects of `crd`, as their controller does.
 pub fn watcher_of<'a>(context: Context<'a>, crd: &Object) -> Option<&'a Object> {
-    let (spec, _) = (&crd.value["spec"], context.linted_release()?);
+    context.linted_release()?;
+    let spec = &crd.value["spec"];
     let watches = |rule: &Value| {
         rule["apiGroups"].items().contains(&spec["group"])
-            && rule["resources"].items().contains(&spec["names"]["plural"])
-            && rule["verbs"]
-                .strings()
-                .any(|it| matches!(it, "watch" | "*"))
+            && allows(rule, &["watch"], &[spec["names"]["plural"].text()])
     };
-    let mut roles = context
-        .input
-        .of_kind("ClusterRole")
-        .chain(context.input.of_kind("Role"));
+    let mut roles = context.input.roles();
     roles.find(|it| it.value["rules"].items().iter().any(watches))
 }
 

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
 use super::settings::told_secrets;
 use crate::apply::Method;
 use crate::history::references::references;
 use crate::manifest::{FieldPath, Fields, Object};
+use crate::rules::common::allows;
 use crate::trust::{Graph, Workload};
+
+/// How an RBAC rule may name the resources that pods mount.
+const MOUNTED: &[&str] = &["secrets", "configmaps", "persistentvolumeclaims", "*"];
 
 /// The names in one render.
 pub struct Names<'a> {
@@ -69,10 +71,12 @@ impl<'a> Names<'a> {
                 claims.map(|it| format!("{}-{}-0", it["metadata"]["name"].text(), set.name())),
             );
         }
-        let roles = input.of_kind("Role").chain(input.of_kind("ClusterRole"));
-        let rules: Vec<_> = roles.flat_map(|it| it.value["rules"].items()).collect();
+        let rules: Vec<_> = input
+            .roles()
+            .flat_map(|it| it.value["rules"].items())
+            .collect();
         // Where no pod may create any, the name of a Service is told only as a host.
-        if !rules.iter().any(|it| grants(it, &["create"])) {
+        if !rules.iter().any(|it| allows(it, &["create"], MOUNTED)) {
             for service in input.of_kind("Service") {
                 told.remove(service.name());
             }
@@ -100,7 +104,9 @@ impl<'a> Names<'a> {
                 .flat_map(references)
                 .filter_map(|it| Some((it.kind, it.name, it.key?)))
                 .collect(),
-            has_writer: rules.iter().any(|it| grants(it, &["update", "patch"])),
+            has_writer: rules
+                .iter()
+                .any(|it| allows(it, &["update", "patch"], MOUNTED)),
             told,
             owners,
         }
@@ -128,20 +134,6 @@ impl<'a> Names<'a> {
     pub fn is_picked(&self, holder: &Object, key: &str) -> bool {
         self.picked.contains(&(holder.kind(), holder.name(), key))
     }
-}
-
-/// Whether an RBAC `rule` allows one of `verbs` on a kind that pods mount.
-fn grants(rule: &Value, verbs: &[&str]) -> bool {
-    let is_mounted = |it| {
-        matches!(
-            it,
-            "secrets" | "configmaps" | "persistentvolumeclaims" | "*"
-        )
-    };
-    rule["resources"].strings().any(is_mounted)
-        && rule["verbs"]
-            .strings()
-            .any(|it| it == "*" || verbs.contains(&it))
 }
 
 fn words(text: &str) -> Vec<String> {

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::common::{MOST_COMPARED, called_points, without_repeats};
+use super::common::{MOST_COMPARED, allows, called_points, without_repeats};
 use super::{Component, Finding, Impact, Needs, Rule, Severity};
 use crate::manifest::{FieldPath, Fields, Inventory, Object};
 use crate::trust::{Backend, Graph, LabelIndex, Workload};
@@ -166,7 +166,7 @@ impl<'g, 'a> Surroundings<'g, 'a> {
                 custom.push((input.namespace_of(object), labels, ()));
             }
         }
-        let mut roles = input.of_kind("Role").chain(input.of_kind("ClusterRole"));
+        let mut roles = input.roles();
         Self {
             input,
             workloads: &graph.workloads,
@@ -333,13 +333,8 @@ fn unmatched<'a>(
 }
 
 fn may_change_pods(role: &Object) -> bool {
-    role.value["rules"].items().iter().any(|rule| {
-        let mut verbs = rule["verbs"].strings();
-        rule["resources"]
-            .strings()
-            .any(|resource| resource == "pods")
-            && verbs.any(|verb| matches!(verb, "patch" | "update" | "*"))
-    })
+    let mut rules = role.value["rules"].items().iter();
+    rules.any(|it| allows(it, &["patch", "update"], &["pods"]))
 }
 
 /// Whether a Job's pods run while the release is in use.
