@@ -172,8 +172,10 @@ impl Helm {
     fn set_up_helm4_plugin(&self) {
         if !self.helm4_plugins().exists() {
             let mut setup = self.beside(&tools::caulk());
+            // A Helm 3 on the developer's own `PATH` would keep the plugin from being registered.
             run(setup
                 .arg("setup")
+                .env("PATH", "")
                 .env("HELM_BIN", tools::helm4())
                 .env("HELM_PLUGINS", self.helm4_plugins()))
             .succeeds();

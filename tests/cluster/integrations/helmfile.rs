@@ -33,7 +33,8 @@ fn project(helm: &Path, helmfile: &str) -> Project {
         "helmfile.yaml",
         &format!("helmDefaults: {{kubeContext: test}}\n{helmfile}"),
     );
-    run(project.command(&project.caulk()).arg("setup")).succeeds();
+    let mut setup = project.command(&project.caulk());
+    run(setup.arg("setup").env("PATH", helm.parent().unwrap())).succeeds();
     project
 }
 

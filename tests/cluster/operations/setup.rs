@@ -77,7 +77,7 @@ fn lives_beside_the_command_plugin() {
     let station = Workstation::new(Version::Helm4);
     station.install_plugin();
 
-    run(&mut station.helm(&["caulk", "setup"])).succeeds();
+    run(station.helm(&["caulk", "setup"]).env("PATH", "")).succeeds();
 
     station.assert_corrected(&run(&mut template(&station)).succeeds());
     station.assert_corrected(&run(&mut station.deploy(&["caulk", "template"])).succeeds());
